@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace drover {
+
+std::string_view trim(std::string_view text);
+std::string lower(std::string_view text);
+std::vector<std::string> split(std::string_view text, char separator);
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+
+/// "1 worker", "2 workers".
+std::string count_of(long count, std::string_view noun);
+
+/// Escapes control characters, so that a user's text can neither steer a terminal nor forge a log line.
+std::string printable(std::string_view text);
+
+/// The same, but line breaks stay.
+std::string printable_lines(std::string_view text);
+
+} // namespace drover

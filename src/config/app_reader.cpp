@@ -1,0 +1,139 @@
+#include "config/app_reader.hpp"
+
+#include <cerrno>
+#include <cstring>
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.hpp"
+#include "config/pool_reader.hpp"
+#include "os/files.hpp"
+#include "os/users.hpp"
+
+namespace drover::config {
+namespace {
+
+/// Names are typed as `APP/POOL` on command lines.
+void check_name(const std::string& name, const Field& field) {
+    if (name.empty() || name.size() > 64 || name[0] == '-' || name.find_first_of("/ \t") != std::string::npos ||
+        printable(name) != name)
+        field.error("a name has 1 to 64 characters, no space or `/`, and no `-` in front; rename it");
+}
+
+/// Returns what is known of artisan, if it is there.
+std::optional<struct stat> read_directory(const Field& field, std::string& into) {
+    if (!field.path(into))
+        return std::nullopt;
+    struct stat info {};
+    if (stat(into.c_str(), &info) != 0)
+        field.error(fmt::format("cannot open {}: {}; point it at the app's root", into, std::strerror(errno)));
+    else if (!S_ISDIR(info.st_mode))
+        field.error(fmt::format("{} is a file; point it at the directory that holds artisan", into));
+    else if (stat((into + "/artisan").c_str(), &info) != 0)
+        field.error(fmt::format("cannot find artisan in {}: {}; point it at the app's root", into, std::strerror(errno)));
+    else
+        return info;
+    return std::nullopt;
+}
+
+void read_user(const Field& field, Account& into) {
+    std::string name;
+    if (!field.text(name))
+        return;
+    if (const auto account = os::find_account(name))
+        into = *account;
+    else
+        field.error(fmt::format("this host has no user `{}`; create it, or remove the key to run as artisan's owner", name));
+}
+
+void read_env(const Field& field, std::map<std::string, std::string>& into) {
+    // Values may be secrets, so no message here quotes one.
+    if (field.node().kind == Node::Kind::scalar)
+        return field.error("expected a map, as in {APP_ENV: production}");
+    for (const auto& [name, value] : field.entries()) {
+        if (name.empty() || name.find('=') != std::string::npos)
+            field.error("a variable's name cannot be empty or hold `=`; write NAME: value");
+        else if (value.node().kind == Node::Kind::list || value.node().kind == Node::Kind::map)
+            value.error("expected text; put the value in quotes");
+        else
+            into[name] = value.node().text;
+    }
+}
+
+void read_launch(const Section& section, const Field& field, Launch& launch) {
+    const auto* directory = section.find("directory");
+    if (!directory)
+        field.error("has no `directory`; add the path that holds artisan");
+    const auto artisan = directory ? read_directory(*directory, launch.directory) : std::nullopt;
+
+    if (const auto* f = section.find("user")) {
+        read_user(*f, launch.user);
+    } else if (geteuid() != 0) {
+        launch.user = os::account_of(geteuid(), getegid());
+    } else if (artisan) {
+        launch.user = os::account_of(artisan->st_uid, artisan->st_gid);
+        if (launch.user.uid == 0)
+            field.warn("root owns artisan, so jobs will run as root; set `user`");
+    }
+    if (const auto* f = section.find("env"))
+        read_env(*f, launch.env);
+    if (const auto* f = section.find("share_opcache"))
+        f->boolean(launch.share_opcache);
+
+    const auto* php = section.find("php");
+    if (php && !php->words(launch.php))
+        return;
+    if (launch.php.empty() || !os::find_program(launch.php[0], launch.env, launch.directory))
+        (php ? *php : field).error(fmt::format("cannot find the program `{}`; install it, or give its full path as `php`",
+                                               launch.php.empty() ? "" : launch.php[0]));
+}
+
+} // namespace
+
+const std::vector<std::string>& app_keys() {
+    static const std::vector<std::string> keys{"directory",      "user",         "php",      "env",  "share_opcache",
+                                               "follow_symlink", "boot_timeout", "template_timeout", "defaults", "pools"};
+    return keys;
+}
+
+App read_app(const std::string& name, const Field& field) {
+    std::map<std::string, std::string> elsewhere{{"environment", "did you mean `env`?"}, {"path", "did you mean `directory`?"}};
+    for (const auto& key : pool_keys())
+        elsewhere[key] = "it belongs to a pool, under `pools`, or in `defaults`";
+    const Section section(field, app_keys(), elsewhere);
+
+    App app;
+    app.name = name;
+    check_name(name, field);
+    read_launch(section, field, app.launch);
+    if (const auto* f = section.find("follow_symlink"))
+        f->boolean(app.follow_symlink);
+    if (const auto* f = section.find("boot_timeout"))
+        f->duration(app.boot_timeout);
+    if (const auto* f = section.find("template_timeout"))
+        f->duration(app.template_timeout);
+
+    const auto* defaults = section.find("defaults");
+    const Pool base = defaults ? read_pool_keys(*defaults, {}) : Pool{};
+    const auto* pools = section.find("pools");
+    std::size_t queues = 0;
+    for (const auto& [pool_name, pool_field] : pools ? pools->entries() : decltype(pools->entries()){}) {
+        check_name(pool_name, pool_field);
+        auto& pool = app.pools.emplace_back(read_pool_keys(pool_field, base));
+        pool.name = pool_name;
+        check_pool(pool_field, pool);
+        // `defaults` are copied into each pool, which the document's own limit does not see.
+        queues += 1 + pool.queues.size() + pool.work.args.size();
+        if (queues > 20'000) {
+            pool_field.error("this app has more than 20000 pools and queues in all; split it");
+            break;
+        }
+    }
+    if (app.pools.empty())
+        (pools ? *pools : field).error("defines no pool; add one, as in `pools: {main: {queues: [default]}}`");
+    return app;
+}
+
+} // namespace drover::config

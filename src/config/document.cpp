@@ -1,0 +1,179 @@
+#include "config/document.hpp"
+
+#include <algorithm>
+#include <map>
+#include <sstream>
+
+#include <fmt/core.h>
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/exceptions.h>
+#include <yaml-cpp/parser.h>
+
+#include "base/text.hpp"
+
+namespace drover::config {
+namespace {
+
+/// Builds the tree from events, because yaml-cpp's own nodes hide duplicate keys and allow alias cycles.
+class TreeBuilder : public YAML::EventHandler {
+public:
+    NodePtr root;
+    int last_line = 1;
+
+    void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
+    void OnDocumentEnd() override {}
+
+    void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+        open(Node::Kind::empty, mark, anchor);
+        close();
+    }
+
+    void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                  const std::string& value) override {
+        if (value.find('\0') != std::string::npos)
+            throw YAML::ParserException(mark, "a value holds a NUL character; remove it");
+        open(Node::Kind::scalar, mark, anchor).text = value;
+        spend(value.size() / 64, mark);
+        close();
+    }
+
+    void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+        const auto found = anchors_.find(anchor);
+        if (found == anchors_.end())
+            throw YAML::ParserException(mark, "this alias is inside the value that it names; remove it");
+        spend(found->second.size, mark);
+        attach(found->second.node, mark);
+    }
+
+    void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                         YAML::EmitterStyle::value /*style*/) override {
+        open(Node::Kind::list, mark, anchor);
+    }
+    void OnSequenceEnd() override { close(); }
+
+    void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                    YAML::EmitterStyle::value /*style*/) override {
+        open(Node::Kind::map, mark, anchor);
+    }
+    void OnMapEnd() override { close(); }
+
+private:
+    struct Frame {
+        std::shared_ptr<Node> node;
+        YAML::Mark mark;
+        YAML::anchor_t anchor;
+        std::size_t spent_before;
+        NodePtr key;
+    };
+    struct Anchored {
+        NodePtr node;
+        std::size_t size = 0;
+    };
+
+    void spend(std::size_t nodes, const YAML::Mark& mark) {
+        spent_ += nodes;
+        if (spent_ > node_limit)
+            throw YAML::ParserException(mark, fmt::format("more than {} values, with aliases expanded", node_limit));
+    }
+
+    Node& open(Node::Kind kind, const YAML::Mark& mark, YAML::anchor_t anchor) {
+        if (stack_.size() >= depth_limit)
+            throw YAML::ParserException(mark, fmt::format("nested more than {} levels deep", depth_limit));
+        auto node = std::make_shared<Node>();
+        node->kind = kind;
+        node->line = last_line = mark.line + 1;
+        stack_.push_back({node, mark, anchor, spent_, nullptr});
+        spend(1, mark);
+        return *node;
+    }
+
+    void close() {
+        const Frame frame = std::move(stack_.back());
+        stack_.pop_back();
+        std::ranges::stable_partition(frame.node->entries, [](const Entry& e) { return !e.merged; });
+        if (frame.anchor != YAML::NullAnchor)
+            anchors_[frame.anchor] = {frame.node, spent_ - frame.spent_before};
+        attach(frame.node, frame.mark);
+    }
+
+    void attach(const NodePtr& node, const YAML::Mark& mark) {
+        if (stack_.empty()) {
+            if (root && node->kind != Node::Kind::empty && root->kind != Node::Kind::empty)
+                throw YAML::ParserException(mark, "a second YAML document starts here; keep to one");
+            if (!root || node->kind != Node::Kind::empty)
+                root = node;
+            return;
+        }
+        Frame& parent = stack_.back();
+        if (parent.node->kind == Node::Kind::list) {
+            parent.node->items.push_back(node);
+        } else if (!parent.key) {
+            if (node->kind != Node::Kind::scalar)
+                throw YAML::ParserException(mark, "a key must be plain text; put it in quotes");
+            parent.key = node;
+        } else if (const auto key = std::exchange(parent.key, nullptr); key->text == "<<") {
+            merge(*parent.node, node, mark);
+        } else {
+            parent.node->entries.push_back({key->text, key->line, node});
+        }
+    }
+
+    static void merge(Node& into, const NodePtr& from, const YAML::Mark& mark) {
+        for (const auto& source : from->kind == Node::Kind::list ? from->items : std::vector{from}) {
+            if (source->kind != Node::Kind::map)
+                throw YAML::ParserException(mark, "`<<` takes a map or a list of maps, as in `<<: *base`");
+            for (Entry entry : source->entries) {
+                entry.merged = true;
+                into.entries.push_back(std::move(entry));
+            }
+        }
+    }
+
+    std::vector<Frame> stack_;
+    std::map<YAML::anchor_t, Anchored> anchors_;
+    std::size_t spent_ = 0;
+};
+
+Problem explain(const YAML::Exception& error, const std::string& text, int last_line) {
+    if (error.msg == YAML::ErrorMsg::DOC_IN_SCALAR || error.msg == YAML::ErrorMsg::EOF_IN_SCALAR)
+        return {"", last_line, "", "a quote on or after this line is never closed"};
+    const auto lines = split(text, '\n');
+    const int line = std::clamp(error.mark.line + 1, 1, static_cast<int>(lines.size()));
+    for (int i = 0; i < line; ++i) {
+        const auto& source = lines[static_cast<std::size_t>(i)];
+        if (i + 2 >= line && !trim(source).empty() && source.find('\t') < source.find_first_not_of(" \t"))
+            return {"", i + 1, "", "indented with a tab; YAML needs spaces"};
+    }
+    if (error.msg == YAML::ErrorMsg::MAP_VALUE || error.msg == YAML::ErrorMsg::END_OF_MAP)
+        return {"", line, "", error.msg + "; check the indentation, and quote any value that holds `: `"};
+    return {"", line, "", error.msg};
+}
+
+} // namespace
+
+NodePtr parse_document(const std::string& text, const std::string& file, Problems& problems) {
+    if (text.size() > file_size_limit) {
+        problems.add({file, 0, "", "larger than 1 MiB; split it with `include`"});
+        return nullptr;
+    }
+    // Without an end marker, yaml-cpp lets an unclosed quote swallow the rest of the file.
+    // The marker would be noise in UTF-16, which holds NULs.
+    std::istringstream input(text.find('\0') == std::string::npos ? text + "\n...\n" : text);
+    TreeBuilder builder;
+    try {
+        YAML::Parser parser(input);
+        // A leading comma yields empty documents without end.
+        for (int documents = 0; parser.HandleNextDocument(builder); ++documents) {
+            if (documents == 8)
+                throw YAML::ParserException(YAML::Mark(), "not a YAML map; look for a stray comma");
+        }
+    } catch (const YAML::Exception& error) {
+        auto problem = explain(error, text, builder.last_line);
+        problem.file = file;
+        problems.add(std::move(problem));
+        return nullptr;
+    }
+    return builder.root ? builder.root : std::make_shared<Node>();
+}
+
+} // namespace drover::config

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/account.hpp"
+#include "base/units.hpp"
+
+namespace drover::config {
+
+/// The most workers that a queue, a pool or the host may be given.
+constexpr int worker_limit = 10'000;
+
+enum class Balance { automatic, simple, priority };
+
+struct Queue {
+    std::string name;
+    int weight = 1;
+    int min_workers = 0;
+    int max_workers = worker_limit;
+
+    bool operator==(const Queue&) const = default;
+};
+
+/// What a worker is told once, as it starts. A change here needs new workers.
+struct WorkOptions {
+    std::string connection; ///< Empty: the app's default.
+    Seconds timeout = 60;
+    int tries = 1;
+    std::string backoff = "0";
+    Seconds sleep = 3;
+    Seconds rest = 0;
+    bool force = false;
+    int nice = 0;
+    int max_crashes = 5;
+    std::vector<std::string> args;
+
+    bool operator==(const WorkOptions&) const = default;
+};
+
+/// Zero turns a limit off.
+struct Pool {
+    std::string name;
+    std::vector<Queue> queues; ///< Empty: the connection's default queue.
+    Balance balance = Balance::automatic;
+    int min_workers = 1;
+    int max_workers = 10;
+    Seconds idle_timeout = 30;
+    int max_jobs = 0;
+    Seconds max_time = 0;
+    Bytes memory = 128 * megabyte;
+    Bytes kill_memory = 0;
+    Seconds stop_timeout = 0;
+    Seconds kill_grace = 5;
+    Seconds pop_timeout = 30;
+    WorkOptions work;
+
+    bool operator==(const Pool&) const = default;
+};
+
+/// How an app's processes are started. A change here is a deploy.
+struct Launch {
+    std::string directory;
+    Account user;
+    std::vector<std::string> php{"php"};
+    std::map<std::string, std::string> env;
+    bool share_opcache = true;
+
+    bool operator==(const Launch&) const = default;
+};
+
+struct App {
+    std::string name;
+    Launch launch;
+    bool follow_symlink = false;
+    Seconds boot_timeout = 60;
+    Seconds template_timeout = 300;
+    std::vector<Pool> pools;
+
+    bool operator==(const App&) const = default;
+};
+
+struct Config {
+    std::string socket;          ///< Empty: the default for this user.
+    std::string state_directory; ///< Likewise.
+    int max_workers = worker_limit;
+    std::vector<App> apps;
+
+    bool operator==(const Config&) const = default;
+};
+
+inline const char* name_of(Balance balance) {
+    switch (balance) {
+    case Balance::automatic:
+        return "auto";
+    case Balance::simple:
+        return "simple";
+    case Balance::priority:
+        return "priority";
+    }
+    return "";
+}
+
+} // namespace drover::config
