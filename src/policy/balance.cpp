@@ -1,0 +1,196 @@
+#include "policy/balance.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+
+namespace drover::policy {
+namespace {
+
+Seconds turn_length(const Lane& lane) {
+    return 0.5 * std::min(lane.config.weight, 10);
+}
+
+/// Whether only a worker's own pop can tell if there is work.
+bool is_blind(const Pool& pool, const Lane& lane) {
+    return pool.depth == Depth::unknown || lane.stalled();
+}
+
+int waiting_in(const Pool& pool, const Lane& lane, const LaneCensus& census, Seconds now) {
+    if (!is_blind(pool, lane))
+        return static_cast<int>(std::min<std::int64_t>(lane.waiting, 1'000'000'000));
+    const bool just_empty = !census.idle.empty() || now - lane.found_empty < std::max(pool.config.work.sleep, 0.1);
+    return just_empty ? 0 : 1;
+}
+
+Claim claim_of(const Pool& pool, const Lane& lane, const LaneCensus& census, Seconds now) {
+    return {lane.config.weight, std::max(lane.config.min_workers, is_blind(pool, lane) ? 1 : 0),
+            std::max(0, lane.config.max_workers - census.leaving), census.running + waiting_in(pool, lane, census, now),
+            lane.turn.rank(now, turn_length(lane))};
+}
+
+/// The lane's demand, less the jobs that its present workers will take before a new one could boot.
+int reachable_demand(const Pool& pool, const Lane& lane, const LaneCensus& census, const Claim& claim) {
+    if (lane.job_time == 0 || is_blind(pool, lane))
+        return claim.demand;
+    // Jobs that are taking longer than usual are the better guide.
+    const Seconds job_time = std::max(lane.job_time, census.running_for / std::max(census.running, 1));
+    const int serving = std::max(census.admitted, 1);
+    const double taken_meanwhile = std::floor(serving * pool.boot_time / job_time);
+    return static_cast<int>(std::max<double>(claim.demand - taken_meanwhile, std::min(claim.demand, serving)));
+}
+
+class Assignment {
+public:
+    Assignment(const App& app, Pool& pool, Orders& orders, int& host_slots, Seconds now)
+        : app_(app), pool_(pool), orders_(orders), census_(app, pool, now), host_slots_(host_slots), now_(now) {}
+
+    void run() {
+        for (const auto* group : {&census_.fresh, &census_.stand_ins})
+            std::ranges::copy_if(*group, std::back_inserter(usable_), [&](const Worker* w) { return is_usable(*w); });
+        set_targets();
+        for (Worker* worker : usable_) {
+            if (worker->phase == Phase::waiting && census_.admitted < pool_.size && free_slots() > 0)
+                admit(*worker);
+        }
+        recall_for_others();
+        wake();
+    }
+
+private:
+    [[nodiscard]] bool is_usable(const Worker& worker) const {
+        return worker.holds_slot() || ((!worker.spent || pool_.boot_failures > 0) && (!worker.stale || !app_.candidate));
+    }
+
+    [[nodiscard]] int free_slots() const {
+        return std::max(0, std::min(host_slots_, pool_.config.max_workers - census_.slots));
+    }
+
+    void set_targets() {
+        const int slots = std::min({static_cast<int>(usable_.size()), pool_.size, census_.admitted + free_slots()});
+        // An even split needs a worker for each queue; with fewer, queues take turns as under `auto`.
+        const bool even = pool_.config.balance == config::Balance::simple && std::cmp_greater_equal(slots, pool_.lanes.size());
+        for (std::size_t i = 0; i < pool_.lanes.size(); ++i) {
+            if (census_.lanes[i].admitted > 0)
+                pool_.lanes[i].turn.last_served = now_;
+            Claim& claim = claims_.emplace_back(claim_of(pool_, pool_.lanes[i], census_.lanes[i], now_));
+            if (even) {
+                claim.weight = 1;
+                claim.demand = slots;
+            }
+        }
+        targets_ = share(claims_, slots);
+    }
+
+    /// Lowest first: unserved work, then lanes under their target, then spare workers spread by weight.
+    [[nodiscard]] std::tuple<int, double> urgency(std::size_t i) const {
+        const int admitted = census_.lanes[i].admitted;
+        if (admitted == 0 && claims_[i].demand > 0)
+            return {0, claims_[i].rank};
+        if (admitted < targets_[i])
+            return {1, static_cast<double>(admitted) / targets_[i]};
+        return {admitted < claims_[i].demand ? 2 : 3, (admitted + 0.5) / claims_[i].weight};
+    }
+
+    void admit(Worker& worker) {
+        std::optional<std::size_t> best;
+        for (std::size_t i = 0; i < claims_.size(); ++i) {
+            if (census_.lanes[i].admitted < claims_[i].max && (!best || urgency(i) < urgency(*best)))
+                best = i;
+        }
+        if (!best)
+            return;
+        LaneCensus& lane = census_.lanes[*best];
+        if (lane.admitted == 0)
+            pool_.lanes[*best].turn.begin(now_, turn_length(pool_.lanes[*best]));
+        ++lane.admitted;
+        ++lane.looking;
+        ++census_.admitted;
+        ++census_.slots;
+        --host_slots_;
+        orders_.admit(worker, static_cast<int>(*best));
+    }
+
+    void recall_for_others() {
+        int missing = 0;
+        bool starving = false;
+        std::vector<int> excess(claims_.size());
+        for (std::size_t i = 0; i < claims_.size(); ++i) {
+            excess[i] = census_.lanes[i].admitted - targets_[i];
+            missing += std::max(0, -excess[i]);
+            starving = starving || (census_.lanes[i].admitted == 0 && targets_[i] > 0 && claims_[i].demand > 0);
+        }
+        for (const Worker* worker : usable_) {
+            if (worker->recalled && worker->phase != Phase::busy) {
+                --missing;
+                if (worker->lane >= 0)
+                    --excess[static_cast<std::size_t>(worker->lane)];
+            }
+        }
+        for (std::size_t i = 0; i < claims_.size(); ++i) {
+            auto& idle = census_.lanes[i].idle;
+            for (; missing > 0 && excess[i] > 0 && !idle.empty(); --missing, --excess[i]) {
+                orders_.recall(*idle.back());
+                idle.pop_back();
+            }
+        }
+        // Nobody knows which job ends first, so all that could give way are recalled. The rest are let back in.
+        for (Worker* worker : usable_) {
+            if (worker->lane < 0)
+                continue;
+            const auto i = static_cast<std::size_t>(worker->lane);
+            const bool had_its_turn = starving && !pool_.lanes[i].turn.running(now_, turn_length(pool_.lanes[i]));
+            if (census_.lanes[i].admitted > claims_[i].max ||
+                (missing > 0 && worker->phase == Phase::busy && (excess[i] > 0 || had_its_turn)))
+                orders_.recall(*worker);
+        }
+    }
+
+    void wake() {
+        for (std::size_t i = 0; i < claims_.size(); ++i) {
+            if (is_blind(pool_, pool_.lanes[i]))
+                continue;
+            auto unclaimed = pool_.lanes[i].waiting - census_.lanes[i].looking;
+            for (Worker* worker : census_.lanes[i].idle) {
+                if (worker->phase == Phase::idle && unclaimed-- > 0)
+                    orders_.wake(*worker);
+            }
+        }
+    }
+
+    const App& app_;
+    Pool& pool_;
+    Orders& orders_;
+    Census census_;
+    int& host_slots_;
+    Seconds now_;
+    std::vector<Worker*> usable_;
+    std::vector<Claim> claims_;
+    std::vector<int> targets_;
+};
+
+} // namespace
+
+Need measure_need(const Pool& pool, const Census& census, Seconds now) {
+    const auto& config = pool.config;
+    std::int64_t for_work = 0;
+    std::int64_t with_minimums = 0;
+    std::int64_t room = 0;
+    for (std::size_t i = 0; i < pool.lanes.size(); ++i) {
+        const Lane& lane = pool.lanes[i];
+        const Claim claim = claim_of(pool, lane, census.lanes[i], now);
+        const int demand = std::min(reachable_demand(pool, lane, census.lanes[i], claim), lane.config.max_workers);
+        for_work += demand;
+        with_minimums += std::max(demand, claim.min);
+        room += lane.config.max_workers;
+    }
+    const std::int64_t most = std::min<std::int64_t>(config.max_workers, room);
+    const int floor = config.balance == config::Balance::simple ? config.max_workers : config.min_workers;
+    return {static_cast<int>(std::min(for_work, most)), static_cast<int>(std::min(std::max<std::int64_t>(with_minimums, floor), most))};
+}
+
+void assign_workers(const App& app, Pool& pool, Orders& orders, int& host_slots, Seconds now) {
+    Assignment(app, pool, orders, host_slots, now).run();
+}
+
+} // namespace drover::policy

@@ -1,0 +1,181 @@
+#include "policy/configure.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "policy/rollout.hpp"
+
+namespace drover::policy {
+namespace {
+
+/// Rebuilds lanes from the configuration. One that keeps its name keeps its history and its workers.
+void build_lanes(Pool& pool) {
+    auto queues = pool.config.queues;
+    if (queues.empty())
+        queues.push_back({pool.default_queue});
+    auto wanted = queues;
+    if (pool.config.balance == config::Balance::priority) {
+        std::vector<std::string> names;
+        std::ranges::transform(queues, std::back_inserter(names), &config::Queue::name);
+        wanted = {{join(names, ",")}};
+    }
+
+    const auto old_lanes = std::exchange(pool.lanes, {});
+    const auto old_queues = std::exchange(pool.queues, {});
+    std::map<std::string, std::size_t> old_index;
+    for (std::size_t i = 0; i < old_lanes.size(); ++i)
+        old_index[old_lanes[i].config.name] = i;
+    std::vector<int> moved_to(old_lanes.size(), -1);
+    for (const auto& queue : wanted) {
+        const auto old = old_index.find(queue.name);
+        if (old != old_index.end())
+            moved_to[old->second] = static_cast<int>(pool.lanes.size());
+        Lane& lane = pool.lanes.emplace_back(old == old_index.end() ? Lane{} : old_lanes[old->second]);
+        lane.config = queue;
+        lane.waiting = 0;
+    }
+    for (std::size_t i = 0; i < queues.size(); ++i) {
+        const auto lane = std::min(i, pool.lanes.size() - 1);
+        const auto old = old_queues.find(queues[i].name);
+        const auto waiting = old == old_queues.end() ? 0 : old->second.waiting;
+        pool.queues[queues[i].name] = {static_cast<int>(lane), waiting};
+        pool.lanes[lane].waiting += waiting;
+    }
+    for (auto& [id, worker] : pool.workers) {
+        if (worker.lane >= 0)
+            worker.lane = moved_to[static_cast<std::size_t>(worker.lane)];
+    }
+}
+
+std::string size_of(const config::Pool& pool) {
+    return pool.min_workers == pool.max_workers ? std::to_string(pool.max_workers)
+                                                : fmt::format("{}..{}", pool.min_workers, pool.max_workers);
+}
+
+std::string differences(const config::Pool& before, config::Pool after) {
+    std::vector<std::string> parts;
+    if (size_of(before) != size_of(after))
+        parts.push_back(fmt::format("workers {} -> {}", size_of(before), size_of(after)));
+    if (before.queues != after.queues)
+        parts.emplace_back("queues changed");
+    if (before.balance != after.balance)
+        parts.push_back(fmt::format("balance {} -> {}", name_of(before.balance), name_of(after.balance)));
+    if (before.work != after.work)
+        parts.emplace_back("worker options changed, so its workers are replaced");
+    after.min_workers = before.min_workers;
+    after.max_workers = before.max_workers;
+    after.queues = before.queues;
+    after.balance = before.balance;
+    after.work = before.work;
+    if (before != after)
+        parts.emplace_back("limits changed");
+    return join(parts, "; ");
+}
+
+void configure_pool(App& app, const config::Pool& config, Changes& changes) {
+    const auto [entry, is_new] = app.pools.try_emplace(config.name);
+    Pool& pool = entry->second;
+    const auto change = is_new || pool.removed ? "added, workers " + size_of(config) : differences(pool.config, config);
+    pool.scaled = pool.removed = false;
+    if (change.empty())
+        return;
+    changes.lines.push_back(fmt::format("{}/{}: {}", app.config.name, config.name, change));
+    if (!is_new && pool.config.work != config.work) {
+        ++pool.revision;
+        pool.boot_failures = pool.crashes = 0;
+        pool.retry_at = long_ago;
+    }
+    // Workers learn these two limits as they are admitted.
+    if (pool.config.max_jobs != config.max_jobs || pool.config.memory != config.memory) {
+        for (auto& [id, worker] : pool.workers)
+            worker.lane = -1;
+    }
+    if (size_of(pool.config) != size_of(config))
+        pool.peaks.clear();
+    pool.config = config;
+    build_lanes(pool);
+}
+
+void configure_app(Host& host, config::App config, const Resolver& resolve, Changes& changes) {
+    const auto pools = std::exchange(config.pools, {});
+    const auto [entry, is_new] = host.apps.try_emplace(config.name);
+    App& app = entry->second;
+    const auto before = std::exchange(app.config, config);
+    if (is_new || std::exchange(app.removed, false)) {
+        app.current = {++app.last_generation, config.launch, "start"};
+        app.current.launch.directory = resolve(config.launch.directory);
+    } else if (before.launch != config.launch) {
+        changes.deploys[config.name] = request_deploy(app, resolve(config.launch.directory), "reload");
+        changes.lines.push_back(config.name + ": directory, user, php, env or share_opcache changed, so it is deployed");
+    } else if (before != config) {
+        changes.lines.push_back(config.name + ": settings changed");
+    }
+    for (const auto& pool : pools)
+        configure_pool(app, pool, changes);
+    for (auto& [name, pool] : app.pools) {
+        if (!pool.removed && std::ranges::find(pools, name, &config::Pool::name) == pools.end()) {
+            pool.removed = true;
+            changes.lines.push_back(fmt::format("{}/{}: removed; its workers finish their jobs", config.name, name));
+        }
+    }
+}
+
+} // namespace
+
+Changes configure(Host& host, const config::Config& config, const Resolver& resolve) {
+    Changes changes;
+    if (std::exchange(host.max_workers, config.max_workers) != config.max_workers)
+        changes.lines.push_back(fmt::format("max_workers: now {}", config.max_workers));
+    for (const auto& app : config.apps)
+        configure_app(host, app, resolve, changes);
+    for (auto& [name, app] : host.apps) {
+        if (app.removed || std::ranges::find(config.apps, name, &config::App::name) != config.apps.end())
+            continue;
+        app.removed = true;
+        for (auto& entry : app.pools)
+            entry.second.removed = true;
+        changes.lines.push_back(name + ": removed; its workers finish their jobs");
+    }
+    return changes;
+}
+
+void scale(Pool& pool, int min_workers, int max_workers) {
+    pool.config.min_workers = min_workers;
+    pool.config.max_workers = max_workers;
+    pool.scaled = true;
+    pool.peaks.clear();
+}
+
+void set_default_queue(Pool& pool, const std::string& name) {
+    if (std::exchange(pool.default_queue, name) != name && pool.config.queues.empty())
+        build_lanes(pool);
+}
+
+Post adopt_survivor(Host& host, const std::string& app_name, const std::string& pool_name, Seconds now) {
+    const auto [app, new_app] = host.apps.try_emplace(app_name);
+    if (new_app) {
+        app->second.config.name = app_name;
+        app->second.removed = true;
+    }
+    const auto [pool, new_pool] = app->second.pools.try_emplace(pool_name);
+    if (new_pool) {
+        pool->second.config.name = pool_name;
+        pool->second.removed = true;
+        build_lanes(pool->second);
+    }
+    Worker& worker = pool->second.workers[++host.last_worker];
+    worker.id = host.last_worker;
+    worker.born = now;
+    worker.dismissed = Reason::detached;
+    worker.enter(Phase::looking, now);
+    return {&app->second, &pool->second, &worker};
+}
+
+void place_survivor(Post post) {
+    if (const auto queue = post.pool->queues.find(post.worker->job.queue); queue != post.pool->queues.end())
+        post.worker->lane = queue->second.lane;
+}
+
+} // namespace drover::policy

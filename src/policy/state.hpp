@@ -1,0 +1,218 @@
+#pragma once
+
+// Everything that decisions are made from. Plain data: time is always an argument, and nothing here does I/O.
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/model.hpp"
+#include "policy/share.hpp"
+#include "telemetry/event.hpp"
+
+namespace drover::policy {
+
+using WorkerId = std::int64_t;
+
+/// A worker stands at the gate, before each pop, unless it is admitted. The last three phases hold a slot.
+enum class Phase {
+    booting,
+    waiting, ///< At the gate.
+    looking, ///< About to pop, or in a pop.
+    idle,    ///< Found nothing, and sleeps.
+    busy,
+};
+
+/// Why a worker is replaced, leaves or is killed.
+enum class Reason {
+    none,
+    // On Drover's request, between jobs.
+    deploy,
+    reload,
+    max_jobs,
+    max_time,
+    memory,
+    surplus,
+    pause,
+    stop,
+    detached, ///< It has no channel: its master died, or it broke the protocol.
+    // Killed by Drover.
+    boot_timeout,
+    pop_timeout,
+    exit_timeout,
+    stop_timeout,
+    stop_now,
+    kill_memory,
+    hung,
+    // On its own.
+    timeout,
+    quit,
+    boot_failed,
+    crash,
+};
+
+const char* name_of(Phase phase);
+const char* name_of(Reason reason);
+
+struct Job {
+    std::string id;
+    std::string name;
+    std::string queue;
+    int attempt = 0;
+    Seconds timeout = 0;
+    bool interruptible = false;
+    Seconds started = 0;
+};
+
+struct Worker {
+    WorkerId id = 0;
+    int pid = 0; ///< For messages only.
+    int generation = 0;
+    int revision = 0;
+    Seconds born = 0;
+    Phase phase = Phase::booting;
+    Seconds since = 0; ///< When the phase began.
+    int lane = -1;
+    Job job; ///< Meaningful while busy.
+    int jobs = 0;
+    Bytes first_memory = 0; ///< After its first job.
+    Bytes memory = 0;
+
+    bool recalled = false;             ///< Asked back to the gate.
+    bool spent = false;                ///< At max_jobs: admitted again only if no replacement can boot.
+    bool stale = false;                ///< Booted into a `queue:restart`, so perhaps on old code.
+    Reason outgoing = Reason::none;    ///< Due for replacement; stands in until that is ready.
+    Reason dismissed = Reason::none;   ///< Told to leave at the gate. Never undone.
+    Reason killed = Reason::none;
+    Seconds killed_at = 0;
+    Seconds hurried_at = long_ago; ///< When a stop or deploy began to wait for it.
+    bool interrupted = false;
+
+    [[nodiscard]] bool holds_slot() const { return phase > Phase::waiting; }
+    [[nodiscard]] bool leaving() const { return dismissed != Reason::none; }
+    void enter(Phase next, Seconds now) {
+        phase = next;
+        since = now;
+    }
+};
+
+/// What a worker can be given to serve: one queue or, with `balance: priority`, the whole list.
+struct Lane {
+    config::Queue config; ///< Its name is what goes after `--queue`.
+    std::int64_t waiting = 0;
+    Seconds job_time = 0; ///< A moving average; 0 without history.
+    Seconds found_empty = long_ago;
+    int fruitless = 0; ///< Empty pops in a row while jobs were waiting.
+    Turn turn;
+
+    /// Jobs wait, yet workers get none: maintenance mode, `queue:pause`, or a listener's veto.
+    [[nodiscard]] bool stalled() const { return fruitless >= 3; }
+};
+
+enum class Depth { pending, known, unknown };
+
+struct QueueState {
+    int lane = 0;
+    std::int64_t waiting = 0;
+};
+
+struct Demand {
+    Seconds at = 0;
+    int workers = 0;
+};
+
+struct Pool {
+    config::Pool config; ///< With any `drover scale` applied.
+    int revision = 1;    ///< Counts changes of `config.work`.
+    bool scaled = false;
+    bool paused = false;
+    bool removed = false;
+    std::string default_queue = "default";
+
+    std::vector<Lane> lanes;
+    std::map<std::string, QueueState> queues;
+    Depth depth = Depth::pending;
+    std::map<WorkerId, Worker> workers;
+
+    int size = 0;             ///< Workers that it should have.
+    std::deque<Demand> peaks; ///< Demand over the last idle_timeout; each entry is higher than all later ones.
+    Turn turn;
+    bool short_of_memory = false;
+    Seconds boot_time = 0;
+    Bytes worker_memory = 0;
+
+    int boot_failures = 0;
+    int crashes = 0;
+    Seconds failed_at = long_ago;
+    Seconds retry_at = long_ago;
+    std::string failure;
+
+    std::map<std::string, std::int64_t> outcomes;
+    std::map<std::string, std::int64_t> exits;
+};
+
+/// One release of an app, with the settings that its workers start under.
+struct Generation {
+    int id = 0;
+    config::Launch launch; ///< With the directory's symlinks resolved.
+    std::string cause;
+};
+
+struct Refusal {
+    int generation = 0;
+    std::string directory;
+    std::string error;
+    Seconds at = long_ago;
+};
+
+struct App {
+    config::App config; ///< Without its pools, which are below.
+    bool removed = false;
+    std::map<std::string, Pool> pools;
+
+    int last_generation = 0;
+    Generation current;
+    std::optional<Generation> candidate; ///< Being proved.
+    std::optional<Generation> next;      ///< Every request made since the candidate began.
+    Refusal refusal;
+
+    bool stamp_known = false;
+    std::vector<std::string> stamps; ///< The latest `queue:restart` stamps that were acted on.
+};
+
+struct Host {
+    int max_workers = config::worker_limit;
+    bool stopping = false;
+    bool stopping_now = false;
+    WorkerId last_worker = 0;
+    std::map<std::string, App> apps;
+    std::vector<telemetry::Event> events; ///< For the caller to take.
+
+    void note(telemetry::Level level, const App& app, const Pool* pool, int pid, std::string text) {
+        events.push_back({level, app.config.name, pool ? pool->config.name : "", pid, std::move(text)});
+    }
+};
+
+/// A worker with what it belongs to. Valid until the worker is reported gone.
+struct Post {
+    App* app = nullptr;
+    Pool* pool = nullptr;
+    Worker* worker = nullptr;
+};
+
+/// Calls `visit(app, pool)` for each pool of a host, const or not.
+template <class AnyHost, class Visit>
+void each_pool(AnyHost& host, Visit visit) {
+    for (auto& app : host.apps) {
+        for (auto& pool : app.second.pools)
+            visit(app.second, pool.second);
+    }
+}
+
+/// "App\Jobs\Charge (id 8f3a, attempt 2)"
+std::string describe(const Job& job);
+
+} // namespace drover::policy
