@@ -17,8 +17,8 @@ namespace {
 
 /// Names are typed as `APP/POOL` on command lines.
 void check_name(const std::string& name, const Field& field) {
-    if (name.empty() || name.size() > 64 || name[0] == '-' || name.find_first_of("/ \t") != std::string::npos ||
-        printable(name) != name)
+    if (name.empty() || name.size() > 64 || name[0] == '-' ||
+        name.find_first_of("/ \t") != std::string::npos || printable(name) != name)
         field.error("a name has 1 to 64 characters, no space or `/`, and no `-` in front; rename it");
 }
 
@@ -28,11 +28,13 @@ std::optional<struct stat> read_directory(const Field& field, std::string& into)
         return std::nullopt;
     struct stat info {};
     if (stat(into.c_str(), &info) != 0)
-        field.error(fmt::format("cannot open {}: {}; point it at the app's root", into, std::strerror(errno)));
+        field.error(
+            fmt::format("cannot open {}: {}; point it at the app's root", into, std::strerror(errno)));
     else if (!S_ISDIR(info.st_mode))
         field.error(fmt::format("{} is a file; point it at the directory that holds artisan", into));
     else if (stat((into + "/artisan").c_str(), &info) != 0)
-        field.error(fmt::format("cannot find artisan in {}: {}; point it at the app's root", into, std::strerror(errno)));
+        field.error(fmt::format("cannot find artisan in {}: {}; point it at the app's root", into,
+                                std::strerror(errno)));
     else
         return info;
     return std::nullopt;
@@ -45,7 +47,8 @@ void read_user(const Field& field, Account& into) {
     if (const auto account = os::find_account(name))
         into = *account;
     else
-        field.error(fmt::format("this host has no user `{}`; create it, or remove the key to run as artisan's owner", name));
+        field.error(fmt::format(
+            "this host has no user `{}`; create it, or remove the key to run as artisan's owner", name));
 }
 
 void read_env(const Field& field, std::map<std::string, std::string>& into) {
@@ -86,20 +89,23 @@ void read_launch(const Section& section, const Field& field, Launch& launch) {
     if (php && !php->words(launch.php))
         return;
     if (launch.php.empty() || !os::find_program(launch.php[0], launch.env, launch.directory))
-        (php ? *php : field).error(fmt::format("cannot find the program `{}`; install it, or give its full path as `php`",
-                                               launch.php.empty() ? "" : launch.php[0]));
+        (php ? *php : field)
+            .error(fmt::format("cannot find the program `{}`; install it, or give its full path as `php`",
+                               launch.php.empty() ? "" : launch.php[0]));
 }
 
 } // namespace
 
 const std::vector<std::string>& app_keys() {
-    static const std::vector<std::string> keys{"directory",      "user",         "php",      "env",  "share_opcache",
-                                               "follow_symlink", "boot_timeout", "template_timeout", "defaults", "pools"};
+    static const std::vector<std::string> keys{
+        "directory",        "user",     "php",  "env", "share_opcache", "follow_symlink", "boot_timeout",
+        "template_timeout", "defaults", "pools"};
     return keys;
 }
 
 App read_app(const std::string& name, const Field& field) {
-    std::map<std::string, std::string> elsewhere{{"environment", "did you mean `env`?"}, {"path", "did you mean `directory`?"}};
+    std::map<std::string, std::string> elsewhere{{"environment", "did you mean `env`?"},
+                                                 {"path", "did you mean `directory`?"}};
     for (const auto& key : pool_keys())
         elsewhere[key] = "it belongs to a pool, under `pools`, or in `defaults`";
     const Section section(field, app_keys(), elsewhere);
@@ -132,7 +138,8 @@ App read_app(const std::string& name, const Field& field) {
         }
     }
     if (app.pools.empty())
-        (pools ? *pools : field).error("defines no pool; add one, as in `pools: {main: {queues: [default]}}`");
+        (pools ? *pools : field)
+            .error("defines no pool; add one, as in `pools: {main: {queues: [default]}}`");
     return app;
 }
 

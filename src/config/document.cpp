@@ -73,7 +73,8 @@ private:
     void spend(std::size_t nodes, const YAML::Mark& mark) {
         spent_ += nodes;
         if (spent_ > node_limit)
-            throw YAML::ParserException(mark, fmt::format("more than {} values, with aliases expanded", node_limit));
+            throw YAML::ParserException(
+                mark, fmt::format("more than {} values, with aliases expanded", node_limit));
     }
 
     Node& open(Node::Kind kind, const YAML::Mark& mark, YAML::anchor_t anchor) {

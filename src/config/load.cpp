@@ -35,10 +35,13 @@ public:
         const auto root = parse(text, file);
         if (!root)
             return;
-        const Section top(*root, {"socket", "state_directory", "max_workers", "include", "apps"}, misplaced());
+        const Section top(*root, {"socket", "state_directory", "max_workers", "include", "apps"},
+                          misplaced());
         auto& config = loaded.config;
-        if (const auto* f = top.find("socket"); f && f->path(config.socket) && config.socket.size() > os::socket_path_limit)
-            f->error(fmt::format("longer than the {} bytes that a socket's path can hold; shorten it", os::socket_path_limit));
+        if (const auto* f = top.find("socket");
+            f && f->path(config.socket) && config.socket.size() > os::socket_path_limit)
+            f->error(fmt::format("longer than the {} bytes that a socket's path can hold; shorten it",
+                                 os::socket_path_limit));
         if (const auto* f = top.find("state_directory"))
             f->path(config.state_directory);
         if (const auto* f = top.find("apps"))
@@ -48,7 +51,9 @@ public:
         if (const auto* f = top.find("max_workers"); f && f->integer(config.max_workers, 1, worker_limit))
             check_host_size(*f);
         if (config.apps.empty() && !loaded.problems.has_errors())
-            loaded.problems.add({file, 1, "apps", "no app and no pool is defined; add `apps:` with a `directory` and `pools`"});
+            loaded.problems.add(
+                {file, 1, "apps",
+                 "no app and no pool is defined; add `apps:` with a `directory` and `pools`"});
     }
 
 private:
@@ -70,12 +75,15 @@ private:
 
     void read_apps(const Field& apps) {
         for (const auto& [name, field] : apps.entries()) {
-            const auto [first, is_new] = defined_.emplace(name, fmt::format("{}:{}", field.file(), field.line()));
+            const auto [first, is_new] =
+                defined_.emplace(name, fmt::format("{}:{}", field.file(), field.line()));
             if (!is_new) {
-                field.error(fmt::format("this app is already defined at {}; rename or remove one", first->second));
+                field.error(
+                    fmt::format("this app is already defined at {}; rename or remove one", first->second));
                 continue;
             }
-            pools_ += std::max<std::size_t>(1, loaded.config.apps.emplace_back(read_app(name, field)).pools.size());
+            pools_ +=
+                std::max<std::size_t>(1, loaded.config.apps.emplace_back(read_app(name, field)).pools.size());
             if (pools_ > pool_limit)
                 return field.error(fmt::format("more than {} pools in all; use a second master", pool_limit));
         }
@@ -115,7 +123,8 @@ private:
                 least += pool.balance == Balance::simple ? pool.max_workers : pool.min_workers;
         }
         if (least > loaded.config.max_workers)
-            field.warn(fmt::format("the pools' minimums add up to {}, so some will get fewer; raise it", least));
+            field.warn(
+                fmt::format("the pools' minimums add up to {}, so some will get fewer; raise it", least));
     }
 
     std::map<std::string, std::string> defined_;
@@ -146,9 +155,10 @@ void require_runnable(Loaded& loaded, const std::string& file) {
         return;
     for (const auto& app : loaded.config.apps) {
         if (!app.launch.user.name.empty() && app.launch.user.uid != geteuid())
-            loaded.problems.add({file, 0, fmt::format("apps.{}.user", app.name),
-                                 fmt::format("only root can start workers as {}; run the master as root or as that user",
-                                             app.launch.user.name)});
+            loaded.problems.add(
+                {file, 0, fmt::format("apps.{}.user", app.name),
+                 fmt::format("only root can start workers as {}; run the master as root or as that user",
+                             app.launch.user.name)});
     }
 }
 

@@ -93,8 +93,9 @@ void read_size(const Section& section, Pool& pool) {
     const bool max_read = max && max->integer(pool.max_workers, 1, worker_limit);
     if ((min_read || max_read) && pool.min_workers > pool.max_workers) {
         (min_read ? min : max)
-            ->error(fmt::format("min_workers ({}) is above max_workers ({}); lower the one or raise the other",
-                                pool.min_workers, pool.max_workers));
+            ->error(
+                fmt::format("min_workers ({}) is above max_workers ({}); lower the one or raise the other",
+                            pool.min_workers, pool.max_workers));
     }
 }
 
@@ -125,20 +126,31 @@ void read_backoff(const Field& field, std::string& into) {
 }
 
 void read_args(const Field& field, std::vector<std::string>& into) {
-    static const std::map<std::string, std::string> owned{
-        {"--queue", "queues"},     {"--timeout", "timeout"},   {"--tries", "tries"},   {"--backoff", "backoff"},
-        {"--delay", "backoff"},    {"--sleep", "sleep"},       {"--rest", "rest"},     {"--force", "force"},
-        {"--memory", "memory"},    {"--max-jobs", "max_jobs"}, {"--once", "max_jobs"}, {"--max-time", "max_time"},
-        {"--stop-when-empty", "min_workers"}, {"--stop-when-empty-for", "idle_timeout"}};
+    static const std::map<std::string, std::string> owned{{"--queue", "queues"},
+                                                          {"--timeout", "timeout"},
+                                                          {"--tries", "tries"},
+                                                          {"--backoff", "backoff"},
+                                                          {"--delay", "backoff"},
+                                                          {"--sleep", "sleep"},
+                                                          {"--rest", "rest"},
+                                                          {"--force", "force"},
+                                                          {"--memory", "memory"},
+                                                          {"--max-jobs", "max_jobs"},
+                                                          {"--once", "max_jobs"},
+                                                          {"--max-time", "max_time"},
+                                                          {"--stop-when-empty", "min_workers"},
+                                                          {"--stop-when-empty-for", "idle_timeout"}};
     field.words(into);
     for (const auto& arg : into) {
         if (const auto found = owned.find(arg.substr(0, arg.find('='))); found != owned.end())
-            field.error(fmt::format("Drover decides {}; set the pool's `{}` instead", found->first, found->second));
+            field.error(
+                fmt::format("Drover decides {}; set the pool's `{}` instead", found->first, found->second));
     }
 }
 
 void read_work_options(const Section& section, WorkOptions& work) {
-    if (const auto* f = section.find("connection"); f && f->text(work.connection) && work.connection[0] == '-')
+    if (const auto* f = section.find("connection");
+        f && f->text(work.connection) && work.connection[0] == '-')
         f->error("expected a name from the app's config/queue.php; options go in `args`");
     if (const auto* f = section.find("timeout"))
         read_whole_seconds(*f, work.timeout);
@@ -164,9 +176,10 @@ void read_work_options(const Section& section, WorkOptions& work) {
 
 const std::vector<std::string>& pool_keys() {
     static const std::vector<std::string> keys{
-        "connection", "queues",   "balance", "workers",     "min_workers", "max_workers",  "idle_timeout", "max_jobs",
-        "max_time",   "memory",   "kill_memory", "timeout", "tries",       "backoff",      "sleep",        "rest",
-        "force",      "nice",     "args",    "stop_timeout", "kill_grace", "pop_timeout",  "max_crashes"};
+        "connection",   "queues",       "balance",    "workers",     "min_workers", "max_workers",
+        "idle_timeout", "max_jobs",     "max_time",   "memory",      "kill_memory", "timeout",
+        "tries",        "backoff",      "sleep",      "rest",        "force",       "nice",
+        "args",         "stop_timeout", "kill_grace", "pop_timeout", "max_crashes"};
     return keys;
 }
 
@@ -190,8 +203,11 @@ Pool read_pool_keys(const Field& field, Pool base) {
         read_balance(*f, pool.balance);
     if (const auto* f = section.find("max_jobs"))
         f->integer(pool.max_jobs, 0, count_limit);
-    for (const auto& [key, into] : {std::pair{"idle_timeout", &pool.idle_timeout}, {"max_time", &pool.max_time},
-          {"stop_timeout", &pool.stop_timeout}, {"kill_grace", &pool.kill_grace}, {"pop_timeout", &pool.pop_timeout}}) {
+    for (const auto& [key, into] : {std::pair{"idle_timeout", &pool.idle_timeout},
+                                    {"max_time", &pool.max_time},
+                                    {"stop_timeout", &pool.stop_timeout},
+                                    {"kill_grace", &pool.kill_grace},
+                                    {"pop_timeout", &pool.pop_timeout}}) {
         if (const auto* f = section.find(key))
             f->duration(*into);
     }
@@ -209,13 +225,16 @@ void check_pool(const Field& field, const Pool& pool) {
     for (const auto& queue : pool.queues) {
         reserved += queue.min_workers;
         if (pool.balance == Balance::priority && queue != Queue{queue.name})
-            field.error("with `balance: priority` each worker serves every queue; remove the queues' own weights and limits");
+            field.error("with `balance: priority` each worker serves every queue; remove the queues' own "
+                        "weights and limits");
     }
     if (reserved > pool.max_workers && pool.max_workers > 0)
-        field.error(fmt::format("its queues' min_workers add up to {}, above the pool's max_workers ({}); raise that",
-                                reserved, pool.max_workers));
+        field.error(
+            fmt::format("its queues' min_workers add up to {}, above the pool's max_workers ({}); raise that",
+                        reserved, pool.max_workers));
     if (pool.kill_memory > 0 && pool.kill_memory < pool.memory)
-        field.warn("kill_memory is below memory, so jobs are killed before a worker is ever replaced between jobs");
+        field.warn(
+            "kill_memory is below memory, so jobs are killed before a worker is ever replaced between jobs");
 }
 
 } // namespace drover::config

@@ -32,8 +32,9 @@ std::vector<std::string> Problems::lines() const {
     std::vector<std::string> lines;
     lines.reserve(sorted.size() + 1);
     for (const auto& p : sorted) {
-        lines.push_back(printable(fmt::format("{}{}: {}{}{}", p.file, p.line > 0 ? fmt::format(":{}", p.line) : "",
-                                              p.warning ? "warning: " : "", p.key.empty() ? "" : p.key + ": ", p.text)));
+        lines.push_back(
+            printable(fmt::format("{}{}: {}{}{}", p.file, p.line > 0 ? fmt::format(":{}", p.line) : "",
+                                  p.warning ? "warning: " : "", p.key.empty() ? "" : p.key + ": ", p.text)));
     }
     if (overflowed_)
         lines.push_back(fmt::format("only the first {} problems are shown", problem_limit));

@@ -11,7 +11,8 @@
 namespace drover::config {
 
 Field::Field(NodePtr node, std::string file, int line, std::string path, Problems& problems)
-    : node_(std::move(node)), file_(std::move(file)), line_(line), path_(std::move(path)), problems_(&problems) {}
+    : node_(std::move(node)), file_(std::move(file)), line_(line), path_(std::move(path)),
+      problems_(&problems) {}
 
 void Field::error(const std::string& text) const {
     problems_->add({file_, line_, path_, text});
@@ -110,7 +111,8 @@ std::vector<Field> Field::items() const {
         return {*this};
     std::vector<Field> result;
     for (const auto& item : node_->items)
-        result.emplace_back(item, file_, item->kind == Node::Kind::empty ? line_ : item->line, path_, *problems_);
+        result.emplace_back(item, file_, item->kind == Node::Kind::empty ? line_ : item->line, path_,
+                            *problems_);
     return result;
 }
 
@@ -140,7 +142,8 @@ Section::Section(const Field& field, const std::vector<std::string>& keys,
             fields_.emplace(*known, value);
         } else if (lower(written).starts_with("x-")) {
             continue; // a place for anchors, as in Compose files
-        } else if (const auto misplaced = std::ranges::find_if(elsewhere, [&](const auto& e) { return is_written(e.first); });
+        } else if (const auto misplaced =
+                       std::ranges::find_if(elsewhere, [&](const auto& e) { return is_written(e.first); });
                    misplaced != elsewhere.end()) {
             value.error("unknown key here; " + misplaced->second);
         } else if (const auto likely = closest(written, keys)) {

@@ -10,7 +10,8 @@
 
 namespace drover::config {
 
-/// A value with the place that it came from. Each reader leaves its target alone and reports, if the value is bad.
+/// A value with the place that it came from. Each reader leaves its target alone and reports, if the value is
+/// bad.
 class Field {
 public:
     Field(NodePtr node, std::string file, int line, std::string path, Problems& problems);
@@ -35,7 +36,8 @@ public:
     /// The items of a list; any other value is a list of one.
     [[nodiscard]] std::vector<Field> items() const;
 
-    /// The entries of a map in file order. With `fold`, keys that differ only in case or separator are the same.
+    /// The entries of a map in file order. With `fold`, keys that differ only in case or separator are the
+    /// same.
     [[nodiscard]] std::vector<std::pair<std::string, Field>> entries(bool fold = false) const;
 
 private:
@@ -53,7 +55,8 @@ private:
 /// A map with fixed keys.
 class Section {
 public:
-    /// Reports each key outside `keys`. `elsewhere` maps a key that is valid in another place to the advice for it.
+    /// Reports each key outside `keys`. `elsewhere` maps a key that is valid in another place to the advice
+    /// for it.
     Section(const Field& field, const std::vector<std::string>& keys,
             const std::map<std::string, std::string>& elsewhere = {});
 

@@ -62,9 +62,10 @@ std::optional<bool> parse_boolean(std::string_view text) {
 }
 
 std::optional<Seconds> parse_duration(std::string_view text) {
-    static const Units units{{"", 1},   {"ms", 0.001},   {"s", 1},        {"sec", 1},      {"second", 1}, {"seconds", 1},
-                             {"m", 60}, {"min", 60},     {"minute", 60},  {"minutes", 60}, {"h", 3600},   {"hour", 3600},
-                             {"hours", 3600}, {"d", 86400}, {"day", 86400}, {"days", 86400}};
+    static const Units units{{"", 1},         {"ms", 0.001},   {"s", 1},       {"sec", 1},
+                             {"second", 1},   {"seconds", 1},  {"m", 60},      {"min", 60},
+                             {"minute", 60},  {"minutes", 60}, {"h", 3600},    {"hour", 3600},
+                             {"hours", 3600}, {"d", 86400},    {"day", 86400}, {"days", 86400}};
     text = trim(text);
     auto total = take_quantity(text, units);
     while (total && !text.empty()) {
@@ -77,8 +78,9 @@ std::optional<Seconds> parse_duration(std::string_view text) {
 
 std::optional<Bytes> parse_size(std::string_view text) {
     constexpr double k = 1024;
-    static const Units units{{"", k * k},   {"k", k},       {"kb", k},         {"kib", k},         {"m", k * k},
-                             {"mb", k * k}, {"mib", k * k}, {"g", k * k * k}, {"gb", k * k * k}, {"gib", k * k * k}};
+    static const Units units{{"", k * k},       {"k", k},          {"kb", k},      {"kib", k},
+                             {"m", k * k},      {"mb", k * k},     {"mib", k * k}, {"g", k * k * k},
+                             {"gb", k * k * k}, {"gib", k * k * k}};
     text = trim(text);
     const auto size = take_quantity(text, units);
     if (!size || !text.empty() || *size > k * k * k * k)

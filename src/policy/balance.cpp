@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <tuple>
+#include <utility>
 
 namespace drover::policy {
 namespace {
@@ -19,14 +20,15 @@ bool is_blind(const Pool& pool, const Lane& lane) {
 int waiting_in(const Pool& pool, const Lane& lane, const LaneCensus& census, Seconds now) {
     if (!is_blind(pool, lane))
         return static_cast<int>(std::min<std::int64_t>(lane.waiting, 1'000'000'000));
-    const bool just_empty = !census.idle.empty() || now - lane.found_empty < std::max(pool.config.work.sleep, 0.1);
+    const bool just_empty =
+        !census.idle.empty() || now - lane.found_empty < std::max(pool.config.work.sleep, 0.1);
     return just_empty ? 0 : 1;
 }
 
 Claim claim_of(const Pool& pool, const Lane& lane, const LaneCensus& census, Seconds now) {
     return {lane.config.weight, std::max(lane.config.min_workers, is_blind(pool, lane) ? 1 : 0),
-            std::max(0, lane.config.max_workers - census.leaving), census.running + waiting_in(pool, lane, census, now),
-            lane.turn.rank(now, turn_length(lane))};
+            std::max(0, lane.config.max_workers - census.leaving),
+            census.running + waiting_in(pool, lane, census, now), lane.turn.rank(now, turn_length(lane))};
 }
 
 /// The lane's demand, less the jobs that its present workers will take before a new one could boot.
@@ -37,17 +39,20 @@ int reachable_demand(const Pool& pool, const Lane& lane, const LaneCensus& censu
     const Seconds job_time = std::max(lane.job_time, census.running_for / std::max(census.running, 1));
     const int serving = std::max(census.admitted, 1);
     const double taken_meanwhile = std::floor(serving * pool.boot_time / job_time);
-    return static_cast<int>(std::max<double>(claim.demand - taken_meanwhile, std::min(claim.demand, serving)));
+    return static_cast<int>(
+        std::max<double>(claim.demand - taken_meanwhile, std::min(claim.demand, serving)));
 }
 
 class Assignment {
 public:
     Assignment(const App& app, Pool& pool, Orders& orders, int& host_slots, Seconds now)
-        : app_(app), pool_(pool), orders_(orders), census_(app, pool, now), host_slots_(host_slots), now_(now) {}
+        : app_(app), pool_(pool), orders_(orders), census_(app, pool, now), host_slots_(host_slots),
+          now_(now) {}
 
     void run() {
         for (const auto* group : {&census_.fresh, &census_.stand_ins})
-            std::ranges::copy_if(*group, std::back_inserter(usable_), [&](const Worker* w) { return is_usable(*w); });
+            std::ranges::copy_if(*group, std::back_inserter(usable_),
+                                 [&](const Worker* w) { return is_usable(*w); });
         set_targets();
         for (Worker* worker : usable_) {
             if (worker->phase == Phase::waiting && census_.admitted < pool_.size && free_slots() > 0)
@@ -59,7 +64,8 @@ public:
 
 private:
     [[nodiscard]] bool is_usable(const Worker& worker) const {
-        return worker.holds_slot() || ((!worker.spent || pool_.boot_failures > 0) && (!worker.stale || !app_.candidate));
+        return worker.holds_slot() ||
+               ((!worker.spent || pool_.boot_failures > 0) && (!worker.stale || !app_.candidate));
     }
 
     [[nodiscard]] int free_slots() const {
@@ -67,9 +73,11 @@ private:
     }
 
     void set_targets() {
-        const int slots = std::min({static_cast<int>(usable_.size()), pool_.size, census_.admitted + free_slots()});
+        const int slots =
+            std::min({static_cast<int>(usable_.size()), pool_.size, census_.admitted + free_slots()});
         // An even split needs a worker for each queue; with fewer, queues take turns as under `auto`.
-        const bool even = pool_.config.balance == config::Balance::simple && std::cmp_greater_equal(slots, pool_.lanes.size());
+        const bool even = pool_.config.balance == config::Balance::simple &&
+                          std::cmp_greater_equal(slots, pool_.lanes.size());
         for (std::size_t i = 0; i < pool_.lanes.size(); ++i) {
             if (census_.lanes[i].admitted > 0)
                 pool_.lanes[i].turn.last_served = now_;
@@ -118,7 +126,8 @@ private:
         for (std::size_t i = 0; i < claims_.size(); ++i) {
             excess[i] = census_.lanes[i].admitted - targets_[i];
             missing += std::max(0, -excess[i]);
-            starving = starving || (census_.lanes[i].admitted == 0 && targets_[i] > 0 && claims_[i].demand > 0);
+            starving =
+                starving || (census_.lanes[i].admitted == 0 && targets_[i] > 0 && claims_[i].demand > 0);
         }
         for (const Worker* worker : usable_) {
             if (worker->recalled && worker->phase != Phase::busy) {
@@ -134,12 +143,14 @@ private:
                 idle.pop_back();
             }
         }
-        // Nobody knows which job ends first, so all that could give way are recalled. The rest are let back in.
+        // Nobody knows which job ends first, so all that could give way are recalled. The rest are let back
+        // in.
         for (Worker* worker : usable_) {
             if (worker->lane < 0)
                 continue;
             const auto i = static_cast<std::size_t>(worker->lane);
-            const bool had_its_turn = starving && !pool_.lanes[i].turn.running(now_, turn_length(pool_.lanes[i]));
+            const bool had_its_turn =
+                starving && !pool_.lanes[i].turn.running(now_, turn_length(pool_.lanes[i]));
             if (census_.lanes[i].admitted > claims_[i].max ||
                 (missing > 0 && worker->phase == Phase::busy && (excess[i] > 0 || had_its_turn)))
                 orders_.recall(*worker);
@@ -179,14 +190,16 @@ Need measure_need(const Pool& pool, const Census& census, Seconds now) {
     for (std::size_t i = 0; i < pool.lanes.size(); ++i) {
         const Lane& lane = pool.lanes[i];
         const Claim claim = claim_of(pool, lane, census.lanes[i], now);
-        const int demand = std::min(reachable_demand(pool, lane, census.lanes[i], claim), lane.config.max_workers);
+        const int demand =
+            std::min(reachable_demand(pool, lane, census.lanes[i], claim), lane.config.max_workers);
         for_work += demand;
         with_minimums += std::max(demand, claim.min);
         room += lane.config.max_workers;
     }
     const std::int64_t most = std::min<std::int64_t>(config.max_workers, room);
     const int floor = config.balance == config::Balance::simple ? config.max_workers : config.min_workers;
-    return {static_cast<int>(std::min(for_work, most)), static_cast<int>(std::min(std::max<std::int64_t>(with_minimums, floor), most))};
+    return {static_cast<int>(std::min(for_work, most)),
+            static_cast<int>(std::min(std::max<std::int64_t>(with_minimums, floor), most))};
 }
 
 void assign_workers(const App& app, Pool& pool, Orders& orders, int& host_slots, Seconds now) {

@@ -14,8 +14,8 @@ struct Need {
 
 Need measure_need(const Pool& pool, const Census& census, Seconds now);
 
-/// Admits the workers at the gate, recalls those that another queue needs more, and wakes one for each waiting job.
-/// `host_slots` is what the host has free, and is counted down.
+/// Admits the workers at the gate, recalls those that another queue needs more, and wakes one for each
+/// waiting job. `host_slots` is what the host has free, and is counted down.
 void assign_workers(const App& app, Pool& pool, Orders& orders, int& host_slots, Seconds now);
 
 } // namespace drover::policy

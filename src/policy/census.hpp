@@ -5,10 +5,10 @@
 namespace drover::policy {
 
 struct LaneCensus {
-    int admitted = 0; ///< Hold a slot here, and are not leaving.
-    int leaving = 0;  ///< Hold a slot here until their last job ends.
-    int running = 0;  ///< Of the admitted.
-    int looking = 0;  ///< Of the admitted: will pop here in a moment.
+    int admitted = 0;        ///< Hold a slot here, and are not leaving.
+    int leaving = 0;         ///< Hold a slot here until their last job ends.
+    int running = 0;         ///< Of the admitted.
+    int looking = 0;         ///< Of the admitted: will pop here in a moment.
     Seconds running_for = 0; ///< The running jobs' ages, summed.
     std::vector<Worker*> idle;
 };

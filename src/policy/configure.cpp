@@ -1,6 +1,7 @@
 #include "policy/configure.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -77,7 +78,8 @@ std::string differences(const config::Pool& before, config::Pool after) {
 void configure_pool(App& app, const config::Pool& config, Changes& changes) {
     const auto [entry, is_new] = app.pools.try_emplace(config.name);
     Pool& pool = entry->second;
-    const auto change = is_new || pool.removed ? "added, workers " + size_of(config) : differences(pool.config, config);
+    const auto change =
+        is_new || pool.removed ? "added, workers " + size_of(config) : differences(pool.config, config);
     pool.scaled = pool.removed = false;
     if (change.empty())
         return;
@@ -108,7 +110,8 @@ void configure_app(Host& host, config::App config, const Resolver& resolve, Chan
         app.current.launch.directory = resolve(config.launch.directory);
     } else if (before.launch != config.launch) {
         changes.deploys[config.name] = request_deploy(app, resolve(config.launch.directory), "reload");
-        changes.lines.push_back(config.name + ": directory, user, php, env or share_opcache changed, so it is deployed");
+        changes.lines.push_back(config.name +
+                                ": directory, user, php, env or share_opcache changed, so it is deployed");
     } else if (before != config) {
         changes.lines.push_back(config.name + ": settings changed");
     }
@@ -117,7 +120,8 @@ void configure_app(Host& host, config::App config, const Resolver& resolve, Chan
     for (auto& [name, pool] : app.pools) {
         if (!pool.removed && std::ranges::find(pools, name, &config::Pool::name) == pools.end()) {
             pool.removed = true;
-            changes.lines.push_back(fmt::format("{}/{}: removed; its workers finish their jobs", config.name, name));
+            changes.lines.push_back(
+                fmt::format("{}/{}: removed; its workers finish their jobs", config.name, name));
         }
     }
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -26,7 +27,8 @@ bool nears_memory_limit(const Pool& pool, const Worker& worker) {
     if (pool.config.memory == 0 || worker.jobs < 3)
         return false;
     const double leak_per_job = static_cast<double>(worker.memory - worker.first_memory) / (worker.jobs - 1);
-    return leak_per_job > 0 && leak_per_job * lead(pool, worker) >= static_cast<double>(pool.config.memory - worker.memory);
+    return leak_per_job > 0 &&
+           leak_per_job * lead(pool, worker) >= static_cast<double>(pool.config.memory - worker.memory);
 }
 
 Reason due_for_replacement(const App& app, const Pool& pool, const Worker& worker, Seconds now) {
@@ -39,7 +41,8 @@ Reason due_for_replacement(const App& app, const Pool& pool, const Worker& worke
     if (pool.config.max_jobs > 0 && job_limit(pool, worker) - worker.jobs <= lead(pool, worker))
         return Reason::max_jobs;
     // Counted from its first moment of service, or a max_time below the boot time would never let a job run.
-    if (pool.config.max_time > 0 && now - worker.born - pool.boot_time >= pool.config.max_time * spread(worker) &&
+    if (pool.config.max_time > 0 &&
+        now - worker.born - pool.boot_time >= pool.config.max_time * spread(worker) &&
         (worker.jobs > 0 || worker.phase == Phase::idle))
         return Reason::max_time;
     return nears_memory_limit(pool, worker) ? Reason::memory : Reason::none;
@@ -59,8 +62,9 @@ Reason has_no_place(const Host& host, const App& app, const Pool& pool, const Wo
 
 bool is_waited_for(const Host& host, const App& app, const Pool& pool, const Worker& worker) {
     // A survivor has generation 0, and no deploy has asked for it until there is a second one.
-    const bool replaced = worker.generation == 0 ? app.current.id > 1
-                                                 : worker.generation < app.current.id || worker.revision != pool.revision;
+    const bool replaced = worker.generation == 0
+                              ? app.current.id > 1
+                              : worker.generation < app.current.id || worker.revision != pool.revision;
     return host.stopping || (worker.leaving() && (replaced || (pool.removed && worker.generation > 0)));
 }
 
@@ -70,19 +74,22 @@ void enforce_job(const Pool& pool, Worker& worker, Orders& orders, Seconds now) 
     const bool hurried = worker.hurried_at != long_ago;
     if (worker.job.timeout > 0 && age > worker.job.timeout + config.kill_grace) {
         orders.kill(worker, Reason::hung,
-                    fmt::format("still running after {}, past its timeout of {} and kill_grace", format_duration(age),
-                                format_duration(worker.job.timeout)));
+                    fmt::format("still running after {}, past its timeout of {} and kill_grace",
+                                format_duration(age), format_duration(worker.job.timeout)));
     } else if (hurried && config.stop_timeout > 0 && now - worker.hurried_at >= config.stop_timeout) {
-        orders.kill(worker, Reason::stop_timeout,
-                    fmt::format("still running after the stop_timeout of {}", format_duration(config.stop_timeout)));
+        orders.kill(
+            worker, Reason::stop_timeout,
+            fmt::format("still running after the stop_timeout of {}", format_duration(config.stop_timeout)));
     } else if (hurried && worker.job.interruptible && !std::exchange(worker.interrupted, true)) {
         orders.terminate(worker);
     }
 }
 
 bool is_stuck_in_pop(const Pool& pool, const Worker& worker, Seconds now) {
-    const bool work_waits = worker.lane < 0 || pool.depth != Depth::known || pool.lanes[static_cast<std::size_t>(worker.lane)].waiting > 0;
-    return pool.config.pop_timeout > 0 && now - worker.since > pool.config.pop_timeout + pool.config.work.rest &&
+    const bool work_waits = worker.lane < 0 || pool.depth != Depth::known ||
+                            pool.lanes[static_cast<std::size_t>(worker.lane)].waiting > 0;
+    return pool.config.pop_timeout > 0 &&
+           now - worker.since > pool.config.pop_timeout + pool.config.work.rest &&
            (work_waits || worker.recalled || worker.leaving());
 }
 
@@ -119,13 +126,18 @@ void enforce_deadlines(const Host& host, const App& app, Pool& pool, Orders& ord
             orders.kill(worker, Reason::stop_now, "`drover stop --now`");
         } else if (worker.phase == Phase::busy) {
             enforce_job(pool, worker, orders, now);
-        } else if (worker.phase == Phase::booting && app.config.boot_timeout > 0 && waited > app.config.boot_timeout) {
+        } else if (worker.phase == Phase::booting && app.config.boot_timeout > 0 &&
+                   waited > app.config.boot_timeout) {
             orders.kill(worker, Reason::boot_timeout,
-                        fmt::format("still booting after the boot_timeout of {}", format_duration(app.config.boot_timeout)));
+                        fmt::format("still booting after the boot_timeout of {}",
+                                    format_duration(app.config.boot_timeout)));
         } else if (worker.phase == Phase::looking && is_stuck_in_pop(pool, worker, now)) {
-            orders.kill(worker, Reason::pop_timeout, fmt::format("stuck in a pop for {}", format_duration(waited)));
-        } else if (worker.phase == Phase::waiting && worker.leaving() && waited > (host.stopping_now ? term_grace : exit_timeout)) {
-            orders.kill(worker, Reason::exit_timeout, fmt::format("still there {} after it was told to leave", format_duration(waited)));
+            orders.kill(worker, Reason::pop_timeout,
+                        fmt::format("stuck in a pop for {}", format_duration(waited)));
+        } else if (worker.phase == Phase::waiting && worker.leaving() &&
+                   waited > (host.stopping_now ? term_grace : exit_timeout)) {
+            orders.kill(worker, Reason::exit_timeout,
+                        fmt::format("still there {} after it was told to leave", format_duration(waited)));
         }
     }
 }
@@ -134,8 +146,9 @@ void enforce_memory(Post post, Bytes used, std::vector<Order>& into, Seconds now
     const Bytes limit = post.pool->config.kill_memory;
     if (limit > 0 && used > limit && post.worker->phase == Phase::busy && post.worker->killed == Reason::none)
         Orders(into, *post.app, *post.pool, now)
-            .kill(*post.worker, Reason::kill_memory,
-                  fmt::format("holds {}, above the kill_memory of {}", format_size(used), format_size(limit)));
+            .kill(
+                *post.worker, Reason::kill_memory,
+                fmt::format("holds {}, above the kill_memory of {}", format_size(used), format_size(limit)));
 }
 
 } // namespace drover::policy

@@ -57,7 +57,8 @@ void Orders::kill(Worker& worker, Reason reason, std::string why) {
     if (!worker.leaving())
         worker.dismissed = reason;
     worker.killed_at = now_;
-    add(first && worker.phase == Phase::booting ? Order::Kind::terminate : Order::Kind::kill, worker, std::move(why));
+    add(first && worker.phase == Phase::booting ? Order::Kind::terminate : Order::Kind::kill, worker,
+        std::move(why));
 }
 
 } // namespace drover::policy

@@ -11,8 +11,8 @@ namespace drover::policy {
 struct Order {
     enum class Kind {
         start,
-        admit,     ///< Let it through the gate, to serve its lane.
-        recall,    ///< Have it stop at the gate and say so.
+        admit,  ///< Let it through the gate, to serve its lane.
+        recall, ///< Have it stop at the gate and say so.
         wake,
         dismiss,   ///< Have it leave at the gate.
         terminate, ///< TERM: only for a boot, or a job that asked for it.
@@ -27,7 +27,8 @@ struct Order {
 /// Collects the orders for one pool, and keeps its workers' state in step with them.
 class Orders {
 public:
-    Orders(std::vector<Order>& into, App& app, Pool& pool, Seconds now) : into_(into), app_(app), pool_(pool), now_(now) {}
+    Orders(std::vector<Order>& into, App& app, Pool& pool, Seconds now)
+        : into_(into), app_(app), pool_(pool), now_(now) {}
 
     void start(WorkerId id, int generation);
     void admit(Worker& worker, int lane);

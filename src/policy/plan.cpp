@@ -1,6 +1,7 @@
 #include "policy/plan.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -52,7 +53,8 @@ void shed(std::vector<Worker*> workers, int count, Orders& orders) {
 
 class Planner {
 public:
-    Planner(Host& host, const Capacity& capacity, Seconds now) : host_(host), capacity_(capacity), now_(now) {}
+    Planner(Host& host, const Capacity& capacity, Seconds now)
+        : host_(host), capacity_(capacity), now_(now) {}
 
     std::vector<Order> run() {
         forget_removed();
@@ -72,7 +74,9 @@ public:
             host_slots -= seat.census.slots;
             shrink(seat);
         }
-        std::ranges::stable_sort(in_turn, {}, [](const Seat* seat) { return std::tuple(seat->census.admitted, seat->pool.turn.last_served); });
+        std::ranges::stable_sort(in_turn, {}, [](const Seat* seat) {
+            return std::tuple(seat->census.admitted, seat->pool.turn.last_served);
+        });
         for (Seat* seat : in_turn) {
             assign_workers(seat->app, seat->pool, seat->orders, host_slots, now_);
             enforce_deadlines(host_, seat->app, seat->pool, seat->orders, now_);
@@ -92,11 +96,16 @@ private:
 
     void forget_removed() {
         for (auto& [name, app] : host_.apps)
-            std::erase_if(app.pools, [](const auto& entry) { return entry.second.removed && entry.second.workers.empty(); });
-        std::erase_if(host_.apps, [](const auto& entry) { return entry.second.removed && entry.second.pools.empty(); });
+            std::erase_if(app.pools, [](const auto& entry) {
+                return entry.second.removed && entry.second.workers.empty();
+            });
+        std::erase_if(host_.apps,
+                      [](const auto& entry) { return entry.second.removed && entry.second.pools.empty(); });
     }
 
-    [[nodiscard]] bool is_serving(const Pool& pool) const { return !host_.stopping && !pool.removed && !pool.paused; }
+    [[nodiscard]] bool is_serving(const Pool& pool) const {
+        return !host_.stopping && !pool.removed && !pool.paused;
+    }
 
     void set_sizes() {
         std::vector<Claim> claims;
@@ -144,7 +153,8 @@ private:
         if (pool.short_of_memory) {
             if (!was_short)
                 host_.note(Level::warning, seat.app, &pool, 0,
-                           fmt::format("not growing past {}: only {} of memory is free", present, format_size(*free_memory_)));
+                           fmt::format("not growing past {}: only {} of memory is free", present,
+                                       format_size(*free_memory_)));
             size = present;
         }
         if (size > 0 && pool.size == 0)
@@ -158,13 +168,15 @@ private:
         if (!free_memory_)
             free_memory_ = capacity_.free_memory();
         // Room for the boots that can be under way at once, and as much again for their jobs.
-        return *free_memory_ < memory_reserve + seat.pool.worker_memory * 2 * std::min(capacity_.cores, seat.census.booting + 1);
+        return *free_memory_ < memory_reserve + seat.pool.worker_memory * 2 *
+                                                    std::min(capacity_.cores, seat.census.booting + 1);
     }
 
     static void shrink(Seat& seat) {
         const int fresh = static_cast<int>(seat.census.fresh.size());
         const int stand_ins_needed = std::max(0, seat.pool.size - fresh);
-        shed(seat.census.stand_ins, static_cast<int>(seat.census.stand_ins.size()) - stand_ins_needed, seat.orders);
+        shed(seat.census.stand_ins, static_cast<int>(seat.census.stand_ins.size()) - stand_ins_needed,
+             seat.orders);
         shed(seat.census.fresh, fresh - seat.pool.size, seat.orders);
     }
 
@@ -177,7 +189,9 @@ private:
             return census.booting == 0 && now_ >= pool.retry_at ? 1 : 0;
         const int missing = pool.size - static_cast<int>(census.fresh.size()) - census.booting;
         // After a crash only the replacement of a healthy worker goes ahead at once.
-        return now_ >= pool.retry_at ? missing : std::min(missing, static_cast<int>(census.stand_ins.size()) - census.booting);
+        return now_ >= pool.retry_at
+                   ? missing
+                   : std::min(missing, static_cast<int>(census.stand_ins.size()) - census.booting);
     }
 
     void start_workers() {
@@ -192,11 +206,13 @@ private:
                 --free_cores;
             }
         }
-        // The pool with the fewest workers goes first, so that a burst in one does not hold up another's only worker.
+        // The pool with the fewest workers goes first, so that a burst in one does not hold up another's only
+        // worker.
         std::vector<Claim> claims;
         for (const Seat& seat : seats_) {
             const int wanted = std::max(0, boots_wanted(seat));
-            claims.push_back({1, 0, wanted, wanted, static_cast<double>(seat.census.fresh.size()) + seat.census.booting});
+            claims.push_back(
+                {1, 0, wanted, wanted, static_cast<double>(seat.census.fresh.size()) + seat.census.booting});
         }
         const auto boots = share(claims, free_cores);
         for (std::size_t i = 0; i < seats_.size(); ++i) {
@@ -224,9 +240,11 @@ bool is_quiet(const Host& host) {
     bool quiet = !host.stopping;
     each_pool(host, [&](const App& app, const Pool& pool) {
         const bool settled = std::ranges::all_of(pool.workers, [](const auto& entry) {
-            return !entry.second.leaving() && (entry.second.phase == Phase::idle || entry.second.phase == Phase::waiting);
+            return !entry.second.leaving() &&
+                   (entry.second.phase == Phase::idle || entry.second.phase == Phase::waiting);
         });
-        quiet = quiet && settled && !app.candidate && pool.boot_failures == 0 && std::cmp_greater_equal(pool.workers.size(), pool.size);
+        quiet = quiet && settled && !app.candidate && pool.boot_failures == 0 &&
+                std::cmp_greater_equal(pool.workers.size(), pool.size);
     });
     return quiet;
 }

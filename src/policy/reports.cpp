@@ -47,7 +47,8 @@ void boot_failed(Host& host, Post post, const std::string& detail, Seconds now) 
     count_failure(*pool, pool->boot_failures, *worker, now);
     pool->failure = detail;
     host.note(Level::error, *app, pool, worker->pid,
-              fmt::format("cannot boot, next try in {}: {}", format_duration(pool->retry_at - now), is_news ? detail : "same error"));
+              fmt::format("cannot boot, next try in {}: {}", format_duration(pool->retry_at - now),
+                          is_news ? detail : "same error"));
 }
 
 void crashed(Host& host, Post post, Reason reason, const std::string& detail, Seconds now) {
@@ -59,7 +60,8 @@ void crashed(Host& host, Post post, Reason reason, const std::string& detail, Se
         pool->failure = detail;
     }
     host.note(reason == Reason::quit ? Level::warning : Level::error, *app, pool, worker->pid,
-              worker->phase == Phase::busy ? fmt::format("died during {}: {}", describe(worker->job), detail) : detail);
+              worker->phase == Phase::busy ? fmt::format("died during {}: {}", describe(worker->job), detail)
+                                           : detail);
 }
 
 } // namespace
@@ -75,7 +77,8 @@ bool worker_ready(Host& host, Post post, Bytes memory, Seconds now) {
     worker->enter(Phase::waiting, now);
     worker->memory = pool->worker_memory = memory;
     blend(pool->boot_time, now - worker->born, 0.5);
-    if (worker->generation == app->current.id && worker->revision == pool->revision && pool->boot_failures > 0) {
+    if (worker->generation == app->current.id && worker->revision == pool->revision &&
+        pool->boot_failures > 0) {
         host.note(Level::info, *app, pool, worker->pid, "boots again");
         pool->boot_failures = 0;
         pool->retry_at = long_ago;
@@ -178,9 +181,11 @@ void worker_gone(Host& host, Post post, Reason reason, const std::string& detail
         crashed(host, post, reason, detail, now);
     } else if (reason >= Reason::pop_timeout) {
         host.note(Level::error, *app, pool, worker->pid,
-                  worker->phase == Phase::busy ? fmt::format("killed {}: {}", describe(worker->job), detail) : "killed: " + detail);
+                  worker->phase == Phase::busy ? fmt::format("killed {}: {}", describe(worker->job), detail)
+                                               : "killed: " + detail);
     } else if (worker->phase != Phase::booting) {
-        host.note(Level::info, *app, pool, worker->pid, fmt::format("left ({}); jobs run: {}", name_of(reason), worker->jobs));
+        host.note(Level::info, *app, pool, worker->pid,
+                  fmt::format("left ({}); jobs run: {}", name_of(reason), worker->jobs));
     }
     pool->workers.erase(worker->id);
 }

@@ -1,6 +1,7 @@
 #include "policy/rollout.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -54,14 +55,15 @@ void advance_rollout(Host& host, App& app) {
         app.candidate = app.next = std::nullopt;
         return;
     }
-    if (app.candidate &&
-        std::ranges::all_of(app.pools, [&](const auto& entry) { return has_proved(entry.second, app.candidate->id); }))
+    if (app.candidate && std::ranges::all_of(app.pools, [&](const auto& entry) {
+            return has_proved(entry.second, app.candidate->id);
+        }))
         promote(host, app);
     if (!app.candidate && app.next) {
         app.candidate = std::exchange(app.next, std::nullopt);
         host.note(Level::info, app, nullptr, 0,
-                  fmt::format("deploy ({}): trying generation {} from {}", app.candidate->cause, app.candidate->id,
-                              app.candidate->launch.directory));
+                  fmt::format("deploy ({}): trying generation {} from {}", app.candidate->cause,
+                              app.candidate->id, app.candidate->launch.directory));
     }
 }
 
@@ -72,7 +74,8 @@ void refuse_candidate(Host& host, App& app, const std::string& error, Seconds no
               fmt::format("generation {} is refused, and the old workers stay: {}", refused.id, error));
     if (refused.launch != app.current.launch)
         return;
-    // Deployed in place: the old code is gone, so the running workers cannot be replaced until a boot succeeds.
+    // Deployed in place: the old code is gone, so the running workers cannot be replaced until a boot
+    // succeeds.
     for (auto& [name, pool] : app.pools) {
         pool.boot_failures = std::max(pool.boot_failures, 1);
         pool.retry_at = now + backoff(pool.boot_failures);
@@ -88,7 +91,8 @@ int old_workers(const App& app, int generation, bool include_finishing) {
     int count = 0;
     for (const auto& [name, pool] : app.pools) {
         for (const auto& [id, worker] : pool.workers)
-            count += worker.generation < generation && (include_finishing || !takes_no_more_jobs(worker)) ? 1 : 0;
+            count +=
+                worker.generation < generation && (include_finishing || !takes_no_more_jobs(worker)) ? 1 : 0;
     }
     return count;
 }

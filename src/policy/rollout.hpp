@@ -1,6 +1,7 @@
 #pragma once
 
-// Deploys. A candidate generation boots one worker for each pool; only when all are ready does it become current.
+// Deploys. A candidate generation boots one worker for each pool; only when all are ready does it become
+// current.
 
 #include "policy/state.hpp"
 

@@ -15,8 +15,8 @@ struct Claim {
     Seconds rank = 0; ///< Lowest goes first when not everyone can have a slot.
 };
 
-/// Divides `slots`: first one to each claim with work, then the minimums, then the rest by weight, up to demand.
-/// Slots that nobody needs are not given out.
+/// Divides `slots`: first one to each claim with work, then the minimums, then the rest by weight, up to
+/// demand. Slots that nobody needs are not given out.
 std::vector<int> share(const std::vector<Claim>& claims, int slots);
 
 /// Takes turns among claims when there are fewer slots than claims with work.

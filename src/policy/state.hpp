@@ -81,11 +81,11 @@ struct Worker {
     Bytes first_memory = 0; ///< After its first job.
     Bytes memory = 0;
 
-    bool recalled = false;             ///< Asked back to the gate.
-    bool spent = false;                ///< At max_jobs: admitted again only if no replacement can boot.
-    bool stale = false;                ///< Booted into a `queue:restart`, so perhaps on old code.
-    Reason outgoing = Reason::none;    ///< Due for replacement; stands in until that is ready.
-    Reason dismissed = Reason::none;   ///< Told to leave at the gate. Never undone.
+    bool recalled = false;           ///< Asked back to the gate.
+    bool spent = false;              ///< At max_jobs: admitted again only if no replacement can boot.
+    bool stale = false;              ///< Booted into a `queue:restart`, so perhaps on old code.
+    Reason outgoing = Reason::none;  ///< Due for replacement; stands in until that is ready.
+    Reason dismissed = Reason::none; ///< Told to leave at the gate. Never undone.
     Reason killed = Reason::none;
     Seconds killed_at = 0;
     Seconds hurried_at = long_ago; ///< When a stop or deploy began to wait for it.
@@ -137,8 +137,9 @@ struct Pool {
     Depth depth = Depth::pending;
     std::map<WorkerId, Worker> workers;
 
-    int size = 0;             ///< Workers that it should have.
-    std::deque<Demand> peaks; ///< Demand over the last idle_timeout; each entry is higher than all later ones.
+    int size = 0; ///< Workers that it should have.
+    std::deque<Demand>
+        peaks; ///< Demand over the last idle_timeout; each entry is higher than all later ones.
     Turn turn;
     bool short_of_memory = false;
     Seconds boot_time = 0;

@@ -1,0 +1,17 @@
+project('drover', 'cpp',
+  version: '0.1.0',
+  meson_version: '>=0.61',
+  default_options: ['cpp_std=c++20', 'buildtype=release', 'warning_level=2', 'sysconfdir=/etc'])
+
+cpp = meson.get_compiler('cpp')
+add_project_arguments('-Wshadow', '-Wconversion', '-Wno-missing-field-initializers', language: 'cpp')
+
+libraries = [dependency('threads')]
+foreach name : ['libuv', 'yaml-cpp', 'hiredis', 'fmt', 'nlohmann_json']
+  libraries += dependency(name, include_type: 'system')
+endforeach
+
+subdir('src')
+if get_option('tests')
+  subdir('tests')
+endif

@@ -1,0 +1,127 @@
+#include "os/process.hpp"
+
+#include <csignal>
+#include <cstdlib>
+#include <filesystem>
+#include <sstream>
+
+#include <fmt/core.h>
+#include <sys/syscall.h>
+
+#include "base/text.hpp"
+#include "os/fd.hpp"
+#include "os/files.hpp"
+#include "os/machine.hpp"
+
+namespace drover::os {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string read_proc(pid_t pid, std::string_view file, std::size_t limit = 1 << 16) {
+    return read_if_there(fmt::format("/proc/{}/{}", pid, file), limit);
+}
+
+std::vector<pid_t> numbered_entries(const std::string& directory) {
+    std::vector<pid_t> numbers;
+    std::error_code gone;
+    for (fs::directory_iterator entry(directory, gone); !gone && entry != fs::directory_iterator();
+         entry.increment(gone)) {
+        if (const auto number = std::strtol(entry->path().filename().c_str(), nullptr, 10); number > 0)
+            numbers.push_back(static_cast<pid_t>(number));
+    }
+    return numbers;
+}
+
+} // namespace
+
+std::optional<Process> find_process(pid_t pid) {
+    const auto stat = read_proc(pid, "stat");
+    // The name, in brackets, may itself hold spaces and brackets.
+    const auto name_end = stat.rfind(") ");
+    const auto fields =
+        name_end == std::string::npos ? std::vector<std::string>() : split(stat.substr(name_end + 2), ' ');
+    if (fields.size() < 20)
+        return std::nullopt;
+    return Process{pid, std::stoll(fields[19]), std::stoi(fields[1]), std::stoi(fields[3]),
+                   fields[0] == "Z" || fields[0] == "X"};
+}
+
+std::vector<Process> children_of(pid_t pid) {
+    std::vector<Process> children;
+    for (const pid_t thread : numbered_entries(fmt::format("/proc/{}/task", pid))) {
+        std::istringstream listed(read_proc(pid, fmt::format("task/{}/children", thread), 1 << 20));
+        for (pid_t number = 0; listed >> number;) {
+            if (const auto child = find_process(number); child && child->parent == pid)
+                children.push_back(*child);
+        }
+    }
+    return children;
+}
+
+std::vector<Process> descendants_of(pid_t pid) {
+    auto found = children_of(pid);
+    for (std::size_t i = 0; i < found.size(); ++i) {
+        const auto more = children_of(found[i].pid);
+        found.insert(found.end(), more.begin(), more.end());
+    }
+    return found;
+}
+
+std::vector<Process> all_processes() {
+    std::vector<Process> found;
+    for (const pid_t pid : numbered_entries("/proc")) {
+        if (const auto process = find_process(pid))
+            found.push_back(*process);
+    }
+    return found;
+}
+
+bool is_running(const Process& process) {
+    const auto found = find_process(process.pid);
+    if (found)
+        return found->started == process.started && !found->zombie;
+    // With no descriptor left /proc cannot be read, and that is no proof of an end.
+    return kill(process.pid, 0) == 0;
+}
+
+void send_signal(const Process& process, int signal) {
+    // The descriptor pins whoever has the pid now, and the start time then says if that is our process.
+    const Fd pinned(static_cast<int>(syscall(SYS_pidfd_open, process.pid, 0)));
+    const auto found = find_process(process.pid);
+    if (!found || found->started != process.started)
+        return;
+    if (pinned)
+        syscall(SYS_pidfd_send_signal, pinned.get(), signal, nullptr, 0);
+    else
+        kill(process.pid, signal);
+}
+
+std::string initial_variable(pid_t pid, const std::string& name) {
+    for (const auto& entry : split(read_proc(pid, "environ", 1 << 20), '\0')) {
+        if (entry.starts_with(name + "="))
+            return entry.substr(name.size() + 1);
+    }
+    return "";
+}
+
+uid_t owner_of(pid_t pid) {
+    return static_cast<uid_t>(number_after(read_proc(pid, "status"), "\nUid:").value_or(-1));
+}
+
+Bytes anonymous_memory(pid_t pid) {
+    return number_after(read_proc(pid, "status"), "\nRssAnon:").value_or(0) * 1024;
+}
+
+Bytes own_share_of_memory(pid_t pid) {
+    const auto share = number_after(read_proc(pid, "smaps_rollup"), "\nPss_Anon:");
+    return share ? *share * 1024 : anonymous_memory(pid);
+}
+
+std::string pid_epoch() {
+    std::error_code unreadable;
+    return fmt::format("{} {}", trim(read_if_there("/proc/sys/kernel/random/boot_id")),
+                       fs::read_symlink("/proc/self/ns/pid", unreadable).string());
+}
+
+} // namespace drover::os

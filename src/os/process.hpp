@@ -1,0 +1,48 @@
+#pragma once
+
+// Other processes, as /proc shows them.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <sys/types.h>
+
+#include "base/units.hpp"
+
+namespace drover::os {
+
+/// A pid with its start time, which tells the process from a later one that has the same pid.
+struct Process {
+    pid_t pid = 0;
+    long long started = 0;
+    pid_t parent = 0;
+    pid_t session = 0;
+    bool zombie = false;
+};
+
+std::optional<Process> find_process(pid_t pid);
+
+/// The children of all its threads, and theirs in turn.
+std::vector<Process> descendants_of(pid_t pid);
+std::vector<Process> children_of(pid_t pid);
+std::vector<Process> all_processes();
+
+bool is_running(const Process& process);
+
+/// Signals that very process, or nothing.
+void send_signal(const Process& process, int signal);
+
+/// The value that a variable had when the process was executed.
+std::string initial_variable(pid_t pid, const std::string& name);
+uid_t owner_of(pid_t pid);
+
+/// Resident memory that is neither a file's nor shared. Cheap, but counts what a fork has not yet copied.
+Bytes anonymous_memory(pid_t pid);
+/// The same, with each page divided among the processes that have it. Walks the page tables.
+Bytes own_share_of_memory(pid_t pid);
+
+/// Differs after a reboot and in another pid namespace, where pids and start times mean something else.
+std::string pid_epoch();
+
+} // namespace drover::os

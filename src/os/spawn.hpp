@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/account.hpp"
+
+namespace drover::os {
+
+using Environment = std::map<std::string, std::string>;
+
+struct Command {
+    std::vector<std::string> argv;
+    Environment env;
+    std::string directory = "/";
+    const Account* user = nullptr; ///< Null: our own.
+    std::string must_read; ///< A file that is checked as that user, for a clearer error than the program's.
+    int input = -1;        ///< Becomes 0; by default /dev/null does.
+    int output = -1;       ///< Becomes 1 and 2.
+};
+
+/// Starts the command in a session of its own. It does not wait for the exec, which a slow file system can
+/// hold up: a step that fails in the child is named on its output, and the child exits 127. Throws
+/// std::system_error.
+pid_t spawn(const Command& command);
+
+Environment own_environment();
+
+/// Lifts our descriptor limit as far as allowed. Children get the old one, as PHP's select() needs low
+/// numbers.
+void raise_descriptor_limit();
+void restore_descriptor_limit();
+
+/// "exited with status 1", "killed by SIGKILL".
+std::string describe_exit(int wait_status);
+
+} // namespace drover::os
