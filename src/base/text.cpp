@@ -6,6 +6,30 @@
 #include <fmt/core.h>
 
 namespace drover {
+namespace {
+
+/// The length of the UTF-8 character that `text` starts with, or 0 if it is malformed.
+std::size_t character_length(std::string_view text) {
+    const auto byte = [&](std::size_t i) {
+        return i < text.size() ? static_cast<unsigned char>(text[i]) : 0;
+    };
+    const int lead = byte(0);
+    if (lead < 0x80)
+        return 1;
+    // The second byte's range rules out overlong forms, surrogates and what lies past Unicode.
+    const int least = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
+    const int most = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
+    if (lead < 0xc2 || lead > 0xf4 || byte(1) < least || byte(1) > most)
+        return 0;
+    const std::size_t length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
+    for (std::size_t i = 2; i < length; ++i) {
+        if ((byte(i) & 0xc0) != 0x80)
+            return 0;
+    }
+    return length;
+}
+
+} // namespace
 
 std::string_view trim(std::string_view text) {
     const auto first = text.find_first_not_of(" \t\r\n");
@@ -47,17 +71,16 @@ std::string count_of(long count, std::string_view noun) {
 std::string printable(std::string_view text) {
     std::string result;
     result.reserve(text.size());
-    for (std::size_t i = 0; i < text.size(); ++i) {
-        const auto byte = static_cast<unsigned char>(text[i]);
-        const auto next = i + 1 < text.size() ? static_cast<unsigned char>(text[i + 1]) : 0;
-        if (byte == 0xc2 && next >= 0x80 && next < 0xa0) { // C1 controls, which terminals obey too
-            result += fmt::format("\\u{:04x}", next);
-            ++i;
-        } else if ((byte < 0x20 && byte != '\t') || byte == 0x7f) {
+    while (!text.empty()) {
+        const auto length = character_length(text);
+        const auto byte = static_cast<unsigned char>(text[0]);
+        if (length == 0 || (byte < 0x20 && byte != '\t') || byte == 0x7f)
             result += fmt::format("\\x{:02x}", byte);
-        } else {
-            result += text[i];
-        }
+        else if (byte == 0xc2 && static_cast<unsigned char>(text[1]) < 0xa0) // C1: terminals obey these too
+            result += fmt::format("\\u{:04x}", static_cast<unsigned char>(text[1]));
+        else
+            result += text.substr(0, length);
+        text.remove_prefix(std::max<std::size_t>(length, 1));
     }
     return result;
 }

@@ -15,6 +15,7 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 std::string count_of(long count, std::string_view noun);
 
 /// Escapes control characters, so that a user's text can neither steer a terminal nor forge a log line.
+/// Bytes that are not UTF-8 are escaped too, so the result is safe in JSON.
 std::string printable(std::string_view text);
 
 /// The same, but line breaks stay.
