@@ -19,7 +19,7 @@ namespace {
 void check_name(const std::string& name, const Field& field) {
     if (name.empty() || name.size() > 64 || name[0] == '-' ||
         name.find_first_of("/ \t") != std::string::npos || printable(name) != name)
-        field.error("a name has 1 to 64 characters, no space or `/`, and no `-` in front; rename it");
+        field.error("a name has 1 to 64 bytes of UTF-8, no space or `/`, and no `-` in front; rename it");
 }
 
 /// Returns what is known of artisan, if it is there.
@@ -60,6 +60,8 @@ void read_env(const Field& field, std::map<std::string, std::string>& into) {
             field.error("a variable's name cannot be empty or hold `=`; write NAME: value");
         else if (value.node().kind == Node::Kind::list || value.node().kind == Node::Kind::map)
             value.error("expected text; put the value in quotes");
+        else if (value.node().kind == Node::Kind::empty) // Laravel tells "null" from "", and YAML does not
+            value.error(R"(has no value; put the value in quotes, as in "" or "null")");
         else
             into[name] = value.node().text;
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <sstream>
+#include <utility>
 
 #include <fmt/core.h>
 #include <yaml-cpp/eventhandler.h>
@@ -28,8 +29,10 @@ public:
         close();
     }
 
-    void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+    void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                   const std::string& value) override {
+        if (tag.size() > 1 && tag[0] == '!')
+            throw YAML::ParserException(mark, "YAML reads a leading `!` as a tag; put the value in quotes");
         if (value.find('\0') != std::string::npos)
             throw YAML::ParserException(mark, "a value holds a NUL character; remove it");
         open(Node::Kind::scalar, mark, anchor).text = value;
@@ -135,9 +138,22 @@ private:
     std::size_t spent_ = 0;
 };
 
+/// Without one, yaml-cpp lets an unclosed quote swallow the rest of the file. It needs the file's encoding.
+std::string end_marker(const std::string& text) {
+    using namespace std::string_literals;
+    if (text.starts_with("\xFF\xFE") && !text.starts_with("\xFF\xFE\0\0"s))
+        return "\n\0.\0.\0.\0\n\0"s;
+    if (text.starts_with("\xFE\xFF"))
+        return "\0\n\0.\0.\0.\0\n"s;
+    return text.find('\0') == std::string::npos ? "\n...\n" : "";
+}
+
 Problem explain(const YAML::Exception& error, const std::string& text, int last_line) {
     if (error.msg == YAML::ErrorMsg::DOC_IN_SCALAR || error.msg == YAML::ErrorMsg::EOF_IN_SCALAR)
         return {"", last_line, "", "a quote on or after this line is never closed"};
+    // Newer versions of yaml-cpp quote the alias, which may be a password that starts with `*`.
+    if (error.msg.starts_with("the referenced anchor"))
+        return {"", error.mark.line + 1, "", "no anchor has this name; define it first, or quote the value"};
     const auto lines = split(text, '\n');
     const int line = std::clamp(error.mark.line + 1, 1, static_cast<int>(lines.size()));
     for (int i = 0; i < line; ++i) {
@@ -157,9 +173,7 @@ NodePtr parse_document(const std::string& text, const std::string& file, Problem
         problems.add({file, 0, "", "larger than 1 MiB; split it with `include`"});
         return nullptr;
     }
-    // Without an end marker, yaml-cpp lets an unclosed quote swallow the rest of the file.
-    // The marker would be noise in UTF-16, which holds NULs.
-    std::istringstream input(text.find('\0') == std::string::npos ? text + "\n...\n" : text);
+    std::istringstream input(text + end_marker(text));
     TreeBuilder builder;
     try {
         YAML::Parser parser(input);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 #include <system_error>
 
 #include <fmt/core.h>
@@ -17,6 +18,13 @@ namespace {
 
 constexpr std::size_t include_limit = 1'000;
 constexpr std::size_t pool_limit = 2'000;
+
+/// The same for every path that leads to one file.
+std::string identity(const std::string& file) {
+    std::error_code unreadable;
+    const auto path = std::filesystem::canonical(file, unreadable);
+    return unreadable ? file : path.string();
+}
 
 class Loader {
 public:
@@ -104,8 +112,9 @@ private:
         }
         if (files.size() > include_limit)
             return field.error(fmt::format("matches more than {} files; narrow it", include_limit));
+        std::set seen{identity(main_file)};
         for (const auto& file : files) {
-            if (std::error_code unreadable; std::filesystem::equivalent(file, main_file, unreadable))
+            if (!seen.insert(identity(file)).second)
                 continue;
             const auto text = read(file);
             if (const auto root = text ? parse(*text, file) : std::nullopt) {

@@ -18,7 +18,7 @@ constexpr int count_limit = 1'000'000'000;
 void add_queue(const Field& field, Queue queue, std::set<std::string>& seen, std::vector<Queue>& into) {
     const auto& name = queue.name;
     if (name.empty() || name.size() > 200 || printable(name) != name)
-        field.error("a queue's name needs 1 to 200 printable characters");
+        field.error("a queue's name needs 1 to 200 printable characters, in UTF-8");
     else if (name.find(',') != std::string::npos)
         field.error(fmt::format("`{}` names several queues; give each its own entry", name));
     else if (name.find('*') != std::string::npos)
@@ -79,6 +79,13 @@ void read_balance(const Field& field, Balance& into) {
     field.error(fmt::format("expected auto, simple or priority, not `{}`", word));
 }
 
+void check_range(const Field& field, const Pool& pool) {
+    if (pool.min_workers > pool.max_workers)
+        field.error(
+            fmt::format("min_workers ({}) is above max_workers ({}); lower the one or raise the other",
+                        pool.min_workers, pool.max_workers));
+}
+
 void read_size(const Section& section, Pool& pool) {
     const auto* min = section.find("min_workers");
     const auto* max = section.find("max_workers");
@@ -91,12 +98,11 @@ void read_size(const Section& section, Pool& pool) {
     }
     const bool min_read = min && min->integer(pool.min_workers, 0, worker_limit);
     const bool max_read = max && max->integer(pool.max_workers, 1, worker_limit);
-    if ((min_read || max_read) && pool.min_workers > pool.max_workers) {
-        (min_read ? min : max)
-            ->error(
-                fmt::format("min_workers ({}) is above max_workers ({}); lower the one or raise the other",
-                            pool.min_workers, pool.max_workers));
-    }
+    // One of them alone may be in `defaults`, so it is judged in the finished pool.
+    if (min_read && max_read)
+        check_range(*min, pool);
+    if (min && max)
+        pool.min_workers = std::min(pool.min_workers, pool.max_workers); // not to be reported twice
 }
 
 /// Laravel would drop the fraction, and read a timeout of half a second as none.
@@ -221,6 +227,7 @@ Pool read_pool_keys(const Field& field, Pool base) {
 }
 
 void check_pool(const Field& field, const Pool& pool) {
+    check_range(field, pool);
     long reserved = 0;
     for (const auto& queue : pool.queues) {
         reserved += queue.min_workers;

@@ -122,7 +122,8 @@ std::vector<std::pair<std::string, Field>> Field::entries(bool fold) const {
     std::vector<std::pair<std::string, Field>> result;
     std::map<std::string, int> first_line;
     for (const auto& entry : node_->entries) {
-        const auto shown = entry.key.substr(0, 80);
+        // What follows a `=` may be a secret, written as in a .env file.
+        const auto shown = entry.key.substr(0, std::min<std::size_t>(80, entry.key.find('=')));
         Field field(entry.value, file_, entry.line, path_.empty() ? shown : path_ + "." + shown, *problems_);
         const auto [first, is_new] = first_line.emplace(fold ? fold_key(entry.key) : entry.key, entry.line);
         if (is_new)

@@ -45,7 +45,7 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
 
 std::optional<long> parse_integer(std::string_view text) {
     text = trim(text);
-    if (text.starts_with('+'))
+    if (text.starts_with('+') && !text.starts_with("+-"))
         text.remove_prefix(1);
     long number = 0;
     const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
