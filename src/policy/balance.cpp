@@ -74,7 +74,8 @@ private:
 
     void set_targets() {
         const int slots =
-            std::min({static_cast<int>(usable_.size()), pool_.size, census_.admitted + free_slots()});
+            std::min({static_cast<int>(usable_.size()), pool_.size, census_.admitted + free_slots()}) -
+            census_.strays;
         // An even split needs a worker for each queue; with fewer, queues take turns as under `auto`.
         const bool even = pool_.config.balance == config::Balance::simple &&
                           std::cmp_greater_equal(slots, pool_.lanes.size());
@@ -184,9 +185,9 @@ private:
 
 Need measure_need(const Pool& pool, const Census& census, Seconds now) {
     const auto& config = pool.config;
-    std::int64_t for_work = 0;
-    std::int64_t with_minimums = 0;
-    std::int64_t room = 0;
+    std::int64_t for_work = census.strays;
+    std::int64_t with_minimums = census.strays;
+    std::int64_t room = census.strays;
     for (std::size_t i = 0; i < pool.lanes.size(); ++i) {
         const Lane& lane = pool.lanes[i];
         const Claim claim = claim_of(pool, lane, census.lanes[i], now);

@@ -28,6 +28,8 @@ Census::Census(const App& app, Pool& pool, Seconds now) : lanes(pool.lanes.size(
             admitted += worker.leaving() ? 0 : 1;
             if (worker.lane >= 0)
                 count_in_lane(lanes[static_cast<std::size_t>(worker.lane)], worker, now);
+            else if (!worker.leaving())
+                ++strays;
         }
         if (worker.generation > app.current.id)
             // One that timed out counts until it is gone, because its end refuses the candidate.

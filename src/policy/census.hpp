@@ -21,6 +21,7 @@ struct Census {
     int booting = 0;                ///< Of the current generation.
     int slots = 0;
     int admitted = 0;
+    int strays = 0;       ///< Of the admitted: still serve a lane that a reload took away.
     bool proving = false; ///< A worker of the candidate generation exists.
 
     Census(const App& app, Pool& pool, Seconds now);

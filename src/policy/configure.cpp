@@ -92,12 +92,19 @@ void configure_pool(App& app, const config::Pool& config, Changes& changes) {
     // Workers learn these two limits as they are admitted.
     if (pool.config.max_jobs != config.max_jobs || pool.config.memory != config.memory) {
         for (auto& [id, worker] : pool.workers)
-            worker.lane = -1;
+            worker.old_limits = true;
     }
     if (size_of(pool.config) != size_of(config))
         pool.peaks.clear();
     pool.config = config;
     build_lanes(pool);
+}
+
+/// Whether the newest generation lacks these settings, as it does after a refused reload.
+bool lacks_settings(const App& app, config::Launch launch) {
+    const auto& newest = (app.next ? *app.next : app.candidate ? *app.candidate : app.current).launch;
+    launch.directory = newest.directory; // where a symlink points is for `restart` to act on
+    return launch != newest;
 }
 
 void configure_app(Host& host, config::App config, const Resolver& resolve, Changes& changes) {
@@ -108,7 +115,7 @@ void configure_app(Host& host, config::App config, const Resolver& resolve, Chan
     if (is_new || std::exchange(app.removed, false)) {
         app.current = {++app.last_generation, config.launch, "start"};
         app.current.launch.directory = resolve(config.launch.directory);
-    } else if (before.launch != config.launch) {
+    } else if (before.launch != config.launch || lacks_settings(app, config.launch)) {
         changes.deploys[config.name] = request_deploy(app, resolve(config.launch.directory), "reload");
         changes.lines.push_back(config.name +
                                 ": directory, user, php, env or share_opcache changed, so it is deployed");

@@ -11,6 +11,8 @@ namespace {
 
 constexpr Seconds term_grace = 1;
 constexpr Seconds exit_timeout = 30;
+/// By then, whatever a worker reported before an order reached it has been read.
+constexpr Seconds round_trip = 0.05;
 
 /// From 0.85 to 1. Steps of the golden ratio spread any run of consecutive ids evenly.
 double spread(const Worker& worker) {
@@ -80,7 +82,8 @@ void enforce_job(const Pool& pool, Worker& worker, Orders& orders, Seconds now) 
         orders.kill(
             worker, Reason::stop_timeout,
             fmt::format("still running after the stop_timeout of {}", format_duration(config.stop_timeout)));
-    } else if (hurried && worker.job.interruptible && !std::exchange(worker.interrupted, true)) {
+    } else if (hurried && worker.job.interruptible && !worker.dismissal_sent &&
+               !std::exchange(worker.interrupted, true)) {
         orders.terminate(worker);
     }
 }
@@ -108,7 +111,7 @@ void review_workers(const Host& host, const App& app, Pool& pool, Orders& orders
             worker.outgoing = due_for_replacement(app, pool, worker, now);
             if (const auto reason = has_no_place(host, app, pool, worker); reason != Reason::none)
                 orders.dismiss(worker, reason);
-            else if (worker.lane < 0)
+            else if (worker.lane < 0 || worker.old_limits)
                 orders.recall(worker);
         }
     }
@@ -116,6 +119,8 @@ void review_workers(const Host& host, const App& app, Pool& pool, Orders& orders
 
 void enforce_deadlines(const Host& host, const App& app, Pool& pool, Orders& orders, Seconds now) {
     for (auto& [id, worker] : pool.workers) {
+        if (worker.dismissal_sent && now - *worker.dismissal_sent >= round_trip)
+            worker.dismissal_sent.reset();
         if (worker.hurried_at == long_ago && is_waited_for(host, app, pool, worker))
             worker.hurried_at = now;
         const Seconds waited = now - worker.since;

@@ -20,6 +20,7 @@ void Orders::start(WorkerId id, int generation) {
 
 void Orders::admit(Worker& worker, int lane) {
     worker.lane = lane;
+    worker.old_limits = false;
     worker.enter(Phase::looking, now_);
     add(Order::Kind::admit, worker);
 }
@@ -43,6 +44,7 @@ void Orders::dismiss(Worker& worker, Reason reason) {
         return kill(worker, reason, "");
     if (worker.phase == Phase::waiting)
         worker.since = now_;
+    worker.dismissal_sent = now_;
     add(Order::Kind::dismiss, worker);
 }
 

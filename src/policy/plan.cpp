@@ -110,6 +110,8 @@ private:
     void set_sizes() {
         std::vector<Claim> claims;
         std::vector<int> wishes;
+        int leaving = 0;
+        bool work_waits = false;
         for (Seat& seat : seats_) {
             Pool& pool = seat.pool;
             const int most = is_serving(pool) ? pool.config.max_workers : 0;
@@ -119,22 +121,32 @@ private:
             const int peak = recent_peak(pool, need.at_least, now_);
             const int kept = std::min(seat.census.ready(), irreplaceable ? std::max(pool.size, peak) : peak);
             if (pool.depth == Depth::pending) // only a booted worker can say where the queues are
-                need.at_least = std::max(need.at_least, 1);
+                need = {std::max(need.for_work, 1), std::max(need.at_least, 1)};
+            if (pool.boot_failures > 0) // it could not fill more slots, and other pools can
+                need.for_work = std::min(need.for_work, seat.census.ready() + 1);
+            // A turn counts from its first slot, which may come only when another pool's long job ends.
+            if (pool.size > 0 && seat.census.admitted == 0 && seat.census.ready() > 0 &&
+                pool.turn.running(now_, pool_turn))
+                pool.turn.began = now_;
+            leaving += seat.census.slots - seat.census.admitted;
+            work_waits = work_waits || std::min(need.for_work, most) > seat.census.admitted;
             // Minimums come after other pools' work, so they are claimed with what is left over.
             claims.push_back({1, 0, most, need.for_work, pool.turn.rank(now_, pool_turn)});
             needs_.push_back(need.at_least);
             wishes.push_back(std::max(need.at_least, kept));
         }
         auto sizes = share(claims, host_.max_workers);
-        top_up(claims, sizes, needs_);
-        top_up(claims, sizes, wishes);
+        // Leaving workers still hold slots, so idle ones must not take the rest from jobs that wait.
+        const int total = host_.max_workers - (work_waits ? leaving : 0);
+        top_up(claims, sizes, needs_, total);
+        top_up(claims, sizes, wishes, total);
         for (std::size_t i = 0; i < seats_.size(); ++i)
             resize(seats_[i], sizes[i]);
     }
 
-    /// Shares out the host's remaining slots, up to `wishes`.
-    void top_up(std::vector<Claim> claims, std::vector<int>& sizes, const std::vector<int>& wishes) const {
-        int left = host_.max_workers;
+    /// Shares out what `sizes` leave of `left`, up to `wishes`.
+    void top_up(std::vector<Claim> claims, std::vector<int>& sizes, const std::vector<int>& wishes,
+                int left) const {
         for (std::size_t i = 0; i < claims.size(); ++i) {
             left -= sizes[i];
             claims[i].max -= sizes[i];

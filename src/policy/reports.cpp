@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -125,8 +126,11 @@ bool job_started(Post post, Job job) {
         return false;
     worker.enter(Phase::busy, job.started);
     ++worker.jobs;
-    if (const auto queue = post.pool->queues.find(job.queue); queue != post.pool->queues.end())
+    if (const auto queue = post.pool->queues.find(job.queue); queue != post.pool->queues.end()) {
         set_waiting(*post.pool, queue->second, std::max<std::int64_t>(0, queue->second.waiting - 1));
+        if (auto& started = queue->second.started_since_asked)
+            ++*started;
+    }
     if (Lane* lane = lane_of(post)) {
         lane->fruitless = 0;
         lane->found_empty = long_ago;
@@ -147,6 +151,8 @@ bool job_finished(Post post, const std::string& outcome, Bytes memory, Seconds n
         blend(lane->job_time, std::max(now - worker->job.started + pool->config.work.rest, 1e-4), 0.2);
     ++pool->outcomes[outcome];
     pool->crashes = 0;
+    if (pool->boot_failures == 0)
+        pool->retry_at = std::min(pool->retry_at, pool->failed_at + first_backoff);
     return true;
 }
 
@@ -190,12 +196,18 @@ void worker_gone(Host& host, Post post, Reason reason, const std::string& detail
     pool->workers.erase(worker->id);
 }
 
+void depth_asked(Pool& pool) {
+    for (auto& [name, queue] : pool.queues)
+        queue.started_since_asked = 0;
+}
+
 void depth_read(Pool& pool, const std::string& queue, std::int64_t waiting) {
     const auto found = pool.queues.find(queue);
     if (found == pool.queues.end())
         return;
     pool.depth = Depth::known;
-    set_waiting(pool, found->second, waiting);
+    const int started = std::exchange(found->second.started_since_asked, std::nullopt).value_or(0);
+    set_waiting(pool, found->second, std::max<std::int64_t>(0, waiting - started));
     if (Lane& lane = pool.lanes[static_cast<std::size_t>(found->second.lane)]; lane.waiting == 0)
         lane.fruitless = 0;
 }

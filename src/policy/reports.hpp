@@ -27,6 +27,9 @@ Reason exit_reason(const Worker& worker, Reason own, bool clean_status);
 /// The worker and its job's processes have ended. `post` is invalid afterwards.
 void worker_gone(Host& host, Post post, Reason reason, const std::string& detail, Seconds now);
 
+/// A reading has been requested. The next `depth_read` then leaves out the jobs that started meanwhile, which
+/// would count as both waiting and running.
+void depth_asked(Pool& pool);
 void depth_read(Pool& pool, const std::string& queue, std::int64_t waiting);
 void depth_lost(Pool& pool);
 

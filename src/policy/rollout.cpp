@@ -84,7 +84,8 @@ void refuse_candidate(Host& host, App& app, const std::string& error, Seconds no
 }
 
 bool takes_no_more_jobs(const Worker& worker) {
-    return worker.leaving() && worker.phase != Phase::looking && worker.phase != Phase::idle;
+    return worker.leaving() &&
+           (!worker.holds_slot() || (worker.phase == Phase::busy && !worker.dismissal_sent));
 }
 
 int old_workers(const App& app, int generation, bool include_finishing) {

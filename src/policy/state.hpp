@@ -82,10 +82,13 @@ struct Worker {
     Bytes memory = 0;
 
     bool recalled = false;           ///< Asked back to the gate.
+    bool old_limits = false;         ///< Admitted before max_jobs or memory changed.
     bool spent = false;              ///< At max_jobs: admitted again only if no replacement can boot.
     bool stale = false;              ///< Booted into a `queue:restart`, so perhaps on old code.
     Reason outgoing = Reason::none;  ///< Due for replacement; stands in until that is ready.
     Reason dismissed = Reason::none; ///< Told to leave at the gate. Never undone.
+    /// While set, the dismissal may have crossed a report, so a job that seems its last may not be.
+    std::optional<Seconds> dismissal_sent;
     Reason killed = Reason::none;
     Seconds killed_at = 0;
     Seconds hurried_at = long_ago; ///< When a stop or deploy began to wait for it.
@@ -117,6 +120,7 @@ enum class Depth { pending, known, unknown };
 struct QueueState {
     int lane = 0;
     std::int64_t waiting = 0;
+    std::optional<int> started_since_asked; ///< Set while a reading of its depth is under way.
 };
 
 struct Demand {
