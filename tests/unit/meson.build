@@ -1,5 +1,15 @@
 unit_tests = executable('unit-tests',
-  files(),
+  files(
+    'balance_test.cpp',
+    'base_test.cpp',
+    'changes_test.cpp',
+    'config_files_test.cpp',
+    'config_keys_test.cpp',
+    'limits_test.cpp',
+    'promises.cpp',
+    'simulation_test.cpp',
+    'world.cpp',
+  ),
   dependencies: [core, doctest],
   link_with: doctest_main)
 test('unit', unit_tests, timeout: 300)

@@ -1,0 +1,149 @@
+#pragma once
+
+// Modelled workers, queues and a master around the real policy, on fake time. Every step checks the promises,
+// and a broken one throws.
+
+#include <memory>
+#include <random>
+#include <set>
+
+#include "policy/configure.hpp"
+#include "policy/plan.hpp"
+
+namespace drover::test {
+
+constexpr Seconds for_ever = 1e6;
+
+struct ModelJob {
+    std::string queue; ///< Queue names are unique across pools.
+    Seconds length = 0;
+    bool interruptible = false;
+    Seconds pushed = 0;
+    Seconds started = 0;
+    policy::WorkerId worker = 0;
+    int generation = 0;
+};
+
+class World {
+public:
+    explicit World(unsigned seed = 1);
+
+    // What the machine and the app are like. Change them at any time.
+    int cores = 4;
+    Bytes free_memory = 8192 * megabyte;
+    Seconds boot_time = 0.2;
+    Seconds latency = 0.002; ///< The longest that a message takes.
+    Bytes leak_per_job = 0;
+    bool maintenance = false;
+    bool depth_readable = true;
+    std::set<std::string> broken; ///< Directories that cannot boot.
+    bool trace = false;
+
+    // What happened.
+    Seconds now = 1000;
+    policy::Host host;
+    std::vector<ModelJob> started;
+    std::vector<Seconds> boots;
+    int finished = 0;
+    int recalls = 0;
+    int signalled_jobs = 0;
+
+    policy::Changes load(const config::Config& config);
+    int deploy(const std::string& directory, const std::string& app = "shop");
+    void push(const std::string& queue, int count, Seconds length, bool interruptible = false);
+    void set_broker(bool up);
+    void crash(policy::WorkerId id);
+    void run(Seconds span);
+    /// Returns whether `done` came true within `limit`.
+    bool run_until(const std::function<bool()>& done, Seconds limit);
+    void plan();
+
+    policy::App& app() { return host.apps.at("shop"); }
+    policy::Pool& pool(const std::string& name = "main") { return app().pools.at(name); }
+    [[nodiscard]] int waiting(const std::string& queue) const;
+    /// In one queue, or in all.
+    [[nodiscard]] int running(const std::string& queue = "") const;
+    [[nodiscard]] std::vector<policy::WorkerId> workers() const;
+    /// How many log lines hold `text`.
+    [[nodiscard]] int logged(const std::string& text) const;
+
+    double uniform(double least, double most);
+    /// From `least` to `most`, both included.
+    int pick(int least, int most);
+    void say(const std::string& text) const;
+
+private:
+    struct Process;
+    using ProcessPtr = std::shared_ptr<Process>;
+    struct Cap {
+        int limit = config::worker_limit;
+        Seconds lowered_at = long_ago;
+    };
+
+    // The worker.
+    void boot(const policy::Order& order);
+    void after(const ProcessPtr& p, Seconds delay, void (World::*step)(const ProcessPtr&));
+    void booted(const ProcessPtr& p);
+    void gate(const ProcessPtr& p);
+    void pop(const ProcessPtr& p);
+    void finish(const ProcessPtr& p);
+    void leave_lane(const ProcessPtr& p, policy::Reason spent);
+    void end(const ProcessPtr& p, bool clean);
+    void report(const ProcessPtr& p, const char* name, std::function<bool()> apply);
+
+    // The master.
+    void carry_out(const policy::Order& order);
+    void signal(const ProcessPtr& p, const policy::Order& order);
+    void read_depth();
+    void step(Seconds until);
+
+    // The promises.
+    void note_limits();
+    void check_start(const Process& p) const;
+    void check_signal(const Process& p, const policy::Order& order) const;
+    void check_no_gap(const std::vector<policy::Order>& orders) const;
+    void require(bool holds, const char* promise) const;
+
+    std::mt19937 random_;
+    std::multimap<Seconds, std::function<void()>> agenda_;
+    std::map<policy::WorkerId, ProcessPtr> processes_;
+    std::map<std::string, std::deque<ModelJob>> queues_;
+    std::map<std::string, Cap> caps_;
+    std::map<std::string, int> restarted_; ///< The generation for which each app's `restart` has returned.
+    Seconds next_tick_ = 0;
+    bool broker_up_ = true;
+    bool depth_due_ = false;
+};
+
+struct World::Process {
+    enum class State { booting, at_gate, popping, sleeping, working, ended };
+    struct Message {
+        policy::Order::Kind kind = policy::Order::Kind::wake;
+        std::vector<std::string> queues;
+        int job_limit = 0;
+        Bytes memory_limit = 0;
+    };
+
+    policy::Post post;
+    std::string directory;
+    config::WorkOptions work;
+    State state = State::booting;
+    std::deque<Message> inbox;
+    bool admitted = false;
+    Message terms; ///< Of the last admission.
+    ModelJob job;
+    int jobs = 0;
+    Bytes memory = 20 * megabyte;
+    int timer = 0; ///< Counting up cancels the pending step.
+    Seconds last_order = 0;
+    Seconds last_report = 0;
+};
+
+/// A pool that serves `queues`, given as "high,default".
+config::Pool pool_of(const std::string& queues, int min_workers, int max_workers,
+                     const std::string& name = "main");
+
+/// The app "shop" in the directory "/v1".
+config::Config host_of(std::vector<config::Pool> pools, int max_workers = config::worker_limit);
+
+} // namespace drover::test
