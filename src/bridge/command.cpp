@@ -1,0 +1,80 @@
+#include "bridge/command.hpp"
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+
+namespace drover::bridge {
+namespace {
+
+os::Environment environment_for(const config::Launch& launch, const std::string& token) {
+    auto env = os::own_environment();
+    std::erase_if(env, [](const auto& entry) {
+        const std::string& name = entry.first;
+        return name == "NOTIFY_SOCKET" || name == "JOURNAL_STREAM" || name.starts_with("WATCHDOG_") ||
+               name.starts_with("LISTEN_");
+    });
+    env["HOME"] = launch.user.home;
+    env["USER"] = env["LOGNAME"] = launch.user.name;
+    env["SHELL"] = launch.user.shell;
+    // With both set, Symfony does not start stty to find them.
+    env["COLUMNS"] = "100";
+    env["LINES"] = "50";
+    for (const auto& [name, value] : launch.env)
+        env[name] = value;
+    env["PWD"] = launch.directory;
+    env[token_variable] = token;
+    return env;
+}
+
+os::Command php_command(const config::Launch& launch, const std::string& script, const std::string& token,
+                        std::vector<const char*> settings, const std::vector<std::string>& arguments) {
+    os::Command command{launch.php, environment_for(launch, token), launch.directory, &launch.user, script};
+    // With the master gone its pipe has no reader, and a job's next echo would otherwise end PHP.
+    settings.push_back("ignore_user_abort=1");
+    // The host's settings for php-fpm would serve old code, or load the app ahead of the bridge.
+    settings.insert(settings.end(), {"opcache.preload=", "opcache.file_cache=", "opcache.file_cache_only=0"});
+    for (const char* setting : settings)
+        command.argv.insert(command.argv.end(), {"-d", setting});
+    command.argv.push_back(script);
+    command.argv.insert(command.argv.end(), arguments.begin(), arguments.end());
+    return command;
+}
+
+} // namespace
+
+std::vector<std::string> worker_arguments(const config::Pool& pool) {
+    const auto& work = pool.work;
+    std::vector<std::string> arguments{fmt::format("sleep={}", work.sleep), fmt::format("rest={}", work.rest),
+                                       fmt::format("max_crashes={}", work.max_crashes), "queue:work"};
+    if (!work.connection.empty())
+        arguments.push_back(work.connection);
+    // Only for Laravel's banner and events: what a worker pops comes with its admission.
+    std::vector<std::string> queues;
+    for (std::size_t i = 0; i < pool.queues.size() && i < 20; ++i)
+        queues.push_back(pool.queues[i].name);
+    if (!queues.empty())
+        arguments.push_back("--queue=" + join(queues, ","));
+    // The gate sleeps, where it can hear the master, and checks memory, so Laravel's own two are set aside.
+    arguments.insert(arguments.end(), {fmt::format("--timeout={:.0f}", work.timeout), fmt::format("--tries={}", work.tries),
+                                       "--backoff=" + work.backoff, "--sleep=0.000001", "--memory=1000000000"});
+    if (work.force)
+        arguments.emplace_back("--force");
+    arguments.insert(arguments.end(), work.args.begin(), work.args.end());
+    return arguments;
+}
+
+os::Command worker_command(const config::Launch& launch, const std::string& script, const std::string& token,
+                           const std::vector<std::string>& arguments) {
+    return php_command(launch, script, token, {}, arguments);
+}
+
+os::Command template_command(const config::Launch& launch, const std::string& script, const std::string& token,
+                             const std::string& title) {
+    return php_command(launch, script, token,
+                       {"opcache.enable_cli=1", "opcache.validate_timestamps=1", "opcache.revalidate_freq=0",
+                        "opcache.file_update_protection=0", "opcache.restrict_api=", "opcache.jit_buffer_size=0"},
+                       {"template", title});
+}
+
+} // namespace drover::bridge

@@ -1,0 +1,22 @@
+#pragma once
+
+// How PHP is started with the bridge in front of artisan.
+
+#include "config/model.hpp"
+#include "os/spawn.hpp"
+
+namespace drover::bridge {
+
+/// Marks a worker and everything that it starts. Its value is also what the worker attaches with.
+constexpr const char* token_variable = "DROVER_WORKER";
+
+/// The bridge's settings, then `queue:work` and its options.
+std::vector<std::string> worker_arguments(const config::Pool& pool);
+
+/// `script` is the bridge's main.php. The result refers to `launch`.
+os::Command worker_command(const config::Launch& launch, const std::string& script, const std::string& token,
+                           const std::vector<std::string>& arguments);
+os::Command template_command(const config::Launch& launch, const std::string& script, const std::string& token,
+                             const std::string& title);
+
+} // namespace drover::bridge

@@ -1,0 +1,101 @@
+#include "bridge/messages.hpp"
+
+#include <algorithm>
+
+#include "control/json.hpp"
+
+namespace drover::bridge {
+namespace {
+
+using Type = Message::Type;
+
+const std::map<std::string, Type> types{
+    {"ready", Type::ready},     {"waiting", Type::waiting},         {"idle", Type::idle},
+    {"job", Type::job},         {"done", Type::done},               {"stamp", Type::stamp},
+    {"pop_error", Type::pop_error}, {"opcache", Type::opcache},     {"timeout", Type::timeout},
+    {"quit", Type::quit},       {"fatal", Type::fatal},             {"template", Type::template_ready},
+    {"fork_failed", Type::fork_failed}};
+
+/// Cut to a size, because the master keeps it.
+std::string text_of(const Json& object, const char* key, std::size_t limit = 2000) {
+    return object.value(key, "").substr(0, limit);
+}
+
+double number_of(const Json& object, const char* key, double most) {
+    return std::clamp(object.value(key, 0.0), 0.0, most);
+}
+
+int count_of(const Json& object, const char* key) {
+    return static_cast<int>(number_of(object, key, 2e9));
+}
+
+queues::Broker broker_of(const Json& object) {
+    return {text_of(object, "connection"),
+            text_of(object, "driver"),
+            text_of(object, "queue"),
+            text_of(object, "obstacle"),
+            {text_of(object, "host"), count_of(object, "port"), text_of(object, "username"), text_of(object, "password"),
+             count_of(object, "database")},
+            text_of(object, "prefix"),
+            number_of(object, "retry_after", 1e9)};
+}
+
+void read_job(const Json& object, Message& message) {
+    message.job = {text_of(object, "id", 100),         text_of(object, "name", 300),
+                   text_of(object, "queue", 300),      count_of(object, "attempt"),
+                   number_of(object, "timeout", 1e9), object.value("interruptible", false),
+                   number_of(object, "started", 1e12)};
+    message.reservation = {count_of(object, "number"), number_of(object, "backoff", 1e9),
+                           static_cast<std::size_t>(count_of(object, "length")), object.value("text", "")};
+}
+
+} // namespace
+
+std::optional<Message> parse_message(std::string_view line) {
+    try {
+        const Json object = parse_flat_object(line);
+        const auto type = types.find(object.value("type", ""));
+        if (type == types.end())
+            return std::nullopt;
+        Message message{type->second, text_of(object, "text"), static_cast<Bytes>(number_of(object, "memory", 1e13))};
+        if (message.type == Type::ready)
+            message.broker = broker_of(object);
+        else if (message.type == Type::job)
+            read_job(object, message);
+        else if (message.type == Type::done && message.text != "done" && message.text != "released" && message.text != "failed")
+            return std::nullopt;
+        return message;
+    } catch (const Json::exception&) {
+        return std::nullopt;
+    }
+}
+
+std::optional<Record> parse_record(std::string_view content) {
+    const auto take = [&content](Type type) -> std::optional<Message> {
+        const auto end = content.substr(0, line_limit).find('\n');
+        auto message = end == std::string_view::npos ? std::nullopt : parse_message(content.substr(0, end));
+        content.remove_prefix(end + 1);
+        return message && message->type == type ? message : std::nullopt;
+    };
+    const auto ready = take(Type::ready);
+    auto job = take(Type::job);
+    if (!ready || !job)
+        return std::nullopt;
+    // What follows the payload is left over from a longer one.
+    job->reservation.payload = content.size() < job->reservation.length ? "" : content.substr(0, job->reservation.length);
+    return Record{ready->broker, job->job, std::move(job->reservation)};
+}
+
+std::string admit_order(const std::string& queues, int max_jobs, Bytes memory) {
+    return to_line({{"type", "admit"}, {"queues", queues}, {"max_jobs", max_jobs}, {"memory", memory}});
+}
+
+std::string fork_order(const std::string& token, const std::vector<std::string>& arguments) {
+    return to_line({{"type", "fork"}, {"token", token}, {"arguments", arguments}});
+}
+
+std::string plain_order(std::string_view type) {
+    return R"({"type":")" + std::string(type) + "\"}\n";
+}
+
+} // namespace drover::bridge

@@ -1,0 +1,94 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Drover\Bridge;
+
+/** This process's private connection to the master: one JSON object on each line. */
+final class Channel
+{
+    public bool $open = true;
+    private string $unread = '';
+
+    /** @param resource $socket */
+    private function __construct(private $socket)
+    {
+    }
+
+    /** Returns once the master knows this process. One that it does not want, or cannot reach, ends here. */
+    public static function attach(bool $forked): self
+    {
+        $socket = @stream_socket_client('unix://' . substr(dirname(__DIR__), 0, -strlen('.d')), $code, $reason);
+        if ($socket === false) {
+            fwrite(STDERR, "cannot reach the master: $reason\n");
+            exit(1);
+        }
+        stream_set_timeout($socket, -1);
+        $channel = new self($socket);
+        $channel->send(['command' => 'attach', 'target' => getenv('DROVER_WORKER'), 'forked' => $forked]);
+        while ($channel->open) {
+            if (($channel->receive(60)['type'] ?? null) === 'attached') {
+                return $channel;
+            }
+        }
+        exit(0);
+    }
+
+    /** The path of one of this process's files in the master's directory. */
+    public static function file(string $kind): string
+    {
+        return dirname(__DIR__) . '/' . getenv('DROVER_WORKER') . '.' . $kind;
+    }
+
+    /** @param array<string, mixed> $message */
+    public static function encode(array $message): string
+    {
+        return json_encode($message, JSON_INVALID_UTF8_SUBSTITUTE | JSON_PARTIAL_OUTPUT_ON_ERROR) . "\n";
+    }
+
+    /** @param array<string, mixed> $message */
+    public function send(array $message): void
+    {
+        $this->write(self::encode($message));
+    }
+
+    public function tell(string $type, string $text): void
+    {
+        $this->send(['type' => $type, 'text' => substr($text, 0, 2000)]);
+    }
+
+    public function write(string $line): void
+    {
+        $this->open = $this->open && @fwrite($this->socket, $line) === strlen($line);
+    }
+
+    /**
+     * The next message. Null after `$seconds`, after a signal, or once the channel has closed.
+     *
+     * @return array<string, mixed>|null
+     */
+    public function receive(float $seconds): ?array
+    {
+        while (($end = strpos($this->unread, "\n")) === false) {
+            $read = [$this->socket];
+            $none = null;
+            $whole = (int) $seconds;
+            if (!$this->open || !@stream_select($read, $none, $none, $whole, (int) (($seconds - $whole) * 1e6))) {
+                return null;
+            }
+            $data = (string) @stream_socket_recvfrom($this->socket, 8192);
+            $this->open = $data !== '';
+            $this->unread .= $data;
+        }
+        $line = substr($this->unread, 0, $end);
+        $this->unread = substr($this->unread, $end + 1);
+
+        return json_decode($line, true);
+    }
+
+    public function close(): void
+    {
+        $this->open = false;
+        fclose($this->socket);
+    }
+}

@@ -1,0 +1,51 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Drover\Bridge;
+
+/** Turns this process into a worker that is about to run the app's own artisan. */
+final class Entry
+{
+    /**
+     * @param list<string> $argv `template TITLE`, or the worker's own settings and then artisan's arguments
+     * @return string the path of artisan
+     */
+    public static function prepare(array $argv): string
+    {
+        $forked = $argv[1] === 'template';
+        $arguments = $forked ? Template::serve($argv[2]) : array_slice($argv, 1);
+        $channel = Channel::attach($forked);
+
+        $settings = [];
+        while ($arguments[0] !== 'queue:work') {
+            [$name, $value] = explode('=', (string) array_shift($arguments), 2);
+            $settings[$name] = (float) $value;
+        }
+        $GLOBALS['argv'] = $_SERVER['argv'] = ['artisan', ...$arguments];
+        $GLOBALS['argc'] = $_SERVER['argc'] = count($arguments) + 1;
+        foreach (['PHP_SELF', 'SCRIPT_NAME', 'SCRIPT_FILENAME', 'PATH_TRANSLATED'] as $name) {
+            $_SERVER[$name] = 'artisan';
+        }
+        @cli_set_process_title('php artisan ' . implode(' ', $arguments));
+
+        self::reportFatalErrors($channel);
+        Hook::install(new Gate($channel, $settings, $forked));
+
+        return getcwd() . '/artisan';
+    }
+
+    private static function reportFatalErrors(Channel $channel): void
+    {
+        $pid = getmypid();
+        register_shutdown_function(static function () use ($channel, $pid): void {
+            $error = error_get_last();
+            $fatal = E_ERROR | E_PARSE | E_CORE_ERROR | E_COMPILE_ERROR | E_USER_ERROR;
+            // A job's own forks inherit this function, and have no say on the channel.
+            if ($error !== null && ($error['type'] & $fatal) !== 0 && getmypid() === $pid) {
+                ini_set('memory_limit', '-1');
+                $channel->tell('fatal', "PHP Fatal error: {$error['message']} in {$error['file']}:{$error['line']}");
+            }
+        });
+    }
+}

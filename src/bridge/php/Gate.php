@@ -1,0 +1,180 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Drover\Bridge;
+
+use Illuminate\Container\Container;
+use Illuminate\Queue\Console\WorkCommand;
+use Illuminate\Queue\Events\Looping;
+use Illuminate\Queue\Events\WorkerStopping;
+use Illuminate\Queue\Worker;
+use Symfony\Component\Console\Input\InputInterface;
+
+/**
+ * The one place, before each pop, where a worker reports, sleeps and takes orders. No order reaches a running job.
+ *
+ * It hangs on the worker's maintenance check, the only call that every turn of Laravel's loop makes.
+ */
+final class Gate
+{
+    public bool $listening = false;
+
+    private Container $app;
+    private Worker $worker;
+    private Popper $popper;
+    private Vitals $vitals;
+    private JobReporter $jobs;
+    private bool $admitted = false;
+    private bool $leaving = false;
+    private int $maxJobs = 0;
+    private int $maxMemory = 0;
+    private string $title = '';
+
+    /** @param array<string, float> $settings */
+    public function __construct(private Channel $channel, private array $settings, private bool $forked)
+    {
+    }
+
+    public function listen(Container $app): void
+    {
+        $this->listening = true;
+        $this->app = $app;
+        $this->jobs = new JobReporter($this->channel, (int) $this->settings['max_crashes']);
+        $this->jobs->listen($app['events']);
+        $app['events']->listen(WorkerStopping::class, fn (WorkerStopping $event) => $this->stopping($event));
+        $app['events']->listen(Looping::class, function (Looping $event): void {
+            $event->queue = isset($this->popper) ? $this->popper->queues : $event->queue;
+        });
+        $app->afterResolving(WorkCommand::class, fn (WorkCommand $command) => $this->wrap($command));
+    }
+
+    private function wrap(WorkCommand $command): void
+    {
+        require_once __DIR__ . '/StampHidingCache.php';
+        $cache = Inside::get($command, 'cache');
+        Inside::set($command, 'cache', new StampHidingCache($cache->getStore()));
+
+        // Packages such as Horizon add commands around the same worker. The one that has its input is running.
+        $worker = Inside::get($command, 'worker');
+        $isDown = Inside::get($worker, 'isDownForMaintenance');
+        Inside::set($worker, 'isDownForMaintenance', function () use ($command, $worker, $cache, $isDown): mixed {
+            $input = Inside::get($command, 'input');
+            if ($input !== null) {
+                if (isset($this->worker)) {
+                    $this->endTurn();
+                } else {
+                    $this->reportReady($worker, new Vitals($this->channel, $cache, $worker, $this->forked), $input);
+                }
+                $this->awaitAdmission();
+            }
+
+            return $this->leaving || $isDown();
+        });
+    }
+
+    private function reportReady(Worker $worker, Vitals $vitals, InputInterface $input): void
+    {
+        $connection = $input->getArgument('connection') ?: $this->app['config']['queue.default'];
+        $broker = new Broker($this->app, $connection);
+        $ready = ['type' => 'ready', 'memory' => $vitals->memory(), 'text' => $vitals->stamp()] + $broker->describe();
+        $this->worker = $worker;
+        $this->vitals = $vitals;
+        $this->popper = new Popper($this->channel, $worker, $broker, $this->app);
+        $this->title = "php artisan queue:work $connection --queue=";
+        $this->jobs->begin($input, $ready);
+        $this->channel->send($ready);
+    }
+
+    /** Reports what the last turn came to, and takes the rest or the sleep that follows it. */
+    private function endTurn(): void
+    {
+        $memory = $this->vitals->memory();
+        $ranJob = $this->jobs->finish($memory);
+        if ($this->maxMemory > 0 && $memory >= $this->maxMemory && $this->jobs->count > 0) {
+            $this->stand('memory');
+        } elseif (!$ranJob) {
+            $this->channel->write("{\"type\":\"idle\"}\n");
+            $this->vitals->check();
+            $this->obey($this->channel->receive(max(0.01, $this->popper->sleep($this->settings['sleep']))));
+        } elseif ($this->maxJobs > 0 && $this->jobs->count >= $this->maxJobs) {
+            $this->stand('max_jobs');
+        } else {
+            $this->vitals->check();
+            $until = hrtime(true) / 1e9 + $this->settings['rest'];
+            while (($left = $until - hrtime(true) / 1e9) > 0 && !$this->mustLeave()) {
+                $this->obey($this->channel->receive($left));
+            }
+        }
+    }
+
+    private function awaitAdmission(): void
+    {
+        while (true) {
+            $order = $this->mustLeave() ? null : $this->channel->receive($this->admitted ? 0 : 60);
+            $this->obey($order);
+            if ($this->mustLeave()) {
+                $this->stand('');
+                $this->jobs->end();
+                $this->popper->queues = '';
+                $this->leaving = $this->worker->shouldQuit = $this->worker->paused = true;
+
+                return;
+            }
+            if ($order === null && $this->admitted) {
+                return;
+            }
+        }
+    }
+
+    /** @phpstan-impure */
+    private function mustLeave(): bool
+    {
+        return $this->leaving || !$this->channel->open || $this->worker->shouldQuit;
+    }
+
+    /** @param array<string, mixed>|null $order A `wake` has done its work by arriving. */
+    private function obey(?array $order): void
+    {
+        switch ($order['type'] ?? null) {
+            case 'admit':
+                $this->admitted = true;
+                $this->maxJobs = $order['max_jobs'];
+                $this->maxMemory = $order['memory'];
+                $this->popper->queues = $order['queues'];
+                @cli_set_process_title($this->title . $order['queues']);
+                break;
+            case 'recall':
+                $this->stand('');
+                break;
+            case 'leave':
+                $this->leaving = true;
+                break;
+        }
+    }
+
+    /** Gives up its slot. `$limit` names the limit that it has reached, if that is why. */
+    private function stand(string $limit): void
+    {
+        if ($this->admitted) {
+            $this->admitted = false;
+            $this->channel->tell('waiting', $limit);
+        }
+    }
+
+    private function stopping(WorkerStopping $event): void
+    {
+        if (!isset($this->worker) || $this->leaving) {
+            return;
+        }
+        $reason = (string) (Inside::get($event, 'reason')->value ?? '');
+        if ($reason === 'timed_out' || ($reason === '' && $event->status === 1)) {
+            $this->channel->tell('timeout', '');
+
+            return;
+        }
+        $this->jobs->finish($this->vitals->memory());
+        $this->jobs->end();
+        $this->channel->tell('quit', $reason ?: 'a signal or a lost connection');
+    }
+}

@@ -1,0 +1,66 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Drover\Bridge;
+
+use ArrayAccess;
+use Illuminate\Container\Container;
+use Illuminate\Foundation\Bootstrap\BootProviders;
+use Illuminate\Queue\Console\WorkCommand;
+
+/**
+ * Finds the moment, inside an unchanged artisan, when the container exists and no provider has booted.
+ *
+ * An autoloader sees that moment if it is asked first. Composer puts its own in front, and straight afterwards looks
+ * into a global array; this object stands in for that array, and uses the look to get in front again.
+ *
+ * @implements ArrayAccess<string, bool>
+ */
+final class Hook implements ArrayAccess
+{
+    private function __construct(private Gate $gate)
+    {
+    }
+
+    public static function install(Gate $gate): void
+    {
+        $GLOBALS['__composer_autoload_files'] = $hook = new self($gate);
+        spl_autoload_register([$hook, 'onLoad'], true, true);
+    }
+
+    public function onLoad(string $class): void
+    {
+        if ($class !== BootProviders::class && $class !== WorkCommand::class) {
+            return;
+        }
+        // Once is enough, but unregistering in the middle of a load would make PHP skip the next autoloader.
+        if (!$this->gate->listening) {
+            $this->gate->listen(Container::getInstance());
+        }
+    }
+
+    public function offsetExists(mixed $offset): bool
+    {
+        $GLOBALS['__composer_autoload_files'] = [];
+        spl_autoload_unregister([$this, 'onLoad']);
+        spl_autoload_register([$this, 'onLoad'], true, true);
+
+        return false;
+    }
+
+    public function offsetGet(mixed $offset): bool
+    {
+        return false;
+    }
+
+    public function offsetSet(mixed $offset, mixed $value): void
+    {
+        $this->offsetExists($offset);
+        $GLOBALS['__composer_autoload_files'][$offset] = $value;
+    }
+
+    public function offsetUnset(mixed $offset): void
+    {
+    }
+}

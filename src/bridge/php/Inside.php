@@ -1,0 +1,33 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Drover\Bridge;
+
+use Closure;
+
+/** Reaches the few protected members of Laravel's classes that have no accessor. */
+final class Inside
+{
+    public static function get(object $object, string $property): mixed
+    {
+        return Closure::bind(static fn (): mixed => $object->$property ?? null, null, $object)();
+    }
+
+    public static function set(object $object, string $property, mixed $value): void
+    {
+        Closure::bind(static fn (): mixed => $object->$property = $value, null, $object)();
+    }
+
+    public static function getStatic(object $object, string $property): mixed
+    {
+        return Closure::bind(static fn (): mixed => $object::$$property ?? null, null, $object)();
+    }
+
+    public static function method(object $object, string $name): ?Closure
+    {
+        $call = static fn (mixed ...$arguments): mixed => $object->$name(...$arguments);
+
+        return method_exists($object, $name) ? Closure::bind($call, null, $object) : null;
+    }
+}

@@ -1,0 +1,21 @@
+<?php
+
+// The script that PHP is started with. It must set no variable: artisan runs in this scope, as it would alone.
+
+declare(strict_types=1);
+
+namespace Drover\Bridge;
+
+require __DIR__ . '/Broker.php';
+require __DIR__ . '/Channel.php';
+require __DIR__ . '/Entry.php';
+require __DIR__ . '/Gate.php';
+require __DIR__ . '/Hook.php';
+require __DIR__ . '/Inside.php';
+require __DIR__ . '/JobReporter.php';
+require __DIR__ . '/Popper.php';
+require __DIR__ . '/Template.php';
+require __DIR__ . '/Vitals.php';
+require __DIR__ . '/WorkerCrashed.php';
+
+require Entry::prepare($_SERVER['argv']);

@@ -1,0 +1,60 @@
+#include "control/client.hpp"
+
+#include <filesystem>
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "os/files.hpp"
+#include "os/unix_socket.hpp"
+#include "os/users.hpp"
+
+namespace drover::control {
+namespace {
+
+constexpr const char* roots_socket = "/run/drover/drover.sock";
+
+Reply exchange(const os::Fd& fd, const Request& request) {
+    const auto line = encode(request);
+    // A master that refuses us may close before this is sent, and its reason is still there to be read.
+    send(fd.get(), line.data(), line.size(), MSG_NOSIGNAL);
+    std::string answer;
+    std::vector<char> chunk(65536);
+    for (ssize_t got = 0; !answer.ends_with('\n') && (got = read(fd.get(), chunk.data(), chunk.size())) > 0;)
+        answer.append(chunk.data(), static_cast<std::size_t>(got));
+    return parse_reply(answer).value_or(Reply{failed, "the master went away before it answered"});
+}
+
+} // namespace
+
+std::string default_socket() {
+    if (geteuid() == 0)
+        return roots_socket;
+    // The first is the runtime directory of drover@.service.
+    const auto unit_directory = "/run/drover-" + os::account_of(geteuid(), getegid()).name;
+    std::error_code unreadable;
+    return (std::filesystem::is_directory(unit_directory, unreadable) ? unit_directory : fmt::format("/tmp/drover-{}", geteuid())) +
+           "/drover.sock";
+}
+
+std::vector<std::string> default_sockets() {
+    return geteuid() == 0 ? std::vector<std::string>{roots_socket} : std::vector<std::string>{default_socket(), roots_socket};
+}
+
+Reply ask(const std::vector<std::string>& sockets, const Request& request) {
+    for (const auto& socket : sockets) {
+        try {
+            const auto fd = os::connect_to(socket, SOCK_STREAM);
+            // Anyone can put a socket at a default path under /tmp, and report deploys that never happened.
+            const uid_t owner = os::peer_of(fd.get()).uid;
+            if (sockets.size() == 1 || owner == 0 || owner == geteuid())
+                return exchange(fd, request);
+        } catch (const std::system_error& error) {
+            if (error.code().value() != ENOENT && error.code().value() != ECONNREFUSED)
+                return {failed, fmt::format("cannot {}", error.what())};
+        }
+    }
+    return {no_master, fmt::format("no master is running at {}; start one with `drover run`", join(sockets, " or "))};
+}
+
+} // namespace drover::control

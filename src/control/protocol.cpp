@@ -1,0 +1,45 @@
+#include "control/protocol.hpp"
+
+#include <algorithm>
+
+#include "control/json.hpp"
+
+namespace drover::control {
+
+std::string encode(const Request& request) {
+    return to_line({{"command", request.command},
+                    {"target", request.target},
+                    {"all", request.all},
+                    {"wait_drained", request.wait_drained},
+                    {"now", request.now},
+                    {"forked", request.forked},
+                    {"min_workers", request.min_workers},
+                    {"max_workers", request.max_workers}});
+}
+
+std::string encode(const Reply& reply) {
+    return to_line({{"status", reply.status}, {"text", reply.text}});
+}
+
+std::optional<Request> parse_request(std::string_view line) {
+    try {
+        const Json object = parse_flat_object(line);
+        const auto count = [&](const char* key) { return static_cast<int>(std::clamp(object.value(key, 0.0), -1.0, 1e9)); };
+        return Request{object.at("command").get<std::string>(), object.value("target", ""), object.value("all", false),
+                       object.value("wait_drained", false),     object.value("now", false), object.value("forked", false),
+                       count("min_workers"),                    count("max_workers")};
+    } catch (const Json::exception&) {
+        return std::nullopt;
+    }
+}
+
+std::optional<Reply> parse_reply(std::string_view line) {
+    try {
+        const Json object = parse_flat_object(line);
+        return Reply{static_cast<int>(std::clamp(object.at("status").get<double>(), 0.0, 255.0)), object.value("text", "")};
+    } catch (const Json::exception&) {
+        return std::nullopt;
+    }
+}
+
+} // namespace drover::control

@@ -1,0 +1,40 @@
+#pragma once
+
+// The control socket carries one request and one reply for each connection, each a line of JSON.
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace drover::control {
+
+constexpr std::size_t request_limit = 8192;
+
+/// The exit statuses of every command.
+enum Status { done = 0, failed = 1, bad_usage = 2, no_master = 3 };
+
+struct Request {
+    std::string command;
+    std::string target; ///< APP or APP/POOL; for `attach`, a token; for `upgrade`, a binary.
+    bool all = false;
+    bool wait_drained = false;
+    bool now = false;
+    bool forked = false;
+    int min_workers = 0;
+    int max_workers = 0;
+
+    bool operator==(const Request&) const = default;
+};
+
+/// `text` goes to standard output if the status is `done`, and else to standard error.
+struct Reply {
+    int status = done;
+    std::string text;
+};
+
+std::string encode(const Request& request);
+std::string encode(const Reply& reply);
+std::optional<Request> parse_request(std::string_view line);
+std::optional<Reply> parse_reply(std::string_view line);
+
+} // namespace drover::control
