@@ -5,6 +5,7 @@ project('drover', 'cpp',
 
 cpp = meson.get_compiler('cpp')
 add_project_arguments('-Wshadow', '-Wconversion', '-Wno-missing-field-initializers', language: 'cpp')
+add_project_arguments('-DDROVER_VERSION="@0@"'.format(meson.project_version()), language: 'cpp')
 
 libraries = [dependency('threads')]
 foreach name : ['libuv', 'yaml-cpp', 'hiredis', 'fmt', 'nlohmann_json']

@@ -46,7 +46,8 @@ os::Command php_command(const config::Launch& launch, const std::string& script,
 std::vector<std::string> worker_arguments(const config::Pool& pool) {
     const auto& work = pool.work;
     std::vector<std::string> arguments{fmt::format("sleep={}", work.sleep), fmt::format("rest={}", work.rest),
-                                       fmt::format("max_crashes={}", work.max_crashes), "queue:work"};
+                                       fmt::format("max_crashes={}", work.max_crashes),
+                                       fmt::format("nice={}", work.nice), "queue:work"};
     if (!work.connection.empty())
         arguments.push_back(work.connection);
     // Only for Laravel's banner and events: what a worker pops comes with its admission.
@@ -56,8 +57,9 @@ std::vector<std::string> worker_arguments(const config::Pool& pool) {
     if (!queues.empty())
         arguments.push_back("--queue=" + join(queues, ","));
     // The gate sleeps, where it can hear the master, and checks memory, so Laravel's own two are set aside.
-    arguments.insert(arguments.end(), {fmt::format("--timeout={:.0f}", work.timeout), fmt::format("--tries={}", work.tries),
-                                       "--backoff=" + work.backoff, "--sleep=0.000001", "--memory=1000000000"});
+    arguments.insert(arguments.end(),
+                     {fmt::format("--timeout={:.0f}", work.timeout), fmt::format("--tries={}", work.tries),
+                      "--backoff=" + work.backoff, "--sleep=0.000001", "--memory=1000000000"});
     if (work.force)
         arguments.emplace_back("--force");
     arguments.insert(arguments.end(), work.args.begin(), work.args.end());
@@ -69,11 +71,12 @@ os::Command worker_command(const config::Launch& launch, const std::string& scri
     return php_command(launch, script, token, {}, arguments);
 }
 
-os::Command template_command(const config::Launch& launch, const std::string& script, const std::string& token,
-                             const std::string& title) {
+os::Command template_command(const config::Launch& launch, const std::string& script,
+                             const std::string& token, const std::string& title) {
     return php_command(launch, script, token,
                        {"opcache.enable_cli=1", "opcache.validate_timestamps=1", "opcache.revalidate_freq=0",
-                        "opcache.file_update_protection=0", "opcache.restrict_api=", "opcache.jit_buffer_size=0"},
+                        "opcache.file_update_protection=0",
+                        "opcache.restrict_api=", "opcache.jit_buffer_size=0"},
                        {"template", title});
 }
 

@@ -9,12 +9,19 @@ namespace {
 
 using Type = Message::Type;
 
-const std::map<std::string, Type> types{
-    {"ready", Type::ready},     {"waiting", Type::waiting},         {"idle", Type::idle},
-    {"job", Type::job},         {"done", Type::done},               {"stamp", Type::stamp},
-    {"pop_error", Type::pop_error}, {"opcache", Type::opcache},     {"timeout", Type::timeout},
-    {"quit", Type::quit},       {"fatal", Type::fatal},             {"template", Type::template_ready},
-    {"fork_failed", Type::fork_failed}};
+const std::map<std::string, Type> types{{"ready", Type::ready},
+                                        {"waiting", Type::waiting},
+                                        {"idle", Type::idle},
+                                        {"job", Type::job},
+                                        {"done", Type::done},
+                                        {"stamp", Type::stamp},
+                                        {"pop_error", Type::pop_error},
+                                        {"opcache", Type::opcache},
+                                        {"timeout", Type::timeout},
+                                        {"quit", Type::quit},
+                                        {"fatal", Type::fatal},
+                                        {"template", Type::template_ready},
+                                        {"fork_failed", Type::fork_failed}};
 
 /// Cut to a size, because the master keeps it.
 std::string text_of(const Json& object, const char* key, std::size_t limit = 2000) {
@@ -34,15 +41,15 @@ queues::Broker broker_of(const Json& object) {
             text_of(object, "driver"),
             text_of(object, "queue"),
             text_of(object, "obstacle"),
-            {text_of(object, "host"), count_of(object, "port"), text_of(object, "username"), text_of(object, "password"),
-             count_of(object, "database")},
+            {text_of(object, "host"), count_of(object, "port"), text_of(object, "username"),
+             text_of(object, "password"), count_of(object, "database")},
             text_of(object, "prefix"),
             number_of(object, "retry_after", 1e9)};
 }
 
 void read_job(const Json& object, Message& message) {
-    message.job = {text_of(object, "id", 100),         text_of(object, "name", 300),
-                   text_of(object, "queue", 300),      count_of(object, "attempt"),
+    message.job = {text_of(object, "id", 100),        text_of(object, "name", 300),
+                   text_of(object, "queue", 300),     count_of(object, "attempt"),
                    number_of(object, "timeout", 1e9), object.value("interruptible", false),
                    number_of(object, "started", 1e12)};
     message.reservation = {count_of(object, "number"), number_of(object, "backoff", 1e9),
@@ -57,12 +64,14 @@ std::optional<Message> parse_message(std::string_view line) {
         const auto type = types.find(object.value("type", ""));
         if (type == types.end())
             return std::nullopt;
-        Message message{type->second, text_of(object, "text"), static_cast<Bytes>(number_of(object, "memory", 1e13))};
+        Message message{type->second, text_of(object, "text"),
+                        static_cast<Bytes>(number_of(object, "memory", 1e13))};
         if (message.type == Type::ready)
             message.broker = broker_of(object);
         else if (message.type == Type::job)
             read_job(object, message);
-        else if (message.type == Type::done && message.text != "done" && message.text != "released" && message.text != "failed")
+        else if (message.type == Type::done && message.text != "done" && message.text != "released" &&
+                 message.text != "failed")
             return std::nullopt;
         return message;
     } catch (const Json::exception&) {
@@ -82,7 +91,8 @@ std::optional<Record> parse_record(std::string_view content) {
     if (!ready || !job)
         return std::nullopt;
     // What follows the payload is left over from a longer one.
-    job->reservation.payload = content.size() < job->reservation.length ? "" : content.substr(0, job->reservation.length);
+    job->reservation.payload =
+        content.size() < job->reservation.length ? "" : content.substr(0, job->reservation.length);
     return Record{ready->broker, job->job, std::move(job->reservation)};
 }
 

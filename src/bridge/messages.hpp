@@ -25,11 +25,11 @@ struct Reservation {
 
 struct Message {
     enum class Type {
-        ready,     ///< text: the `queue:restart` stamp.
-        waiting,   ///< text: the limit that it has reached, if any.
+        ready,   ///< text: the `queue:restart` stamp.
+        waiting, ///< text: the limit that it has reached, if any.
         idle,
         job,
-        done,      ///< text: the outcome.
+        done, ///< text: the outcome.
         stamp,
         pop_error, ///< text: empty once pops work again.
         opcache,   ///< text: `full` or `reset`.
@@ -48,7 +48,8 @@ struct Message {
     Reservation reservation;
 };
 
-/// Nothing for a line that the bridge cannot have sent. The sender runs the app's code, so nothing is trusted.
+/// Nothing for a line that the bridge cannot have sent. The sender runs the app's code, so nothing is
+/// trusted.
 std::optional<Message> parse_message(std::string_view line);
 
 /// A worker's record of its latest job.

@@ -33,12 +33,15 @@ std::string default_socket() {
     // The first is the runtime directory of drover@.service.
     const auto unit_directory = "/run/drover-" + os::account_of(geteuid(), getegid()).name;
     std::error_code unreadable;
-    return (std::filesystem::is_directory(unit_directory, unreadable) ? unit_directory : fmt::format("/tmp/drover-{}", geteuid())) +
+    return (std::filesystem::is_directory(unit_directory, unreadable)
+                ? unit_directory
+                : fmt::format("/tmp/drover-{}", geteuid())) +
            "/drover.sock";
 }
 
 std::vector<std::string> default_sockets() {
-    return geteuid() == 0 ? std::vector<std::string>{roots_socket} : std::vector<std::string>{default_socket(), roots_socket};
+    return geteuid() == 0 ? std::vector<std::string>{roots_socket}
+                          : std::vector<std::string>{default_socket(), roots_socket};
 }
 
 Reply ask(const std::vector<std::string>& sockets, const Request& request) {
@@ -54,7 +57,8 @@ Reply ask(const std::vector<std::string>& sockets, const Request& request) {
                 return {failed, fmt::format("cannot {}", error.what())};
         }
     }
-    return {no_master, fmt::format("no master is running at {}; start one with `drover run`", join(sockets, " or "))};
+    return {no_master,
+            fmt::format("no master is running at {}; start one with `drover run`", join(sockets, " or "))};
 }
 
 } // namespace drover::control

@@ -14,7 +14,8 @@ using Json = nlohmann::json;
 inline Json parse_flat_object(std::string_view text) {
     bool flat = true;
     Json object = Json::parse(text, [&flat](int depth, Json::parse_event_t event, const Json&) {
-        flat = flat && event != Json::parse_event_t::array_start && (event != Json::parse_event_t::object_start || depth == 0);
+        flat = flat && event != Json::parse_event_t::array_start &&
+               (event != Json::parse_event_t::object_start || depth == 0);
         return flat;
     });
     return flat ? object : Json();

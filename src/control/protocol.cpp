@@ -24,10 +24,17 @@ std::string encode(const Reply& reply) {
 std::optional<Request> parse_request(std::string_view line) {
     try {
         const Json object = parse_flat_object(line);
-        const auto count = [&](const char* key) { return static_cast<int>(std::clamp(object.value(key, 0.0), -1.0, 1e9)); };
-        return Request{object.at("command").get<std::string>(), object.value("target", ""), object.value("all", false),
-                       object.value("wait_drained", false),     object.value("now", false), object.value("forked", false),
-                       count("min_workers"),                    count("max_workers")};
+        const auto count = [&](const char* key) {
+            return static_cast<int>(std::clamp(object.value(key, 0.0), -1.0, 1e9));
+        };
+        return Request{object.at("command").get<std::string>(),
+                       object.value("target", ""),
+                       object.value("all", false),
+                       object.value("wait_drained", false),
+                       object.value("now", false),
+                       object.value("forked", false),
+                       count("min_workers"),
+                       count("max_workers")};
     } catch (const Json::exception&) {
         return std::nullopt;
     }
@@ -36,7 +43,8 @@ std::optional<Request> parse_request(std::string_view line) {
 std::optional<Reply> parse_reply(std::string_view line) {
     try {
         const Json object = parse_flat_object(line);
-        return Reply{static_cast<int>(std::clamp(object.at("status").get<double>(), 0.0, 255.0)), object.value("text", "")};
+        return Reply{static_cast<int>(std::clamp(object.at("status").get<double>(), 0.0, 255.0)),
+                     object.value("text", "")};
     } catch (const Json::exception&) {
         return std::nullopt;
     }

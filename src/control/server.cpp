@@ -16,8 +16,9 @@ void refuse(const os::Fd& fd, const std::string& why) {
 } // namespace
 
 Server::Server(os::Loop& loop, os::Fd listener, Doorman may_connect, Handler handler)
-    : loop_(loop), listener_(std::move(listener)), may_connect_(std::move(may_connect)), handler_(std::move(handler)),
-      watch_(loop, listener_.get(), [this] { accept_one(); }), resume_(loop, [this] { watch_.want(true, false); }) {}
+    : loop_(loop), listener_(std::move(listener)), may_connect_(std::move(may_connect)),
+      handler_(std::move(handler)), watch_(loop, listener_.get(), [this] { accept_one(); }),
+      resume_(loop, [this] { watch_.want(true, false); }) {}
 
 void Server::accept_one() {
     os::Fd fd(accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
@@ -42,7 +43,8 @@ void Server::accept_one() {
     serve(client);
 }
 
-/// Drops the user's oldest stalled connection if need be, so that stalling locks out neither workers nor the user.
+/// Drops the user's oldest stalled connection if need be, so that stalling locks out neither workers nor the
+/// user.
 bool Server::make_room_for(uid_t uid) {
     int waiting = 0;
     std::vector<std::uint64_t> stalled;

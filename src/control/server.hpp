@@ -28,6 +28,10 @@ public:
     /// Hands the connection over, to become a worker's channel.
     std::unique_ptr<os::Stream> take(const Caller& caller);
     [[nodiscard]] bool is_connected(const Caller& caller) const { return clients_.contains(caller.id); }
+    /// -1 once it has gone.
+    [[nodiscard]] int descriptor_of(const Caller& caller) const {
+        return is_connected(caller) ? clients_.at(caller.id).stream->fd() : -1;
+    }
     [[nodiscard]] int listener() const { return listener_.get(); }
 
 private:

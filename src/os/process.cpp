@@ -6,12 +6,14 @@
 #include <sstream>
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/text.hpp"
 #include "os/fd.hpp"
 #include "os/files.hpp"
 #include "os/machine.hpp"
+#include "os/users.hpp"
 
 namespace drover::os {
 namespace {
@@ -98,15 +100,15 @@ void send_signal(const Process& process, int signal) {
 }
 
 std::string initial_variable(pid_t pid, const std::string& name) {
+    // In a container root lacks the right to trace, and may read this only as the process's own user.
+    struct stat owner {};
+    stat(fmt::format("/proc/{}", pid).c_str(), &owner);
+    const FileRightsOf rights({"", owner.st_uid, owner.st_gid});
     for (const auto& entry : split(read_proc(pid, "environ", 1 << 20), '\0')) {
         if (entry.starts_with(name + "="))
             return entry.substr(name.size() + 1);
     }
     return "";
-}
-
-uid_t owner_of(pid_t pid) {
-    return static_cast<uid_t>(number_after(read_proc(pid, "status"), "\nUid:").value_or(-1));
 }
 
 Bytes anonymous_memory(pid_t pid) {

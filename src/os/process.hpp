@@ -35,7 +35,6 @@ void send_signal(const Process& process, int signal);
 
 /// The value that a variable had when the process was executed.
 std::string initial_variable(pid_t pid, const std::string& name);
-uid_t owner_of(pid_t pid);
 
 /// Resident memory that is neither a file's nor shared. Cheap, but counts what a fork has not yet copied.
 Bytes anonymous_memory(pid_t pid);

@@ -196,9 +196,9 @@ void worker_gone(Host& host, Post post, Reason reason, const std::string& detail
     pool->workers.erase(worker->id);
 }
 
-void depth_asked(Pool& pool) {
-    for (auto& [name, queue] : pool.queues)
-        queue.started_since_asked = 0;
+void depth_asked(Pool& pool, const std::string& queue) {
+    if (const auto found = pool.queues.find(queue); found != pool.queues.end())
+        found->second.started_since_asked = 0;
 }
 
 void depth_read(Pool& pool, const std::string& queue, std::int64_t waiting) {

@@ -29,7 +29,7 @@ void worker_gone(Host& host, Post post, Reason reason, const std::string& detail
 
 /// A reading has been requested. The next `depth_read` then leaves out the jobs that started meanwhile, which
 /// would count as both waiting and running.
-void depth_asked(Pool& pool);
+void depth_asked(Pool& pool, const std::string& queue);
 void depth_read(Pool& pool, const std::string& queue, std::int64_t waiting);
 void depth_lost(Pool& pool);
 

@@ -25,7 +25,9 @@ std::shared_ptr<redisReader> make_reader() {
     static redisReplyObjectFunctions bounded = [] {
         auto functions = stock;
         functions.createArray = [](const redisReadTask* task, auto length) -> void* {
-            return length > 20'000 || (task->parent && task->parent->parent) ? nullptr : stock.createArray(task, length);
+            return length > 20'000 || (task->parent && task->parent->parent)
+                       ? nullptr
+                       : stock.createArray(task, length);
         };
         return functions;
     }();
@@ -34,10 +36,12 @@ std::shared_ptr<redisReader> make_reader() {
 }
 
 os::Fd start_connecting(const os::Address& address) {
-    os::Fd fd(os::check(socket(address.storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "connect"));
+    os::Fd fd(os::check(socket(address.storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0),
+                        "connect"));
     const int on = 1;
     setsockopt(fd.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    if (connect(fd.get(), reinterpret_cast<const sockaddr*>(&address.storage), address.size) != 0 && errno != EINPROGRESS)
+    if (connect(fd.get(), reinterpret_cast<const sockaddr*>(&address.storage), address.size) != 0 &&
+        errno != EINPROGRESS)
         os::check(-1, "connect");
     return fd;
 }
@@ -66,11 +70,12 @@ void RedisConnection::resolve() {
         return connect_next("");
     }
     try {
-        lookup_ = std::make_unique<os::Lookup>(loop_, address_.host, address_.port, [this](auto addresses, const auto& error) {
-            lookup_.reset();
-            untried_.assign(addresses.rbegin(), addresses.rend());
-            connect_next(error);
-        });
+        lookup_ = std::make_unique<os::Lookup>(loop_, address_.host, address_.port,
+                                               [this](auto addresses, const auto& error) {
+                                                   lookup_.reset();
+                                                   untried_.assign(addresses.rbegin(), addresses.rend());
+                                                   connect_next(error);
+                                               });
         deadline_.start(reply_timeout);
     } catch (const std::system_error& error) {
         drop(error.code().message());
@@ -84,7 +89,8 @@ void RedisConnection::connect_next(const std::string& last_error) {
     untried_.pop_back();
     try {
         const os::FileRightsOf rights(user_);
-        auto fd = address_.is_socket() ? os::connect_to(address_.host, SOCK_STREAM | SOCK_NONBLOCK) : start_connecting(address);
+        auto fd = address_.is_socket() ? os::connect_to(address_.host, SOCK_STREAM | SOCK_NONBLOCK)
+                                       : start_connecting(address);
         stream_ = std::make_unique<os::Stream>(loop_, std::move(fd), [this] { read(); });
     } catch (const std::system_error& error) {
         return connect_next(error.code().message());
@@ -107,7 +113,8 @@ void RedisConnection::greet() {
         // A server that lacks the command quotes its arguments, so only the error's code is passed on.
         send(auth, [this](const redisReply& reply) {
             if (reply.type == REDIS_REPLY_ERROR)
-                drop("it refuses the app's credentials (" + std::string(text_of(reply).substr(0, text_of(reply).find(' '))) + ")");
+                drop("it refuses the app's credentials (" +
+                     std::string(text_of(reply).substr(0, text_of(reply).find(' '))) + ")");
         });
     }
     if (address_.database != 0)
@@ -135,7 +142,8 @@ void RedisConnection::send(const std::vector<std::string>& command, OnReply on_r
         sizes.push_back(word.size());
     }
     char* formatted = nullptr;
-    const auto size = redisFormatCommandArgv(&formatted, static_cast<int>(words.size()), words.data(), sizes.data());
+    const auto size =
+        redisFormatCommandArgv(&formatted, static_cast<int>(words.size()), words.data(), sizes.data());
     const std::unique_ptr<char, decltype(&redisFreeCommand)> owner(formatted, redisFreeCommand);
     stream_->send({formatted, static_cast<std::size_t>(size)});
     if (unanswered_.empty() || !up_)

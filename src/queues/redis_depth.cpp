@@ -19,7 +19,8 @@ constexpr Seconds new_work_gap = 0.001;
 /// Redis serves nobody else during a script.
 constexpr std::size_t queues_per_script = 64;
 
-/// For each queue: its waiting jobs, with those that only a pop would move to the list, and the next due time.
+/// For each queue: its waiting jobs, with those that only a pop would move to the list, and the next due
+/// time.
 constexpr const char* depth_script = R"(local result = {}
 for i = 1, #KEYS, 3 do
   local waiting, due = redis.call('llen', KEYS[i]), 0
@@ -37,10 +38,11 @@ return result)";
 
 } // namespace
 
-RedisDepth::RedisDepth(os::Loop& loop, RedisConnection& connection, RedisAddress address, Account user, OnDepth on_depth)
+RedisDepth::RedisDepth(os::Loop& loop, RedisConnection& connection, RedisAddress address, Account user,
+                       Handlers handlers)
     : loop_(loop), connection_(connection), address_(std::move(address)), user_(std::move(user)),
-      on_depth_(std::move(on_depth)), poll_(loop, [this] { poll(); }), read_(loop, [this] { read_changed(); }),
-      due_(loop, [this] { refresh_due(); }) {}
+      handlers_(std::move(handlers)), poll_(loop, [this] { poll(); }),
+      read_(loop, [this] { read_changed(); }), due_(loop, [this] { refresh_due(); }) {}
 
 void RedisDepth::watch(const std::set<std::string>& keys) {
     queues_.clear();
@@ -67,23 +69,27 @@ void RedisDepth::subscribe() {
         subscriber_->send({"CLIENT", "ID"}, [this](const redisReply& id) {
             if (id.type != REDIS_REPLY_INTEGER)
                 return stop_tracking(true);
-            subscriber_->send({"SUBSCRIBE", "__redis__:invalidate"}, [this, subscriber = id.integer](const redisReply& reply) {
-                reply.type == REDIS_REPLY_ARRAY ? start_tracking(subscriber) : stop_tracking(true);
-            });
+            subscriber_->send({"SUBSCRIBE", "__redis__:invalidate"},
+                              [this, subscriber = id.integer](const redisReply& reply) {
+                                  reply.type == REDIS_REPLY_ARRAY ? start_tracking(subscriber)
+                                                                  : stop_tracking(true);
+                              });
         });
     };
     subscriber_ = std::make_unique<RedisConnection>(
         loop_, address_, user_,
-        RedisConnection::Handlers{up, [this](const auto&) { stop_tracking(false); }, [this](const auto& message) { invalidated(message); }});
+        RedisConnection::Handlers{up, [this](const auto&) { stop_tracking(false); },
+                                  [this](const auto& message) { invalidated(message); }});
 }
 
 void RedisDepth::start_tracking(long long subscriber) {
-    connection_.send({"CLIENT", "TRACKING", "on", "REDIRECT", std::to_string(subscriber)}, [this](const redisReply& reply) {
-        if (reply.type == REDIS_REPLY_ERROR)
-            return stop_tracking(true);
-        tracking_ = subscriber_ && subscriber_->is_up();
-        poll_.start(0); // only keys that are read from now on are tracked
-    });
+    connection_.send({"CLIENT", "TRACKING", "on", "REDIRECT", std::to_string(subscriber)},
+                     [this](const redisReply& reply) {
+                         if (reply.type == REDIS_REPLY_ERROR)
+                             return stop_tracking(true);
+                         tracking_ = subscriber_ && subscriber_->is_up();
+                         poll_.start(0); // only keys that are read from now on are tracked
+                     });
 }
 
 void RedisDepth::stop_tracking(bool for_good) {
@@ -127,7 +133,8 @@ void RedisDepth::poll() {
     for (const auto& entry : queues_)
         changed_.insert(entry.first);
     read_changed();
-    poll_.start(std::max(tracking_ ? tracked_poll : untracked_poll, static_cast<double>(queues_.size()) / 1000));
+    poll_.start(
+        std::max(tracking_ ? tracked_poll : untracked_poll, static_cast<double>(queues_.size()) / 1000));
 }
 
 void RedisDepth::refresh(const std::string& key) {
@@ -140,8 +147,10 @@ void RedisDepth::refresh(const std::string& key) {
 }
 
 void RedisDepth::recheck(const std::string& key) {
-    has_new_work_ = true;
-    refresh(key);
+    if (const auto queue = queues_.find(key); queue != queues_.end() && queue->second.waiting > 0) {
+        has_new_work_ = true;
+        refresh(key);
+    }
 }
 
 void RedisDepth::schedule_read() {
@@ -163,26 +172,31 @@ void RedisDepth::read_changed() {
         while (!changed_.empty() && keys.size() < queues_per_script)
             keys.push_back(std::move(changed_.extract(changed_.begin()).value()));
         std::vector<std::string> command{"EVAL", depth_script, std::to_string(keys.size() * 3)};
-        for (const auto& key : keys)
+        for (const auto& key : keys) {
             command.insert(command.end(), {key, key + ":delayed", key + ":reserved"});
+            handlers_.asked(key);
+        }
         command.push_back(now);
         ++reads_under_way_;
-        connection_.send(command, [this, keys = std::move(keys)](const redisReply& reply) { record(keys, reply); });
+        connection_.send(command,
+                         [this, keys = std::move(keys)](const redisReply& reply) { record(keys, reply); });
     }
 }
 
 void RedisDepth::record(const std::vector<std::string>& keys, const redisReply& reply) {
     --reads_under_way_;
     if (reply.type != REDIS_REPLY_ARRAY || reply.elements != keys.size() * 2)
-        return connection_.drop(reply.type == REDIS_REPLY_ERROR ? std::string(text_of(reply).substr(0, 200)) : "its answer is not Redis's");
+        return connection_.drop(reply.type == REDIS_REPLY_ERROR ? std::string(text_of(reply).substr(0, 200))
+                                                                : "its answer is not Redis's");
     for (std::size_t i = 0; i < keys.size(); ++i) {
         const auto queue = queues_.find(keys[i]);
         if (queue == queues_.end())
             continue;
-        queue->second = {std::clamp(reply.element[2 * i]->integer, 0LL, 1LL << 40), static_cast<Seconds>(reply.element[2 * i + 1]->integer)};
+        queue->second = {std::clamp(reply.element[2 * i]->integer, 0LL, 1LL << 40),
+                         static_cast<Seconds>(reply.element[2 * i + 1]->integer)};
         if (queue->second.next_due > 0)
             due_.within(queue->second.next_due - os::unix_time() + 0.002);
-        on_depth_(keys[i], queue->second.waiting);
+        handlers_.read(keys[i], queue->second.waiting);
     }
     if (!changed_.empty())
         schedule_read();

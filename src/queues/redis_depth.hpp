@@ -11,13 +11,17 @@ namespace drover::queues {
 /// client tracking, a changed key is also read at once, and polls can be rare.
 class RedisDepth {
 public:
-    using OnDepth = std::function<void(const std::string& key, std::int64_t waiting)>;
+    struct Handlers {
+        std::function<void(const std::string& key)> asked;
+        std::function<void(const std::string& key, std::int64_t waiting)> read;
+    };
 
-    RedisDepth(os::Loop& loop, RedisConnection& connection, RedisAddress address, Account user, OnDepth on_depth);
+    RedisDepth(os::Loop& loop, RedisConnection& connection, RedisAddress address, Account user,
+               Handlers handlers);
 
     /// Each of `keys` is read soon, even one that was watched before.
     void watch(const std::set<std::string>& keys);
-    /// Reads a queue again without the usual gap, because a pop has contradicted its last reading.
+    /// Reads a queue again without the usual gap, if its last reading found jobs.
     void recheck(const std::string& key);
     void connection_up();
     void connection_down();
@@ -44,7 +48,7 @@ private:
     RedisConnection& connection_;
     RedisAddress address_;
     Account user_;
-    OnDepth on_depth_;
+    Handlers handlers_;
     std::unique_ptr<RedisConnection> subscriber_;
     os::Timer poll_;
     os::Timer read_;

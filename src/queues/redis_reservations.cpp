@@ -12,8 +12,8 @@ namespace {
 
 constexpr std::size_t pending_limit = 32 << 20;
 
-/// Laravel's release, but only of a reservation that still stands. A crash is counted in the payload, so that any
-/// host's worker sees it. The add comes first: a script that fails half-way is not rolled back.
+/// Laravel's release, but only of a reservation that still stands. A crash is counted in the payload, so that
+/// any host's worker sees it. The add comes first: a script that fails half-way is not rolled back.
 constexpr const char* hand_back_script = R"(local payload = ARGV[1]
 if not redis.call('zscore', KEYS[1], payload) then return 0 end
 if ARGV[3] ~= '' then
@@ -46,15 +46,12 @@ std::string ascii(std::string text) {
 
 } // namespace
 
-void RedisReservations::renew(const std::string& key, const std::string& payload, Seconds retry_after, os::Callback on_renewed) {
-    if (connection_.is_backed_up())
-        return;
-    connection_.send({"ZADD", key + ":reserved", "XX", fmt::format("{:.0f}", std::ceil(os::unix_time() + retry_after)), payload},
-                     [this, on_renewed = std::move(on_renewed)](const redisReply& reply) {
+void RedisReservations::renew(const std::string& key, const std::string& payload, Seconds retry_after) {
+    connection_.send({"ZADD", key + ":reserved", "XX",
+                      fmt::format("{:.0f}", std::ceil(os::unix_time() + retry_after)), payload},
+                     [this](const redisReply& reply) {
                          if (reply.type == REDIS_REPLY_ERROR)
                              connection_.drop(std::string(text_of(reply).substr(0, 200)));
-                         else
-                             on_renewed();
                      });
 }
 
@@ -73,8 +70,9 @@ void RedisReservations::connection_up() {
 }
 
 void RedisReservations::send(std::list<HandBack>::iterator job) {
-    connection_.send({"EVAL", hand_back_script, "2", job->key + ":reserved", job->key + ":delayed", job->payload,
-                      fmt::format("{:.0f}", std::floor(os::unix_time() + job->backoff)), ascii(job->crash.substr(0, 500))},
+    connection_.send({"EVAL", hand_back_script, "2", job->key + ":reserved", job->key + ":delayed",
+                      job->payload, fmt::format("{:.0f}", std::floor(os::unix_time() + job->backoff)),
+                      ascii(job->crash.substr(0, 500))},
                      [this, job](const redisReply& reply) {
                          if (is_passing(reply))
                              return connection_.drop(std::string(text_of(reply).substr(0, 200)));

@@ -15,14 +15,15 @@ struct HandBack {
     std::function<void()> on_returned; ///< Not called if the reservation had ended.
 };
 
-/// Both operations name the reservation by its exact payload, which holds the attempt's number. So neither can
-/// touch one that has ended or passed to another worker.
+/// Both operations name the reservation by its exact payload, which holds the attempt's number. So neither
+/// can touch one that has ended or passed to another worker.
 class RedisReservations {
 public:
     explicit RedisReservations(RedisConnection& connection) : connection_(connection) {}
 
-    /// Calls `on_renewed` once Redis has answered. The caller tries again until then.
-    void renew(const std::string& key, const std::string& payload, Seconds retry_after, os::Callback on_renewed);
+    [[nodiscard]] bool can_renew() const { return !connection_.is_backed_up(); }
+    /// One that fails takes the connection with it, so repeat it on the next.
+    void renew(const std::string& key, const std::string& payload, Seconds retry_after);
     /// Kept until Redis has answered. Past a limit, in an outage, jobs are left to `retry_after`.
     void hand_back(HandBack job);
     void connection_up();

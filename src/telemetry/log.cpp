@@ -27,7 +27,8 @@ constexpr std::size_t batch_size = 32 << 10;
 bool is_journal(int fd) {
     const char* stream = std::getenv("JOURNAL_STREAM");
     struct stat info {};
-    return stream != nullptr && fstat(fd, &info) == 0 && stream == fmt::format("{}:{}", info.st_dev, info.st_ino);
+    return stream != nullptr && fstat(fd, &info) == 0 &&
+           stream == fmt::format("{}:{}", info.st_dev, info.st_ino);
 }
 
 std::string timestamp() {
@@ -35,8 +36,8 @@ std::string timestamp() {
     clock_gettime(CLOCK_REALTIME, &now);
     std::tm parts{};
     gmtime_r(&now.tv_sec, &parts);
-    return fmt::format("{}-{:02}-{:02}T{:02}:{:02}:{:02}.{:03}Z", parts.tm_year + 1900, parts.tm_mon + 1, parts.tm_mday,
-                       parts.tm_hour, parts.tm_min, parts.tm_sec, now.tv_nsec / 1'000'000);
+    return fmt::format("{}-{:02}-{:02}T{:02}:{:02}:{:02}.{:03}Z", parts.tm_year + 1900, parts.tm_mon + 1,
+                       parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec, now.tv_nsec / 1'000'000);
 }
 
 /// Returns how many lines could not be written.
@@ -82,7 +83,8 @@ struct Log::Buffer {
             changed.notify_all();
             // Lines that follow closely go out together, in place of a thread switch for each.
             gathering = true;
-            changed.wait_for(lock, std::chrono::milliseconds(10), [&] { return closed || lines.size() >= batch_size; });
+            changed.wait_for(lock, std::chrono::milliseconds(10),
+                             [&] { return closed || lines.size() >= batch_size; });
             gathering = false;
         }
     }
@@ -104,8 +106,11 @@ std::string Log::format(const Event& event) const {
     static constexpr std::array names{"output", "info", "warning", "error"};
     static constexpr std::array priorities{6, 5, 4, 3};
     const auto level = static_cast<std::size_t>(event.level);
-    auto label = journal_ ? fmt::format("<{}>", priorities.at(level)) : fmt::format("{} {:7} ", timestamp(), names.at(level));
-    label += printable(event.app.empty() ? "drover" : event.pool.empty() ? event.app : event.app + "/" + event.pool);
+    auto label = journal_ ? fmt::format("<{}>", priorities.at(level))
+                          : fmt::format("{} {:7} ", timestamp(), names.at(level));
+    label += printable(event.app.empty()    ? "drover"
+                       : event.pool.empty() ? event.app
+                                            : event.app + "/" + event.pool);
     if (event.pid != 0)
         label += fmt::format("[{}]", event.pid);
     // Every line gets the label, so no text can pass for an event of its own.
@@ -128,7 +133,8 @@ void Log::write(const Event& event) {
     }
     if (buffer.dropped > dropped_reported_ && held < batch_size && !buffer.failing) {
         const auto count = buffer.dropped - std::exchange(dropped_reported_, buffer.dropped);
-        buffer.lines += format({Level::warning, "", "", 0, count_of(count, "line") + " of this log had to be dropped"});
+        buffer.lines +=
+            format({Level::warning, "", "", 0, count_of(count, "line") + " of this log had to be dropped"});
     }
     buffer.lines += lines;
     if (!buffer.gathering || buffer.lines.size() >= batch_size)

@@ -22,8 +22,7 @@ TEST_CASE("config: durations") {
                                                                                    {"2 Minutes", 120},
                                                                                    {"365d", 31536000},
                                                                                    {"010", 10}}) {
-        INFO(text);
-        CHECK(parse_duration(text) == seconds);
+        CHECK(parse_duration(text).value_or(-1) == seconds);
     }
     for (const std::string text : {"", "s", "-1", "1h30", "1 2", "5x", "366d", "1e3", ".nan", ".inf", "0x10"})
         CHECK_MESSAGE(!parse_duration(text), text);
@@ -155,7 +154,7 @@ TEST_CASE_FIXTURE(ConfigFiles, "config: a key may use another letter case or sep
 }
 
 TEST_CASE_FIXTURE(ConfigFiles, "config: every problem is reported at once, with file, line, key and fix") {
-    CHECK(split(problems(load(R"(apps:
+    const auto loaded = load(R"(apps:
   shop:
     directory: gone
     user: no-such-user
@@ -171,22 +170,21 @@ TEST_CASE_FIXTURE(ConfigFiles, "config: every problem is reported at once, with 
         min_workers: 5
         max_workers: 2
   blog: {user: nobody, php: sh}
-)")),
-                '\n') ==
-          Words{"drover.yaml:3: apps.shop.directory: cannot open gone: No such file or directory; point it "
-                "at the app's root",
-                "drover.yaml:4: apps.shop.user: this host has no user `no-such-user`; create it, or remove "
-                "the key to run as artisan's owner",
-                "drover.yaml:6: apps.shop.tries: unknown key here; it belongs to a pool, under `pools`, or "
-                "in `defaults`",
-                "drover.yaml:9: apps.shop.pools.main.max_wrokers: unknown key; did you mean `max_workers`?",
-                "drover.yaml:10: apps.shop.pools.main.force: has no value; expected true or false",
-                "drover.yaml:13: apps.shop.pools.main.nice: duplicate key, first set on line 12; remove one",
-                "drover.yaml:14: apps.shop.pools.main.min_workers: min_workers (5) is above max_workers (2); "
-                "lower the one or raise the other",
-                "drover.yaml:16: apps.blog: has no `directory`; add the path that holds artisan",
-                "drover.yaml:16: apps.blog: defines no pool; add one, as in `pools: {main: {queues: "
-                "[default]}}`"});
+)");
+    CHECK(problems(loaded) ==
+          "drover.yaml:3: apps.shop.directory: cannot open gone: No such file or directory; point it at the "
+          "app's root\n"
+          "drover.yaml:4: apps.shop.user: this host has no user `no-such-user`; create it, or remove the key "
+          "to run as artisan's owner\n"
+          "drover.yaml:6: apps.shop.tries: unknown key here; it belongs to a pool, under `pools`, or in "
+          "`defaults`\n"
+          "drover.yaml:9: apps.shop.pools.main.max_wrokers: unknown key; did you mean `max_workers`?\n"
+          "drover.yaml:10: apps.shop.pools.main.force: has no value; expected true or false\n"
+          "drover.yaml:13: apps.shop.pools.main.nice: duplicate key, first set on line 12; remove one\n"
+          "drover.yaml:14: apps.shop.pools.main.min_workers: min_workers (5) is above max_workers (2); lower "
+          "the one or raise the other\n"
+          "drover.yaml:16: apps.blog: has no `directory`; add the path that holds artisan\n"
+          "drover.yaml:16: apps.blog: defines no pool; add one, as in `pools: {main: {queues: [default]}}`");
 }
 
 TEST_CASE_FIXTURE(ConfigFiles, "config: bad pools") {

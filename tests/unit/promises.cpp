@@ -18,8 +18,8 @@ void World::require(bool holds, const char* promise) const {
 
 void World::note_limits() {
     const auto note = [&](const std::string& name, int limit) {
-        Cap& cap = caps_[name];
-        cap = {limit, limit < cap.limit && !started.empty() ? now : cap.lowered_at};
+        Cap& cap = caps_.try_emplace(name, Cap{limit}).first->second;
+        cap = {limit, limit < cap.limit ? now : cap.lowered_at};
     };
     note("", host.max_workers);
     each_pool(host, [&](const App&, const Pool& pool) {
@@ -83,7 +83,10 @@ void World::check_no_gap(const std::vector<Order>& orders) const {
             continue;
         const auto ready = std::ranges::count_if(pool.workers, [&](const auto& entry) {
             const Worker& worker = entry.second;
-            return worker.phase != Phase::booting && !worker.leaving() && worker.generation <= current;
+            const bool just_hung =
+                worker.killed != Reason::none && worker.killed_at == now; // not the deploy's doing
+            return worker.phase != Phase::booting && (!worker.leaving() || just_hung) &&
+                   worker.generation <= current;
         });
         require(ready >= pool.size, "new workers are ready before old ones leave");
     }

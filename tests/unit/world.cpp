@@ -130,9 +130,9 @@ bool World::run_until(const std::function<bool()>& done, Seconds limit) {
 void World::plan() {
     const auto orders = policy::plan(host, {cores, [this] { return free_memory; }}, now);
     note_limits();
-    check_no_gap(orders);
     for (const auto& order : orders)
         carry_out(order);
+    check_no_gap(orders);
     next_tick_ = now + (is_quiet(host) ? 1 : 0.1);
 }
 
@@ -177,7 +177,10 @@ void World::read_depth() {
         return;
     agenda_.emplace(now + latency, [this] {
         depth_due_ = false;
-        each_pool(host, [](App&, Pool& pool) { depth_asked(pool); });
+        each_pool(host, [](App&, Pool& pool) {
+            for (const auto& entry : pool.queues)
+                depth_asked(pool, entry.first);
+        });
         std::map<std::string, int> reading;
         for (const auto& [name, jobs] : queues_)
             reading[name] = static_cast<int>(jobs.size());

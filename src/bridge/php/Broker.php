@@ -58,7 +58,7 @@ final class Broker
             $node = $client->getConnection()->getParameters();
             [$scheme, $host, $port] = [$node->scheme, $node->scheme === 'unix' ? $node->path : $node->host, $node->port];
             [$database, $username, $password] = [$node->database, $node->username, $node->password];
-            $prefix = Inside::get($client->getOptions(), 'prefix')?->getPrefix();
+            $prefix = $client->getOptions()->prefix?->getPrefix();
         } else {
             return 'Redis Cluster or Sentinel';
         }

@@ -22,6 +22,9 @@ final class Entry
             [$name, $value] = explode('=', (string) array_shift($arguments), 2);
             $settings[$name] = (float) $value;
         }
+        if ($settings['nice'] > 0 && function_exists('pcntl_setpriority')) {
+            @pcntl_setpriority((int) $settings['nice']);
+        }
         $GLOBALS['argv'] = $_SERVER['argv'] = ['artisan', ...$arguments];
         $GLOBALS['argc'] = $_SERVER['argc'] = count($arguments) + 1;
         foreach (['PHP_SELF', 'SCRIPT_NAME', 'SCRIPT_FILENAME', 'PATH_TRANSLATED'] as $name) {

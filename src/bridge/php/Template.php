@@ -115,8 +115,11 @@ final class Template
     /** Without FFI a worker keeps the template's socket, and the master tells writers apart by their pid. */
     private static function takeOwnOutput(mixed $libc): void
     {
-        $writeOnly = 1;
+        [$writeOnly, $readWrite] = [1, 2];
+        // Were the master to die just now, opening a pipe that has no reader would hang.
+        $reader = $libc->open(Channel::file('out'), $readWrite);
         $pipe = $libc->open(Channel::file('out'), $writeOnly);
+        $libc->close($reader);
         if ($pipe >= 0) {
             $libc->dup2($pipe, 1);
             $libc->dup2($pipe, 2);

@@ -1,0 +1,65 @@
+# shellcheck shell=bash
+# Set-up that the scripts share. Source it from the project's root.
+
+build_packages=(g++ meson ninja-build pkg-config libuv1-dev libyaml-cpp-dev libhiredis-dev libfmt-dev libcli11-dev
+    nlohmann-json3-dev doctest-dev)
+app_packages=(redis-server php-cli php-redis php-sqlite3 php-mbstring php-xml unzip procps)
+
+say() {
+    printf '\n== %s\n' "$*"
+}
+
+# Installs those of the Debian packages that are missing.
+need() {
+    local package missing=() sudo=()
+    if ! command -v dpkg-query >/dev/null; then
+        echo "This is neither Debian nor Ubuntu; make sure that you have the equivalents of: $*"
+        return
+    fi
+    for package in "$@"; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+    done
+    ((${#missing[@]} > 0)) || return 0
+    ((EUID == 0)) || sudo=(sudo)
+    say "Installing ${missing[*]}"
+    "${sudo[@]}" apt-get update -qq
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# build NAME TARGET [MESON OPTION...] builds into build/NAME.
+build() {
+    local directory=build/$1 target=$2
+    shift 2
+    [[ -f $directory/build.ninja ]] || meson setup "$directory" -Dtests=true "$@" >/dev/null
+    ninja -C "$directory" "$target"
+}
+
+# composer_install MANIFEST DIRECTORY leaves DIRECTORY/vendor, or fails.
+composer_install() {
+    cmp -s "$1" "$2/composer.json" && [[ -f $2/vendor/autoload.php ]] && return
+    command -v composer >/dev/null || need composer
+    rm -rf "$2"
+    mkdir -p "$2"
+    cp "$1" "$2/composer.json"
+    COMPOSER_ALLOW_SUPERUSER=1 composer install --working-dir="$2" --no-interaction --no-progress --quiet || {
+        rm -rf "$2"
+        return 1
+    }
+}
+
+# Sets DROVER_TEST_VENDOR to a vendor directory for tests/app. LARAVEL=debian skips Composer.
+find_laravel() {
+    local source=Composer
+    DROVER_TEST_VENDOR=$PWD/build/laravel/vendor
+    if [[ ${LARAVEL:-} == debian ]] || ! composer_install tests/app/composer.json build/laravel; then
+        need php-laravel-framework
+        source="the php-laravel-framework package"
+        DROVER_TEST_VENDOR=$PWD/build/laravel-debian/vendor
+        mkdir -p "$DROVER_TEST_VENDOR"
+        echo "<?php require_once 'Illuminate/autoload.php';" >"$DROVER_TEST_VENDOR/autoload.php"
+    fi
+    export DROVER_TEST_VENDOR
+    # shellcheck disable=SC2016 # these are PHP's variables
+    php -r 'require $argv[1]; printf("Using Laravel %s from %s, on PHP %s\n", Illuminate\Foundation\Application::VERSION, $argv[2], PHP_VERSION);' \
+        "$DROVER_TEST_VENDOR/autoload.php" "$source"
+}

@@ -1,0 +1,62 @@
+#include <algorithm>
+#include <filesystem>
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "master/master.hpp"
+
+namespace drover::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A master of its own, with every pool paused, deploys the release: the very proof that `restart` makes.
+control::Reply boot(const config::Config& config) {
+    std::string directory = "/tmp/drover-check-XXXXXX";
+    os::check(mkdtemp(directory.data()) ? 0 : -1, "create a directory in /tmp");
+    const std::shared_ptr<const char> owner(directory.c_str(), rmdir);
+    chmod(directory.c_str(), 0711);
+    unsetenv("NOTIFY_SOCKET");
+    master::Master master({.socket = directory + "/drover.sock", .quiet = true}, config);
+    master.pause_all();
+    return master.run_only({.command = "restart"});
+}
+
+} // namespace
+
+int check(const Options& options, const std::string& release, const std::string& app) {
+    const auto file = find_file(options);
+    const auto directory = fs::absolute(release.empty() ? "." : release).lexically_normal().string();
+    auto config = load_or_report(file, directory, false);
+    if (!config)
+        return control::bad_usage;
+    auto& apps = config->apps;
+    if (release.empty()) {
+        long pools = 0;
+        for (const auto& each : apps)
+            pools += std::ssize(each.pools);
+        return report({control::done,
+                       fmt::format("{} is valid: {}, {}", file.empty() ? "the default configuration" : file,
+                                   count_of(std::ssize(apps), "app"), count_of(pools, "pool"))});
+    }
+    std::vector<std::string> names;
+    std::ranges::transform(apps, std::back_inserter(names), &config::App::name);
+    std::erase_if(apps, [&](const config::App& each) { return !app.empty() && each.name != app; });
+    if (apps.size() != 1)
+        return report({control::bad_usage, "name the app that this is a release of: " + join(names, ", ")});
+    auto& launch = apps[0].launch;
+    if (geteuid() != 0 && geteuid() != launch.user.uid)
+        return report({control::failed, fmt::format("only root or {} can boot this app", launch.user.name)});
+    if (std::error_code unreadable; !fs::exists(directory + "/artisan", unreadable))
+        return report({control::failed, "there is no artisan in " + directory});
+    launch.directory = directory;
+    auto reply = boot(*config);
+    if (reply.status == control::done)
+        reply.text = fmt::format("{}: {} boots", apps[0].name, directory);
+    return report(reply);
+}
+
+} // namespace drover::cli

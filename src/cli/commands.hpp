@@ -1,0 +1,40 @@
+#pragma once
+
+// Each command returns the exit status.
+
+#include <optional>
+
+#include "config/load.hpp"
+#include "control/protocol.hpp"
+
+namespace drover::cli {
+
+/// The options that every command takes.
+struct Options {
+    std::string file;
+    std::string socket;
+};
+
+/// The file that the options, the environment or the usual places give, as an absolute path; or nothing.
+std::string find_file(const Options& options);
+
+/// Loads `file` or, without one, the default pool for `directory`. Prints all problems, and returns nothing
+/// on an error.
+std::optional<config::Config> load_or_report(const std::string& file, const std::string& directory,
+                                             bool to_run);
+
+/// Prints the reply where its status says.
+int report(const control::Reply& reply);
+
+control::Reply ask_master(const Options& options, const control::Request& request);
+
+int run(const Options& options, const std::vector<std::string>& arguments);
+/// The second half of `drover upgrade`, in the new binary.
+int resume_run(int state);
+/// The trial before it.
+int take_over();
+int check(const Options& options, const std::string& release, const std::string& app);
+int status(const Options& options, const std::string& app, bool as_json);
+int scale(const Options& options, const std::string& target, const std::string& size);
+
+} // namespace drover::cli

@@ -1,0 +1,66 @@
+#include <cstdlib>
+#include <filesystem>
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "cli/commands.hpp"
+#include "control/client.hpp"
+
+namespace drover::cli {
+
+namespace fs = std::filesystem;
+
+std::string find_file(const Options& options) {
+    const char* from_environment = std::getenv("DROVER_CONFIG");
+    if (!options.file.empty() || (from_environment && *from_environment))
+        return fs::absolute(options.file.empty() ? from_environment : options.file);
+    std::error_code unreadable;
+    for (const char* usual : {"drover.yaml", "drover.yml", "/etc/drover/drover.yaml"}) {
+        if (fs::exists(usual, unreadable))
+            return fs::absolute(usual);
+    }
+    return "";
+}
+
+std::optional<config::Config> load_or_report(const std::string& file, const std::string& directory,
+                                             bool to_run) {
+    if (std::error_code unreadable; file.empty() && !fs::exists(directory + "/artisan", unreadable)) {
+        report({control::bad_usage,
+                fmt::format(
+                    "found no drover.yaml here or in /etc/drover, and no artisan in {}; name a file with -c",
+                    directory)});
+        return std::nullopt;
+    }
+    auto loaded = file.empty() ? config::load_default(directory) : config::load_file(file);
+    if (to_run)
+        config::require_runnable(loaded, file);
+    for (const auto& line : loaded.problems.lines())
+        fmt::print(stderr, "{}\n", printable(line));
+    return loaded.problems.has_errors() ? std::nullopt : std::optional(std::move(loaded.config));
+}
+
+int report(const control::Reply& reply) {
+    if (!reply.text.empty())
+        fmt::print(reply.status == control::done ? stdout : stderr, "{}\n", printable_lines(reply.text));
+    return reply.status;
+}
+
+control::Reply ask_master(const Options& options, const control::Request& request) {
+    if (!options.socket.empty())
+        return control::ask({options.socket}, request);
+    const auto file = find_file(options);
+    const auto loaded = file.empty() ? config::Loaded() : config::load_file(file);
+    // A fault elsewhere in the file must not keep an operator from the master.
+    if (!loaded.config.socket.empty())
+        return control::ask({loaded.config.socket}, request);
+    auto reply = control::ask(control::default_sockets(), request);
+    const bool file_is_to_blame = loaded.problems.has_errors() && loaded.config.apps.empty();
+    if (reply.status == control::no_master && file_is_to_blame)
+        reply = {control::bad_usage,
+                 join(loaded.problems.lines(), "\n") +
+                     "\nso its socket is not known; pass --socket to reach a running master"};
+    return reply;
+}
+
+} // namespace drover::cli

@@ -1,0 +1,103 @@
+#include <filesystem>
+
+#include <CLI/CLI.hpp>
+#include <fcntl.h>
+
+#include "cli/commands.hpp"
+#include "master/handover.hpp"
+
+namespace {
+
+using namespace drover;
+
+int dispatch(int argc, char** argv) {
+    if (const char* state = std::getenv(master::handover_variable))
+        return cli::resume_run(std::stoi(state));
+
+    CLI::App drover("Runs, balances and deploys Laravel queue workers.", "drover");
+    cli::Options options;
+    drover
+        .add_option("-c,--config", options.file,
+                    "The YAML file; else $DROVER_CONFIG, ./drover.yaml, /etc/drover/drover.yaml")
+        ->type_name("FILE");
+    drover.add_option("--socket", options.socket, "The master's socket, in place of the file's")
+        ->type_name("PATH");
+    drover.set_version_flag("--version", "drover " DROVER_VERSION);
+    drover.footer("Exit status: 0 done, 1 failed, 2 bad usage or file, 3 no master is running.");
+    drover.fallthrough();
+    drover.require_subcommand(0, 1);
+
+    control::Request request;
+    std::string release;
+    std::string size;
+    bool as_json = false;
+    const auto command = [&](const char* name, const char* help, const char* target = nullptr,
+                             const char* target_help = "") {
+        CLI::App* added = drover.add_subcommand(name, help);
+        if (target)
+            added->add_option(target, request.target, target_help)->type_name("");
+        return added;
+    };
+    const char* one_app = "Needed only if there are several";
+    command("run", "Run the master in the foreground");
+    command("check", "Validate the file", "APP", "With --boot, needed if there are several")
+        ->add_option("--boot", release, "Also prove that this release boots")
+        ->type_name("DIR");
+    command("status", "Show pools, queues and workers", "APP", "Only this app")
+        ->add_flag("--json", as_json, "As JSON");
+    command("reload", "Apply the edited file");
+    auto* restart =
+        command("restart", "Deploy: replace an app's workers, and let running jobs finish", "APP", one_app);
+    restart->add_flag("--all", request.all, "Every app")->excludes("APP");
+    restart->add_flag("--wait-drained", request.wait_drained, "Also wait for the old workers' last jobs");
+    command("releases", "List the release directories that are in use", "APP", "Only this app's");
+    command("stop", "Finish the running jobs, then exit")
+        ->add_flag("--now", request.now, "Kill the running jobs, and hand them back");
+    auto* scale = command("scale", "Resize a pool until the next reload", "POOL",
+                          "APP/POOL, or APP if it has one pool");
+    scale->add_option("SIZE", size, "N, or MIN..MAX")->type_name("")->required();
+    command("pause", "Start no new job until `resume`", "TARGET", "APP or APP/POOL");
+    command("resume", "End a pause", "TARGET", "APP or APP/POOL");
+    command("upgrade", "Have the master execute its new binary, and keep the workers", "BINARY",
+            "By default, the path that it was started by");
+    command("take-over", "")->group("");
+
+    try {
+        drover.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+        return drover.exit(error) == 0 ? control::done : control::bad_usage;
+    }
+    if (drover.get_subcommands().empty())
+        return cli::report({control::bad_usage, drover.help()});
+    request.command = drover.get_subcommands()[0]->get_name();
+    if (request.command == "run")
+        return cli::run(options, {argv, argv + argc});
+    if (request.command == "take-over")
+        return cli::take_over();
+    if (request.command == "check")
+        return cli::check(options, release, request.target);
+    if (request.command == "status")
+        return cli::status(options, request.target, as_json);
+    if (request.command == "scale")
+        return cli::scale(options, request.target, size);
+    if (request.command == "upgrade" && !request.target.empty())
+        request.target = std::filesystem::absolute(request.target);
+    return cli::report(cli::ask_master(options, request));
+}
+
+} // namespace
+
+int main(int argc, char** argv) {
+    // If one of these were closed, the next descriptor that we open would receive the log.
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDWR);
+    }
+    try {
+        return dispatch(argc, argv);
+    } catch (const std::system_error& error) {
+        return cli::report({control::failed, std::string("cannot ") + error.what()});
+    } catch (const std::exception& error) {
+        return cli::report({control::failed, error.what()});
+    }
+}

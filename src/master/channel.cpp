@@ -1,0 +1,51 @@
+#include "master/channel.hpp"
+
+#include "os/clock.hpp"
+
+namespace drover::master {
+namespace {
+
+/// For each second. Empty jobs make about a tenth of this.
+constexpr int message_limit = 100'000;
+constexpr std::size_t byte_limit = 64 << 20;
+
+} // namespace
+
+Channel::Channel(std::unique_ptr<os::Stream> stream, Hear hear,
+                 std::function<void(const std::string&)> on_end)
+    : stream_(std::move(stream)), hear_(std::move(hear)), on_end_(std::move(on_end)) {
+    stream_->on_ready([this] { read(1); });
+}
+
+void Channel::read(int times) {
+    std::string fault;
+    for (bool more = true; more && fault.empty(); more = more && --times > 0) {
+        more = stream_->fill();
+        fault = hear_lines();
+    }
+    if (!fault.empty() || stream_->ended()) {
+        const auto on_end = on_end_;
+        on_end(fault);
+    }
+}
+
+std::string Channel::hear_lines() {
+    if (const Seconds now = os::now(); now - second_began_ >= 1) {
+        second_began_ = now;
+        messages_ = 0;
+        bytes_ = 0;
+    }
+    while (const auto line = stream_->next_line()) {
+        bytes_ += line->size();
+        if (++messages_ > message_limit || bytes_ > byte_limit)
+            return "it floods its channel";
+        auto message = bridge::parse_message(*line);
+        if (!message || !hear_(*message))
+            return "it sent what the bridge never sends";
+    }
+    if (stream_->unread().size() > bridge::line_limit)
+        return "it sent a line without end";
+    return stream_->unsent() > bridge::line_limit ? "it does not read its channel" : "";
+}
+
+} // namespace drover::master

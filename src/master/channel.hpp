@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+
+#include "bridge/messages.hpp"
+#include "os/stream.hpp"
+
+namespace drover::master {
+
+/// The master's end of a PHP process's connection. It ends at the first thing that the bridge would not do.
+class Channel {
+public:
+    /// Returns false for a message that is impossible at this point.
+    using Hear = std::function<bool(bridge::Message&)>;
+
+    /// `on_end` may destroy the channel. It is given the fault, or nothing if the other end just closed.
+    Channel(std::unique_ptr<os::Stream> stream, Hear hear,
+            std::function<void(const std::string& fault)> on_end);
+
+    void send(std::string_view line) { stream_->send(line); }
+    /// Hears all that has been written so far.
+    void drain() { read(8); }
+    [[nodiscard]] const os::Stream& stream() const { return *stream_; }
+
+private:
+    void read(int times);
+    std::string hear_lines();
+
+    std::unique_ptr<os::Stream> stream_;
+    Hear hear_;
+    std::function<void(const std::string&)> on_end_;
+    Seconds second_began_ = long_ago;
+    int messages_ = 0;
+    std::size_t bytes_ = 0;
+};
+
+} // namespace drover::master

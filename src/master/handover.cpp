@@ -1,0 +1,113 @@
+// The format is CBOR, which keeps text that is not UTF-8. A change to any list of fields below needs a new
+// format number, and a migration from each earlier one in read_handover().
+
+#include "master/handover.hpp"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+
+#include "control/json.hpp"
+#include "os/files.hpp"
+
+template <class Value>
+struct nlohmann::adl_serializer<std::optional<Value>> {
+    static void to_json(json& packed, const std::optional<Value>& value) {
+        packed = value ? json(*value) : json();
+    }
+    static void from_json(const json& packed, std::optional<Value>& value) {
+        value = packed.is_null() ? std::nullopt : std::optional(packed.get<Value>());
+    }
+};
+
+#define FIELDS NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE
+
+namespace drover {
+
+FIELDS(Account, name, uid, gid, groups, home, shell)
+
+namespace os {
+FIELDS(Process, pid, started)
+}
+
+namespace config {
+FIELDS(Queue, name, weight, min_workers, max_workers)
+FIELDS(WorkOptions, connection, timeout, tries, backoff, sleep, rest, force, nice, max_crashes, args)
+FIELDS(Pool, name, queues, balance, min_workers, max_workers, idle_timeout, max_jobs, max_time, memory,
+       kill_memory, stop_timeout, kill_grace, pop_timeout, work)
+FIELDS(Launch, directory, user, php, env, share_opcache)
+FIELDS(App, name, launch, follow_symlink, boot_timeout, template_timeout)
+} // namespace config
+
+namespace policy {
+FIELDS(Job, id, name, queue, attempt, timeout, interruptible, started)
+FIELDS(Worker, id, pid, generation, revision, born, phase, since, lane, job, jobs, first_memory, memory,
+       recalled, old_limits, spent, stale, outgoing, dismissed, dismissal_sent, killed, killed_at, hurried_at,
+       interrupted)
+FIELDS(Turn, began, last_served)
+FIELDS(Lane, config, waiting, job_time, found_empty, fruitless, turn)
+FIELDS(QueueState, lane, waiting)
+FIELDS(Demand, at, workers)
+FIELDS(Pool, config, revision, scaled, paused, removed, default_queue, lanes, queues, depth, workers, size,
+       peaks, turn, short_of_memory, boot_time, worker_memory, boot_failures, crashes, failed_at, retry_at,
+       failure, outcomes, exits)
+FIELDS(Generation, id, launch, cause)
+FIELDS(Refusal, generation, directory, error, at)
+FIELDS(App, config, removed, pools, last_generation, current, candidate, next, refusal, stamp_known, stamps)
+FIELDS(Host, max_workers, last_worker, apps)
+} // namespace policy
+
+namespace queues {
+FIELDS(RedisAddress, host, port, username, password, database)
+FIELDS(Broker, connection, driver, default_queue, obstacle, redis, key_prefix, retry_after)
+} // namespace queues
+
+namespace bridge {
+FIELDS(Reservation, number, backoff, length, payload)
+}
+
+namespace master {
+
+FIELDS(Settings, file, directory, socket, state_directory, places_in_file, binary, arguments, started)
+FIELDS(WorkerFacts, token, user, release, process, is_child, template_token, cgroup, attached, detached,
+       record_seen, broker, reservation, pop_error, own_reason, last_words, why_killed, subprocesses)
+FIELDS(Brokers::Known, broker, configured)
+FIELDS(Handover::Worker, app, pool, id, facts, channel, unread, unfinished_line, output)
+FIELDS(Handover, settings, host, workers, brokers, shared_outputs, paused, version, lock, listener, caller,
+       old_binary)
+
+namespace {
+constexpr int format = 1;
+// Enumerations are stored as numbers.
+static_assert(static_cast<int>(policy::Reason::crash) == 20 && static_cast<int>(policy::Phase::busy) == 4);
+} // namespace
+
+std::vector<int> Handover::descriptors() const {
+    std::vector<int> all{lock, listener, caller, old_binary};
+    for (const auto& worker : workers)
+        all.insert(all.end(), {worker.channel, worker.output});
+    for (const auto& output : shared_outputs)
+        all.push_back(output.first);
+    std::erase(all, -1);
+    return all;
+}
+
+os::Fd write_handover(const Handover& handover) {
+    Json packed = handover;
+    packed["format"] = format;
+    std::string bytes;
+    Json::to_cbor(packed, bytes);
+    os::Fd fd(os::check(memfd_create("drover-handover", MFD_CLOEXEC), "write the handover"));
+    os::write_all(fd.get(), bytes, "write the handover");
+    return fd;
+}
+
+Handover read_handover(int fd) {
+    const Json packed = Json::from_cbor(os::read_file(fd, 1 << 30));
+    if (packed.at("format") != format)
+        throw std::runtime_error(fmt::format("version {} cannot take over from the later {}", DROVER_VERSION,
+                                             packed.value("version", "")));
+    return packed.get<Handover>();
+}
+
+} // namespace master
+} // namespace drover

@@ -1,0 +1,144 @@
+#include "master/hearing.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "os/clock.hpp"
+#include "os/files.hpp"
+#include "policy/configure.hpp"
+#include "policy/reports.hpp"
+#include "policy/rollout.hpp"
+
+namespace drover::master {
+
+using policy::Phase;
+using policy::Reason;
+
+bool Hearing::hear(WorkerProcess& worker, bridge::Message& message) {
+    using Type = bridge::Message::Type;
+    const auto& text = message.text;
+    switch (message.type) {
+    case Type::ready:
+        return ready(worker, message);
+    case Type::waiting:
+        context_.plan_now();
+        return policy::worker_waiting(worker.post,
+                                      text == "memory"     ? Reason::memory
+                                      : text == "max_jobs" ? Reason::max_jobs
+                                                           : Reason::none,
+                                      os::now());
+    case Type::idle:
+        return idle(worker);
+    case Type::job:
+        return job(worker, std::move(message.job), std::move(message.reservation));
+    case Type::done:
+        context_.plan_soon();
+        worker.reservation.payload = {};
+        return policy::job_finished(worker.post, text, message.memory, os::now());
+    case Type::stamp:
+        stamp(worker, text);
+        return true;
+    case Type::pop_error:
+        pop_error(worker, text);
+        return true;
+    case Type::opcache:
+        templates_.replace(worker.template_token,
+                           text == "full" ? Templates::Fault::full : Templates::Fault::reset);
+        return true;
+    case Type::timeout:
+        worker.own_reason = Reason::timeout;
+        return true;
+    case Type::quit:
+        worker.last_words = "Laravel stopped it: " + text;
+        return true;
+    case Type::fatal:
+        worker.last_words = text;
+        return true;
+    case Type::template_ready:
+    case Type::fork_failed:
+        break;
+    }
+    return false;
+}
+
+bool Hearing::ready(WorkerProcess& worker, const bridge::Message& message) {
+    if (!policy::worker_ready(context_.host, worker.post, message.memory, os::now()))
+        return false;
+    worker.output->drain();
+    worker.lines.end_boot();
+    worker.broker = message.broker;
+    worker.link = brokers_.link_for(worker.broker, worker.user);
+    brokers_.learn(worker.post, worker.broker);
+    worker.post.worker->stale = stamp(worker, message.text);
+    context_.plan_now();
+    return true;
+}
+
+bool Hearing::idle(WorkerProcess& worker) {
+    const policy::Worker& state = *worker.post.worker;
+    const policy::Pool& pool = *worker.post.pool;
+    const policy::Lane* lane = state.lane < 0 ? nullptr : &pool.lanes[static_cast<std::size_t>(state.lane)];
+    const bool jobs_waited = lane != nullptr && lane->waiting > 0;
+    // The end of one sleep and the start of the next is no news.
+    if (jobs_waited || state.phase != Phase::idle)
+        context_.plan_soon();
+    if (!policy::worker_idle(worker.post, os::now()))
+        return false;
+    if (jobs_waited) {
+        for (const auto& queue : split(lane->config.name, ','))
+            brokers_.confirm_empty(worker.post, queue);
+    }
+    return true;
+}
+
+bool Hearing::job(WorkerProcess& worker, policy::Job job, bridge::Reservation reservation) {
+    // The worker's own time is the better one, unless it is in the future.
+    job.started = std::min(job.started, os::now());
+    if (!policy::job_started(worker.post, std::move(job)))
+        return false;
+    worker.reservation = std::move(reservation);
+    worker.renewed_at = long_ago;
+    brokers_.confirm_empty(worker.post, worker.post.worker->job.queue);
+    // Where depth is unknown, a job's start is the only sign that more may wait.
+    if (worker.post.pool->depth == policy::Depth::unknown)
+        context_.plan_within(0.002);
+    else
+        context_.plan_soon();
+    return true;
+}
+
+bool Hearing::stamp(WorkerProcess& worker, const std::string& stamp) {
+    policy::App& app = *worker.post.app;
+    // An outgoing release may use another cache, whose stamps say nothing about this one.
+    if (worker.post.worker->generation < app.current.id || app.removed || !policy::is_new_stamp(app, stamp))
+        return false;
+    policy::request_deploy(app, os::resolve(app.config.launch.directory), "queue:restart");
+    context_.plan_now();
+    return true;
+}
+
+void Hearing::pop_error(WorkerProcess& worker, const std::string& error) {
+    if (std::exchange(worker.pop_error, error).empty() && !error.empty())
+        context_.note(Level::warning, worker.post, "cannot pop: " + error);
+}
+
+void Hearing::follow_record(WorkerProcess& worker) {
+    constexpr std::size_t header_limit = 32 << 10;
+    const auto content = os::read_file(worker.record.get(), header_limit);
+    auto record = bridge::parse_record(content);
+    const bool is_next = record && record->reservation.number > worker.reservation.number;
+    // A worker empties its record as it leaves in good order.
+    if (worker.is_busy() && (is_next || (content.empty() && worker.record_seen)))
+        worker.post.worker->enter(Phase::looking, os::now());
+    worker.record_seen = worker.record_seen || record;
+    if (!is_next)
+        return;
+    record->reservation.payload.clear();
+    if (!job(worker, record->job, record->reservation) || worker.is_child)
+        return;
+    worker.broker = record->broker;
+    worker.link = brokers_.link_for(worker.broker, worker.user);
+    policy::place_survivor(worker.post);
+}
+
+} // namespace drover::master

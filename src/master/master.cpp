@@ -1,0 +1,210 @@
+#include "master/master.hpp"
+
+#include <algorithm>
+#include <csignal>
+#include <filesystem>
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/prctl.h>
+
+#include "master/status.hpp"
+#include "os/clock.hpp"
+#include "os/files.hpp"
+#include "os/spawn.hpp"
+#include "os/unix_socket.hpp"
+#include "policy/configure.hpp"
+#include "policy/plan.hpp"
+#include "policy/rollout.hpp"
+
+namespace drover::master {
+namespace {
+
+constexpr Seconds busy_tick = 0.1;
+constexpr Seconds quiet_tick = 1;
+/// How long a stop waits for Redis to take back the jobs that it has killed.
+constexpr Seconds hand_back_patience = 3;
+
+os::Fd duplicate(int fd) {
+    return os::Fd(os::check(fcntl(fd, F_DUPFD_CLOEXEC, 0), "take over a descriptor"));
+}
+
+} // namespace
+
+Master::Master(const Settings& settings, os::Fd lock, os::Fd listener)
+    : context_(settings, std::move(lock)), pauses_(settings), brokers_(context_), crew_(context_, brokers_),
+      commands_(context_, crew_, brokers_, pauses_, notifier_),
+      server_(
+          context_.loop, listener ? std::move(listener) : os::listen_at(settings.socket),
+          [this](uid_t uid) { return commands_.may_connect(uid); },
+          [this](const auto& caller, const auto& request) { handle(caller, request); }),
+      planner_(context_.loop, [this] { tick(); }), cores_(context_.machine.cores()) {
+    context_.plan_within = [this](Seconds delay) { plan_within(delay); };
+    crew_.on_stranger = [this](pid_t pid, int status) {
+        if (upgrade_)
+            upgrade_->reaped(pid, status);
+    };
+    os::raise_descriptor_limit();
+    os::check(prctl(PR_SET_CHILD_SUBREAPER, 1), "become a subreaper");
+    watch_signals();
+}
+
+Master::Master(const Settings& settings, const config::Config& config) : Master(settings, {}, {}) {
+    policy::configure(context_.host, config, os::resolve);
+    pauses_.apply(context_.host);
+    context_.note(Level::info, fmt::format("Drover {} runs as pid {}, and listens at {}", DROVER_VERSION,
+                                           getpid(), settings.socket));
+    policy::each_pool(context_.host, [&](policy::App& app, policy::Pool& pool) {
+        if (pool.paused)
+            context_.note(Level::warning, {&app, &pool}, "stays paused until `drover resume`");
+    });
+    crew_.adopt_survivors();
+}
+
+Master::Master(const Handover& handover)
+    : Master(handover.settings, duplicate(handover.lock), duplicate(handover.listener)) {
+    context_.host = handover.host;
+    pauses_.names = handover.paused;
+    brokers_.restore(handover.brokers);
+    for (const auto& [fd, app] : handover.shared_outputs)
+        crew_.templates().add_output(duplicate(fd), app);
+    for (const auto& worker : handover.workers) {
+        policy::App& app = context_.host.apps.at(worker.app);
+        policy::Pool& pool = app.pools.at(worker.pool);
+        auto channel = worker.channel < 0
+                           ? nullptr
+                           : std::make_unique<os::Stream>(context_.loop, duplicate(worker.channel), nullptr,
+                                                          worker.unread);
+        crew_.adopt(worker.facts, {&app, &pool, &pool.workers.at(worker.id)}, std::move(channel),
+                    worker.unfinished_line);
+    }
+}
+
+void Master::watch_signals() {
+    static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+    static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
+    static_cast<void>(std::signal(SIGUSR1, SIG_IGN)); // log rotators send it
+    signals_.emplace_back(context_.loop, SIGCHLD, [this] { crew_.reap(); });
+    for (const auto& [number, command] : {std::pair{SIGTERM, "stop"},
+                                          {SIGINT, "stop"},
+                                          {SIGQUIT, "stop"},
+                                          {SIGHUP, "reload"},
+                                          {SIGUSR2, "restart"}}) {
+        // Nobody waits for the answer, which is in the log.
+        signals_.emplace_back(
+            context_.loop, number, [this, request = control::Request{.command = command, .all = true}] {
+                commands_.ask({geteuid(), [](const auto&) {}, [] { return false; }}, request);
+            });
+    }
+}
+
+void Master::handle(const control::Caller& caller, const control::Request& request) {
+    if (request.command == "attach") {
+        if (!crew_.attach(server_, caller, request))
+            server_.reply(caller, {control::failed, "no such worker is awaited"});
+    } else if (request.command != "upgrade" || !Commands::is_admin(caller.peer.uid)) {
+        commands_.ask({caller.peer.uid, [this, caller](const auto& reply) { server_.reply(caller, reply); },
+                       [this, caller] { return server_.is_connected(caller); }},
+                      request);
+    } else if (upgrade_) {
+        server_.reply(caller, {control::failed, "an upgrade is already under way"});
+    } else {
+        upgrade_.emplace(Upgrade::Parts{context_, crew_, brokers_, pauses_, commands_, server_}, caller,
+                         request.target.empty() ? context_.settings.binary : request.target);
+        context_.plan_now();
+    }
+}
+
+void Master::run() {
+    os::mask_all_signals(SIG_UNBLOCK);
+    crew_.reap();
+    notifier_.ready();
+    context_.plan_now();
+    context_.loop.run();
+    // Without the watches a late signal would end us by its default action.
+    os::mask_all_signals(SIG_BLOCK);
+}
+
+control::Reply Master::run_only(const control::Request& request) {
+    control::Reply reply;
+    const auto answer = [&](const control::Reply& given) {
+        reply = given;
+        context_.host.stopping = true;
+        context_.plan_now();
+    };
+    commands_.ask({geteuid(), answer}, request);
+    run();
+    return reply;
+}
+
+void Master::pause_all() {
+    for (const auto& [name, app] : context_.host.apps)
+        pauses_.set(app, nullptr, true);
+    pauses_.apply(context_.host);
+}
+
+void Master::plan_within(Seconds delay) {
+    // libuv would run a timer that is due at once again before it has polled anything.
+    const Seconds rest = rest_until_ - os::now();
+    planner_.within(std::max({delay, rest > 0.001 ? rest : 0, in_tick_ ? 0.001 : 0}));
+}
+
+void Master::tick() {
+    if (stopped_)
+        return;
+    in_tick_ = true;
+    const Seconds now = os::now();
+    auto& host = context_.host;
+    crew_.review(now);
+    follow_symlinks(now);
+    const Seconds planning_began = os::now();
+    const int boots_at_once = upgrade_ && upgrade_->holds_starts() ? 0 : cores_;
+    const auto orders = policy::plan(host, {boots_at_once, [this] { return context_.machine.free_memory(); }},
+                                     planning_began);
+    // However large the host, planning takes no more than a fifth of the time.
+    rest_until_ = os::now() + std::min(4 * (os::now() - planning_began), busy_tick);
+    context_.write_events();
+    crew_.carry_out(orders);
+    commands_.answer_waiters();
+    brokers_.drop_unused(now);
+    if (upgrade_ && !upgrade_->advance(now))
+        upgrade_.reset();
+    if (notifier_.active())
+        notifier_.beat(status_line(host), now);
+    if (host.stopping && crew_.workers().empty())
+        finish_stopping(now);
+    plan_within(commands_.has_waiters()
+                    ? 0.02
+                    : std::min(policy::is_quiet(host) ? quiet_tick : busy_tick, notifier_.interval()));
+    in_tick_ = false;
+}
+
+void Master::follow_symlinks(Seconds now) {
+    if (now - symlinks_read_ < 0.5)
+        return;
+    symlinks_read_ = now;
+    for (auto& [name, app] : context_.host.apps) {
+        if (!app.config.follow_symlink || app.removed)
+            continue;
+        std::error_code missing; // as it is for a moment during `ln -sfn`
+        const std::string target = std::filesystem::canonical(app.config.launch.directory, missing);
+        const auto& newest = app.next ? *app.next : app.candidate ? *app.candidate : app.current;
+        if (!missing && target != newest.launch.directory && target != app.refusal.directory)
+            policy::request_deploy(app, target, "follow_symlink");
+    }
+}
+
+void Master::finish_stopping(Seconds now) {
+    empty_since_ = empty_since_.value_or(now);
+    const bool handing_back =
+        brokers_.is_handing_back(now, hand_back_patience) && now - *empty_since_ < hand_back_patience;
+    if (handing_back || !crew_.clear_up(now))
+        return plan_within(0.005);
+    stopped_ = true;
+    context_.runtime.release();
+    context_.note(Level::info, "stopped");
+    commands_.answer_all();
+    context_.loop.stop();
+}
+
+} // namespace drover::master

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "master/upgrade.hpp"
+
+namespace drover::master {
+
+/// Feeds what happens to the policy, and carries out what that decides.
+class Master {
+public:
+    /// Both throw std::exception. The second leaves the handover's descriptors as they are.
+    Master(const Settings& settings, const config::Config& config);
+    explicit Master(const Handover& handover);
+
+    /// Returns once it has stopped.
+    void run();
+    /// Carries out one request, and stops.
+    control::Reply run_only(const control::Request& request);
+    void pause_all();
+    void note(Level level, const std::string& text) { context_.note(level, text); }
+
+private:
+    Master(const Settings& settings, os::Fd lock, os::Fd listener);
+
+    void watch_signals();
+    void handle(const control::Caller& caller, const control::Request& request);
+    void plan_within(Seconds delay);
+    void tick();
+    void follow_symlinks(Seconds now);
+    void finish_stopping(Seconds now);
+
+    Context context_;
+    Pauses pauses_;
+    os::Notifier notifier_;
+    Brokers brokers_;
+    Crew crew_;
+    Commands commands_;
+    control::Server server_;
+    os::Timer planner_;
+    std::vector<os::SignalWatch> signals_;
+    std::optional<Upgrade> upgrade_;
+    int cores_;
+    bool in_tick_ = false;
+    bool stopped_ = false;
+    Seconds rest_until_ = long_ago;
+    Seconds symlinks_read_ = long_ago;
+    std::optional<Seconds> empty_since_;
+};
+
+} // namespace drover::master

@@ -1,0 +1,215 @@
+#include "master/status.hpp"
+
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "control/json.hpp"
+#include "os/clock.hpp"
+
+namespace drover::master {
+namespace {
+
+using policy::Phase;
+
+/// No healthy pop takes this long.
+constexpr Seconds slow_pop = 3;
+
+double rounded(Seconds span) {
+    return std::round(span * 1000) / 1000;
+}
+
+Json or_null(const std::string& text) {
+    return text.empty() ? Json() : Json(text);
+}
+
+class Report {
+public:
+    Report(const Crew& crew, const Brokers& brokers) : crew_(crew), brokers_(brokers) {}
+
+    [[nodiscard]] Json app(const policy::App& app) const {
+        const pid_t template_pid = crew_.templates().pid_of(app);
+        Json result{{"name", app.config.name},
+                    {"directory", app.config.launch.directory},
+                    {"release", app.current.launch.directory},
+                    {"generation", app.current.id},
+                    {"user", app.current.launch.user.name},
+                    {"deploying", app.candidate || app.next},
+                    {"refused", nullptr},
+                    {"template_pid", template_pid == 0 ? Json() : Json(template_pid)},
+                    {"plain_start_reason", or_null(app.removed ? "" : crew_.templates().obstacle(app))},
+                    {"pools", Json::array()}};
+        if (const auto& refusal = app.refusal; refusal.generation != 0)
+            result["refused"] = {{"release", refusal.directory},
+                                 {"error", refusal.error},
+                                 {"seconds_ago", rounded(now_ - refusal.at)}};
+        for (const auto& entry : app.pools)
+            result["pools"].push_back(pool({app.config.name, entry.first}, entry.second));
+        return result;
+    }
+
+private:
+    [[nodiscard]] Json pool(const PoolName& name, const policy::Pool& pool) const {
+        const auto known = brokers_.known().find(name);
+        const auto broker = known == brokers_.known().end() ? queues::Broker() : known->second.broker;
+        Link* link = brokers_.link_of(name);
+        const char* depth = pool.depth == policy::Depth::pending   ? "pending"
+                            : pool.depth == policy::Depth::unknown ? "unknown"
+                            : link && link->depth().is_tracking()  ? "tracking"
+                                                                   : "polling";
+        Json result{{"name", name.second},
+                    {"state", pool.removed             ? "removed"
+                              : pool.paused            ? "paused"
+                              : pool.boot_failures > 0 ? "failing"
+                                                       : "running"},
+                    {"balance", name_of(pool.config.balance)},
+                    {"min_workers", pool.config.min_workers},
+                    {"max_workers", pool.config.max_workers},
+                    {"scaled", pool.scaled},
+                    {"wanted_workers", pool.size},
+                    {"connection", or_null(broker.connection)},
+                    {"driver", or_null(broker.driver)},
+                    {"depth", depth},
+                    {"boot_failures", pool.boot_failures},
+                    {"jobs", {{"done", 0}, {"released", 0}, {"failed", 0}}},
+                    {"exits", pool.exits},
+                    {"problems", problems(pool, broker, link)},
+                    {"queues", queues(pool)}};
+        result["jobs"].update(Json(pool.outcomes));
+        Json& workers = result["workers"] = Json::array();
+        for (const auto& entry : pool.workers)
+            workers.push_back(worker(pool, entry.second));
+        return result;
+    }
+
+    [[nodiscard]] bool is_stuck(const policy::Pool& pool, const policy::Worker& worker) const {
+        return worker.phase == Phase::looking && now_ - worker.since > slow_pop + pool.config.work.rest;
+    }
+
+    [[nodiscard]] std::vector<std::string> problems(const policy::Pool& pool, const queues::Broker& broker,
+                                                    const Link* link) const {
+        std::vector<std::string> found;
+        if (pool.boot_failures > 0)
+            found.push_back(fmt::format("cannot boot ({} in a row, next try in {}): {}",
+                                        count_of(pool.boot_failures, "failure"),
+                                        format_duration(std::max(0.0, pool.retry_at - now_)), pool.failure));
+        else if (pool.crashes > 0 && now_ - pool.failed_at < 60)
+            found.push_back(fmt::format("a worker died {} ago: {}", format_duration(now_ - pool.failed_at),
+                                        pool.failure));
+        if (link && !link->error().empty())
+            found.push_back(link->error());
+        if (!broker.obstacle.empty())
+            found.push_back(fmt::format("Drover cannot read the depth of {}, so every queue keeps a worker",
+                                        broker.obstacle));
+        if (pool.short_of_memory)
+            found.emplace_back("not growing: the host is short of memory");
+        int stuck = 0;
+        std::string pop_error;
+        for (const auto& [id, worker] : pool.workers) {
+            stuck += is_stuck(pool, worker) ? 1 : 0;
+            if (pop_error.empty())
+                pop_error = crew_.workers().at(id).pop_error;
+        }
+        if (stuck > 0)
+            found.push_back(count_of(stuck, "worker") + " stuck in a pop");
+        if (!pop_error.empty())
+            found.push_back("workers cannot pop: " + pop_error);
+        for (const auto& lane : pool.lanes) {
+            if (lane.stalled() && pop_error.empty())
+                found.push_back(fmt::format(
+                    "jobs wait on {}, but the app hands out none: maintenance mode, or a paused queue",
+                    lane.config.name));
+        }
+        return found;
+    }
+
+    static Json queues(const policy::Pool& pool) {
+        std::vector<int> serving(pool.lanes.size());
+        std::map<std::string, int> running;
+        for (const auto& [id, worker] : pool.workers) {
+            if (worker.lane >= 0 && worker.holds_slot())
+                ++serving[static_cast<std::size_t>(worker.lane)];
+            if (worker.phase == Phase::busy)
+                ++running[worker.job.queue];
+        }
+        Json result = Json::array();
+        for (const auto& lane : pool.lanes) {
+            for (const auto& name : split(lane.config.name, ',')) {
+                const auto queue = pool.queues.find(name);
+                if (queue == pool.queues.end())
+                    continue;
+                Json& entry = result.emplace_back();
+                entry["name"] = name;
+                entry["waiting"] = pool.depth == policy::Depth::known ? Json(queue->second.waiting) : Json();
+                entry["running"] = running[name];
+                entry["workers"] = serving[static_cast<std::size_t>(queue->second.lane)];
+            }
+        }
+        return result;
+    }
+
+    [[nodiscard]] Json worker(const policy::Pool& pool, const policy::Worker& worker) const {
+        const WorkerProcess& process = crew_.workers().at(worker.id);
+        Json result;
+        result["pid"] = worker.pid == 0 ? Json() : Json(worker.pid);
+        result["state"] = is_stuck(pool, worker) ? "stuck" : name_of(worker.phase);
+        result["queue"] =
+            worker.lane < 0 ? Json() : Json(pool.lanes[static_cast<std::size_t>(worker.lane)].config.name);
+        result["leaving"] = or_null(name_of(worker.dismissed));
+        result["generation"] = worker.generation;
+        result["release"] = process.release;
+        result["forked"] = !process.template_token.empty();
+        result["age_seconds"] = rounded(now_ - worker.born);
+        result["jobs"] = worker.jobs;
+        result["memory_bytes"] = worker.memory;
+        result["job"] = nullptr;
+        if (const auto& job = worker.job; worker.phase == Phase::busy)
+            result["job"] = {{"id", job.id},
+                             {"name", job.name},
+                             {"queue", job.queue},
+                             {"attempt", job.attempt},
+                             {"seconds", rounded(now_ - job.started)}};
+        return result;
+    }
+
+    const Crew& crew_;
+    const Brokers& brokers_;
+    Seconds now_ = os::now();
+};
+
+} // namespace
+
+std::string status_json(const Context& context, const Crew& crew, const Brokers& brokers,
+                        const std::vector<policy::App*>& apps) {
+    const auto& host = context.host;
+    Json status{{"version", DROVER_VERSION},
+                {"pid", getpid()},
+                {"state", host.stopping ? "stopping" : "running"},
+                {"uptime_seconds", rounded(os::now() - context.settings.started)},
+                {"max_workers", host.max_workers},
+                {"log_lines_dropped", context.log.dropped()},
+                {"apps", Json::array()}};
+    const Report report(crew, brokers);
+    for (const policy::App* app : apps)
+        status["apps"].push_back(report.app(*app));
+    return status.dump(-1, ' ', true, Json::error_handler_t::replace);
+}
+
+std::string status_line(const policy::Host& host) {
+    long workers = 0;
+    long busy = 0;
+    long failing = 0;
+    policy::each_pool(host, [&](const policy::App&, const policy::Pool& pool) {
+        workers += std::ssize(pool.workers);
+        failing += pool.boot_failures > 0 ? 1 : 0;
+        for (const auto& entry : pool.workers)
+            busy += entry.second.phase == Phase::busy ? 1 : 0;
+    });
+    if (host.stopping)
+        return "stopping: waiting for " + count_of(busy, "job");
+    return fmt::format("{}, {} busy{}", count_of(workers, "worker"), busy,
+                       failing > 0 ? "; " + count_of(failing, "pool") + " cannot boot" : "");
+}
+
+} // namespace drover::master

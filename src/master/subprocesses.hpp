@@ -1,0 +1,35 @@
+#pragma once
+
+// The processes that a worker's jobs have started.
+
+#include "master/worker_process.hpp"
+
+namespace drover::master {
+
+/// Brings `worker.subprocesses` up to date, while the worker lives.
+void note_subprocesses(WorkerProcess& worker);
+
+/// Private memory of the worker and its noted subprocesses. Exact only if it is above `limit`.
+Bytes memory_held(const WorkerProcess& worker, Bytes limit);
+
+/// One look at all the host's processes, shared by the workers that end together.
+class ProcessTable {
+public:
+    ProcessTable();
+
+    /// What still runs of an ended worker's processes: its cgroup, its session, those that carry its token,
+    /// those that were noted, and their descendants.
+    std::vector<os::Process> remains_of(const WorkerProcess& worker);
+    /// Our descendants that carry any worker's token.
+    std::vector<os::Process> marked_orphans();
+
+private:
+    const std::string& token_of(const os::Process& process);
+    [[nodiscard]] std::vector<os::Process> with_descendants(std::vector<os::Process> found) const;
+
+    std::map<pid_t, os::Process> processes_;
+    std::multimap<pid_t, pid_t> children_;
+    std::map<pid_t, std::string> tokens_;
+};
+
+} // namespace drover::master

@@ -1,0 +1,161 @@
+#include "master/upgrade.hpp"
+
+#include <algorithm>
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "os/clock.hpp"
+#include "os/spawn.hpp"
+
+namespace drover::master {
+namespace {
+
+constexpr Seconds trial_timeout = 10;
+constexpr Seconds patience = 60;
+/// For how long, in each five seconds, workers are not started.
+constexpr Seconds longest_hold = 2;
+
+void keep_across_exec(const std::vector<int>& descriptors, bool keep) {
+    for (const int fd : descriptors)
+        fcntl(fd, F_SETFD, keep ? 0 : FD_CLOEXEC);
+}
+
+} // namespace
+
+void execute_master(const std::string& binary, int binary_fd, const Handover& handover, int state) {
+    auto kept = handover.descriptors();
+    kept.push_back(state);
+    std::vector<char*> argv;
+    for (const auto& argument : handover.settings.arguments)
+        argv.push_back(const_cast<char*>(argument.c_str()));
+    argv.push_back(nullptr);
+    keep_across_exec(kept, true);
+    setenv(handover_variable, std::to_string(state).c_str(), 1);
+    os::restore_descriptor_limit();
+    if (binary_fd >= 0)
+        fexecve(binary_fd, argv.data(), environ);
+    else
+        execv(binary.c_str(), argv.data());
+    const int error = errno;
+    os::raise_descriptor_limit();
+    unsetenv(handover_variable);
+    keep_across_exec(kept, false);
+    throw std::system_error(error, std::generic_category(), "execute " + binary);
+}
+
+Upgrade::Upgrade(Parts parts, const control::Caller& caller, std::string binary)
+    : parts_(parts), caller_(caller), binary_(std::move(binary)), began_(os::now()) {}
+
+Handover Upgrade::pack() const {
+    const Context& context = parts_.context;
+    Handover handover{context.settings,
+                      context.host,
+                      {},
+                      parts_.brokers.known(),
+                      parts_.crew.templates().outputs(),
+                      parts_.pauses.names,
+                      DROVER_VERSION,
+                      context.runtime.lock(),
+                      parts_.server.listener()};
+    for (const auto& [id, worker] : parts_.crew.workers()) {
+        handover.workers.push_back({worker.post.app->config.name, worker.post.pool->config.name, id, worker,
+                                    worker.channel ? worker.channel->stream().fd() : -1,
+                                    std::string(worker.channel ? worker.channel->stream().unread() : ""),
+                                    worker.lines.unfinished(), worker.output ? worker.output->fd() : -1});
+    }
+    return handover;
+}
+
+void Upgrade::start_trial() {
+    const auto state = write_handover(pack());
+    auto [ours, theirs] = make_shared_output();
+    trial_output_ =
+        std::make_unique<Output>(parts_.context.loop, std::move(ours), [this](pid_t, std::string_view bytes) {
+            trial_text_ += bytes.substr(0, 2000 - trial_text_.size());
+        });
+    trial_ = os::spawn({.argv = {binary_, "take-over"},
+                        .env = os::own_environment(),
+                        .input = state.get(),
+                        .output = theirs.get()});
+}
+
+void Upgrade::reaped(pid_t pid, int wait_status) {
+    if (pid == trial_ && !trial_status_)
+        trial_status_ = wait_status;
+}
+
+bool Upgrade::is_deploying() const {
+    return std::ranges::any_of(parts_.context.host.apps,
+                               [](const auto& entry) { return entry.second.candidate || entry.second.next; });
+}
+
+bool Upgrade::holds_starts() const {
+    return os::now() < hold_until_ && !is_deploying() && !parts_.commands.has_waiters();
+}
+
+std::string Upgrade::obstacle(Seconds now) const {
+    if (is_deploying() || parts_.commands.has_waiters())
+        return "a deploy or another command is still under way";
+    if (parts_.crew.is_changing())
+        return "workers are still booting or ending";
+    return parts_.brokers.is_handing_back(now, patience) ? "a job is still to be handed back to Redis" : "";
+}
+
+bool Upgrade::advance(Seconds now) {
+    Context& context = parts_.context;
+    try {
+        context.plan_within(0.005);
+        if (trial_ == 0)
+            start_trial();
+        if (!trial_status_ && now - began_ < trial_timeout && !context.host.stopping)
+            return true;
+        if (!trial_status_)
+            kill(-trial_, SIGKILL);
+        if (context.host.stopping)
+            throw std::runtime_error("the master is stopping");
+        trial_output_->drain();
+        if (trial_status_ != 0 || trial_text_.find(fit_to_take_over) == std::string::npos)
+            throw std::runtime_error(fmt::format("{} cannot take over; on trial it {}{}{}", binary_,
+                                                 trial_status_ ? os::describe_exit(*trial_status_) : "hung",
+                                                 trial_text_.empty() ? "" : ": ", trim(trial_text_)));
+        if (now > hold_until_ + 5 - longest_hold)
+            hold_until_ = now + longest_hold;
+        if (const auto why = obstacle(now); !why.empty()) {
+            blocked_.reset();
+            if (now - began_ > patience)
+                throw std::runtime_error(why);
+        } else if (!blocked_) {
+            // Signals that are on their way through the loop are heard first. Later ones wait for the new
+            // binary.
+            blocked_.emplace();
+            blocked_at_ = now;
+        } else if (now - blocked_at_ > 0.004) {
+            execute();
+            return false;
+        }
+        return true;
+    } catch (const std::runtime_error& error) {
+        const auto text = fmt::format("not upgraded, and the old master carries on: {}", error.what());
+        context.note(Level::error, text);
+        parts_.server.reply(caller_, {control::failed, text});
+        return false;
+    }
+}
+
+void Upgrade::execute() {
+    Context& context = parts_.context;
+    // A template holds the old bridge, and a new one is quick to start.
+    parts_.crew.templates().drop_all();
+    const os::Fd old_binary(os::check(open("/proc/self/exe", O_PATH | O_CLOEXEC), "open its own binary"));
+    auto handover = pack();
+    handover.old_binary = old_binary.get();
+    handover.caller = parts_.server.descriptor_of(caller_);
+    const auto state = write_handover(handover);
+    context.note(Level::info, "upgrading to " + binary_);
+    context.log.flush(0.5);
+    execute_master(binary_, -1, handover, state.get());
+}
+
+} // namespace drover::master

@@ -1,0 +1,85 @@
+<?php
+
+namespace App\Commands;
+
+use App\Jobs\Nothing;
+use App\Jobs\Task;
+use App\Journal;
+use Illuminate\Console\Command;
+use Illuminate\Contracts\Bus\Dispatcher;
+use Illuminate\Database\Schema\Blueprint;
+use Illuminate\Support\Facades\Schema;
+use Throwable;
+
+/** Stands in for the app's web side, without a boot for each request. */
+class Remote extends Command
+{
+    protected $signature = 'remote';
+    protected $description = 'Answers one JSON request on each line of standard input, such as {"id": "a", "count": 5}';
+
+    public function handle()
+    {
+        $this->createTables();
+        while (($line = fgets(STDIN)) !== false) {
+            $request = json_decode($line, true);
+            try {
+                $answer = ['result' => isset($request['failed']) ? $this->failedJobs() : $this->dispatchJobs($request)];
+            } catch (Throwable $error) {
+                $answer = ['error' => $error->getMessage()];
+                $this->laravel['redis']->purge();
+            }
+            echo json_encode($answer), "\n";
+        }
+    }
+
+    private function failedJobs()
+    {
+        return $this->laravel['queue.failer']->all();
+    }
+
+    /** With `count`, ids are numbered: a-0, a-1. `every` puts that many seconds between them, on average. */
+    private function dispatchJobs(array $request)
+    {
+        for ($i = 0; $i < ($request['count'] ?? 1); $i++) {
+            usleep((int) (($request['every'] ?? 0) * mt_rand(500_000, 1_500_000)));
+            if (!isset($request['id'])) {
+                $this->laravel['queue']->pushOn($request['queue'] ?? null, new Nothing());
+                continue;
+            }
+            $id = $request['id'] . (isset($request['count']) ? "-$i" : '');
+            $job = new Task($id, $request['do'] ?? 'nothing', $request['with'] ?? null);
+            foreach (['queue', 'connection', 'delay', 'timeout', 'tries', 'backoff'] as $property) {
+                $job->$property = $request[$property] ?? null;
+            }
+            $job->ballast = str_repeat('x', $request['bytes'] ?? 0);
+            $this->laravel[Dispatcher::class]->dispatch($job);
+        }
+
+        return hrtime(true) / 1e9;
+    }
+
+    private function createTables()
+    {
+        $file = Journal::path('database.sqlite');
+        if (file_exists($file)) {
+            return;
+        }
+        touch($file);
+        chmod($file, 0666);
+        $this->laravel['db']->statement('pragma synchronous = off');
+        Schema::create('failed_jobs', function (Blueprint $table) {
+            $table->id();
+            foreach (['uuid', 'connection', 'queue', 'payload', 'exception', 'failed_at'] as $column) {
+                $table->text($column);
+            }
+        });
+        Schema::create('jobs', function (Blueprint $table) {
+            $table->id();
+            $table->string('queue')->index();
+            $table->text('payload');
+            foreach (['attempts', 'reserved_at', 'available_at', 'created_at'] as $column) {
+                $table->integer($column)->nullable();
+            }
+        });
+    }
+}
