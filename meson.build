@@ -13,6 +13,8 @@ foreach name : ['libuv', 'yaml-cpp', 'hiredis', 'fmt', 'nlohmann_json']
 endforeach
 
 subdir('src')
+subdir('systemd')
+install_data('config/drover.example.yaml', install_dir: get_option('sysconfdir') / 'drover')
 if get_option('tests')
   subdir('tests')
 endif

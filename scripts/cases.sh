@@ -1,0 +1,49 @@
+# shellcheck shell=bash
+# Runs doctest cases, each in its own process, and adds one line for each to the file $results.
+
+# run_case LABEL BINARY NUMBER NAME
+run_case() {
+    local output verdict=passed began=$SECONDS
+    output=$(timeout -k 5 "${DROVER_TEST_TIMEOUT:-300}" "$2" --order-by=file --first="$3" --last="$3" --no-colors --no-intro 2>&1) || verdict=failed
+    if [[ $verdict == passed && $output == *SKIPPED:* ]]; then
+        verdict=skipped
+        output=$(grep SKIPPED: <<<"$output")
+    elif [[ $verdict == passed ]]; then
+        output=
+    fi
+    echo "$verdict" >>"${results:?}"
+    printf '%-7s %3ds  %s: %s\n%s' "$verdict" $((SECONDS - began)) "$1" "$4" "${output:+$output$'\n'}"
+}
+
+# run_cases LABEL BINARY [PATTERN] runs the cases whose names match. Most of their time is waiting, so several run at once.
+run_cases() {
+    local name number=0 names
+    names=$("$2" --order-by=file --list-test-cases --no-colors | grep -v -e '^\[doctest\]' -e '^====')
+    while read -r name; do
+        number=$((number + 1))
+        [[ $name =~ ${3:-.} ]] || continue
+        while (($(jobs -pr | wc -l) >= ${DROVER_TEST_PARALLEL:-$(($(nproc) * 2))})); do
+            wait -n || true
+        done
+        run_case "$1" "$2" "$number" "$name" </dev/null &
+    done <<<"$names"
+    wait
+}
+
+# check LABEL COMMAND... counts any other command as one test.
+check() {
+    local verdict=passed began=$SECONDS
+    "${@:2}" || verdict=failed
+    echo "$verdict" >>"${results:?}"
+    printf '%-7s %3ds  %s\n' "$verdict" $((SECONDS - began)) "$1"
+}
+
+# Prints the totals, and fails unless something passed and nothing failed.
+tally() {
+    local passed failed skipped
+    passed=$(grep -c passed "${results:?}" || true)
+    failed=$(grep -c failed "$results" || true)
+    skipped=$(grep -c skipped "$results" || true)
+    echo "$passed passed, $failed failed, $skipped skipped"
+    ((passed > 0 && failed == 0))
+}

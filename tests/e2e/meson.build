@@ -1,0 +1,29 @@
+faults = shared_module('faults', 'faults.cpp',
+  dependencies: [cpp.find_library('dl'), dependency('threads')],
+  override_options: ['b_sanitize=none'])
+
+paths = []
+foreach name, path : {'SOURCE_ROOT': meson.project_source_root(), 'BUILD_ROOT': meson.project_build_root(),
+                      'DROVER_BINARY': drover.full_path(), 'FAULTS_LIBRARY': faults.full_path()}
+  paths += '-D@0@="@1@"'.format(name, path)
+endforeach
+
+e2e_tests = executable('e2e-tests',
+  files(
+    'balancing_test.cpp',
+    'child.cpp',
+    'commands_test.cpp',
+    'crashes_test.cpp',
+    'deploy_test.cpp',
+    'redis.cpp',
+    'site.cpp',
+    'surroundings_test.cpp',
+    'systemd_test.cpp',
+    'template_test.cpp',
+    'upgrade_test.cpp',
+    'workers_test.cpp',
+  ),
+  cpp_args: paths,
+  dependencies: [core, doctest],
+  link_with: doctest_main,
+  override_options: ['optimization=0'])
