@@ -18,3 +18,6 @@ install_data('config/drover.example.yaml', install_dir: get_option('sysconfdir')
 if get_option('tests')
   subdir('tests')
 endif
+if get_option('fuzzers')
+  subdir('tests/fuzz')
+endif

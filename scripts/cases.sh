@@ -9,7 +9,7 @@ run_case() {
         verdict=skipped
         output=$(grep SKIPPED: <<<"$output")
     elif [[ $verdict == passed ]]; then
-        output=
+        output=$(grep FIGURES: <<<"$output" || true)
     fi
     echo "$verdict" >>"${results:?}"
     printf '%-7s %3ds  %s: %s\n%s' "$verdict" $((SECONDS - began)) "$1" "$4" "${output:+$output$'\n'}"

@@ -1,7 +1,9 @@
-sources = files(
+source_root = include_directories('.')
+
+# These need neither libuv nor hiredis, and are what the fuzzers run.
+parser_sources = files(
   'base/text.cpp',
   'base/units.cpp',
-  'bridge/command.cpp',
   'bridge/messages.cpp',
   'config/app_reader.cpp',
   'config/document.cpp',
@@ -10,8 +12,24 @@ sources = files(
   'config/problem.cpp',
   'config/section.cpp',
   'config/values.cpp',
-  'control/client.cpp',
   'control/protocol.cpp',
+  'os/files.cpp',
+  'os/users.cpp',
+  'policy/balance.cpp',
+  'policy/census.cpp',
+  'policy/configure.cpp',
+  'policy/limits.cpp',
+  'policy/orders.cpp',
+  'policy/plan.cpp',
+  'policy/reports.cpp',
+  'policy/rollout.cpp',
+  'policy/share.cpp',
+  'policy/state.cpp',
+)
+
+sources = parser_sources + files(
+  'bridge/command.cpp',
+  'control/client.cpp',
   'control/server.cpp',
   'master/brokers.cpp',
   'master/channel.cpp',
@@ -31,7 +49,6 @@ sources = files(
   'master/templates.cpp',
   'master/upgrade.cpp',
   'os/cgroup.cpp',
-  'os/files.cpp',
   'os/lookup.cpp',
   'os/loop.cpp',
   'os/machine.cpp',
@@ -40,17 +57,6 @@ sources = files(
   'os/spawn.cpp',
   'os/stream.cpp',
   'os/unix_socket.cpp',
-  'os/users.cpp',
-  'policy/balance.cpp',
-  'policy/census.cpp',
-  'policy/configure.cpp',
-  'policy/limits.cpp',
-  'policy/orders.cpp',
-  'policy/plan.cpp',
-  'policy/reports.cpp',
-  'policy/rollout.cpp',
-  'policy/share.cpp',
-  'policy/state.cpp',
   'queues/redis_connection.cpp',
   'queues/redis_depth.cpp',
   'queues/redis_reservations.cpp',
@@ -77,7 +83,7 @@ sources += custom_target('bridge', input: bridge, output: 'bridge_files.cpp', ca
 
 core = declare_dependency(
   link_with: static_library('core', sources, dependencies: libraries),
-  include_directories: '.',
+  include_directories: source_root,
   dependencies: libraries)
 
 cli11 = dependency('CLI11', include_type: 'system')

@@ -21,6 +21,7 @@ const std::map<std::string, Type> types{{"ready", Type::ready},
                                         {"quit", Type::quit},
                                         {"fatal", Type::fatal},
                                         {"template", Type::template_ready},
+                                        {"needs_socket", Type::needs_socket},
                                         {"fork_failed", Type::fork_failed}};
 
 /// Cut to a size, because the master keeps it.

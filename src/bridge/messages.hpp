@@ -37,6 +37,7 @@ struct Message {
         quit,
         fatal,
         template_ready, ///< text: why it cannot fork, if it cannot.
+        needs_socket,   ///< A template without FFI, whose output is a pipe.
         fork_failed,    ///< text: the worker's token.
     };
 

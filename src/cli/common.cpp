@@ -36,13 +36,15 @@ std::optional<config::Config> load_or_report(const std::string& file, const std:
     if (to_run)
         config::require_runnable(loaded, file);
     for (const auto& line : loaded.problems.lines())
-        fmt::print(stderr, "{}\n", printable(line));
+        report({control::failed, printable(line)});
     return loaded.problems.has_errors() ? std::nullopt : std::optional(std::move(loaded.config));
 }
 
 int report(const control::Reply& reply) {
+    // Not fmt::print, which throws: a warning that cannot be written must not keep a master from starting.
     if (!reply.text.empty())
-        fmt::print(reply.status == control::done ? stdout : stderr, "{}\n", printable_lines(reply.text));
+        std::fputs((printable_lines(reply.text) + '\n').c_str(),
+                   reply.status == control::done ? stdout : stderr);
     return reply.status;
 }
 

@@ -9,6 +9,12 @@ namespace {
 constexpr int message_limit = 100'000;
 constexpr std::size_t byte_limit = 64 << 20;
 
+/// What is not part of a worker's every turn is rare, and may cost a line of the log.
+int weight_of(bridge::Message::Type type) {
+    using Type = bridge::Message::Type;
+    return type == Type::job || type == Type::done || type == Type::idle || type == Type::waiting ? 1 : 100;
+}
+
 } // namespace
 
 Channel::Channel(std::unique_ptr<os::Stream> stream, Hear hear,
@@ -37,9 +43,10 @@ std::string Channel::hear_lines() {
     }
     while (const auto line = stream_->next_line()) {
         bytes_ += line->size();
-        if (++messages_ > message_limit || bytes_ > byte_limit)
-            return "it floods its channel";
         auto message = bridge::parse_message(*line);
+        messages_ += message ? weight_of(message->type) : 0;
+        if (messages_ > message_limit || bytes_ > byte_limit)
+            return "it floods its channel";
         if (!message || !hear_(*message))
             return "it sent what the bridge never sends";
     }

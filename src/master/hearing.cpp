@@ -55,6 +55,7 @@ bool Hearing::hear(WorkerProcess& worker, bridge::Message& message) {
         worker.last_words = text;
         return true;
     case Type::template_ready:
+    case Type::needs_socket:
     case Type::fork_failed:
         break;
     }

@@ -115,7 +115,14 @@ void Output::drain() {
         got = read_once();
 }
 
-std::pair<os::Fd, os::Fd> make_shared_output() {
+std::pair<os::Fd, os::Fd> make_output_pipe() {
+    std::array<int, 2> ends{};
+    os::check(pipe2(ends.data(), O_CLOEXEC), "create its output");
+    fcntl(ends[0], F_SETFL, O_NONBLOCK);
+    return {os::Fd(ends[0]), os::Fd(ends[1])};
+}
+
+std::pair<os::Fd, os::Fd> make_output_socket() {
     std::array<int, 2> ends{};
     os::check(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "create its output");
     const int on = 1;

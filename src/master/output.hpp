@@ -64,7 +64,8 @@ private:
     bool ended_ = false;
 };
 
-/// Our end, and the one to be written to. Throws std::system_error.
-std::pair<os::Fd, os::Fd> make_shared_output();
+/// Both give our end, and the one to be written to, and throw std::system_error.
+std::pair<os::Fd, os::Fd> make_output_pipe();
+std::pair<os::Fd, os::Fd> make_output_socket();
 
 } // namespace drover::master

@@ -27,7 +27,7 @@ std::string key_of(const WorkerProcess& worker) {
 void Reservations::watch_clock() {
     const Seconds offset = os::unix_time() - os::now();
     if (std::abs(offset - std::exchange(clock_offset_, offset).value_or(offset)) > 0.5)
-        ++clock_steps_;
+        clock_stepped_ = os::now();
 }
 
 void Reservations::renew_if_due(WorkerProcess& worker, Seconds now) const {
@@ -35,17 +35,18 @@ void Reservations::renew_if_due(WorkerProcess& worker, Seconds now) const {
     if (!worker.is_busy() || !worker.link || retry_after <= 0)
         return;
     // A renewal can be lost with its connection, or with a failover, so each new connection repeats it.
-    const int era = worker.link->connections() + clock_steps_;
+    const int connection = worker.link->connections();
     const bool is_first = worker.renewed_at == long_ago;
     // Laravel rounds its own expiry down to a whole second.
     const Seconds due = is_first ? worker.post.worker->job.started + (retry_after - 1) / 3
                                  : worker.renewed_at + retry_after / 3;
-    if (now < due && (is_first || era == worker.renewed_in))
+    const bool clock_stepped = clock_stepped_ > std::max(worker.renewed_at, worker.post.worker->job.started);
+    if (now < due && !clock_stepped && (is_first || connection == worker.renewed_in))
         return;
     if (!worker.link->reservations().can_renew())
         return;
-    worker.renewed_at = now;
-    worker.renewed_in = era;
+    worker.renewed_at = os::now();
+    worker.renewed_in = connection;
     if (const auto payload = payload_of(worker); !payload.empty())
         worker.link->reservations().renew(key_of(worker), payload, retry_after);
     else if (is_first && worker.reservation.length > bridge::payload_limit)

@@ -19,7 +19,7 @@ public:
 private:
     Context& context_;
     std::optional<Seconds> clock_offset_;
-    int clock_steps_ = 0;
+    Seconds clock_stepped_ = long_ago;
 };
 
 } // namespace drover::master

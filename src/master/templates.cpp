@@ -32,8 +32,12 @@ std::string Templates::fork(const policy::App& app, const policy::Generation& ge
     if (!generation.launch.share_opcache || os::now() < history_[key].obstacle_until)
         return "";
     auto own_token = find(key);
-    if (own_token.empty())
-        own_token = start(key, generation.launch);
+    if (own_token.empty()) {
+        Template entry{
+            .key = key, .launch = generation.launch, .started = os::now(), .last_needed = os::now()};
+        start(own_token = make_token(), entry);
+        templates_[own_token] = std::move(entry);
+    }
     Template& from = templates_.at(own_token);
     const Fork& fork = from.forks[token] = {bridge::fork_order(token, arguments), os::now()};
     if (from.ready)
@@ -41,17 +45,37 @@ std::string Templates::fork(const policy::App& app, const policy::Generation& ge
     return own_token;
 }
 
-std::string Templates::start(const Key& key, const config::Launch& launch) {
-    auto token = make_token();
-    auto [ours, theirs] = make_shared_output();
-    add_output(std::move(ours), key.first);
+void Templates::start(const std::string& token, Template& entry) {
+    // PHP writes to a socket with send(), even once FFI has put a pipe in its place. So only a PHP that says
+    // it has no FFI is given one.
+    auto [ours, theirs] = history_[entry.key].needs_socket ? make_output_socket() : make_output_pipe();
+    add_output(std::move(ours), entry.key.first);
     // The title must not match a search for `queue:work`.
-    auto command = bridge::template_command(launch, context_.runtime.bridge_script(), token,
-                                            "drover: template of " + key.first);
+    auto command = bridge::template_command(entry.launch, context_.runtime.bridge_script(), token,
+                                            "drover: template of " + entry.key.first);
     command.output = theirs.get();
-    const pid_t pid = os::spawn(command);
-    templates_[token] = {.key = key, .uid = launch.user.uid, .pid = pid, .last_needed = os::now()};
-    return token;
+    entry.pid = os::spawn(command);
+}
+
+void Templates::kill_process(Template& entry) {
+    // It compiles nothing once it serves, so even KILL cannot harm the opcache. Unreaped, its pid is still
+    // its own.
+    if (entry.pid != 0 && kill(entry.pid, SIGKILL) == 0)
+        dropped_.push_back(entry.pid);
+    entry.pid = 0;
+}
+
+void Templates::channel_ended(const std::string& token) {
+    Template& entry = templates_.at(token);
+    if (!std::exchange(entry.asks_for_socket, false) || std::exchange(history_[entry.key].needs_socket, true))
+        return drop(token, entry.ready ? "it has died" : "");
+    kill_process(entry);
+    entry.channel.reset();
+    try {
+        start(token, entry);
+    } catch (const std::system_error&) {
+        drop(token, ""); // its workers then meet the same error, and report it
+    }
 }
 
 void Templates::add_output(os::Fd fd, const std::string& app) {
@@ -71,15 +95,15 @@ void Templates::settle(const std::string& template_token, const std::string& tok
 
 bool Templates::awaits(const std::string& token, uid_t uid) const {
     const auto found = templates_.find(token);
-    return found != templates_.end() && found->second.uid == uid && !found->second.attached;
+    return found != templates_.end() && found->second.launch.user.uid == uid && !found->second.channel;
 }
 
 void Templates::attach(const std::string& token, std::unique_ptr<os::Stream> stream) {
     Template& attached = templates_.at(token);
-    attached.attached = true;
+
     attached.channel = std::make_unique<Channel>(
         std::move(stream), [this, token](const auto& message) { return hear(token, message); },
-        [this, token](const auto&) { drop(token, templates_.at(token).ready ? "it has died" : ""); });
+        [this, token](const auto&) { channel_ended(token); });
     attached.channel->send(bridge::plain_order("attached"));
 }
 
@@ -90,6 +114,7 @@ bool Templates::hear(const std::string& token, const bridge::Message& message) {
             handlers_.unforked(message.text);
         return true;
     }
+    from.asks_for_socket = message.type == bridge::Message::Type::needs_socket;
     if (message.type != bridge::Message::Type::template_ready || from.ready)
         return false;
     if (!message.text.empty()) {
@@ -112,13 +137,10 @@ void Templates::block(const Key& key, const std::string& obstacle, Seconds span)
 
 void Templates::drop(const std::string& token, const std::string& why) {
     auto node = templates_.extract(token);
-    const Template& dropped = node.mapped();
+    Template& dropped = node.mapped();
     if (!why.empty())
         context_.note({Level::info, dropped.key.first, "", dropped.pid, "the template is dropped: " + why});
-    // It compiles nothing once it serves, so even KILL cannot harm the opcache. Unreaped, its pid is still
-    // its own.
-    if (dropped.pid != 0 && kill(dropped.pid, SIGKILL) == 0)
-        dropped_.push_back(dropped.pid);
+    kill_process(dropped);
     for (const auto& [worker, fork] : dropped.forks)
         handlers_.unforked(worker);
 }
@@ -132,8 +154,8 @@ void Templates::reaped(pid_t pid, int wait_status) {
     found->second.pid = 0;
     const std::string token = found->first;
     if (found->second.channel)
-        found->second.channel->drain(); // it may have said why, which drops it
-    if (!templates_.contains(token))
+        found->second.channel->drain(); // it may have said why, and is then dropped or started anew
+    if (!templates_.contains(token) || found->second.pid != 0)
         return;
     if (!found->second.ready)
         block(found->second.key, "the template " + os::describe_exit(wait_status), retry_after_failure);
@@ -175,6 +197,9 @@ void Templates::review(Seconds now) {
         const policy::App* app = app_of(entry.key);
         if (!app || context_.host.stopping) {
             going.emplace_back(token, "");
+        } else if (app->refusal.at > entry.started && app->refusal.directory == entry.launch.directory) {
+            going.emplace_back(token,
+                               "its release was changed in place, and forks could mix old code with new");
         } else if (std::ranges::any_of(entry.forks, [&](const auto& fork) {
                        return now - fork.second.asked > fork_timeout;
                    })) {

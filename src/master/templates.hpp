@@ -59,9 +59,10 @@ private:
     };
     struct Template {
         Key key;
-        uid_t uid = 0;
+        config::Launch launch;
+        Seconds started = 0;
         pid_t pid = 0;
-        bool attached = false;
+        bool asks_for_socket = false;
         bool ready = false;
         std::unique_ptr<Channel> channel;
         std::map<std::string, Fork> forks;
@@ -71,6 +72,7 @@ private:
         std::string obstacle;
         Seconds obstacle_until = long_ago;
         Seconds replaced_as_full = long_ago;
+        bool needs_socket = false;
     };
     struct SharedOutput {
         std::string app;
@@ -78,7 +80,9 @@ private:
         std::unique_ptr<Output> output;
     };
 
-    std::string start(const Key& key, const config::Launch& launch);
+    void start(const std::string& token, Template& entry);
+    void kill_process(Template& entry);
+    void channel_ended(const std::string& token);
     bool hear(const std::string& token, const bridge::Message& message);
     void block(const Key& key, const std::string& obstacle, Seconds span);
     void drop(const std::string& token, const std::string& why);

@@ -70,7 +70,7 @@ Handover Upgrade::pack() const {
 
 void Upgrade::start_trial() {
     const auto state = write_handover(pack());
-    auto [ours, theirs] = make_shared_output();
+    auto [ours, theirs] = make_output_pipe();
     trial_output_ =
         std::make_unique<Output>(parts_.context.loop, std::move(ours), [this](pid_t, std::string_view bytes) {
             trial_text_ += bytes.substr(0, 2000 - trial_text_.size());

@@ -40,7 +40,7 @@ struct WorkerProcess : WorkerFacts {
     std::optional<Seconds> channel_closed;
     Seconds looked_at = long_ago;
     Seconds renewed_at = long_ago;
-    int renewed_in = 0; ///< The link's connections and the clock's steps, summed.
+    int renewed_in = 0; ///< Which of the link's connections.
 
     /// Set once the process has ended, or will never be. The worker stays until its job's processes have
     /// ended too.

@@ -26,7 +26,7 @@ bool Stream::fill() {
         in_.append(chunk.data(), static_cast<std::size_t>(got));
     } else if (got == 0 || (errno != EAGAIN && errno != EINTR)) {
         ended_ = true;
-        error_ = got == 0 ? error_ : errno;
+        error_ = got == 0 || error_ != 0 ? error_ : errno;
         watch_.want(false, false);
     }
     return got > 0;
@@ -64,7 +64,7 @@ void Stream::flush() {
         out_.erase(0, static_cast<std::size_t>(sent));
     } else if (errno != EAGAIN && errno != EINTR) {
         // What the peer wrote before it went is still to be read, so the end is left for fill() to find.
-        error_ = errno;
+        error_ = error_ == 0 ? errno : error_;
         out_.clear();
     }
     watch_.want(!ended_, !ended_ && !out_.empty());

@@ -127,7 +127,8 @@ void enforce_deadlines(const Host& host, const App& app, Pool& pool, Orders& ord
         if (worker.killed != Reason::none) {
             if (now - worker.killed_at >= term_grace)
                 orders.kill(worker, worker.killed, "");
-        } else if (host.stopping_now && worker.holds_slot()) {
+        } else if (host.stopping_now &&
+                   (worker.phase == Phase::busy || (worker.holds_slot() && waited > term_grace))) {
             orders.kill(worker, Reason::stop_now, "`drover stop --now`");
         } else if (worker.phase == Phase::busy) {
             enforce_job(pool, worker, orders, now);

@@ -52,7 +52,8 @@ TEST_CASE_FIXTURE(Site, "short jobs cost no write, and a reservation that has en
     CHECK(started("long") == 1);
 }
 
-TEST_CASE_FIXTURE(Site, "when master and worker are killed, another master retries the job after retry_after") {
+TEST_CASE_FIXTURE(Site,
+                  "when master and worker are killed, another master retries the job after retry_after") {
     dotenv["RETRY_AFTER"] = "3";
     start("main: {workers: 1, tries: 2}");
     const int pid = hold("job");
@@ -117,7 +118,8 @@ TEST_CASE_FIXTURE(Site, "a job that Laravel times out is handed back without wai
     AWAIT(logged("ran past its timeout of 1s"));
 }
 
-TEST_CASE_FIXTURE(Site, "a job that Laravel's alarm cannot interrupt is killed after its own timeout and the grace") {
+TEST_CASE_FIXTURE(
+    Site, "a job that Laravel's alarm cannot interrupt is killed after its own timeout and the grace") {
     start("main: {workers: 1, timeout: 600, kill_grace: 1s}");
     const int pid = hold("hung", {{"do", "shell"}, {"with", "sleep 7001"}, {"timeout", 1}});
     AWAIT(!is_alive(pid));
@@ -128,7 +130,8 @@ TEST_CASE_FIXTURE(Site, "a job that Laravel's alarm cannot interrupt is killed a
     AWAIT(failed_jobs().size() == 1);
 }
 
-TEST_CASE_FIXTURE(Site, "a job past kill_memory is killed with the figure, also for what its subprocess holds") {
+TEST_CASE_FIXTURE(Site,
+                  "a job past kill_memory is killed with the figure, also for what its subprocess holds") {
     start("main: {workers: 1, memory: 64M, kill_memory: 150M}");
     run_job({{"do", "keep"}, {"with", 80}});
     hold("own", {{"do", "grow"}, {"with", 200}});
@@ -140,7 +143,8 @@ TEST_CASE_FIXTURE(Site, "a job past kill_memory is killed with the figure, also 
     CHECK(processes("7002").empty());
 }
 
-TEST_CASE_FIXTURE(Site, "a killed job's subprocesses are gone before its next try, and no other process is touched") {
+TEST_CASE_FIXTURE(
+    Site, "a killed job's subprocesses are gone before its next try, and no other process is touched") {
     start("main: {workers: 2, tries: 2}");
     Child stranger({.argv = {"sleep", "7003"}});
     hold("neighbour", {{"do", "shell"}, {"with", "setsid sleep 7004 >/dev/null & sleep 7005"}});
@@ -172,13 +176,15 @@ TEST_CASE_FIXTURE(Site, "what a finished job left running outlives its worker, b
 TEST_CASE_FIXTURE(Site, "in a delegated cgroup even a subprocess without any tie is killed with its job") {
     const auto cgroup = fmt::format("{}/drover-test-{}", os::Machine().cgroup(), getpid());
     std::error_code refused;
-    SKIP_UNLESS(!os::Machine().cgroup().empty() && std::filesystem::create_directory(cgroup, refused), "no cgroup can be created here");
+    SKIP_UNLESS(!os::Machine().cgroup().empty() && std::filesystem::create_directory(cgroup, refused),
+                "no cgroup can be created here");
     const std::shared_ptr<const char> owner(cgroup.c_str(), rmdir);
     setxattr(cgroup.c_str(), "user.delegate", "1", 1, 0);
     SKIP_UNLESS(os::is_delegated(cgroup), "this kernel cannot mark a cgroup as delegated");
     launch.argv = {"sh", "-c", "echo $$ >" + cgroup + "/cgroup.procs && exec \"$@\"", "sh"};
     start("main: {workers: 1}");
-    const int pid = hold("job", {{"do", "shell"}, {"with", "(env -i setsid sleep 7030 >/dev/null &); sleep 7031"}});
+    const int pid =
+        hold("job", {{"do", "shell"}, {"with", "(env -i setsid sleep 7030 >/dev/null &); sleep 7031"}});
     AWAIT(processes("sleep 703").size() == 3);
     kill(pid, SIGKILL);
     AWAIT(failed_jobs().size() == 1);
@@ -190,7 +196,8 @@ TEST_CASE_FIXTURE(Site, "in a delegated cgroup even a subprocess without any tie
 
 TEST_CASE_FIXTURE(Site, "as PID 1 it reaps orphans, and drains on TERM, INT and QUIT") {
     launch.argv = {"unshare", "--pid", "--fork", "--mount-proc"};
-    SKIP_UNLESS(run({"unshare", "--pid", "--fork", "--mount-proc", "true"}).status == 0, "no pid namespace can be created here");
+    SKIP_UNLESS(run({"unshare", "--pid", "--fork", "--mount-proc", "true"}).status == 0,
+                "no pid namespace can be created here");
     for (const int signal : {SIGTERM, SIGINT, SIGQUIT}) {
         start("main: {workers: 1}");
         CHECK(status()["pid"] == 1);
@@ -224,12 +231,13 @@ TEST_CASE_FIXTURE(Site, "the next master renews a survivor's job, and counts it 
     CHECK(finished("long") == false);
     CHECK(most_at_once() == 2);
     AWAIT(std::ranges::none_of(old, is_alive) && pids("idle").size() == 2 && pool()["workers"].size() == 2);
-    CHECK(contains(master->text(), fmt::format("[{}]| chatter", survivor)));
+    AWAIT(contains(master->text(), fmt::format("[{}]| ", survivor))); // Laravel's line about the job's end
     CHECK(redis.command({"DBSIZE"}) == "0");
     CHECK(problems() == "[]");
 }
 
-TEST_CASE_FIXTURE(Site, "the next master hands back the job of a survivor that dies, before or after its start") {
+TEST_CASE_FIXTURE(Site,
+                  "the next master hands back the job of a survivor that dies, before or after its start") {
     dotenv["RETRY_AFTER"] = "600";
     start("main: {workers: 2, tries: 2}");
     const int early = hold("early", {{"do", "shell"}, {"with", "mkdir {shared}/tried && setsid sleep 7040"}});

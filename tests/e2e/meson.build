@@ -11,6 +11,7 @@ endforeach
 e2e_tests = executable('e2e-tests',
   files(
     'balancing_test.cpp',
+    'chaos_test.cpp',
     'child.cpp',
     'commands_test.cpp',
     'crashes_test.cpp',

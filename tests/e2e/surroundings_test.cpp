@@ -20,7 +20,9 @@ namespace {
 
 /// See faults.cpp. `app_too` lets the faults reach PHP.
 void allow_faults(Site& site, bool app_too) {
-    site.launch.env = {{"LD_PRELOAD", FAULTS_LIBRARY}, {"FAULTS", site.shared("")}, {"ASAN_OPTIONS", "verify_asan_link_order=0"}};
+    site.launch.env = {{"LD_PRELOAD", FAULTS_LIBRARY},
+                       {"FAULTS", site.shared("")},
+                       {"ASAN_OPTIONS", "verify_asan_link_order=0"}};
     if (!app_too)
         site.app_keys = "env: {FAULTS: /nowhere}";
 }
@@ -33,12 +35,14 @@ void end_fault(const Site& site, const std::string& fault) {
 
 TEST_CASE("a password-protected Redis is down for a while, and work resumes unaided") {
     Site site({"--appendonly", "yes"}, "hunter2");
-    site.start("main: {min_workers: 2, sleep: 500ms}, zero: {queues: [zero], min_workers: 0, idle_timeout: 100ms}");
+    site.start(
+        "main: {min_workers: 2, sleep: 500ms}, zero: {queues: [zero], min_workers: 0, idle_timeout: 100ms}");
     const auto workers = site.pids();
     const double cpu_before = cpu_seconds_of(site.master->pid());
     const double down = os::now();
     site.redis.kill();
-    AWAIT(contains(site.problems(), "cannot use Redis at 127.0.0.1:"));
+    AWAIT(contains(site.problems(),
+                   fmt::format("cannot use Redis at 127.0.0.1:{}: Connection refused", site.redis.port())));
     const double outage = std::stod(variable("DROVER_TEST_OUTAGE", "8"));
     for (; os::now() < down + outage; sleep(1))
         CHECK_HAS(site.must({"status"}), "Connection refused");
@@ -51,7 +55,8 @@ TEST_CASE("a password-protected Redis is down for a while, and work resumes unai
     CHECK_FALSE(site.logged("hunter2"));
 }
 
-TEST_CASE_FIXTURE(Site, "after a failover, master and workers leave the old node, which keeps its connections") {
+TEST_CASE_FIXTURE(Site,
+                  "after a failover, master and workers leave the old node, which keeps its connections") {
     Proxy proxy(redis.port());
     Redis replica(root + "/shared", {"--replicaof", "127.0.0.1", std::to_string(redis.port())});
     redis.command({"CONFIG", "SET", "repl-diskless-sync-delay", "0"});
@@ -105,7 +110,8 @@ TEST_CASE_FIXTURE(Site, "work goes on while Redis is slow, and after it is flush
 }
 
 TEST_CASE("a job killed while Redis is down is handed back once it has loaded its data") {
-    Site site({"--key-load-delay", "2000", "--loading-process-events-interval-bytes", "1024", "--enable-debug-command", "yes"});
+    Site site({"--key-load-delay", "2000", "--loading-process-events-interval-bytes", "1024",
+               "--enable-debug-command", "yes"});
     site.dotenv["RETRY_AFTER"] = "600";
     site.start("main: {workers: 1, tries: 2}");
     const int pid = site.hold("job");
@@ -208,6 +214,8 @@ TEST_CASE_FIXTURE(Site, "on a full disk jobs run, are renewed and are handed bac
     CHECK(started() == 2);
     kill(first, SIGKILL);
     AWAIT(started("first") == 2);
+    AWAIT(pids().size() == 3);
+    std::ofstream(root + "/run/more") << std::string(1 << 20, 'x');
     const auto paused = drover({"pause"});
     CHECK(paused.status == 1);
     CHECK_HAS(paused.text, "No space left");
@@ -247,8 +255,12 @@ TEST_CASE_FIXTURE(Site, "control clients that stall or send rubbish hold nobody 
     const long descriptors = descriptors_of(master->pid());
     std::vector<os::Fd> stalled(300);
     std::ranges::generate(stalled, connect);
-    for (const std::string& rubbish : Words{"\n", "GET / HTTP/1.1\r\n\r\n", std::string(5000, '[') + "\n", std::string(100'000, 'x'),
-                                            R"({"command":7})" "\n", R"({"command":"attach","target":"guess"})" "\n"}) {
+    for (const std::string& rubbish :
+         Words{"\n", "GET / HTTP/1.1\r\n\r\n", std::string(5000, '[') + "\n", std::string(100'000, 'x'),
+               R"({"command":7})"
+               "\n",
+               R"({"command":"attach","target":"guess"})"
+               "\n"}) {
         const auto client = connect();
         send(client.get(), rubbish.data(), rubbish.size(), MSG_NOSIGNAL);
         std::string answer(200, 0);
@@ -268,13 +280,17 @@ TEST_CASE_FIXTURE(Site, "a worker that forges or floods its channel is cut off, 
         forgery = {{"text", "}{\n"}, {"times", 1}};
     }
     SUBCASE("an impossible report") {
-        forgery = {{"text", R"({"type":"ready","host":"127.0.0.1","port":1})" "\n"}, {"times", 1}};
+        forgery = {{"text", R"({"type":"ready","host":"127.0.0.1","port":1})"
+                            "\n"},
+                   {"times", 1}};
     }
     SUBCASE("a line without end") {
         forgery = {{"text", std::string(10'000, 'x')}, {"times", 100'000}};
     }
     SUBCASE("a flood") {
-        forgery = {{"text", R"({"type":"fatal","text":"again"})" "\n"}, {"times", 100'000'000}};
+        forgery = {{"text", R"({"type":"fatal","text":"again"})"
+                            "\n"},
+                   {"times", 100'000'000}};
     }
     forgery["gate"] = "job";
     const int pid = hold("job", {{"do", "forge"}, {"with", forgery}});

@@ -28,10 +28,13 @@ void check_ordinary_workers(Site& site) {
     site.run_job({{"do", "print"}, {"with", "in two writes"}});
     const auto label = fmt::format("shop/main[{}]| ", first);
     AWAIT(site.logged("error_log in two writes\n"));
-    CHECK(std::regex_search(site.log(), std::regex(fmt::format(R"(shop/main\[{}\]\| [^\n]*in two writes\n)", first))));
+    CHECK(std::regex_search(site.log(),
+                            std::regex(fmt::format(R"(shop/main\[{}\]\| [^\n]*in two writes\n)", first))));
+    CHECK(site.logged("App\\Jobs\\Task")); // Laravel's own lines, through the STDOUT constant
     CHECK(site.logged(label + "stderr in two writes\n"));
     CHECK(site.logged(label + "error_log in two writes\n"));
-    const Json version = site.run_job({{"do", "shell"}, {"with", "echo from a child >&2; {php} artisan --version"}});
+    const Json version =
+        site.run_job({{"do", "shell"}, {"with", "echo from a child >&2; {php} artisan --version"}});
     CHECK_HAS(version["result"].get<std::string>(), "Laravel Framework");
     AWAIT(site.logged("from a child\n"));
 }
@@ -77,7 +80,8 @@ TEST_CASE_FIXTURE(Site, "max_time replaces a worker only once its successor is r
     AWAIT(pool()["exits"].contains("max_time"));
 }
 
-TEST_CASE_FIXTURE(Site, "a worker that keeps more than memory, on or off PHP's heap, is replaced after its job") {
+TEST_CASE_FIXTURE(Site,
+                  "a worker that keeps more than memory, on or off PHP's heap, is replaced after its job") {
     start("main: {workers: 1, memory: 64M}");
     for (const char* deed : {"keep", "keepNative"}) {
         const Json greedy = run_job({{"do", deed}, {"with", 80}});
@@ -86,8 +90,10 @@ TEST_CASE_FIXTURE(Site, "a worker that keeps more than memory, on or off PHP's h
     AWAIT(pool()["exits"] == Json{{"memory", 2}});
 }
 
-TEST_CASE_FIXTURE(Site, "an app that cannot boot is retried ever more slowly, up to a cap, and resumes unaided") {
-    switch_to("one", "if (!file_exists(config('app.shared') . '/mended')) throw new RuntimeException('the vault is shut');");
+TEST_CASE_FIXTURE(Site,
+                  "an app that cannot boot is retried ever more slowly, up to a cap, and resumes unaided") {
+    switch_to("one", "if (!file_exists(config('app.shared') . '/mended')) throw new RuntimeException('the "
+                     "vault is shut');");
     configure("main: {workers: 3}");
     dispatch({{"id", "waiting"}});
     start_master();
@@ -125,7 +131,9 @@ TEST_CASE_FIXTURE(Site, "retries, back-off and failures stay Laravel's, and are 
 }
 
 TEST_CASE("depth is read wherever the booted app says that Redis is") {
-    Site site({"--unixsocket", "redis.sock", "--user", "shop", "on", ">s3cret/pw", "~*", "+@all", "-@dangerous"}, "m4ster-pw");
+    Site site(
+        {"--unixsocket", "redis.sock", "--user", "shop", "on", ">s3cret/pw", "~*", "+@all", "-@dangerous"},
+        "m4ster-pw");
     const auto port = site.dotenv["REDIS_PORT"];
     SUBCASE("a password, a database and a prefix") {
         site.dotenv.insert({{"REDIS_DB", "3"}, {"REDIS_PREFIX", "a b:"}, {"REDIS_HOST", "localhost"}});

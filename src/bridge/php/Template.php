@@ -27,8 +27,10 @@ final class Template
     {
         @cli_set_process_title($title);
         $channel = Channel::attach(false);
-        $channel->tell('template', self::obstacle());
+        $obstacle = self::obstacle();
         $libc = self::libc();
+        $hasPipe = stream_get_meta_data(STDOUT)['stream_type'] === 'STDIO';
+        $channel->tell($obstacle === '' && $libc === null && $hasPipe ? 'needs_socket' : 'template', $obstacle);
         while ($channel->open) {
             $order = $channel->receive(3600);
             if ($order !== null && self::fork($channel, $order['token'])) {

@@ -61,9 +61,13 @@ final class Vitals
             // The cache is down. A stamp keeps, so it is seen once the cache is back.
         }
         $status = $this->sharesOpcache ? @opcache_get_status(false) : false;
-        if (is_array($status) && ($status['cache_full'] || $status['restart_pending'])) {
+        if (!is_array($status)) {
+            return;
+        }
+        // PHP calls it full only at its last 64 KB, though larger files stop fitting before that.
+        if ($status['restart_pending'] || $status['cache_full'] || $status['memory_usage']['free_memory'] < 1 << 20) {
             $this->sharesOpcache = false;
-            $this->channel->tell('opcache', $status['cache_full'] ? 'full' : 'reset');
+            $this->channel->tell('opcache', $status['restart_pending'] && !$status['cache_full'] ? 'reset' : 'full');
         }
     }
 }

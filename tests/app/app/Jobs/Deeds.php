@@ -161,9 +161,9 @@ class Deeds
     /** Compiles more code than a small opcache holds. */
     public function fillOpcache($megabytes)
     {
-        for ($i = 0; $i < $megabytes; $i++) {
+        for ($i = 0; $i < 2 * $megabytes; $i++) {
             $file = Journal::path("filler-$i.php");
-            file_put_contents($file, '<?php return "' . str_repeat("$i-", 1 << 19) . '";');
+            file_put_contents($file, '<?php return "' . str_pad('', 1 << 19, "$i-") . '";');
             require $file;
         }
     }

@@ -1,0 +1,20 @@
+#include <cstdint>
+#include <cstdlib>
+
+#include "bridge/messages.hpp"
+
+using namespace drover;
+
+/// What is accepted from a worker stays within the bounds that the master relies on.
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+    const std::string_view text(reinterpret_cast<const char*>(data), size);
+    const auto message = bridge::parse_message(text);
+    if (message && (message->text.size() > 2000 || message->memory < 0 || message->job.timeout < 0 ||
+                    message->job.attempt < 0))
+        std::abort();
+    const auto record = bridge::parse_record(text);
+    if (record && !record->reservation.payload.empty() &&
+        record->reservation.payload.size() != record->reservation.length)
+        std::abort();
+    return 0;
+}
