@@ -1,0 +1,130 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Drover\Bench;
+
+/** One way to run workers: `drover`, `supervisor`, `horizon` or `bare`, at its `defaults`, `tuned` or `blocking`. */
+final class Contender
+{
+    private const WORKER = '/^\S*php\S* \S*artisan (queue|horizon):work/';
+
+    public function __construct(public string $name, public string $kind, private string $tuning = 'defaults')
+    {
+    }
+
+    public static function drover(): string
+    {
+        return dirname(__DIR__, 2) . '/build/release/src/drover';
+    }
+
+    public function site(): Site
+    {
+        $vendor = getenv($this->kind === 'horizon' ? 'DROVER_BENCH_HORIZON' : 'DROVER_TEST_VENDOR');
+
+        return new Site((string) $vendor, $this->tuning === 'blocking' ? 'BLOCK_FOR=5' : '');
+    }
+
+    /**
+     * Returns once the least number of workers has booted. Supervisor cannot scale, and so runs the most; Horizon keeps
+     * at least one for each queue.
+     *
+     * @param list<string> $queues
+     */
+    public function start(Site $site, array $queues, int $least, int $most): void
+    {
+        $site->manager = match ($this->kind) {
+            'drover' => $this->startDrover($site, $queues, $least, $most),
+            'horizon' => $this->startHorizon($site, $queues, $least, $most),
+            'supervisor' => $this->startSupervisor($site, $queues, $most),
+            default => $site->start('php', 'artisan', 'queue:work'),
+        };
+        $expected = $this->kind === 'supervisor' ? $most : max($least, $this->kind === 'horizon' ? count($queues) : 1);
+        $site->await(fn (): bool => count($this->workers($site)) >= $expected);
+        $site->await(fn (): bool => Process::cpu($site->manager?->tree() ?? [], 1) < 100, 0);
+    }
+
+    /** @return list<int> */
+    public function workers(Site $site): array
+    {
+        return $site->manager?->tree(self::WORKER) ?? [];
+    }
+
+    public function deploy(Site $site): void
+    {
+        $site->run(...match ($this->kind) {
+            'drover' => [self::drover(), 'restart'],
+            'horizon' => ['php', 'artisan', 'horizon:terminate'],
+            default => ['php', 'artisan', 'queue:restart'],
+        });
+    }
+
+    private function sleep(): int
+    {
+        return ['defaults' => 3, 'tuned' => 1][$this->tuning] ?? 0;
+    }
+
+    /** @param list<string> $queues */
+    private function startDrover(Site $site, array $queues, int $least, int $most): Process
+    {
+        // The two timeouts are cut from 30 s and 5 min only so that a long idle spell need not be waited for.
+        $pool = ['queues' => $queues, 'min_workers' => $least, 'max_workers' => $most, 'idle_timeout' => '1s'];
+        $app = ['directory' => '.', 'template_timeout' => count($queues) > 1 ? '1s' : '5m', 'pools' => ['main' => $pool]];
+        $config = ['socket' => 'drover.sock', 'state_directory' => '.', 'apps' => ['shop' => $app]];
+        file_put_contents("$site->root/drover.yaml", json_encode($config));
+
+        return $site->start(self::drover(), 'run');
+    }
+
+    /** @param list<string> $queues */
+    private function startSupervisor(Site $site, array $queues, int $count): Process
+    {
+        $list = implode(',', $queues);
+        file_put_contents("$site->root/supervisord.conf", <<<INI
+            [supervisord]
+            nodaemon=true
+            logfile=$site->root/supervisord.log
+            pidfile=$site->root/supervisord.pid
+            [program:worker]
+            command=php artisan queue:work --queue=$list --sleep={$this->sleep()}
+            process_name=%(process_num)d
+            numprocs=$count
+            autorestart=true
+            stopwaitsecs=3600
+            redirect_stderr=true
+            stdout_logfile=$site->root/worker.log
+            INI);
+
+        return $site->start('supervisord', '-c', 'supervisord.conf');
+    }
+
+    /** @param list<string> $queues */
+    private function startHorizon(Site $site, array $queues, int $least, int $most): Process
+    {
+        $tuned = $this->tuning !== 'defaults';
+        $supervisor = [
+            'connection' => 'redis',
+            'queue' => $queues,
+            'balance' => $least === $most ? 'simple' : 'auto',
+            'minProcesses' => 1,
+            'maxProcesses' => $most,
+            'balanceMaxShift' => $tuned ? $most : 1,
+            'balanceCooldown' => $tuned ? 1 : 3,
+            'sleep' => $this->sleep(),
+        ];
+        $config = ['fast_termination' => $tuned, 'defaults' => [], 'environments' => ['*' => ['main' => $supervisor]]];
+        file_put_contents("$site->root/config/horizon.php", '<?php return ' . var_export($config, true) . ';');
+
+        // A deploy ends Horizon, so something has to start it again, and to take in what `fast_termination` leaves.
+        $loop = 'import ctypes, subprocess; ctypes.CDLL(None).prctl(36, 1)' . "\n"
+            . 'while True: subprocess.run(["php", "artisan", "horizon"])';
+
+        return $site->start('python3', '-c', $loop);
+    }
+
+    /** @return list<int> the processes that count towards its memory and CPU */
+    public function processes(Site $site): array
+    {
+        return array_slice($site->manager?->tree() ?? [], $this->kind === 'horizon' ? 1 : 0);
+    }
+}

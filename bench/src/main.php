@@ -1,0 +1,49 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Drover\Bench;
+
+foreach (['Process', 'Site', 'Contender', 'Trials', 'Scale', 'Report'] as $class) {
+    require __DIR__ . "/$class.php";
+}
+// Through exit(), so that destructors end what was started.
+pcntl_async_signals(true);
+pcntl_signal(SIGINT, static fn () => exit(1));
+pcntl_signal(SIGTERM, static fn () => exit(1));
+
+$options = array_filter(getopt('', ['rounds:', 'only:', 'trials:']) ?: [], 'is_string');
+$wanted = static fn (string $option, string $name): bool => (bool) preg_match("~" . ($options[$option] ?? '') . "~i", $name);
+$all = ['latency', 'burst', 'idle', 'deploy', 'throughput'];
+$entries = [
+    [new Contender('Drover', 'drover'), [...$all, 'zero']],
+    [new Contender('Bare worker', 'bare'), ['throughput']],
+];
+foreach (getenv('DROVER_BENCH_HORIZON') ? ['Supervisor', 'Horizon'] : ['Supervisor'] as $peer) {
+    $entries[] = [new Contender($peer, strtolower($peer)), $all];
+    $entries[] = [new Contender("$peer, tuned", strtolower($peer), 'tuned'), ['latency', 'burst', 'idle', 'deploy']];
+    $entries[] = [new Contender("$peer, block_for", strtolower($peer), 'blocking'), ['latency', 'deploy']];
+}
+$entries = array_values(array_filter($entries, static fn (array $entry): bool => $wanted('only', $entry[0]->name)));
+
+$report = new Report();
+for ($round = 1; $round <= (int) ($options['rounds'] ?? 3); $round++) {
+    // Trial by trial, so that figures which are compared were taken close together.
+    foreach (array_filter([...$all, 'zero'], static fn (string $name): bool => $wanted('trials', $name)) as $trial) {
+        foreach (array_filter($entries, static fn (array $entry): bool => in_array($trial, $entry[1])) as [$contender]) {
+            $figures = (new Trials($contender))->$trial($contender->site());
+            $report->add($contender->name, $figures);
+            fprintf(STDERR, "round %d, %s: %s\n", $round, $contender->name, json_encode(array_map(
+                static fn (float $figure): float => round($figure, 2),
+                $figures,
+            )));
+        }
+    }
+}
+$report->print(array_map(static fn (array $entry): string => $entry[0]->name, $entries));
+if ($wanted('trials', 'scale')) {
+    Scale::report();
+}
+if (!isset($options['only']) && !isset($options['trials'])) {
+    file_put_contents(dirname(__DIR__, 2) . '/docs/benchmark.svg', $report->chart());
+}
