@@ -17,8 +17,9 @@ os::Environment environment_for(const config::Launch& launch, const std::string&
     env["HOME"] = launch.user.home;
     env["USER"] = env["LOGNAME"] = launch.user.name;
     env["SHELL"] = launch.user.shell;
-    // With both set, Symfony does not start stty to find them.
-    env["COLUMNS"] = "100";
+    // With both set, Symfony does not start stty to find them. 80 is its own default, and each further
+    // column costs Laravel time in every job's line.
+    env["COLUMNS"] = "80";
     env["LINES"] = "50";
     for (const auto& [name, value] : launch.env)
         env[name] = value;

@@ -66,7 +66,7 @@ std::optional<Message> parse_message(std::string_view line) {
         if (type == types.end())
             return std::nullopt;
         Message message{type->second, text_of(object, "text"),
-                        static_cast<Bytes>(number_of(object, "memory", 1e13))};
+                        static_cast<Bytes>(number_of(object, "memory", 1e13)), number_of(object, "at", 1e12)};
         if (message.type == Type::ready)
             message.broker = broker_of(object);
         else if (message.type == Type::job)

@@ -44,6 +44,7 @@ struct Message {
     Type type = Type::idle;
     std::string text;
     Bytes memory = 0;
+    Seconds at = 0; ///< When a job ended, by the clock that the master reads too.
     queues::Broker broker;
     policy::Job job;
     Reservation reservation;

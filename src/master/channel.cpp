@@ -17,10 +17,22 @@ int weight_of(bridge::Message::Type type) {
 
 } // namespace
 
-Channel::Channel(std::unique_ptr<os::Stream> stream, Hear hear,
+Channel::Channel(os::Loop& loop, std::unique_ptr<os::Stream> stream, Hear hear,
                  std::function<void(const std::string&)> on_end)
-    : stream_(std::move(stream)), hear_(std::move(hear)), on_end_(std::move(on_end)) {
+    : stream_(std::move(stream)), resume_(loop, [this] { stream_->pause(false); }), hear_(std::move(hear)),
+      on_end_(std::move(on_end)) {
     stream_->on_ready([this] { read(1); });
+}
+
+void Channel::send(std::string_view line) {
+    if (resume_.pending())
+        resume_.start(0);
+    stream_->send(line);
+}
+
+void Channel::rest(Seconds span) {
+    stream_->pause(true);
+    resume_.within(span);
 }
 
 void Channel::read(int times) {

@@ -14,10 +14,12 @@ public:
     using Hear = std::function<bool(bridge::Message&)>;
 
     /// `on_end` may destroy the channel. It is given the fault, or nothing if the other end just closed.
-    Channel(std::unique_ptr<os::Stream> stream, Hear hear,
+    Channel(os::Loop& loop, std::unique_ptr<os::Stream> stream, Hear hear,
             std::function<void(const std::string& fault)> on_end);
 
-    void send(std::string_view line) { stream_->send(line); }
+    void send(std::string_view line);
+    /// Lets messages gather for `span`, or until the next send(), in place of a wake-up for each.
+    void rest(Seconds span);
     /// Hears all that has been written so far.
     void drain() { read(8); }
     [[nodiscard]] const os::Stream& stream() const { return *stream_; }
@@ -27,6 +29,7 @@ private:
     std::string hear_lines();
 
     std::unique_ptr<os::Stream> stream_;
+    os::Timer resume_;
     Hear hear_;
     std::function<void(const std::string&)> on_end_;
     Seconds second_began_ = long_ago;

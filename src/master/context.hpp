@@ -40,7 +40,7 @@ struct Context {
     /// For news that someone waits on.
     void plan_now() const { plan_within(0); }
     /// For news that comes with every job, so that quick jobs share one plan.
-    void plan_soon() const { plan_within(0.02); }
+    void plan_soon() const { plan_within(0.04); }
 
     void write_events() {
         for (const auto& event : std::exchange(host.events, {}))

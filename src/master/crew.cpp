@@ -191,7 +191,8 @@ void Crew::settle_in(WorkerProcess& worker, pid_t php) {
 
 void Crew::connect(WorkerProcess& worker, std::unique_ptr<os::Stream> stream) {
     worker.channel = std::make_unique<Channel>(
-        std::move(stream), [this, &worker](auto& message) { return hearing_.hear(worker, message); },
+        context_.loop, std::move(stream),
+        [this, &worker](auto& message) { return hearing_.hear(worker, message); },
         [this, &worker](const std::string& fault) {
             worker.channel.reset();
             worker.channel_closed = os::now();

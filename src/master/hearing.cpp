@@ -14,6 +14,8 @@ namespace drover::master {
 using policy::Phase;
 using policy::Reason;
 
+constexpr Seconds longest_rest = 0.02;
+
 bool Hearing::hear(WorkerProcess& worker, bridge::Message& message) {
     using Type = bridge::Message::Type;
     const auto& text = message.text;
@@ -32,9 +34,7 @@ bool Hearing::hear(WorkerProcess& worker, bridge::Message& message) {
     case Type::job:
         return job(worker, std::move(message.job), std::move(message.reservation));
     case Type::done:
-        context_.plan_soon();
-        worker.reservation.payload = {};
-        return policy::job_finished(worker.post, text, message.memory, os::now());
+        return done(worker, message);
     case Type::stamp:
         stamp(worker, text);
         return true;
@@ -105,6 +105,23 @@ bool Hearing::job(WorkerProcess& worker, policy::Job job, bridge::Reservation re
         context_.plan_within(0.002);
     else
         context_.plan_soon();
+    return true;
+}
+
+bool Hearing::done(WorkerProcess& worker, const bridge::Message& message) {
+    const policy::Worker& state = *worker.post.worker;
+    worker.reservation.payload = {};
+    context_.plan_soon();
+    if (!policy::job_finished(worker.post, message.text, message.memory,
+                              std::min(std::max(message.at, state.job.started), os::now())))
+        return false;
+    if (state.lane < 0 || state.recalled || state.leaving())
+        return true;
+    // With a backlog of very quick jobs, waking the master twice for each would slow the worker. A socket
+    // holds the reports of about a hundred.
+    const policy::Lane& lane = worker.post.pool->lanes[static_cast<std::size_t>(state.lane)];
+    if (lane.job_time < longest_rest / 4 && lane.waiting > 100)
+        worker.channel->rest(std::min(longest_rest, 100 * lane.job_time));
     return true;
 }
 

@@ -20,6 +20,7 @@ private:
     bool ready(WorkerProcess& worker, const bridge::Message& message);
     bool idle(WorkerProcess& worker);
     bool job(WorkerProcess& worker, policy::Job job, bridge::Reservation reservation);
+    bool done(WorkerProcess& worker, const bridge::Message& message);
     bool stamp(WorkerProcess& worker, const std::string& stamp);
     void pop_error(WorkerProcess& worker, const std::string& error);
 

@@ -106,7 +106,7 @@ void Output::on_readable() {
     // for that.
     if (ended_ || (!is_socket_ && total < turn_limit / 4)) {
         watch_.want(false, false);
-        resume_.start(0.01);
+        resume_.start(0.04);
     }
 }
 

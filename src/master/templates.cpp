@@ -102,7 +102,7 @@ void Templates::attach(const std::string& token, std::unique_ptr<os::Stream> str
     Template& attached = templates_.at(token);
 
     attached.channel = std::make_unique<Channel>(
-        std::move(stream), [this, token](const auto& message) { return hear(token, message); },
+        context_.loop, std::move(stream), [this, token](const auto& message) { return hear(token, message); },
         [this, token](const auto&) { channel_ended(token); });
     attached.channel->send(bridge::plain_order("attached"));
 }

@@ -15,6 +15,11 @@ Stream::Stream(Loop& loop, Fd fd, Callback on_ready, std::string unread)
                                                                  }),
       in_(std::move(unread)) {}
 
+void Stream::pause(bool paused) {
+    paused_ = paused;
+    watch_.want(!ended_ && !paused_, !ended_ && !out_.empty());
+}
+
 bool Stream::fill() {
     in_.erase(0, taken_);
     searched_ -= std::exchange(taken_, 0);
@@ -67,7 +72,7 @@ void Stream::flush() {
         error_ = error_ == 0 ? errno : error_;
         out_.clear();
     }
-    watch_.want(!ended_, !ended_ && !out_.empty());
+    pause(paused_);
 }
 
 } // namespace drover::os

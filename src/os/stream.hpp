@@ -20,6 +20,9 @@ public:
 
     void on_ready(Callback callback) { on_ready_ = std::move(callback); }
 
+    /// While paused it calls back only to write.
+    void pause(bool paused);
+
     /// Reads once, so that no peer can keep the loop to itself. False if nothing came.
     bool fill();
     /// Valid until the next fill().
@@ -46,6 +49,7 @@ private:
     std::size_t searched_ = 0; ///< No line ends between taken_ and here.
     std::string out_;
     bool ended_ = false;
+    bool paused_ = false;
     int error_ = 0;
 };
 

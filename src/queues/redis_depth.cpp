@@ -14,7 +14,7 @@ namespace {
 constexpr Seconds tracked_poll = 2;
 constexpr Seconds untracked_poll = 0.1;
 /// A queue with a backlog changes at every pop, and nothing hangs on its exact depth.
-constexpr Seconds backlog_gap = 0.025;
+constexpr Seconds backlog_gap = 0.05;
 constexpr Seconds new_work_gap = 0.001;
 /// Redis serves nobody else during a script.
 constexpr std::size_t queues_per_script = 64;

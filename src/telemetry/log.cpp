@@ -83,7 +83,7 @@ struct Log::Buffer {
             changed.notify_all();
             // Lines that follow closely go out together, in place of a thread switch for each.
             gathering = true;
-            changed.wait_for(lock, std::chrono::milliseconds(10),
+            changed.wait_for(lock, std::chrono::milliseconds(25),
                              [&] { return closed || lines.size() >= batch_size; });
             gathering = false;
         }

@@ -121,7 +121,7 @@ final class JobReporter
             default => 'done',
         };
         $this->job = null;
-        $this->channel->write("{\"type\":\"done\",\"text\":\"$outcome\",\"memory\":$memory}\n");
+        $this->channel->send(['type' => 'done', 'text' => $outcome, 'memory' => $memory, 'at' => hrtime(true) / 1e9]);
 
         return true;
     }
