@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # Set-up that the scripts share. Source it from the project's root.
 
 build_packages=(g++ meson ninja-build pkg-config libuv1-dev libyaml-cpp-dev libhiredis-dev libfmt-dev libcli11-dev
@@ -26,12 +26,13 @@ need() {
     "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# build NAME TARGET [MESON OPTION...] builds into build/NAME.
+# build NAME TARGETS [MESON OPTION...] builds into build/NAME.
 build() {
-    local directory=build/$1 target=$2
+    local directory=build/$1 targets
+    read -ra targets <<<"$2"
     shift 2
-    [[ -f $directory/build.ninja ]] || meson setup "$directory" -Dtests=true "$@" >/dev/null
-    ninja -C "$directory" "$target"
+    [[ -f $directory/build.ninja ]] || meson setup "$directory" -Dtests=true -Dwerror="${WERROR:-false}" "$@" >/dev/null
+    ninja -C "$directory" "${targets[@]}"
 }
 
 # composer_install MANIFEST DIRECTORY leaves DIRECTORY/vendor, or fails.

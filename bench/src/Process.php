@@ -69,7 +69,7 @@ final class Process
     /** @param list<int> $pids */
     public static function megabytes(array $pids): float
     {
-        $pss = static fn (int $pid): int => (int) substr(strstr(self::read("/proc/$pid/smaps_rollup"), 'Pss:') ?: '', 4);
+        $pss = fn (int $pid): int => (int) substr(strstr(self::read("/proc/$pid/smaps_rollup"), 'Pss:') ?: '', 4);
 
         return array_sum(array_map($pss, $pids)) / 1024;
     }
@@ -81,7 +81,7 @@ final class Process
      */
     public static function cpu(array $pids, int $seconds): float
     {
-        $files = array_merge(...array_map(static fn (int $id): array => glob("/proc/$id/task/*/schedstat") ?: [], $pids));
+        $files = array_merge(...array_map(fn (int $id): array => glob("/proc/$id/task/*/schedstat") ?: [], $pids));
         $used = static fn (): int => array_sum(array_map(static fn (string $f): int => (int) self::read($f), $files));
         $before = $used();
         sleep($seconds);

@@ -43,8 +43,9 @@ final class Report
     private function medians(string $measure, string $pattern = '//'): array
     {
         $matches = static fn (string $name): bool => (bool) preg_match($pattern, $name);
+        $samples = array_filter($this->samples[$measure] ?? [], $matches, ARRAY_FILTER_USE_KEY);
 
-        return array_map([self::class, 'median'], array_filter($this->samples[$measure] ?? [], $matches, ARRAY_FILTER_USE_KEY));
+        return array_map([self::class, 'median'], $samples);
     }
 
     private static function format(float $figure): string
@@ -58,7 +59,8 @@ final class Report
         echo "\n| Measure | ", implode(' | ', $contenders), " |\n|", str_repeat('---|', count($contenders) + 1), "\n";
         foreach (array_intersect_key(self::MEASURES, $this->samples) as $measure => $title) {
             $medians = array_map([self::class, 'format'], $this->medians($measure));
-            echo "| $title | ", implode(' | ', array_map(fn (string $c): string => $medians[$c] ?? '', $contenders)), " |\n";
+            $cells = array_map(static fn (string $name): string => $medians[$name] ?? '', $contenders);
+            echo "| $title | ", implode(' | ', $cells), " |\n";
         }
         echo "\n| Ratio | Measured | Target | |\n|---|---|---|---|\n";
         $best = fn (string $measure, string $pattern): float => min($this->medians($measure, $pattern) ?: [NAN]);
@@ -77,7 +79,8 @@ final class Report
             ['Changes per job: Drover / bare worker', round($ours('writes') / $best('writes', '/^Bare/'), 2), 0, 1],
             ['Idle CPU: best Horizon / Drover', $best('idle_cpu', '/^Horizon/') / $ours('idle_cpu'), 10, INF],
         ];
-        foreach (array_filter($ratios, static fn (array $row): bool => !is_nan($row[1])) as [$title, $ratio, $min, $max]) {
+        $measured = array_filter($ratios, static fn (array $row): bool => !is_nan($row[1]));
+        foreach ($measured as [$title, $ratio, $min, $max]) {
             $verdict = $ratio >= $min && $ratio <= $max ? 'met' : '**missed**';
             printf("| %s | %s | %s | %s |\n", $title, self::format($ratio), $min > 0 ? "≥ $min" : "≤ $max", $verdict);
         }
@@ -88,19 +91,22 @@ final class Report
         $svg = '';
         foreach (['latency', 'deploy', 'busy_memory', 'idle_memory'] as $panel => $measure) {
             [$left, $y] = [20 + 430 * ($panel % 2), 30 + 205 * intdiv($panel, 2)];
-            $svg .= "<text x='$left' y='$y' font-weight='bold' font-size='14'>" . self::MEASURES[$measure] . "</text>\n";
+            $title = self::MEASURES[$measure];
+            $svg .= "<text x='$left' y='$y' font-weight='bold' font-size='14'>$title</text>\n";
             $medians = $this->medians($measure);
             foreach ($medians as $name => $figure) {
                 $y += 23;
                 $width = max(1, round(200 * $figure / max($medians)));
                 $colour = $name === 'Drover' ? '#0b7a55' : '#a7b0ba';
                 [$bar, $top, $label] = [$left + 150, $y - 12, $left + 156 + $width];
-                $svg .= "<text x='$left' y='$y'>$name</text><text x='$label' y='$y'>" . self::format($figure) . '</text>'
+                $text = self::format($figure);
+                $svg .= "<text x='$left' y='$y'>$name</text><text x='$label' y='$y'>$text</text>"
                     . "<rect x='$bar' y='$top' width='$width' height='16' fill='$colour'/>\n";
             }
         }
 
-        return "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 880 375' font-family='sans-serif' font-size='12'>\n"
+        return "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 880 375'"
+            . " font-family='sans-serif' font-size='12'>\n"
             . "<title>Drover beside Supervisor and Horizon; shorter is better</title>\n"
             . "<rect width='880' height='375' rx='8' fill='white'/>\n$svg</svg>\n";
     }

@@ -13,7 +13,8 @@ pcntl_signal(SIGINT, static fn () => exit(1));
 pcntl_signal(SIGTERM, static fn () => exit(1));
 
 $options = array_filter(getopt('', ['rounds:', 'only:', 'trials:']) ?: [], 'is_string');
-$wanted = static fn (string $option, string $name): bool => (bool) preg_match("~" . ($options[$option] ?? '') . "~i", $name);
+$options += ['rounds' => '3', 'only' => '', 'trials' => ''];
+$wanted = static fn (string $option, string $name): bool => (bool) preg_match("~$options[$option]~i", $name);
 $all = ['latency', 'burst', 'idle', 'deploy', 'throughput'];
 $entries = [
     [new Contender('Drover', 'drover'), [...$all, 'zero']],
@@ -27,10 +28,10 @@ foreach (getenv('DROVER_BENCH_HORIZON') ? ['Supervisor', 'Horizon'] : ['Supervis
 $entries = array_values(array_filter($entries, static fn (array $entry): bool => $wanted('only', $entry[0]->name)));
 
 $report = new Report();
-for ($round = 1; $round <= (int) ($options['rounds'] ?? 3); $round++) {
+for ($round = 1; $round <= (int) $options['rounds']; $round++) {
     // Trial by trial, so that figures which are compared were taken close together.
     foreach (array_filter([...$all, 'zero'], static fn (string $name): bool => $wanted('trials', $name)) as $trial) {
-        foreach (array_filter($entries, static fn (array $entry): bool => in_array($trial, $entry[1])) as [$contender]) {
+        foreach (array_filter($entries, fn (array $entry): bool => in_array($trial, $entry[1])) as [$contender]) {
             $figures = (new Trials($contender))->$trial($contender->site());
             $report->add($contender->name, $figures);
             fprintf(STDERR, "round %d, %s: %s\n", $round, $contender->name, json_encode(array_map(
@@ -44,6 +45,6 @@ $report->print(array_map(static fn (array $entry): string => $entry[0]->name, $e
 if ($wanted('trials', 'scale')) {
     Scale::report();
 }
-if (!isset($options['only']) && !isset($options['trials'])) {
+if ($options['only'] . $options['trials'] === '') {
     file_put_contents(dirname(__DIR__, 2) . '/docs/benchmark.svg', $report->chart());
 }

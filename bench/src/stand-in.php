@@ -10,7 +10,7 @@ $socket = stream_socket_client('unix://' . getcwd() . '/drover.sock') ?: exit(1)
 $send = static fn (array $message): bool => (bool) fwrite($socket, Drover\Bridge\Channel::encode($message));
 $send(['command' => 'attach', 'target' => getenv('DROVER_WORKER')]);
 fgets($socket);
-$send(['type' => 'ready', 'queue' => 'default', 'host' => '127.0.0.1', 'port' => (int) getenv('PORT'), 'prefix' => 'q:']);
+$send(['type' => 'ready', 'host' => '127.0.0.1', 'port' => (int) getenv('PORT'), 'prefix' => 'q:']);
 stream_set_timeout($socket, 3);
 for ($admitted = false; !feof($socket) && !str_contains($order = (string) fgets($socket), 'leave');) {
     if (str_contains($order, 'recall')) {

@@ -66,7 +66,8 @@ TEST_CASE_FIXTURE(Site, "simple splits its workers evenly, whatever waits") {
 
 TEST_CASE_FIXTURE(Site, "a queue's and the host's max_workers bound the jobs that run at once") {
     top_keys = "max_workers: 4";
-    start("main: {queues: [{name: a, max_workers: 1}, b], min_workers: 0}, other: {queues: [c], min_workers: 0}");
+    start("main: {queues: [{name: a, max_workers: 1}, b], min_workers: 0}, other: {queues: [c], min_workers: "
+          "0}");
     for (const char* queue : {"a", "b", "c"})
         dispatch({{"id", queue}, {"queue", queue}, {"count", 12}, {"do", "sleep"}, {"with", 0.2}});
     AWAIT(ended() == 36);
@@ -135,7 +136,8 @@ TEST_CASE_FIXTURE(Site, "a sleep longer than the timeout does not kill an idle w
     CHECK(first.contains(run_job()["pid"]));
 }
 
-TEST_CASE_FIXTURE(Site, "with the database driver, status says that depth is unknown and every queue is served") {
+TEST_CASE_FIXTURE(Site,
+                  "with the database driver, status says that depth is unknown and every queue is served") {
     dotenv["QUEUE_CONNECTION"] = "database";
     start("main: {queues: [a, b, c], min_workers: 0, max_workers: 2, sleep: 200ms}");
     CHECK_HAS(problems(), "cannot read the depth of the database driver");
@@ -144,9 +146,7 @@ TEST_CASE_FIXTURE(Site, "with the database driver, status says that depth is unk
 }
 
 TEST_CASE_FIXTURE(Site, "many large jobs leave the memory of Redis and of the master where it was") {
-#ifdef __SANITIZE_ADDRESS__
-    SKIP_UNLESS(false, "the sanitizer holds freed memory back");
-#endif
+    SKIP_UNLESS(!is_sanitized(), "the sanitizer holds freed memory back");
     start("main: {workers: 2}");
     const auto pass = [&](long count) {
         for (long sent = 0; sent < count; sent += 2000) {

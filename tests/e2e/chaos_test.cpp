@@ -160,9 +160,8 @@ TEST_CASE_FIXTURE(Chaos, "chaos: no job is lost, and none starts again without a
     CHECK(processes("queue:work").empty());
     CHECK(processes("template").empty());
     CHECK(descriptors <= descriptors_before + 1); // the test's own last question
-#ifndef __SANITIZE_ADDRESS__
-    CHECK(memory < memory_before + 1024);
-#endif
+    if (!is_sanitized())
+        CHECK(memory < memory_before + 1024);
 
     std::map<std::string, std::vector<Run>> runs_of;
     for (const Json& entry : entries("")) {

@@ -172,9 +172,10 @@ TEST_CASE_FIXTURE(Site, "a second master is refused, and a stale socket is no ob
 
 TEST_CASE_FIXTURE(Site, "with no file, run serves the app in its directory") {
     dotenv["REDIS_QUEUE"] = "orders";
-    Child own({.argv = {variable("DROVER_TEST_BINARY", DROVER_BINARY), "run", "--socket", root + "/run/own.sock"},
-               .env = {{"STATE_DIRECTORY", root + "/run"}},
-               .directory = release("one")});
+    Child own(
+        {.argv = {variable("DROVER_TEST_BINARY", DROVER_BINARY), "run", "--socket", root + "/run/own.sock"},
+         .env = {{"STATE_DIRECTORY", root + "/run"}},
+         .directory = release("one")});
     CHECK(run_job()["queue"] == "orders");
     own.signal(SIGINT);
     CHECK(own.wait() == 0);
@@ -186,7 +187,9 @@ TEST_CASE_FIXTURE(Site, "workers run as the app's user, who may restart and insp
     const auto stranger = os::find_account("nobody").value();
     app_keys = "user: www-data";
     top_keys = "include: other.yaml";
-    put(root + "/other.yaml", fmt::format("apps: {{zoo: {{directory: {}, user: daemon, pools: {{main: {{queues: [zoo]}}}}}}}}", release("zoo")));
+    put(root + "/other.yaml",
+        fmt::format("apps: {{zoo: {{directory: {}, user: daemon, pools: {{main: {{queues: [zoo]}}}}}}}}",
+                    release("zoo")));
     start("main: {workers: 1}");
     const Json seen = run_job({{"do", "inspect"}})["result"];
     CHECK(seen["uid"] == own.uid);
@@ -196,7 +199,13 @@ TEST_CASE_FIXTURE(Site, "workers run as the app's user, who may restart and insp
     CHECK(drover({"restart"}, &own).status == 0);
     CHECK(Json::parse(drover({"status", "--json"}, &own).text)["apps"].size() == 1);
     CHECK_FALSE(contains(drover({"releases"}, &own).text, "zoo"));
-    for (const Words& words : {Words{"restart", "zoo"}, {"status", "zoo"}, {"stop"}, {"reload"}, {"pause"}, {"scale", "shop", "9"}, {"upgrade"}}) {
+    for (const Words& words : {Words{"restart", "zoo"},
+                               {"status", "zoo"},
+                               {"stop"},
+                               {"reload"},
+                               {"pause"},
+                               {"scale", "shop", "9"},
+                               {"upgrade"}}) {
         const auto result = drover(words, &own);
         CHECK(result.status == 1);
         CHECK_HAS(result.text, "permission denied");

@@ -33,7 +33,8 @@ TEST_CASE_FIXTURE(Site, "after restart every job runs the new release and its .e
     CHECK(most_at_once() <= 3);
 }
 
-TEST_CASE_FIXTURE(Site, "a deploy in place leaves no stale code, even with the timestamp kept and the array cache") {
+TEST_CASE_FIXTURE(
+    Site, "a deploy in place leaves no stale code, even with the timestamp kept and the array cache") {
     dotenv["CACHE_STORE"] = "array";
     app_keys = "php: [php, -d, opcache.validate_timestamps=0]";
     start("main: {workers: 2}");
@@ -112,7 +113,8 @@ TEST_CASE_FIXTURE(Site, "a release with a syntax error is refused, by restart an
     CHECK(app()["refused"].is_null());
 }
 
-TEST_CASE_FIXTURE(Site, "after a broken deploy in place, old workers are not retired for age, count or idleness") {
+TEST_CASE_FIXTURE(Site,
+                  "after a broken deploy in place, old workers are not retired for age, count or idleness") {
     start("main: {min_workers: 1, max_workers: 2, max_jobs: 20, max_time: 5s, idle_timeout: 3s}");
     dispatch({{"id", "grow"}, {"count", 2}, {"do", "hold"}, {"with", "grow"}});
     AWAIT(started() == 2);
@@ -132,7 +134,8 @@ TEST_CASE_FIXTURE(Site, "after a broken deploy in place, old workers are not ret
 TEST_CASE_FIXTURE(Site, "queue:restart, SIGUSR2 and follow_symlink each roll out a release") {
     start("main: {workers: 2, sleep: 300ms}");
     const auto runs = [&](const char* name) {
-        return app()["release"] == root + "/releases/" + name && must({"releases"}) == root + "/releases/" + name + "\n";
+        return app()["release"] == root + "/releases/" + name &&
+               must({"releases"}) == root + "/releases/" + name + "\n";
     };
     switch_to("two");
     artisan({"queue:restart"});
@@ -153,7 +156,8 @@ TEST_CASE_FIXTURE(Site, "queue:restart, SIGUSR2 and follow_symlink each roll out
     CHECK_FALSE(pool()["exits"].contains("quit"));
 }
 
-TEST_CASE_FIXTURE(Site, "a pool of one stays serial through a deploy, and restart does not wait for its job") {
+TEST_CASE_FIXTURE(Site,
+                  "a pool of one stays serial through a deploy, and restart does not wait for its job") {
     start("main: {workers: 1}");
     hold("old");
     dispatch({{"id", "next"}});
@@ -231,14 +235,18 @@ TEST_CASE_FIXTURE(Site, "50 deploys under load and then a stop: each job runs on
     start("main: {min_workers: 1, max_workers: 3}");
     std::size_t most_workers = 0;
     for (int deploy = 0; deploy < 50; ++deploy) {
-        dispatch({{"id", fmt::format("load{}", deploy)}, {"count", 12}, {"do", "sleep"}, {"with", 0.01 * (deploy % 7)}});
+        dispatch({{"id", fmt::format("load{}", deploy)},
+                  {"count", 12},
+                  {"do", "sleep"},
+                  {"with", 0.01 * (deploy % 7)}});
         // Some wait for the one before, and some overlap it.
         if (deploy % 3 == 0)
             must({"restart"});
         else
             master->signal(SIGUSR2);
         const long so_far = ended();
-        AWAIT(most_workers = std::max(most_workers, processes("queue:work").size()), ended() >= std::min(so_far + deploy * 5 % 12, 12L * (deploy + 1)));
+        AWAIT(most_workers = std::max(most_workers, processes("queue:work").size()),
+              ended() >= std::min(so_far + deploy * 5 % 12, 12L * (deploy + 1)));
     }
     AWAIT(ended() == 600);
     must({"stop"});

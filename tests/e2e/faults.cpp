@@ -1,5 +1,5 @@
-// Preloaded into a master, to bring about what a test cannot ask of the host. Each fault lasts while its file exists
-// in the directory $FAULTS.
+// Preloaded into a master, to bring about what a test cannot ask of the host. Each fault lasts while its file
+// exists in the directory $FAULTS.
 
 #include <array>
 #include <cerrno>
@@ -21,7 +21,9 @@ bool is_on(const char* fault) {
     const char* directory = std::getenv("FAULTS");
     std::array<char, 256> path{};
     const int error = errno;
-    const bool on = directory != nullptr && std::snprintf(path.data(), path.size(), "%s/%s", directory, fault) > 0 && access(path.data(), F_OK) == 0;
+    const bool on = directory != nullptr &&
+                    std::snprintf(path.data(), path.size(), "%s/%s", directory, fault) > 0 &&
+                    access(path.data(), F_OK) == 0;
     errno = error;
     return on;
 }
@@ -70,13 +72,21 @@ extern "C" time_t time(time_t* into) noexcept {
 [[gnu::constructor]] static void start_thread() {
     pthread_t thread{};
     if (is_on("thread"))
-        pthread_create(&thread, nullptr, [](void*) -> void* { pause(); return nullptr; }, nullptr);
+        pthread_create(
+            &thread, nullptr,
+            [](void*) -> void* {
+                pause();
+                return nullptr;
+            },
+            nullptr);
 }
 
-extern "C" int prctl(int option, unsigned long a, unsigned long b, unsigned long c, unsigned long d) noexcept {
+extern "C" int prctl(int option, unsigned long a, unsigned long b, unsigned long c,
+                     unsigned long d) noexcept {
     const int subreaper = 36;
     std::array<char, 256> binary{};
-    if (option == subreaper && is_on("new-binary-fails") && readlink("/proc/self/exe", binary.data(), binary.size() - 1) > 0 &&
+    if (option == subreaper && is_on("new-binary-fails") &&
+        readlink("/proc/self/exe", binary.data(), binary.size() - 1) > 0 &&
         std::strstr(binary.data(), "drover-new") != nullptr) {
         errno = EPERM;
         return -1;

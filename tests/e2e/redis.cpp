@@ -17,7 +17,8 @@ template <class Call>
 os::Fd on_loopback(int port, Call call) {
     os::Fd fd(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
     const sockaddr_in address{AF_INET, htons(static_cast<std::uint16_t>(port)), {htonl(INADDR_LOOPBACK)}, {}};
-    return call(fd.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 ? std::move(fd) : os::Fd();
+    return call(fd.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 ? std::move(fd)
+                                                                                            : os::Fd();
 }
 
 } // namespace
@@ -27,7 +28,8 @@ Port::Port() : claim_(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
     for (number = 20'000 + getpid() % 10'000;; ++number) {
         sockaddr_un name{AF_UNIX, {}};
         ("drover-test-port-" + std::to_string(number)).copy(name.sun_path + 1, 50);
-        if (on_loopback(number, bind) && bind(claim_.get(), reinterpret_cast<const sockaddr*>(&name), sizeof name) == 0)
+        if (on_loopback(number, bind) &&
+            bind(claim_.get(), reinterpret_cast<const sockaddr*>(&name), sizeof name) == 0)
             return;
     }
 }
@@ -38,10 +40,12 @@ Redis::Redis(std::string directory, Words options, std::string password)
 }
 
 void Redis::start(const std::string& until) {
-    Words words{"redis-server", "--bind", "127.0.0.1", "--port", std::to_string(port()), "--save", "", "--requirepass", password_};
+    Words words{"redis-server", "--bind", "127.0.0.1",     "--port", std::to_string(port()),
+                "--save",       "",       "--requirepass", password_};
     words.insert(words.end(), options_.begin(), options_.end());
     server_ = std::make_unique<Child>(os::Command{.argv = words, .directory = directory_});
-    if (!eventually([&] { return contains(server_->text(), until) || server_->has_exited(); }) || server_->has_exited())
+    if (!eventually([&] { return contains(server_->text(), until) || server_->has_exited(); }) ||
+        server_->has_exited())
         throw std::runtime_error("Redis does not start: " + server_->text());
 }
 
@@ -86,13 +90,17 @@ void Proxy::relay(const std::stop_token& stop) {
                 if ((event++)->revents == 0 || pair.era != era_)
                     continue;
                 const auto got = read(pair.ends[from].get(), chunk.data(), chunk.size());
-                closed = closed || got <= 0 || send(pair.ends[1 - from].get(), chunk.data(), static_cast<std::size_t>(got), MSG_NOSIGNAL) < 0;
+                closed = closed || got <= 0 ||
+                         send(pair.ends[1 - from].get(), chunk.data(), static_cast<std::size_t>(got),
+                              MSG_NOSIGNAL) < 0;
             }
             return closed;
         });
         if (polled[0].revents == 0)
             continue;
-        Pair pair{{os::Fd(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)), on_loopback(target, connect)}, era_};
+        Pair pair{
+            {os::Fd(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)), on_loopback(target, connect)},
+            era_};
         if (pair.ends[1])
             pairs.push_back(std::move(pair));
     }

@@ -73,7 +73,16 @@ bool forks() {
     return variable("DROVER_TEST_START") != "plain";
 }
 
-Site::Site(const Words& redis_options, const std::string& password) : root(make_root()), redis(root, redis_options, password) {
+bool is_sanitized() {
+    return variable("DROVER_TEST_BUILD") == "sanitize";
+}
+
+std::string vendor() {
+    return variable("DROVER_TEST_VENDOR", SOURCE_ROOT "/build/laravel/vendor");
+}
+
+Site::Site(const Words& redis_options, const std::string& password)
+    : root(make_root()), redis(root, redis_options, password) {
     dotenv = {{"SHARED", root + "/shared"}, {"REDIS_PORT", std::to_string(redis.port())}};
     if (!password.empty())
         dotenv["REDIS_PASSWORD"] = password;
@@ -89,7 +98,8 @@ Site::~Site() {
     CHECK_FALSE(contains(text, "Sanitizer"));
     CHECK_FALSE(contains(text, "runtime error"));
     if (FailureCounter::failures > 0 || std::uncaught_exceptions() > 0)
-        fmt::print("The master's log ends:\n{}\n", text.substr(text.size() - std::min<std::size_t>(text.size(), 6000)));
+        fmt::print("The master's log ends:\n{}\n",
+                   text.substr(text.size() - std::min<std::size_t>(text.size(), 6000)));
     master.reset();
     remote_.reset();
     redis.kill();
@@ -109,7 +119,7 @@ std::string Site::release(const std::string& name, const std::string& code) {
     auto directory = root + "/releases/" + name;
     fs::create_directories(directory);
     fs::copy(SOURCE_ROOT "/tests/app", directory, fs::copy_options::recursive);
-    fs::create_directory_symlink(variable("DROVER_TEST_VENDOR", SOURCE_ROOT "/build/laravel/vendor"), directory + "/vendor");
+    fs::create_directory_symlink(vendor(), directory + "/vendor");
     make_open_directory(directory + "/bootstrap/cache");
     make_open_directory(directory + "/storage/framework");
     write_release(directory, name, code);
@@ -141,9 +151,10 @@ void Site::configure(const std::string& pools) {
     std::string keys;
     for (const auto& line : split(app_keys, '\n'))
         keys += "    " + line + "\n";
-    put(root + "/drover.yaml",
-        fmt::format("socket: run/drover.sock\nstate_directory: run/state\n{}\napps:\n  shop:\n    directory: current\n"
-                    "    share_opcache: {}\n    pools: {{{}}}\n{}", top_keys, forks(), pools, keys));
+    put(root + "/drover.yaml", fmt::format("socket: run/drover.sock\nstate_directory: run/state\n{}\napps:\n "
+                                           " shop:\n    directory: current\n"
+                                           "    share_opcache: {}\n    pools: {{{}}}\n{}",
+                                           top_keys, forks(), pools, keys));
 }
 
 void Site::start(const std::string& pools) {
@@ -151,7 +162,8 @@ void Site::start(const std::string& pools) {
     start_remote();
     start_master();
     AWAIT(std::ranges::all_of(app()["pools"], [&](const Json& each) {
-        return each["depth"] != "pending" && pids("idle", each["name"]).size() + pids("busy", each["name"]).size() >= each["min_workers"];
+        return each["depth"] != "pending" &&
+               pids("idle", each["name"]).size() + pids("busy", each["name"]).size() >= each["min_workers"];
     }));
 }
 
@@ -167,7 +179,8 @@ void Site::start_master() {
 }
 
 std::unique_ptr<Child> Site::begin(const Words& words, const Account* user) const {
-    os::Command command{.argv = {variable("DROVER_TEST_BINARY", DROVER_BINARY)}, .directory = root, .user = user};
+    os::Command command{
+        .argv = {variable("DROVER_TEST_BINARY", DROVER_BINARY)}, .directory = root, .user = user};
     command.argv.insert(command.argv.end(), words.begin(), words.end());
     return std::make_unique<Child>(command);
 }
@@ -225,7 +238,10 @@ void Site::start_remote() {
     to_remote_ = os::Fd(ends[0]);
     const os::Fd theirs(ends[1]);
     // It has a release of its own, which no test breaks.
-    remote_ = std::make_unique<Child>(os::Command{.argv = {"php", "artisan", "remote"}, .directory = release("web"), .input = theirs.get(), .output = theirs.get()});
+    remote_ = std::make_unique<Child>(os::Command{.argv = {"php", "artisan", "remote"},
+                                                  .directory = release("web"),
+                                                  .input = theirs.get(),
+                                                  .output = theirs.get()});
     REQUIRE(failed_jobs().empty());
 }
 
@@ -250,7 +266,8 @@ void Site::stream(const Json& request) {
     const os::Fd input(memfd_create("request", MFD_CLOEXEC));
     os::write_all(input.get(), to_line(request), "write a request");
     lseek(input.get(), 0, SEEK_SET);
-    streams_.push_back(std::make_unique<Child>(os::Command{.argv = {"php", "artisan", "remote"}, .directory = root + "/releases/web", .input = input.get()}));
+    streams_.push_back(std::make_unique<Child>(os::Command{
+        .argv = {"php", "artisan", "remote"}, .directory = root + "/releases/web", .input = input.get()}));
 }
 
 int Site::hold(const std::string& id, Json request) {
@@ -274,7 +291,8 @@ Jobs Site::entries(const std::string& event, const std::string& id) {
     Jobs found;
     std::ranges::copy_if(journal_, std::back_inserter(found), [&](const Json& entry) {
         const auto& its_id = entry["id"].get_ref<const std::string&>();
-        return (id.empty() || its_id == id || its_id.starts_with(id + "-")) && (event.empty() || entry["event"].get_ref<const std::string&>() == event);
+        return (id.empty() || its_id == id || its_id.starts_with(id + "-")) &&
+               (event.empty() || entry["event"].get_ref<const std::string&>() == event);
     });
     return found;
 }

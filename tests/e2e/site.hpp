@@ -10,8 +10,10 @@
 #include "control/json.hpp"
 #include "redis.hpp"
 
-#define AWAIT(...) REQUIRE_MESSAGE(e2e::eventually([&]() -> bool { return __VA_ARGS__; }), "never true: " #__VA_ARGS__)
-#define CHECK_HAS(text, part) CHECK_MESSAGE(e2e::contains(text, part), "no `", std::string(part), "` in: ", std::string(text))
+#define AWAIT(...)                                                                                           \
+    REQUIRE_MESSAGE(e2e::eventually([&]() -> bool { return __VA_ARGS__; }), "never true: " #__VA_ARGS__)
+#define CHECK_HAS(text, part)                                                                                \
+    CHECK_MESSAGE(e2e::contains(text, part), "no `", std::string(part), "` in: ", std::string(text))
 /// The test command counts this line.
 #define SKIP_UNLESS(condition, why)                                                                          \
     if (!(condition))                                                                                        \
@@ -23,6 +25,11 @@ using Jobs = std::vector<Json>;
 
 /// Whether this run forks workers from a template. DROVER_TEST_START=plain says no.
 bool forks();
+
+/// Whether the master runs under ASan, which holds freed memory back.
+bool is_sanitized();
+
+std::string vendor();
 
 /// One host: a Redis, releases of tests/app, and a master. Everything is stopped and removed with it.
 class Site {
@@ -63,7 +70,8 @@ public:
     [[nodiscard]] Json app() const { return status().at("apps").at(0); }
     [[nodiscard]] Json pool(const std::string& name = "main") const;
     /// The workers that serve, or with `state` those in it.
-    [[nodiscard]] std::set<int> pids(const std::string& state = "", const std::string& pool_name = "main") const;
+    [[nodiscard]] std::set<int> pids(const std::string& state = "",
+                                     const std::string& pool_name = "main") const;
     [[nodiscard]] std::string problems() const { return pool().at("problems").dump(); }
     [[nodiscard]] std::string log() const;
     [[nodiscard]] bool logged(const std::string& part) const { return contains(log(), part); }

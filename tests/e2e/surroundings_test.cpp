@@ -230,12 +230,11 @@ TEST_CASE_FIXTURE(Site, "a stalled log reader costs lines, which are counted, an
     launch.output = writer.get();
     start("main: {workers: 1}");
     run_job({{"do", "shout"}, {"with", 8}});
-    [[maybe_unused]] const long before = figure_of(master->pid(), "RssAnon:");
+    const long before = figure_of(master->pid(), "RssAnon:");
     run_job({{"do", "shout"}, {"with", 24}});
     CHECK(status()["log_lines_dropped"] > 20'000);
-#ifndef __SANITIZE_ADDRESS__
-    CHECK(figure_of(master->pid(), "RssAnon:") < before + 2048);
-#endif
+    if (!is_sanitized())
+        CHECK(figure_of(master->pid(), "RssAnon:") < before + 2048);
     fcntl(reader.get(), F_SETFL, O_NONBLOCK);
     std::string text;
     std::vector<char> chunk(1 << 16);

@@ -45,7 +45,8 @@ TEST_CASE_FIXTURE(Site, "the master speaks systemd's notify protocol") {
 
     hold("last");
     master->signal(SIGTERM);
-    AWAIT(heard("STOPPING=1") == 1 && heard("EXTEND_TIMEOUT_USEC=") > 3 && heard("STATUS=stopping: waiting for 1 job\n") == 1);
+    AWAIT(heard("STOPPING=1") == 1 && heard("EXTEND_TIMEOUT_USEC=") > 3 &&
+          heard("STATUS=stopping: waiting for 1 job\n") == 1);
     open("last");
     CHECK(master->wait() == 0);
 }
@@ -57,7 +58,8 @@ TEST_CASE_FIXTURE(Site, "meson installs binary, example and units, which systemd
     REQUIRE_MESSAGE(installed.status == 0, installed.text);
     for (const char* name : {"drover.service", "drover@.service"}) {
         auto unit = os::read_file(stage + "/usr/local/lib/systemd/system/" + name, 1 << 16);
-        for (auto at = unit.find("=/usr/local/bin"); at != std::string::npos; at = unit.find("=/usr/local/bin"))
+        for (auto at = unit.find("=/usr/local/bin"); at != std::string::npos;
+             at = unit.find("=/usr/local/bin"))
             unit.insert(at + 1, stage);
         put(root + "/" + name, unit);
         std::filesystem::permissions(root + "/" + name, std::filesystem::perms(0644));

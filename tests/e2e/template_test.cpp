@@ -42,7 +42,8 @@ TEST_CASE_FIXTURE(Site, "a template that hangs is replaced, and its worker start
     check_replaced(*this, old);
 }
 
-TEST_CASE_FIXTURE(Site, "a template is replaced after a worker's death by signal, which may have poisoned it") {
+TEST_CASE_FIXTURE(Site,
+                  "a template is replaced after a worker's death by signal, which may have poisoned it") {
     NEEDS_TEMPLATE();
     start("main: {workers: 2}");
     hold("bystander");

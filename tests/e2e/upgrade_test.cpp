@@ -26,7 +26,8 @@ TEST_CASE_FIXTURE(Site, "an upgrade keeps pid, workers, running jobs, counters a
     SUBCASE("without") {
         app_keys = "php: [php, -d, ffi.enable=0]";
     }
-    start("main: {workers: 1, tries: 5, sleep: 100ms}, zero: {queues: [zero], min_workers: 0, idle_timeout: 100ms}");
+    start("main: {workers: 1, tries: 5, sleep: 100ms}, zero: {queues: [zero], min_workers: 0, idle_timeout: "
+          "100ms}");
     must({"scale", "shop/main", "2"});
     run_job();
     const int busy = hold("long", {{"do", "chatter"}});
@@ -72,11 +73,13 @@ TEST_CASE_FIXTURE(Site, "if the new binary cannot take over, the old one carries
     };
     put(shared("truncated"), os::read_file(old, 5000));
     // This one passes the trial and fails only after the exec.
-    const auto late = script("late", fmt::format("[ \"$1\" = take-over ] || export LD_PRELOAD={} FAULTS={} ASAN_OPTIONS=verify_asan_link_order=0\nexec {} \"$@\"",
+    const auto late = script("late", fmt::format("[ \"$1\" = take-over ] || export LD_PRELOAD={} FAULTS={} "
+                                                 "ASAN_OPTIONS=verify_asan_link_order=0\nexec {} \"$@\"",
                                                  FAULTS_LIBRARY, shared(""), copy_binary(*this)));
     open("new-binary-fails");
-    for (const auto& binary : {shared("missing"), shared("truncated"), script("mute", "exit 0"), script("crash", "kill -SEGV $$"),
-                               script("vanishing", fmt::format("rm \"$0\"; exec {} \"$@\"", old)), late}) {
+    for (const auto& binary :
+         {shared("missing"), shared("truncated"), script("mute", "exit 0"), script("crash", "kill -SEGV $$"),
+          script("vanishing", fmt::format("rm \"$0\"; exec {} \"$@\"", old)), late}) {
         const auto result = drover({"upgrade", binary});
         CHECK_MESSAGE(result.status == 1, binary);
         CHECK_HAS(result.text, "the old master carries on");

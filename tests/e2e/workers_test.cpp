@@ -1,4 +1,4 @@
-#include <regex>
+#include <filesystem>
 
 #include "os/files.hpp"
 #include "site.hpp"
@@ -28,8 +28,7 @@ void check_ordinary_workers(Site& site) {
     site.run_job({{"do", "print"}, {"with", "in two writes"}});
     const auto label = fmt::format("shop/main[{}]| ", first);
     AWAIT(site.logged("error_log in two writes\n"));
-    CHECK(std::regex_search(site.log(),
-                            std::regex(fmt::format(R"(shop/main\[{}\]\| [^\n]*in two writes\n)", first))));
+    CHECK(count_in(site.log(), "in two writes\n") == 3);
     CHECK(site.logged("App\\Jobs\\Task")); // Laravel's own lines, through the STDOUT constant
     CHECK(site.logged(label + "stderr in two writes\n"));
     CHECK(site.logged(label + "error_log in two writes\n"));
@@ -147,7 +146,7 @@ TEST_CASE("depth is read wherever the booted app says that Redis is") {
         site.dotenv["REDIS_PASSWORD"] = site.dotenv["REDIS_PORT"] = "1";
     }
     // Debian's Laravel comes without Predis, and gives phpredis no user name.
-    if (!contains(variable("DROVER_TEST_VENDOR"), "debian")) {
+    if (std::filesystem::exists(vendor() + "/predis")) {
         SUBCASE("an ACL user") {
             site.dotenv["REDIS_USERNAME"] = "shop";
             site.dotenv["REDIS_PASSWORD"] = "s3cret/pw";

@@ -6,6 +6,7 @@ namespace Drover\Bridge;
 
 use Illuminate\Container\Container;
 use Illuminate\Queue\RedisQueue;
+use Predis\Connection\NodeConnectionInterface;
 use RuntimeException;
 use Throwable;
 
@@ -29,7 +30,8 @@ final class Broker
     {
         $config = $this->app['config']['queue.connections'][$this->connection] ?? [];
         $driver = (string) ($config['driver'] ?? 'null');
-        $facts = ['connection' => $this->connection, 'driver' => $driver, 'queue' => (string) ($config['queue'] ?? 'default')];
+        $queue = (string) ($config['queue'] ?? 'default');
+        $facts = ['connection' => $this->connection, 'driver' => $driver, 'queue' => $queue];
         if (!$this->queue instanceof RedisQueue) {
             return $facts + ['obstacle' => "the $driver driver"];
         }
@@ -54,9 +56,10 @@ final class Broker
             [$scheme, $host] = array_pad(explode('://', $client->getHost(), 2), -2, 'tcp');
             [$port, $database, $username] = [$client->getPort(), $client->getDbNum(), $auth[0] ?? ''];
             $prefix = $client->getOption($client::OPT_PREFIX);
-        } elseif (is_a($client, 'Predis\Client') && is_a($client->getConnection(), 'Predis\Connection\NodeConnectionInterface')) {
+        } elseif (is_a($client, 'Predis\Client') && $client->getConnection() instanceof NodeConnectionInterface) {
             $node = $client->getConnection()->getParameters();
-            [$scheme, $host, $port] = [$node->scheme, $node->scheme === 'unix' ? $node->path : $node->host, $node->port];
+            [$scheme, $port] = [$node->scheme, $node->port];
+            $host = $scheme === 'unix' ? $node->path : $node->host;
             [$database, $username, $password] = [$node->database, $node->username, $node->password];
             $prefix = $client->getOptions()->prefix?->getPrefix();
         } else {
@@ -80,7 +83,7 @@ final class Broker
     public function throwIfReadOnly(): void
     {
         $client = $this->queue instanceof RedisQueue ? $this->queue->getConnection()->client() : null;
-        if ($client !== null && is_a($client, 'Redis') && str_contains($error = (string) $client->getLastError(), 'READONLY')) {
+        if ($client instanceof \Redis && str_contains($error = (string) $client->getLastError(), 'READONLY')) {
             throw new RuntimeException($error);
         }
     }

@@ -99,13 +99,15 @@ final class JobReporter
     {
         $crashes = (int) $payload['drover:crashes'];
         // An attempt that ended in any other way since the last crash breaks the row.
-        if ($this->maxCrashes === 0 || $crashes < $this->maxCrashes || $payload['drover:attempt'] !== $job->attempts() - 1) {
+        $inARow = $payload['drover:attempt'] === $job->attempts() - 1;
+        if ($this->maxCrashes === 0 || $crashes < $this->maxCrashes || !$inARow) {
             return;
         }
         // The failed-jobs store gets the payload with a clean count, so that `queue:retry` starts afresh.
         Inside::set($job, 'job', str_replace("\"drover:crashes\":$crashes", '"drover:crashes":0', $job->getRawBody()));
         $job->fail(new WorkerCrashed(
-            "{$job->resolveName()} took its worker down $crashes times in a row. The last time: {$payload['drover:cause']}",
+            "{$job->resolveName()} took its worker down $crashes times in a row. "
+            . "The last time: {$payload['drover:cause']}",
         ));
     }
 

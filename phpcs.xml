@@ -1,0 +1,8 @@
+<?xml version="1.0"?>
+<ruleset name="Drover">
+    <file>src/bridge/php</file>
+    <file>bench/src</file>
+    <file>tests/app</file>
+    <arg name="extensions" value="php"/>
+    <rule ref="PSR12"/>
+</ruleset>
