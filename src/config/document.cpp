@@ -94,7 +94,8 @@ private:
     void close() {
         const Frame frame = std::move(stack_.back());
         stack_.pop_back();
-        std::ranges::stable_partition(frame.node->entries, [](const Entry& e) { return !e.merged; });
+        std::stable_partition(frame.node->entries.begin(), frame.node->entries.end(),
+                              [](const Entry& e) { return !e.merged; });
         if (frame.anchor != YAML::NullAnchor)
             anchors_[frame.anchor] = {frame.node, spent_ - frame.spent_before};
         attach(frame.node, frame.mark);

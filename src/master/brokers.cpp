@@ -157,14 +157,15 @@ void Brokers::rewatch() {
     watching_.clear();
     std::map<Link*, Link::Watchers> watchers;
     for (const auto& [name, known] : known_) {
-        const auto post = find_pool(context_.host, name);
-        const auto link = link_for(known.broker, post.app->current.launch.user);
+        policy::App& app = context_.host.apps.at(name.first);
+        policy::Pool& pool = app.pools.at(name.second);
+        const auto link = link_for(known.broker, app.current.launch.user);
         if (!link) {
-            policy::depth_lost(*post.pool);
+            policy::depth_lost(pool);
             continue;
         }
         watching_[name] = link;
-        for (const auto& [queue, state] : post.pool->queues)
+        for (const auto& [queue, state] : pool.queues)
             watchers[link.get()].emplace(known.broker.key_prefix + queue, std::pair(name, queue));
     }
     for (auto& [address, link] : links_)

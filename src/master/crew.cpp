@@ -82,9 +82,8 @@ void Crew::carry_out(const std::vector<policy::Order>& orders) {
     }
 }
 
-WorkerProcess& Crew::add(WorkerFacts facts, policy::Post post) {
-    WorkerProcess& worker =
-        workers_.try_emplace(post.worker->id, std::move(facts), post, context_.log).first->second;
+WorkerProcess& Crew::add(const WorkerFacts& facts, policy::Post post) {
+    WorkerProcess& worker = workers_.try_emplace(post.worker->id, facts, post, context_.log).first->second;
     by_token_[worker.token] = &worker;
     return worker;
 }
@@ -252,9 +251,9 @@ void Crew::adopt_survivors() {
     }
 }
 
-void Crew::adopt(WorkerFacts facts, policy::Post post, std::unique_ptr<os::Stream> channel,
+void Crew::adopt(const WorkerFacts& facts, policy::Post post, std::unique_ptr<os::Stream> channel,
                  const std::string& unfinished_line) {
-    WorkerProcess& worker = add(std::move(facts), post);
+    WorkerProcess& worker = add(facts, post);
     open_files(worker);
     set_process(worker, worker.process);
     worker.lines.add(unfinished_line);

@@ -25,7 +25,7 @@ public:
     /// Takes on the workers that an earlier master has left.
     void adopt_survivors();
     /// Takes on a worker from before an upgrade. `channel` may be null.
-    void adopt(WorkerFacts facts, policy::Post post, std::unique_ptr<os::Stream> channel,
+    void adopt(const WorkerFacts& facts, policy::Post post, std::unique_ptr<os::Stream> channel,
                const std::string& unfinished_line);
 
     /// Once all workers are gone: kills what finished jobs have left running. True when nothing is left.
@@ -41,7 +41,7 @@ public:
     std::function<void(pid_t, int wait_status)> on_stranger;
 
 private:
-    WorkerProcess& add(WorkerFacts facts, policy::Post post);
+    WorkerProcess& add(const WorkerFacts& facts, policy::Post post);
     void open_files(WorkerProcess& worker);
     void start(policy::Post post);
     void start_plain(WorkerProcess& worker);

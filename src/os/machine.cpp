@@ -29,7 +29,8 @@ Machine::Machine(std::string root) : root_(std::move(root)) {
     for (const auto& line : split(read_if_there(root_ + "/proc/self/cgroup"), '\n')) {
         std::error_code unreadable;
         if (line.starts_with("0::"))
-            cgroup_ = mount + (fs::exists(mount + "/unified", unreadable) ? "/unified" : "") + line.substr(3);
+            cgroup_ =
+                (fs::exists(mount + "/unified", unreadable) ? mount + "/unified" : mount).append(line, 3);
         else if (const auto at = line.find(":memory:"); at != std::string::npos)
             memory_cgroup_v1_ = mount + "/memory" + line.substr(at + 8);
     }

@@ -256,10 +256,7 @@ TEST_CASE_FIXTURE(Site, "control clients that stall or send rubbish hold nobody 
     std::ranges::generate(stalled, connect);
     for (const std::string& rubbish :
          Words{"\n", "GET / HTTP/1.1\r\n\r\n", std::string(5000, '[') + "\n", std::string(100'000, 'x'),
-               R"({"command":7})"
-               "\n",
-               R"({"command":"attach","target":"guess"})"
-               "\n"}) {
+               to_line({{"command", 7}}), to_line({{"command", "attach"}, {"target", "guess"}})}) {
         const auto client = connect();
         send(client.get(), rubbish.data(), rubbish.size(), MSG_NOSIGNAL);
         std::string answer(200, 0);

@@ -6,6 +6,7 @@ namespace Drover\Bridge;
 
 use Illuminate\Container\Container;
 use Illuminate\Queue\RedisQueue;
+use Predis\Command\Processor\KeyPrefixProcessor;
 use Predis\Connection\NodeConnectionInterface;
 use RuntimeException;
 use Throwable;
@@ -61,7 +62,8 @@ final class Broker
             [$scheme, $port] = [$node->scheme, $node->port];
             $host = $scheme === 'unix' ? $node->path : $node->host;
             [$database, $username, $password] = [$node->database, $node->username, $node->password];
-            $prefix = $client->getOptions()->prefix?->getPrefix();
+            $processor = $client->getOptions()->prefix;
+            $prefix = $processor instanceof KeyPrefixProcessor ? $processor->getPrefix() : '';
         } else {
             return 'Redis Cluster or Sentinel';
         }

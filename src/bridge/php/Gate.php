@@ -127,7 +127,6 @@ final class Gate
         }
     }
 
-    /** @phpstan-impure */
     private function mustLeave(): bool
     {
         return $this->leaving || !$this->channel->open || $this->worker->shouldQuit;

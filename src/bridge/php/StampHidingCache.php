@@ -11,6 +11,7 @@ final class StampHidingCache extends Repository
 {
     public const STAMP = 'illuminate:queue:restart';
 
+    /** @param mixed $key */
     public function get(mixed $key, mixed $default = null): mixed
     {
         return $key === self::STAMP ? null : parent::get($key, $default);

@@ -75,26 +75,24 @@ final class Template
     private static function fork(Channel $channel, string $token): bool
     {
         $middle = @pcntl_fork();
-        if ($middle === 0) {
+        if ($middle < 0) {
+            $channel->tell('fork_failed', $token);
+        } elseif ($middle > 0) {
+            pcntl_waitpid($middle, $status);
+        } else {
             $middle = (int) getmypid();
             $worker = @pcntl_fork();
-            if ($worker === 0) {
+            if ($worker < 0) {
+                $channel->tell('fork_failed', $token);
+            } elseif ($worker === 0) {
                 while (posix_getppid() === $middle) {
                     usleep(20);
                 }
 
                 return true;
             }
-            if ($worker < 0) {
-                $channel->tell('fork_failed', $token);
-            }
             // Not exit(), which would run PHP's whole shutdown first.
             posix_kill($middle, SIGKILL);
-        }
-        if ($middle < 0) {
-            $channel->tell('fork_failed', $token);
-        } else {
-            pcntl_waitpid($middle, $status);
         }
 
         return false;
