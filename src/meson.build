@@ -46,6 +46,7 @@ sources = parser_sources + files(
   'master/runtime_directory.cpp',
   'master/status.cpp',
   'master/subprocesses.cpp',
+  'master/symlinks.cpp',
   'master/templates.cpp',
   'master/upgrade.cpp',
   'os/cgroup.cpp',

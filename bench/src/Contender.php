@@ -37,7 +37,7 @@ final class Contender
             'drover' => $this->startDrover($site, $queues, $least, $most),
             'horizon' => $this->startHorizon($site, $queues, $least, $most),
             'supervisor' => $this->startSupervisor($site, $queues, $most),
-            default => $site->start('php', 'artisan', 'queue:work'),
+            default => $site->start('php', 'artisan', 'queue:work', "--sleep={$this->sleep()}"),
         };
         $expected = $this->kind === 'supervisor' ? $most : max($least, $this->kind === 'horizon' ? count($queues) : 1);
         $site->await(fn (): bool => count($this->workers($site)) >= $expected);

@@ -93,7 +93,7 @@ final class Report
             [$left, $y] = [20 + 430 * ($panel % 2), 30 + 205 * intdiv($panel, 2)];
             $title = self::MEASURES[$measure];
             $svg .= "<text x='$left' y='$y' font-weight='bold' font-size='14'>$title</text>\n";
-            $medians = $this->medians($measure);
+            $medians = $this->medians($measure, '/^(?!Bare)/');
             foreach ($medians as $name => $figure) {
                 $y += 23;
                 $width = max(1, round(200 * $figure / max($medians)));

@@ -19,6 +19,7 @@ $all = ['latency', 'burst', 'idle', 'deploy', 'throughput'];
 $entries = [
     [new Contender('Drover', 'drover'), [...$all, 'zero']],
     [new Contender('Bare worker', 'bare'), ['throughput']],
+    [new Contender('Bare worker, blocking', 'bare', 'blocking'), ['latency']],
 ];
 foreach (getenv('DROVER_BENCH_HORIZON') ? ['Supervisor', 'Horizon'] : ['Supervisor'] as $peer) {
     $entries[] = [new Contender($peer, strtolower($peer)), $all];

@@ -15,6 +15,10 @@ constexpr std::size_t line_limit = 1 << 20;
 /// The largest payload whose reservation is looked after.
 constexpr std::size_t payload_limit = 16 << 20;
 
+/// A record of this size is not being kept. An empty one means that its worker runs no job, and will start
+/// none unadmitted.
+constexpr std::size_t unkept_record_size = 1;
+
 /// What it takes to renew a job's reservation or hand it back.
 struct Reservation {
     int number = 0; ///< Which of the worker's jobs this is, from 1.
@@ -33,7 +37,7 @@ struct Message {
         stamp,
         pop_error, ///< text: empty once pops work again.
         opcache,   ///< text: `full` or `reset`.
-        timeout,
+        timeout,   ///< text: `failed` if that was the job's end.
         quit,
         fatal,
         template_ready, ///< text: why it cannot fork, if it cannot.

@@ -45,6 +45,12 @@ int check(const Options& options, const std::string& release, const std::string&
     std::vector<std::string> names;
     std::ranges::transform(apps, std::back_inserter(names), &config::App::name);
     std::erase_if(apps, [&](const config::App& each) { return !app.empty() && each.name != app; });
+    if (apps.empty() && file.empty())
+        return report(
+            {control::bad_usage, "found no drover.yaml that could define this app; name the file with -c"});
+    if (apps.empty())
+        return report(
+            {control::bad_usage, fmt::format("no app is named `{}`; there is {}", app, join(names, ", "))});
     if (apps.size() != 1)
         return report({control::bad_usage, "name the app that this is a release of: " + join(names, ", ")});
     auto& launch = apps[0].launch;
@@ -55,7 +61,9 @@ int check(const Options& options, const std::string& release, const std::string&
     launch.directory = directory;
     auto reply = boot(*config);
     if (reply.status == control::done)
-        reply.text = fmt::format("{}: {} boots", apps[0].name, directory);
+        reply.text =
+            fmt::format("{}: {} boots{}", apps[0].name, directory,
+                        file.empty() ? " with the default settings, since no drover.yaml was found" : "");
     return report(reply);
 }
 

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "cli/commands.hpp"
+#include "config/values.hpp"
 #include "master/handover.hpp"
 
 namespace {
@@ -55,7 +56,7 @@ int dispatch(int argc, char** argv) {
         ->add_flag("--now", request.now, "Kill the running jobs, and hand them back");
     auto* scale = command("scale", "Resize a pool until the next reload", "POOL",
                           "APP/POOL, or APP if it has one pool");
-    scale->add_option("SIZE", size, "N, or MIN..MAX")->type_name("")->required();
+    scale->add_option("SIZE", size, "N, or MIN..MAX")->type_name("");
     command("pause", "Start no new job until `resume`", "TARGET", "APP or APP/POOL");
     command("resume", "End a pause", "TARGET", "APP or APP/POOL");
     command("upgrade", "Have the master execute its new binary, and keep the workers", "BINARY",
@@ -65,6 +66,14 @@ int dispatch(int argc, char** argv) {
     try {
         drover.parse(argc, argv);
     } catch (const CLI::ParseError& error) {
+        std::vector<std::string> names;
+        for (const CLI::App* each : drover.get_subcommands({}))
+            names.push_back(each->get_name());
+        if (const auto extra = drover.remaining(); !extra.empty() && drover.get_subcommands().empty()) {
+            if (const auto meant = extra[0] == "start" ? "run" : config::closest(extra[0], names))
+                return cli::report(
+                    {control::bad_usage, "there is no such command; did you mean `" + *meant + "`?"});
+        }
         return drover.exit(error) == 0 ? control::done : control::bad_usage;
     }
     if (drover.get_subcommands().empty())
@@ -79,7 +88,8 @@ int dispatch(int argc, char** argv) {
     if (request.command == "status")
         return cli::status(options, request.target, as_json);
     if (request.command == "scale")
-        return cli::scale(options, request.target, size);
+        return size.empty() ? cli::scale(options, "", request.target)
+                            : cli::scale(options, request.target, size);
     if (request.command == "upgrade" && !request.target.empty())
         request.target = std::filesystem::absolute(request.target);
     return cli::report(cli::ask_master(options, request));

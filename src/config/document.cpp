@@ -161,6 +161,12 @@ Problem explain(const YAML::Exception& error, const std::string& text, int last_
         const auto& source = lines[static_cast<std::size_t>(i)];
         if (i + 2 >= line && !trim(source).empty() && source.find('\t') < source.find_first_not_of(" \t"))
             return {"", i + 1, "", "indented with a tab; YAML needs spaces"};
+        if (i + 2 >= line && source.find("\u00a0") != std::string::npos)
+            return {"", i + 1, "", "holds a no-break space; type a plain one"};
+        if (source.starts_with("```"))
+            return {"", i + 1, "", "this is Markdown's fence, not YAML; remove the line"};
+        if (i + 1 == line && source.find("${") != std::string::npos)
+            return {"", line, "", "put a value that holds `${` in quotes; it is taken as it stands"};
     }
     if (error.msg == YAML::ErrorMsg::MAP_VALUE || error.msg == YAML::ErrorMsg::END_OF_MAP)
         return {"", line, "", error.msg + "; check the indentation, and quote any value that holds `: `"};

@@ -15,7 +15,8 @@ namespace {
 constexpr std::size_t queue_limit = 5'000;
 constexpr int count_limit = 1'000'000'000;
 
-void add_queue(const Field& field, Queue queue, std::set<std::string>& seen, std::vector<Queue>& into) {
+void add_queue(const Field& field, const Queue& queue, std::set<std::string>& seen,
+               std::vector<Queue>& into) {
     const auto& name = queue.name;
     if (name.empty() || name.size() > 200 || printable(name) != name)
         field.error("a queue's name needs 1 to 200 printable characters, in UTF-8");
@@ -25,8 +26,8 @@ void add_queue(const Field& field, Queue queue, std::set<std::string>& seen, std
         field.error(fmt::format("`{}` is a pattern; list the queues by name", name));
     else if (!seen.insert(name).second)
         field.error(fmt::format("the queue `{}` is listed twice; remove one", name));
-    else
-        into.push_back(std::move(queue));
+    else if (into.emplace_back(queue).name.find(' ') != std::string::npos)
+        field.warn(fmt::format("`{}` is taken as one queue; to name several, put commas between them", name));
 }
 
 std::optional<Queue> read_queue(const Field& field) {
@@ -76,7 +77,8 @@ void read_balance(const Field& field, Balance& into) {
             return;
         }
     }
-    field.error(fmt::format("expected auto, simple or priority, not `{}`", word));
+    field.error(fmt::format("expected auto, simple or priority, not `{}`{}", word,
+                            lower(word) == "false" ? "; Horizon's `false` is `priority`" : ""));
 }
 
 void check_range(const Field& field, const Pool& pool) {

@@ -58,7 +58,8 @@ Reply ask(const std::vector<std::string>& sockets, const Request& request) {
         }
     }
     return {no_master,
-            fmt::format("no master is running at {}; start one with `drover run`", join(sockets, " or "))};
+            fmt::format("no master is running at {}; if yours listens elsewhere, pass -c or --socket",
+                        join(sockets, " or "))};
 }
 
 } // namespace drover::control

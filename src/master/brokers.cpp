@@ -32,7 +32,7 @@ template <class Visit>
 void Link::each_watcher(const std::string& key, Visit visit) {
     for (auto [watcher, end] = watchers_.equal_range(key); watcher != end; ++watcher) {
         if (const auto post = find_pool(context_.host, watcher->second.first); post.pool)
-            visit(*post.pool, watcher->second.second);
+            visit(post, watcher->second.second);
     }
 }
 
@@ -40,12 +40,18 @@ Link::Link(Context& context, const queues::RedisAddress& address, const Account&
     : context_(context), label_("Redis at " + address.label()),
       connection_(context.loop, address, user, {[this] { up(); }, [this](const auto& why) { down(why); }}),
       depth_(context.loop, connection_, address, user,
-             {[this](const auto& key) { each_watcher(key, policy::depth_asked); },
-              [this](const auto& key, auto waiting) { record(key, waiting); }}),
+             {[this](const auto& key) {
+                  each_watcher(key, [](policy::Post post, const auto& queue) {
+                      policy::depth_asked(*post.pool, queue);
+                  });
+              },
+              [this](const auto& key, auto waiting) { record(key, waiting); },
+              [this](const auto& key, const auto& why) { refused(key, why); }}),
       reservations_(connection_) {}
 
 void Link::watch(Watchers watchers) {
     watchers_ = std::move(watchers);
+    refusals_.clear();
     std::set<std::string> keys;
     for (const auto& entry : watchers_)
         keys.insert(entry.first);
@@ -97,9 +103,11 @@ void Link::recovered() {
 void Link::record(const std::string& key, std::int64_t waiting) {
     if (!error_.empty())
         recovered();
-    each_watcher(key, [&](policy::Pool& pool, const std::string& name) {
+    std::erase_if(refusals_, [&](const auto& entry) { return entry.second.first == key; });
+    each_watcher(key, [&](policy::Post post, const std::string& name) {
+        policy::Pool& pool = *post.pool;
         const auto queue = pool.queues.find(name);
-        if (queue == pool.queues.end())
+        if (queue == pool.queues.end() || (!refusals_.empty() && refusals_.contains(name_of(post))))
             return;
         const auto before = pool.depth == policy::Depth::known ? queue->second.waiting : -1;
         policy::depth_read(pool, name, waiting);
@@ -110,6 +118,24 @@ void Link::record(const std::string& key, std::int64_t waiting) {
         if (queue->second.waiting == 0)
             depth_.recheck(key);
     });
+}
+
+void Link::refused(const std::string& key, const std::string& why) {
+    if (!error_.empty())
+        recovered();
+    each_watcher(key, [&](policy::Post post, const std::string& queue) {
+        const auto text = fmt::format("{} will not tell the depth of {}: {}", label_, queue, why);
+        if (!refusals_.try_emplace(name_of(post), key, text).second)
+            return;
+        context_.note(Level::error, post, text);
+        policy::depth_lost(*post.pool);
+        context_.plan_now();
+    });
+}
+
+std::string Link::refusal(const PoolName& pool) const {
+    const auto found = refusals_.find(pool);
+    return found == refusals_.end() ? "" : found->second.second;
 }
 
 std::shared_ptr<Link> Brokers::link_for(const queues::Broker& broker, const Account& user) {

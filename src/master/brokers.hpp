@@ -25,6 +25,8 @@ public:
     queues::RedisReservations& reservations() { return reservations_; }
     /// Empty unless it is down.
     [[nodiscard]] const std::string& error() const { return error_; }
+    /// Why the server will not tell this pool's depth, though it is up; else empty.
+    [[nodiscard]] std::string refusal(const PoolName& pool) const;
     [[nodiscard]] Seconds down_for(Seconds now) const { return error_.empty() ? 0 : now - down_since_; }
     [[nodiscard]] int connections() const { return connections_; }
 
@@ -34,6 +36,7 @@ private:
     void up();
     void down(const std::string& why);
     void record(const std::string& key, std::int64_t waiting);
+    void refused(const std::string& key, const std::string& why);
     void recovered();
 
     Context& context_;
@@ -42,6 +45,7 @@ private:
     queues::RedisDepth depth_;
     queues::RedisReservations reservations_;
     Watchers watchers_;
+    std::map<PoolName, std::pair<std::string, std::string>> refusals_; ///< One key of the pool, and why.
     std::string error_;
     Seconds down_since_ = 0;
     int connections_ = 0;

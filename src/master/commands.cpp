@@ -113,6 +113,15 @@ Commands::Check Commands::dispatch(uid_t uid, const control::Request& request) {
                   fmt::format("the running master, version {}, has no such command", DROVER_VERSION));
 }
 
+bool Commands::may_connect(uid_t uid) const {
+    // The workers of a deploy that changes `user` have to attach too.
+    return is_admin(uid) || std::ranges::any_of(context_.host.apps, [&](const auto& entry) {
+               const policy::App& app = entry.second;
+               return app.current.launch.user.uid == uid ||
+                      (app.candidate && app.candidate->launch.user.uid == uid);
+           });
+}
+
 std::vector<policy::App*> Commands::apps_of(uid_t uid) const {
     std::vector<policy::App*> apps;
     for (auto& [name, app] : context_.host.apps) {
@@ -129,17 +138,20 @@ Commands::Target Commands::find_target(uid_t uid, const std::string& name) const
         return {apps[0]};
     std::vector<std::string> known;
     for (policy::App* app : apps) {
-        const bool names_a_pool_here = name.starts_with(app->config.name + "/");
+        const bool names_a_pool_here = apps.size() == 1 || name.starts_with(app->config.name + "/");
         if (name == app->config.name)
             return {app};
         known.push_back(app->config.name);
         for (auto& [pool_name, pool] : app->pools) {
             if (!names_a_pool_here || pool.removed)
                 continue;
-            if (known.emplace_back(Target{app, &pool}.name()) == name)
+            if (known.emplace_back(Target{app, &pool}.name()) == name ||
+                (apps.size() == 1 && pool_name == name))
                 return {app, &pool};
         }
     }
+    if (known.empty())
+        throw Refusal(control::failed, "permission denied: no app runs as you");
     if (name.empty())
         throw Refusal(control::bad_usage, "there are several apps, so name one: " + join(known, ", "));
     if (!is_admin(uid) && name.find('/') == std::string::npos)
@@ -196,10 +208,15 @@ Commands::Check Commands::reload() {
     context_.note(Level::info, "reloaded: " + lines_of(lines));
 
     std::vector<std::string> changed;
-    for (const auto& [name, pool] : pool_settings(context_.host)) {
-        if (!before.contains(name) || before.at(name) != pool)
+    const auto after = pool_settings(context_.host);
+    policy::each_pool(context_.host, [&](policy::App& app, policy::Pool& pool) {
+        const auto name = Target{&app, &pool}.name();
+        // An earlier reload may have left a change that no worker can boot with.
+        const bool unfinished = std::ranges::any_of(
+            pool.workers, [&](const auto& entry) { return entry.second.revision != pool.revision; });
+        if (unfinished || !before.contains(name) || before.at(name) != after.at(name))
             changed.push_back(name);
-    }
+    });
     return [this, deploys = changes.deploys, changed, done = lines_of(lines)]() -> Outcome {
         const auto deployed = deploy_outcome(context_.host, deploys, false);
         const auto settled = change_outcome(context_.host, changed);
@@ -264,6 +281,9 @@ Commands::Check Commands::pause(const Target& target, bool paused) {
 std::string Commands::releases(const std::vector<policy::App*>& apps) const {
     std::set<std::string> in_use;
     for (const policy::App* app : apps) {
+        // Even if it was refused, the web server runs it.
+        if (!app->removed)
+            in_use.insert(os::resolve(app->config.launch.directory));
         for (const auto& generation : {std::optional(app->current), app->candidate, app->next}) {
             if (generation && !app->removed)
                 in_use.insert(generation->launch.directory);

@@ -30,7 +30,7 @@ public:
     [[nodiscard]] bool has_waiters() const { return !waiters_.empty(); }
 
     [[nodiscard]] static bool is_admin(uid_t uid) { return uid == 0 || uid == geteuid(); }
-    [[nodiscard]] bool may_connect(uid_t uid) const { return is_admin(uid) || !apps_of(uid).empty(); }
+    [[nodiscard]] bool may_connect(uid_t uid) const;
 
 private:
     using Check = std::function<Outcome()>;

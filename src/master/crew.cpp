@@ -101,6 +101,7 @@ void Crew::start(policy::Post post) {
     try {
         require_spare_descriptors(context_.runtime.lock());
         open_files(worker);
+        os::check(ftruncate(worker.record.get(), bridge::unkept_record_size), "create its record");
         worker.template_token =
             templates_.fork(*post.app, generation, worker.token, bridge::worker_arguments(post.pool->config));
     } catch (const std::system_error& error) {

@@ -111,9 +111,6 @@ void Crew::watch(WorkerProcess& worker, Seconds now) {
         if (gone)
             return ended(worker,
                          {now, "ended, and only its own master could have seen how", !worker.is_busy()});
-        // On a full disk it runs a job without a record, so its silence must not be taken for a stuck pop.
-        if (worker.post.worker->phase == policy::Phase::looking && !context_.host.stopping_now)
-            worker.post.worker->since = now;
     }
     if (!worker.is_busy() || now - worker.post.worker->job.started < 0.05)
         return;

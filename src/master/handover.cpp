@@ -51,7 +51,7 @@ FIELDS(Pool, config, revision, scaled, paused, removed, default_queue, lanes, qu
        peaks, turn, short_of_memory, boot_time, worker_memory, boot_failures, crashes, failed_at, retry_at,
        failure, outcomes, exits)
 FIELDS(Generation, id, launch, cause)
-FIELDS(Refusal, generation, directory, error, at)
+FIELDS(Refusal, generation, directory, error, at, retry)
 FIELDS(App, config, removed, pools, last_generation, current, candidate, next, refusal, stamp_known, stamps)
 FIELDS(Host, max_workers, last_worker, apps)
 } // namespace policy
@@ -69,7 +69,7 @@ namespace master {
 
 FIELDS(Settings, file, directory, socket, state_directory, places_in_file, binary, arguments, started)
 FIELDS(WorkerFacts, token, user, release, process, is_child, template_token, cgroup, attached, detached,
-       record_seen, broker, reservation, pop_error, own_reason, last_words, why_killed, subprocesses)
+       broker, reservation, pop_error, own_reason, last_words, why_killed, subprocesses)
 FIELDS(Brokers::Known, broker, configured)
 FIELDS(Handover::Worker, app, pool, id, facts, channel, unread, unfinished_line, output)
 FIELDS(Handover, settings, host, workers, brokers, shared_outputs, paused, version, lock, listener, caller,

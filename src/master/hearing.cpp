@@ -15,6 +15,7 @@ using policy::Phase;
 using policy::Reason;
 
 constexpr Seconds longest_rest = 0.02;
+constexpr const char* stamp_cause = "queue:restart";
 
 bool Hearing::hear(WorkerProcess& worker, bridge::Message& message) {
     using Type = bridge::Message::Type;
@@ -46,7 +47,8 @@ bool Hearing::hear(WorkerProcess& worker, bridge::Message& message) {
                            text == "full" ? Templates::Fault::full : Templates::Fault::reset);
         return true;
     case Type::timeout:
-        worker.own_reason = Reason::timeout;
+        if (std::exchange(worker.own_reason, Reason::timeout) != Reason::timeout && text == "failed")
+            ++worker.post.pool->outcomes[text];
         return true;
     case Type::quit:
         worker.last_words = "Laravel stopped it: " + text;
@@ -70,7 +72,12 @@ bool Hearing::ready(WorkerProcess& worker, const bridge::Message& message) {
     worker.broker = message.broker;
     worker.link = brokers_.link_for(worker.broker, worker.user);
     brokers_.learn(worker.post, worker.broker);
-    worker.post.worker->stale = stamp(worker, message.text);
+    const auto& [app, pool, state] = worker.post;
+    // Only the first worker to boot finds the stamp new, but those beside it are just as outdated.
+    const bool restart_pending =
+        app->candidate && app->candidate->cause == stamp_cause && state->generation < app->candidate->id;
+    state->stale =
+        stamp(worker, message.text) || restart_pending || (app->next && app->next->cause == stamp_cause);
     context_.plan_now();
     return true;
 }
@@ -127,10 +134,14 @@ bool Hearing::done(WorkerProcess& worker, const bridge::Message& message) {
 
 bool Hearing::stamp(WorkerProcess& worker, const std::string& stamp) {
     policy::App& app = *worker.post.app;
+    // The first stamp that is reported is history, unless it was set while this master had no worker to see
+    // it.
+    if (std::strtod(stamp.c_str(), nullptr) > os::unix_time() - (os::now() - context_.settings.started))
+        app.stamp_known = true;
     // An outgoing release may use another cache, whose stamps say nothing about this one.
     if (worker.post.worker->generation < app.current.id || app.removed || !policy::is_new_stamp(app, stamp))
         return false;
-    policy::request_deploy(app, os::resolve(app.config.launch.directory), "queue:restart");
+    policy::request_deploy(app, os::resolve(app.config.launch.directory), stamp_cause);
     context_.plan_now();
     return true;
 }
@@ -145,10 +156,15 @@ void Hearing::follow_record(WorkerProcess& worker) {
     const auto content = os::read_file(worker.record.get(), header_limit);
     auto record = bridge::parse_record(content);
     const bool is_next = record && record->reservation.number > worker.reservation.number;
-    // A worker empties its record as it leaves in good order.
-    if (worker.is_busy() && (is_next || (content.empty() && worker.record_seen)))
-        worker.post.worker->enter(Phase::looking, os::now());
-    worker.record_seen = worker.record_seen || record;
+    policy::Worker& state = *worker.post.worker;
+    if (worker.detached && content.empty() && state.holds_slot())
+        state.enter(Phase::waiting, os::now());
+    else if (worker.is_busy() && is_next)
+        state.enter(Phase::looking, os::now());
+    // Without a record it may well be running a job, so its silence must not be taken for a stuck pop.
+    else if (content.size() == bridge::unkept_record_size && state.phase == Phase::looking &&
+             !context_.host.stopping_now)
+        state.since = os::now();
     if (!is_next)
         return;
     record->reservation.payload.clear();

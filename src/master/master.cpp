@@ -2,20 +2,19 @@
 
 #include <algorithm>
 #include <csignal>
-#include <filesystem>
 
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/prctl.h>
 
 #include "master/status.hpp"
+#include "master/symlinks.hpp"
 #include "os/clock.hpp"
 #include "os/files.hpp"
 #include "os/spawn.hpp"
 #include "os/unix_socket.hpp"
 #include "policy/configure.hpp"
 #include "policy/plan.hpp"
-#include "policy/rollout.hpp"
 
 namespace drover::master {
 namespace {
@@ -156,7 +155,11 @@ void Master::tick() {
     const Seconds now = os::now();
     auto& host = context_.host;
     crew_.review(now);
-    follow_symlinks(now);
+    if (now - symlinks_read_ >= 0.5) {
+        symlinks_read_ = now;
+        for (auto& [name, app] : host.apps)
+            follow_symlink(app, now);
+    }
     const Seconds planning_began = os::now();
     const int boots_at_once = upgrade_ && upgrade_->holds_starts() ? 0 : cores_;
     const auto orders = policy::plan(host, {boots_at_once, [this] { return context_.machine.free_memory(); }},
@@ -177,21 +180,6 @@ void Master::tick() {
                     ? 0.02
                     : std::min(policy::is_quiet(host) ? quiet_tick : busy_tick, notifier_.interval()));
     in_tick_ = false;
-}
-
-void Master::follow_symlinks(Seconds now) {
-    if (now - symlinks_read_ < 0.5)
-        return;
-    symlinks_read_ = now;
-    for (auto& [name, app] : context_.host.apps) {
-        if (!app.config.follow_symlink || app.removed)
-            continue;
-        std::error_code missing; // as it is for a moment during `ln -sfn`
-        const std::string target = std::filesystem::canonical(app.config.launch.directory, missing);
-        const auto& newest = app.next ? *app.next : app.candidate ? *app.candidate : app.current;
-        if (!missing && target != newest.launch.directory && target != app.refusal.directory)
-            policy::request_deploy(app, target, "follow_symlink");
-    }
 }
 
 void Master::finish_stopping(Seconds now) {

@@ -25,7 +25,7 @@ private:
     void handle(const control::Caller& caller, const control::Request& request);
     void plan_within(Seconds delay);
     void tick();
-    void follow_symlinks(Seconds now);
+
     void finish_stopping(Seconds now);
 
     Context context_;

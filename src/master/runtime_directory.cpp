@@ -80,7 +80,7 @@ os::Fd RuntimeDirectory::open_output(const std::string& token, const Account& us
 }
 
 os::Fd RuntimeDirectory::open_record(const std::string& token, const Account& user) const {
-    return open_for(user, token + ".job", O_RDONLY | O_CREAT);
+    return open_for(user, token + ".job", O_RDWR | O_CREAT);
 }
 
 os::Fd RuntimeDirectory::open_output_for_worker(const std::string& token) const {

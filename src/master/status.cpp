@@ -74,7 +74,10 @@ private:
                     {"boot_failures", pool.boot_failures},
                     {"jobs", {{"done", 0}, {"released", 0}, {"failed", 0}}},
                     {"exits", pool.exits},
-                    {"problems", problems(pool, broker, link)},
+                    {"problems", problems(pool, broker,
+                                          !link                   ? ""
+                                          : link->error().empty() ? link->refusal(name)
+                                                                  : link->error())},
                     {"queues", queues(pool)}};
         result["jobs"].update(Json(pool.outcomes));
         Json& workers = result["workers"] = Json::array();
@@ -88,7 +91,7 @@ private:
     }
 
     [[nodiscard]] std::vector<std::string> problems(const policy::Pool& pool, const queues::Broker& broker,
-                                                    const Link* link) const {
+                                                    const std::string& redis_error) const {
         std::vector<std::string> found;
         if (pool.boot_failures > 0)
             found.push_back(fmt::format("cannot boot ({} in a row, next try in {}): {}",
@@ -97,8 +100,8 @@ private:
         else if (pool.crashes > 0 && now_ - pool.failed_at < 60)
             found.push_back(fmt::format("a worker died {} ago: {}", format_duration(now_ - pool.failed_at),
                                         pool.failure));
-        if (link && !link->error().empty())
-            found.push_back(link->error());
+        if (!redis_error.empty())
+            found.push_back(redis_error);
         if (!broker.obstacle.empty())
             found.push_back(fmt::format("Drover cannot read the depth of {}, so every queue keeps a worker",
                                         broker.obstacle));

@@ -5,6 +5,7 @@
 
 #include "bridge/command.hpp"
 #include "os/cgroup.hpp"
+#include "os/clock.hpp"
 #include "os/users.hpp"
 
 namespace drover::master {
@@ -28,10 +29,11 @@ void note_subprocesses(WorkerProcess& worker) {
 }
 
 Bytes memory_held(const WorkerProcess& worker, Bytes limit) {
+    const Seconds job_age = os::now() - worker.post.worker->job.started;
     const auto sum = [&](Bytes (*measure)(pid_t)) {
         Bytes total = measure(worker.process.pid);
         for (const auto& process : worker.subprocesses)
-            total += measure(process.pid);
+            total += os::age_of(process) <= job_age + 0.011 ? measure(process.pid) : 0;
         return total;
     };
     const Bytes at_most = sum(os::anonymous_memory);

@@ -9,7 +9,8 @@ namespace drover::master {
 /// Brings `worker.subprocesses` up to date, while the worker lives.
 void note_subprocesses(WorkerProcess& worker);
 
-/// Private memory of the worker and its noted subprocesses. Exact only if it is above `limit`.
+/// Private memory of the worker and the noted subprocesses that began during its job. Exact only if it is
+/// above `limit`.
 Bytes memory_held(const WorkerProcess& worker, Bytes limit);
 
 /// One look at all the host's processes, shared by the workers that end together.

@@ -198,8 +198,7 @@ void Templates::review(Seconds now) {
         if (!app || context_.host.stopping) {
             going.emplace_back(token, "");
         } else if (app->refusal.at > entry.started && app->refusal.directory == entry.launch.directory) {
-            going.emplace_back(token,
-                               "its release was changed in place, and forks could mix old code with new");
+            going.emplace_back(token, "its own directory was refused, and forks could mix old code with new");
         } else if (std::ranges::any_of(entry.forks, [&](const auto& fork) {
                        return now - fork.second.asked > fork_timeout;
                    })) {

@@ -17,8 +17,7 @@ struct WorkerFacts {
     std::string template_token; ///< Empty if it was started the plain way.
     std::string cgroup;
     bool attached = false;
-    bool detached = false;    ///< Alive without a channel, so its record is all that tells of its job.
-    bool record_seen = false; ///< Since it was detached.
+    bool detached = false; ///< Alive without a channel, so its record is all that tells of its job.
     queues::Broker broker;
     bridge::Reservation reservation;
     std::string pop_error;

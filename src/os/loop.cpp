@@ -94,7 +94,8 @@ Watch::Watch(Loop& loop, int fd, Callback callback)
 
 void Watch::want(bool read, bool write) {
     const int events = (read ? UV_READABLE : 0) | (write ? UV_WRITABLE : 0);
-    if (std::exchange(events_, events) != events)
+    // libuv stops a watch whose descriptor has failed, though there may be data to read before the error.
+    if (std::exchange(events_, events) != events || uv_is_active(&handle_->uv.handle) == 0)
         uv_poll_start(&handle_->uv.poll, events, call);
 }
 

@@ -30,7 +30,7 @@ Machine::Machine(std::string root) : root_(std::move(root)) {
         std::error_code unreadable;
         if (line.starts_with("0::"))
             cgroup_ =
-                (fs::exists(mount + "/unified", unreadable) ? mount + "/unified" : mount).append(line, 3);
+                (fs::exists(mount + "/unified", unreadable) ? mount + "/unified" : mount) + line.substr(3);
         else if (const auto at = line.find(":memory:"); at != std::string::npos)
             memory_cgroup_v1_ = mount + "/memory" + line.substr(at + 8);
     }

@@ -79,6 +79,13 @@ std::vector<Process> all_processes() {
     return found;
 }
 
+Seconds age_of(const Process& process) {
+    timespec since_boot{};
+    clock_gettime(CLOCK_BOOTTIME, &since_boot);
+    return static_cast<Seconds>(since_boot.tv_sec) + static_cast<Seconds>(since_boot.tv_nsec) / 1e9 -
+           static_cast<Seconds>(process.started) / static_cast<Seconds>(sysconf(_SC_CLK_TCK));
+}
+
 bool is_running(const Process& process) {
     const auto found = find_process(process.pid);
     if (found)

@@ -28,6 +28,8 @@ std::vector<Process> descendants_of(pid_t pid);
 std::vector<Process> children_of(pid_t pid);
 std::vector<Process> all_processes();
 
+/// Exact to a hundredth of a second.
+Seconds age_of(const Process& process);
 bool is_running(const Process& process);
 
 /// Signals that very process, or nothing.

@@ -10,6 +10,7 @@ Stream::Stream(Loop& loop, Fd fd, Callback on_ready, std::string unread)
     : fd_(std::move(fd)), on_ready_(std::move(on_ready)), watch_(loop, fd_.get(),
                                                                  [this] {
                                                                      flush();
+                                                                     pause(paused_);
                                                                      const auto callback = on_ready_;
                                                                      callback();
                                                                  }),

@@ -65,7 +65,8 @@ public:
 private:
     [[nodiscard]] bool is_usable(const Worker& worker) const {
         return worker.holds_slot() ||
-               ((!worker.spent || pool_.boot_failures > 0) && (!worker.stale || !app_.candidate));
+               ((!worker.spent || pool_.boot_failures > 0) &&
+                (!worker.stale || (!app_.candidate && worker.generation == app_.current.id)));
     }
 
     [[nodiscard]] int free_slots() const {

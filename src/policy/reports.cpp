@@ -41,7 +41,10 @@ void count_failure(Pool& pool, int& failures, const Worker& worker, Seconds now)
 void boot_failed(Host& host, Post post, const std::string& detail, Seconds now) {
     auto& [app, pool, worker] = post;
     if (app->candidate && worker->generation == app->candidate->id)
-        return refuse_candidate(host, *app, detail, now);
+        return refuse_candidate(
+            host, *app,
+            app->pools.size() > 1 ? fmt::format("in the pool {}, {}", pool->config.name, detail) : detail,
+            now);
     if (worker->generation != app->current.id || worker->revision != pool->revision)
         return;
     const bool is_news = pool->boot_failures == 0 || pool->failure != detail;
@@ -83,6 +86,7 @@ bool worker_ready(Host& host, Post post, Bytes memory, Seconds now) {
         host.note(Level::info, *app, pool, worker->pid, "boots again");
         pool->boot_failures = 0;
         pool->retry_at = long_ago;
+        retry_refused(*app);
     }
     return true;
 }

@@ -12,6 +12,8 @@ namespace {
 
 using telemetry::Level;
 
+constexpr const char* retry_cause = "the refused code boots now";
+
 bool has_proved(const Pool& pool, int generation) {
     return pool.removed || std::ranges::any_of(pool.workers, [&](const auto& entry) {
                const Worker& worker = entry.second;
@@ -74,6 +76,7 @@ void refuse_candidate(Host& host, App& app, const std::string& error, Seconds no
               fmt::format("generation {} is refused, and the old workers stay: {}", refused.id, error));
     if (refused.launch != app.current.launch)
         return;
+    app.refusal.retry = refused.cause != retry_cause;
     // Deployed in place: the old code is gone, so the running workers cannot be replaced until a boot
     // succeeds.
     for (auto& [name, pool] : app.pools) {
@@ -81,6 +84,14 @@ void refuse_candidate(Host& host, App& app, const std::string& error, Seconds no
         pool.retry_at = now + backoff(pool.boot_failures);
         pool.failure = error;
     }
+}
+
+void retry_refused(App& app) {
+    const bool all_boot = std::ranges::all_of(app.pools, [](const auto& entry) {
+        return entry.second.boot_failures == 0 || entry.second.paused || entry.second.removed;
+    });
+    if (all_boot && std::exchange(app.refusal.retry, false) && !app.candidate && !app.next)
+        request_deploy(app, app.current.launch.directory, retry_cause);
 }
 
 bool takes_no_more_jobs(const Worker& worker) {

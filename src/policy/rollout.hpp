@@ -18,6 +18,9 @@ void advance_rollout(Host& host, App& app);
 
 void refuse_candidate(Host& host, App& app, const std::string& error, Seconds now);
 
+/// After a refusal in place, a boot that succeeds runs the new code, so the old workers have to follow.
+void retry_refused(App& app);
+
 /// Workers from before `generation`: those that could still start a job, or all of them.
 int old_workers(const App& app, int generation, bool include_finishing);
 

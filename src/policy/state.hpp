@@ -171,6 +171,7 @@ struct Refusal {
     std::string directory;
     std::string error;
     Seconds at = long_ago;
+    bool retry = false; ///< In place: once that code boots, it is deployed after all.
 };
 
 struct App {

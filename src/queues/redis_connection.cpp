@@ -25,9 +25,9 @@ std::shared_ptr<redisReader> make_reader() {
     static redisReplyObjectFunctions bounded = [] {
         auto functions = stock;
         functions.createArray = [](const redisReadTask* task, auto length) -> void* {
-            return length > 20'000 || (task->parent && task->parent->parent)
-                       ? nullptr
-                       : stock.createArray(task, length);
+            // ROLE's list of replicas is the deepest that we ask for.
+            const bool too_deep = task->parent && task->parent->parent && task->parent->parent->parent;
+            return length > 20'000 || too_deep ? nullptr : stock.createArray(task, length);
         };
         return functions;
     }();
@@ -50,6 +50,16 @@ os::Fd start_connecting(const os::Address& address) {
 
 std::string_view text_of(const redisReply& reply) {
     return reply.str ? std::string_view(reply.str, reply.len) : std::string_view();
+}
+
+bool is_passing(const redisReply& reply) {
+    const auto text = reply.type == REDIS_REPLY_ERROR ? text_of(reply) : "";
+    for (const char* code :
+         {"READONLY", "LOADING", "BUSY", "MASTERDOWN", "MISCONF", "OOM", "NOREPLICAS", "NOAUTH"}) {
+        if (text.find(code) != std::string_view::npos)
+            return true;
+    }
+    return false;
 }
 
 RedisConnection::RedisConnection(os::Loop& loop, RedisAddress address, Account user, Handlers handlers)

@@ -62,4 +62,7 @@ private:
 /// The text of a string, status or error reply, and else nothing.
 std::string_view text_of(const redisReply& reply);
 
+/// Whether the command may succeed on a new connection: after a failover, a restart or a long script.
+bool is_passing(const redisReply& reply);
+
 } // namespace drover::queues

@@ -169,8 +169,10 @@ void RedisDepth::read_changed() {
     const auto now = fmt::format("{:.0f}", std::floor(os::unix_time()));
     while (!changed_.empty()) {
         std::vector<std::string> keys;
-        while (!changed_.empty() && keys.size() < queues_per_script)
+        do {
             keys.push_back(std::move(changed_.extract(changed_.begin()).value()));
+        } while (!changed_.empty() && keys.size() < queues_per_script && !queues_.at(keys[0]).alone &&
+                 !queues_.at(*changed_.begin()).alone);
         std::vector<std::string> command{"EVAL", depth_script, std::to_string(keys.size() * 3)};
         for (const auto& key : keys) {
             command.insert(command.end(), {key, key + ":delayed", key + ":reserved"});
@@ -185,15 +187,25 @@ void RedisDepth::read_changed() {
 
 void RedisDepth::record(const std::vector<std::string>& keys, const redisReply& reply) {
     --reads_under_way_;
-    if (reply.type != REDIS_REPLY_ARRAY || reply.elements != keys.size() * 2)
-        return connection_.drop(reply.type == REDIS_REPLY_ERROR ? std::string(text_of(reply).substr(0, 200))
-                                                                : "its answer is not Redis's");
+    const std::string error(reply.type == REDIS_REPLY_ERROR ? text_of(reply).substr(0, 200) : "");
+    if (is_passing(reply))
+        return connection_.drop(error);
+    if (error.empty() && (reply.type != REDIS_REPLY_ARRAY || reply.elements != keys.size() * 2))
+        return connection_.drop("its answer is not Redis's");
     for (std::size_t i = 0; i < keys.size(); ++i) {
         const auto queue = queues_.find(keys[i]);
         if (queue == queues_.end())
             continue;
-        queue->second = {std::clamp(reply.element[2 * i]->integer, 0LL, 1LL << 40),
-                         static_cast<Seconds>(reply.element[2 * i + 1]->integer)};
+        if (!error.empty()) {
+            queue->second = {.alone = true};
+            if (keys.size() > 1)
+                changed_.insert(keys[i]);
+            else
+                handlers_.refused(keys[i], error);
+            continue;
+        }
+        queue->second.waiting = std::clamp(reply.element[2 * i]->integer, 0LL, 1LL << 40);
+        queue->second.next_due = static_cast<Seconds>(reply.element[2 * i + 1]->integer);
         if (queue->second.next_due > 0)
             due_.within(queue->second.next_due - os::unix_time() + 0.002);
         handlers_.read(keys[i], queue->second.waiting);

@@ -14,6 +14,8 @@ public:
     struct Handlers {
         std::function<void(const std::string& key)> asked;
         std::function<void(const std::string& key, std::int64_t waiting)> read;
+        /// For this key alone, as for a wrong type or an ACL.
+        std::function<void(const std::string& key, const std::string& why)> refused;
     };
 
     RedisDepth(os::Loop& loop, RedisConnection& connection, RedisAddress address, Account user,
@@ -30,6 +32,7 @@ public:
 private:
     struct Queue {
         std::int64_t waiting = 0;
+        bool alone = false;   ///< Its batch was refused, so it is read by itself.
         Seconds next_due = 0; ///< In Unix seconds: when a delayed job comes due or a reservation expires.
     };
 

@@ -27,16 +27,6 @@ end
 redis.call('zadd', KEYS[2], ARGV[2], payload)
 return redis.call('zrem', KEYS[1], ARGV[1]))";
 
-/// Whether the command may succeed on a new connection: after a failover, a restart or a long script.
-bool is_passing(const redisReply& reply) {
-    const auto text = reply.type == REDIS_REPLY_ERROR ? text_of(reply) : "";
-    for (const char* code : {"READONLY", "LOADING", "BUSY", "MASTERDOWN", "MISCONF", "OOM", "NOREPLICAS"}) {
-        if (text.find(code) != std::string_view::npos)
-            return true;
-    }
-    return false;
-}
-
 /// Laravel decodes the payload as UTF-8, and a cause is cut from arbitrary output.
 std::string ascii(std::string text) {
     for (char& c : text)
@@ -50,7 +40,7 @@ void RedisReservations::renew(const std::string& key, const std::string& payload
     connection_.send({"ZADD", key + ":reserved", "XX",
                       fmt::format("{:.0f}", std::ceil(os::unix_time() + retry_after)), payload},
                      [this](const redisReply& reply) {
-                         if (reply.type == REDIS_REPLY_ERROR)
+                         if (is_passing(reply))
                              connection_.drop(std::string(text_of(reply).substr(0, 200)));
                      });
 }

@@ -22,7 +22,7 @@ public:
     explicit RedisReservations(RedisConnection& connection) : connection_(connection) {}
 
     [[nodiscard]] bool can_renew() const { return !connection_.is_backed_up(); }
-    /// One that fails takes the connection with it, so repeat it on the next.
+    /// One that may yet succeed takes the connection with it, so repeat it on the next.
     void renew(const std::string& key, const std::string& payload, Seconds retry_after);
     /// Kept until Redis has answered. Past a limit, in an outage, jobs are left to `retry_after`.
     void hand_back(HandBack job);

@@ -235,3 +235,29 @@ TEST_CASE_FIXTURE(Site, "a failed start names its step") {
     start_master();
     AWAIT(contains(problems(), "cannot enter " + root + "/releases/one: Permission denied"));
 }
+
+TEST_CASE_FIXTURE(Site, "a connection that cannot be served fails each reload, while the old workers stay") {
+    start("main: {workers: 1}");
+    const auto old = pids();
+    configure("main: {workers: 1, connection: sync}");
+    for (int again = 0; again < 2; ++again) {
+        const auto result = drover({"reload"});
+        CHECK(result.status == 1);
+        CHECK_HAS(result.text, "[sync] keeps no queue");
+    }
+    CHECK(old.contains(run_job()["pid"]));
+}
+
+TEST_CASE_FIXTURE(Site, "short forms work where they are unambiguous, and slips are named") {
+    start("main: {workers: 1}");
+    CHECK_HAS(must({"scale", "2"}), "shop/main: scaled to 2 workers");
+    CHECK_HAS(must({"pause", "main"}), "shop/main: paused");
+    CHECK_HAS(drover({"statsu"}).text, "did you mean `status`?");
+    CHECK_HAS(drover({"check", "--boot", "current", "shp"}).text, "no app is named `shp`");
+    for (const auto& [pools, advice] : {std::pair{"main: {queues: high default}", "put commas"},
+                                        {"main: {balance: false}", "is `priority`"},
+                                        {"main: {args: ${X}}", "in quotes"}}) {
+        configure(pools);
+        CHECK_HAS(drover({"check"}).text, advice);
+    }
+}

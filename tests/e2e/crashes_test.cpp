@@ -90,6 +90,8 @@ TEST_CASE_FIXTURE(Site, "a hand-back respects tries and backoff") {
     dispatch({{"id", "once"}, {"do", "exit"}, {"with", 0}, {"backoff", 500}});
     AWAIT(failed_jobs().size() == 1);
     CHECK(started("once") == 1);
+    CHECK_HAS(failed_jobs()[0]["exception"].get<std::string>(), "MaxAttemptsExceededException");
+    CHECK_HAS(failed_jobs()[0]["exception"].get<std::string>(), "took its worker down: exited with status 0");
     dispatch({{"id", "patient"}, {"do", "dieOnce"}, {"tries", 2}, {"backoff", 3}});
     AWAIT(ended("patient") == 1);
     CHECK(starts("patient")[1]["at"].get<double>() - starts("patient")[0]["at"].get<double>() > 2);
@@ -115,6 +117,7 @@ TEST_CASE_FIXTURE(Site, "a job that Laravel times out is handed back without wai
     hold("slow");
     AWAIT(failed_jobs().size() == 1 && pool()["exits"] == Json{{"timeout", 2}});
     CHECK(started("slow") == 2);
+    CHECK(pool()["jobs"]["failed"] == 1);
     AWAIT(logged("ran past its timeout of 1s"));
 }
 
@@ -252,4 +255,32 @@ TEST_CASE_FIXTURE(Site,
     CHECK(started("late") == 1);
     kill(late, SIGKILL);
     AWAIT(started("late") == 2);
+}
+
+TEST_CASE_FIXTURE(Site, "a survivor that hangs in its boot holds no slot") {
+    switch_to("one", "if (@mkdir(config('app.shared') . '/hung')) sleep(1000);");
+    configure("main: {workers: 1}");
+    start_master();
+    AWAIT(std::filesystem::exists(shared("hung")));
+    master->signal(SIGKILL);
+    master->wait();
+    start_master();
+    run_job();
+    must({"restart"});
+    CHECK(pool()["workers"][0]["leaving"] == "detached");
+}
+
+TEST_CASE_FIXTURE(Site, "kill_memory does not count what an earlier job left running") {
+    start("main: {workers: 1, memory: 64M, kill_memory: 100M}");
+    run_job(
+        {{"do", "shell"},
+         {"with",
+          "{php} -r 'while (!file_exists(\"{shared}/grow\")) usleep(9000); $kept = str_repeat(7, 110 << 20); "
+          "touch(\"{shared}/grown\"); sleep(99);' >/dev/null & sleep 0.5"}});
+    const int pid = hold("innocent");
+    open("grow");
+    AWAIT(std::filesystem::exists(shared("grown")));
+    await_job_age(*this, pid, os::now() - starts("innocent")[0]["at"].get<double>() + 0.5);
+    open("innocent");
+    CHECK(finished("innocent") == false);
 }

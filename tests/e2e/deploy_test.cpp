@@ -105,6 +105,7 @@ TEST_CASE_FIXTURE(Site, "a release with a syntax error is refused, by restart an
     AWAIT(logged("generation 3 is refused"));
     CHECK(pids() == old);
     CHECK(run_job()["release"] == "one");
+    CHECK(must({"releases"}) == root + "/releases/one\n" + root + "/releases/two\n");
     // The old release is still there to grow from.
     must({"scale", "shop", "3"});
     switch_to("three");
@@ -149,6 +150,8 @@ TEST_CASE_FIXTURE(Site, "queue:restart, SIGUSR2 and follow_symlink each roll out
     must({"reload"});
     switch_to("broken", syntax_error);
     AWAIT(!app()["refused"].is_null());
+    REQUIRE(run({"ln", "-sfn", "releases/three", "current"}, root).status == 0);
+    AWAIT(app()["refused"].is_null());
     switch_to("four");
     AWAIT(runs("four"));
     CHECK(run_job()["release"] == "four");
@@ -256,4 +259,59 @@ TEST_CASE_FIXTURE(Site, "50 deploys under load and then a stop: each job runs on
     CHECK(most_workers <= 12);
     CHECK(processes("queue:work").empty());
     CHECK(processes("template").empty());
+}
+
+TEST_CASE_FIXTURE(Site, "a queue:restart that no worker was there to see holds for the next jobs") {
+    start("main: {min_workers: 0, idle_timeout: 100ms}");
+    bool prune = false;
+    SUBCASE("at zero") {}
+    SUBCASE("with the old release pruned") {
+        prune = true;
+    }
+    SUBCASE("paused since the master's start") {
+        must({"pause"});
+        must({"stop"});
+        CHECK(master->wait() == 0);
+        start_master();
+        AWAIT(status()["uptime_seconds"] > 1);
+    }
+    AWAIT(pool()["workers"].empty());
+    switch_to("two");
+    artisan({"queue:restart"});
+    if (prune)
+        std::filesystem::remove_all(root + "/releases/one");
+    dispatch({{"id", "burst"}, {"count", 8}, {"do", "sleep"}, {"with", 0.1}});
+    must({"resume"});
+    AWAIT(ended() == 8);
+    for (const Json& job : starts())
+        CHECK(job["release"] == "two");
+}
+
+TEST_CASE_FIXTURE(Site,
+                  "a deploy in place that was refused for a passing reason goes through once it boots") {
+    start("main: {workers: 2}");
+    const auto old = pids();
+    edit_in_place("two", "if (!file_exists(config('app.shared') . '/mended')) exit(1);");
+    CHECK(drover({"restart"}).status == 1);
+    open("mended");
+    AWAIT(std::ranges::none_of(old, is_alive));
+    CHECK(run_job()["release"] == "two");
+}
+
+TEST_CASE_FIXTURE(Site, "a reload can move an app to another user") {
+    SKIP_UNLESS(geteuid() == 0, "only root can start another user's workers");
+    start("main: {workers: 1}");
+    app_keys = "user: www-data";
+    configure("main: {workers: 1}");
+    must({"reload"});
+    CHECK(run_job({{"do", "inspect"}})["result"]["uid"] != 0);
+}
+
+TEST_CASE_FIXTURE(Site, "a master that started on a broken release follows the link to a good one") {
+    switch_to("one", syntax_error);
+    configure("main: {}");
+    start_master();
+    AWAIT(pool()["state"] == "failing");
+    switch_to("two");
+    CHECK(run_job()["release"] == "two");
 }

@@ -91,7 +91,7 @@ Site::Site(const Words& redis_options, const std::string& password)
 Site::~Site() {
     streams_.clear();
     if (master && !master->has_exited()) {
-        drover({"stop", "--now"});
+        drover({"stop", "--now", "--socket", "run/drover.sock"});
         CHECK(master->wait(20) == 0);
     }
     const auto text = log();

@@ -64,6 +64,9 @@ TEST_CASE_FIXTURE(Site,
     dotenv["RETRY_AFTER"] = "6";
     start("main: {workers: 2, sleep: 300ms, tries: 5}");
     AWAIT(contains(replica.command({"ROLE"}), "connected"));
+    const long roles = redis.info("cmdstat_role:calls=");
+    AWAIT(redis.info("cmdstat_role:calls=") > roles + 1);
+    CHECK_FALSE(logged("cannot use Redis"));
     const auto workers = pids();
     hold("long");
     AWAIT(replica.command({"ZCARD", "shop_queues:default:reserved"}) == "1");
@@ -297,4 +300,16 @@ TEST_CASE_FIXTURE(Site, "a worker that forges or floods its channel is cut off, 
     CHECK(finished("job") == false);
     AWAIT(!is_alive(pid) && pids().size() == 2);
     CHECK(redis.command({"DBSIZE"}) == "0");
+}
+
+TEST_CASE_FIXTURE(Site, "a key that Redis refuses to read costs only its own pool its depth") {
+    redis.command({"SET", "shop_queues:odd", "not a list"});
+    start("main: {queues: [odd, even], min_workers: 0, sleep: 200ms}, other: {min_workers: 0, idle_timeout: "
+          "100ms}");
+    AWAIT(contains(problems(), "will not tell the depth of odd: WRONGTYPE"));
+    run_job({{"queue", "even"}});
+    AWAIT(pool("other")["workers"].empty() && pool("other")["depth"] == "tracking");
+    CHECK(pool()["depth"] == "unknown");
+    redis.command({"DEL", "shop_queues:odd"});
+    AWAIT(pool()["depth"] == "tracking");
 }

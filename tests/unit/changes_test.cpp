@@ -102,7 +102,7 @@ TEST_CASE_FIXTURE(Running, "deploy: a release that cannot boot is refused, and t
     const int generation = deploy(directory);
     run(2);
     CHECK(app().refusal.generation == generation);
-    CHECK(app().refusal.error == "it broke");
+    CHECK(app().refusal.error == "in the pool main, it broke");
     CHECK(app().current.id == 1);
     push("a", 9, 10);
     run(2);

@@ -5,7 +5,9 @@ declare(strict_types=1);
 namespace Drover\Bridge;
 
 use Illuminate\Container\Container;
+use Illuminate\Queue\NullQueue;
 use Illuminate\Queue\RedisQueue;
+use Illuminate\Queue\SyncQueue;
 use Predis\Command\Processor\KeyPrefixProcessor;
 use Predis\Connection\NodeConnectionInterface;
 use RuntimeException;
@@ -19,6 +21,12 @@ final class Broker
     public function __construct(private Container $app, public string $connection)
     {
         $this->queue = $app['queue']->connection($connection);
+        if ($this->queue instanceof SyncQueue || $this->queue instanceof NullQueue) {
+            throw new RuntimeException(
+                "The connection [$connection] keeps no queue for a worker to serve. "
+                . "Set QUEUE_CONNECTION in the app, or the pool's `connection`.",
+            );
+        }
     }
 
     /**

@@ -34,13 +34,13 @@ final class Gate
     /** @param array<string, float> $settings */
     public function __construct(private Channel $channel, private array $settings, private bool $forked)
     {
+        $this->jobs = new JobReporter($channel, (int) $settings['max_crashes']);
     }
 
     public function listen(Container $app): void
     {
         $this->listening = true;
         $this->app = $app;
-        $this->jobs = new JobReporter($this->channel, (int) $this->settings['max_crashes']);
         $this->jobs->listen($app['events']);
         $app['events']->listen(WorkerStopping::class, fn (WorkerStopping $event) => $this->stopping($event));
         $app['events']->listen(Looping::class, function (Looping $event): void {
@@ -82,7 +82,7 @@ final class Gate
         $this->vitals = $vitals;
         $this->popper = new Popper($this->channel, $worker, $broker, $this->app);
         $this->title = "php artisan queue:work $connection --queue=";
-        $this->jobs->begin($input, $ready);
+        $this->jobs->begin($input, $ready, $this->app['events']);
         $this->channel->send($ready);
     }
 
@@ -168,7 +168,7 @@ final class Gate
         }
         $reason = (string) (Inside::get($event, 'reason')->value ?? '');
         if ($reason === 'timed_out' || ($reason === '' && $event->status === 1)) {
-            $this->channel->tell('timeout', '');
+            $this->channel->tell('timeout', $this->jobs->hasFailed() ? 'failed' : '');
 
             return;
         }

@@ -9,6 +9,11 @@ use Closure;
 /** Reaches the few protected members of Laravel's classes that have no accessor. */
 final class Inside
 {
+    public static function has(object $object, string $property): bool
+    {
+        return property_exists($object, $property);
+    }
+
     public static function get(object $object, string $property): mixed
     {
         return Closure::bind(static fn (): mixed => $object->$property ?? null, null, $object)();

@@ -9,11 +9,15 @@ use Illuminate\Contracts\Queue\Job;
 use Illuminate\Queue\Events\JobProcessing;
 use Illuminate\Queue\Jobs\RedisJob;
 use Illuminate\Queue\Jobs\SyncJob;
+use Illuminate\Queue\MaxAttemptsExceededException;
 use Symfony\Component\Console\Input\InputInterface;
 
 /**
  * Tells the master which job runs, and keeps the job's record: a file with the ready message, the job message and the
  * reserved payload. The master reads it only to renew or hand back a reservation, and so can the next master.
+ *
+ * An empty record means that no job can be running. One of a single byte, which takes no disk space, means that the
+ * record cannot be kept.
  */
 final class JobReporter
 {
@@ -23,13 +27,16 @@ final class JobReporter
 
     private ?Job $job = null;
     /** @var resource|false */
-    private $record = false;
+    private $record;
+    private string $readyLine = '';
     private int $recordOffset = 0;
     private ?InputInterface $input = null;
+    private bool $crashedBefore = false;
     private bool $knowsInterruptible = false;
 
     public function __construct(private Channel $channel, private int $maxCrashes)
     {
+        $this->record = @fopen(Channel::file('job'), 'we');
     }
 
     public function listen(Dispatcher $events): void
@@ -43,15 +50,18 @@ final class JobReporter
     }
 
     /** @param array<string, mixed> $ready */
-    public function begin(InputInterface $input, array $ready): void
+    public function begin(InputInterface $input, array $ready, Dispatcher $events): void
     {
+        // Only now, so that Laravel's own listener has logged the job's start first.
+        $events->listen(JobProcessing::class, function (JobProcessing $event) use ($input): void {
+            if ($this->crashedBefore && $event->job === $this->job) {
+                $this->failIfOutOfTries($event->job, $input);
+            }
+        });
         $this->input = $input;
         $this->knowsInterruptible = interface_exists(self::INTERRUPTIBLE);
-        $line = Channel::encode($ready);
-        $this->record = @fopen(Channel::file('job'), 'r+e');
-        if ($this->record !== false && @fwrite($this->record, $line) !== $this->recordOffset = strlen($line)) {
-            $this->record = false;
-        }
+        $this->readyLine = Channel::encode($ready);
+        $this->keep('');
     }
 
     private function start(Job $job, InputInterface $input): void
@@ -59,9 +69,8 @@ final class JobReporter
         $this->job = $job;
         $payload = $job->payload();
         $attempt = $job->attempts();
-        $tries = (int) ($payload['maxTries'] ?? $input->getOption('tries'));
         $delays = explode(',', (string) ($payload['backoff'] ?? $input->getOption('backoff')));
-        $isLastTry = !isset($payload['retryUntil']) && $tries > 0 && $attempt >= $tries;
+        $isLastTry = $attempt >= self::triesOf($payload, $input);
         $reserved = $job instanceof RedisJob ? (string) $job->getReservedJob() : '';
         $message = [
             'type' => 'job',
@@ -82,33 +91,59 @@ final class JobReporter
             $line = Channel::encode($message + ['text' => $reserved]);
         }
         $this->channel->write($line);
-        if (isset($payload['drover:crashes'])) {
-            $this->failIfItKeepsCrashing($job, $payload);
-        }
+        // An attempt that ended in any other way since the last crash breaks the row.
+        $this->crashedBefore = ($payload['drover:attempt'] ?? null) === $attempt - 1;
     }
 
     /** False if the record cannot be written, as on a full disk. */
     private function keep(string $entry): bool
     {
-        return $this->record !== false && fseek($this->record, $this->recordOffset) === 0
-            && @fwrite($this->record, $entry) === strlen($entry);
+        if ($this->record === false) {
+            return false;
+        }
+        $entry = $this->recordOffset === 0 ? $this->readyLine . $entry : $entry;
+        $kept = fseek($this->record, $this->recordOffset) === 0 && @fwrite($this->record, $entry) === strlen($entry);
+        $this->recordOffset = $kept ? strlen($this->readyLine) : 0;
+        if (!$kept) {
+            @ftruncate($this->record, 1);
+        }
+
+        return $kept;
     }
 
     /** @param array<string, mixed> $payload */
-    private function failIfItKeepsCrashing(Job $job, array $payload): void
+    private static function triesOf(array $payload, InputInterface $input): int
     {
-        $crashes = (int) $payload['drover:crashes'];
-        // An attempt that ended in any other way since the last crash breaks the row.
-        $inARow = $payload['drover:attempt'] === $job->attempts() - 1;
-        if ($this->maxCrashes === 0 || $crashes < $this->maxCrashes || !$inARow) {
+        $tries = isset($payload['retryUntil']) ? 0 : (int) ($payload['maxTries'] ?? $input->getOption('tries'));
+
+        return $tries > 0 ? $tries : PHP_INT_MAX;
+    }
+
+    /** Out of tries, Laravel would fail it too, with the same exception, but could not say why. */
+    private function failIfOutOfTries(Job $job, InputInterface $input): void
+    {
+        $payload = $job->payload();
+        [$name, $crashes, $cause] = [$job->resolveName(), (int) $payload['drover:crashes'], $payload['drover:cause']];
+        if ($job->attempts() > self::triesOf($payload, $input)) {
+            $error = new MaxAttemptsExceededException(
+                "$name has been attempted too many times. The last attempt took its worker down: $cause",
+            );
+            if (Inside::has($error, 'job')) {
+                Inside::set($error, 'job', $job);
+            }
+        } elseif ($this->maxCrashes > 0 && $crashes >= $this->maxCrashes) {
+            $error = new WorkerCrashed("$name took its worker down $crashes times in a row. The last time: $cause");
+        } else {
             return;
         }
         // The failed-jobs store gets the payload with a clean count, so that `queue:retry` starts afresh.
         Inside::set($job, 'job', str_replace("\"drover:crashes\":$crashes", '"drover:crashes":0', $job->getRawBody()));
-        $job->fail(new WorkerCrashed(
-            "{$job->resolveName()} took its worker down $crashes times in a row. "
-            . "The last time: {$payload['drover:cause']}",
-        ));
+        $job->fail($error);
+    }
+
+    public function hasFailed(): bool
+    {
+        return $this->job !== null && $this->job->hasFailed();
     }
 
     /** Reports the outcome of the job that has just ended, if there was one. */
