@@ -254,10 +254,10 @@ TEST_CASE_FIXTURE(Site, "short forms work where they are unambiguous, and slips 
     CHECK_HAS(must({"pause", "main"}), "shop/main: paused");
     CHECK_HAS(drover({"statsu"}).text, "did you mean `status`?");
     CHECK_HAS(drover({"check", "--boot", "current", "shp"}).text, "no app is named `shp`");
-    for (const auto& [pools, advice] : {std::pair{"main: {queues: high default}", "put commas"},
-                                        {"main: {balance: false}", "is `priority`"},
-                                        {"main: {args: ${X}}", "in quotes"}}) {
-        configure(pools);
-        CHECK_HAS(drover({"check"}).text, advice);
+    for (const auto& slip : {std::pair{"main: {queues: high default}", "put commas"},
+                             {"main: {balance: false}", "is `priority`"},
+                             {"main: {args: ${X}}", "in quotes"}}) {
+        configure(slip.first);
+        CHECK_HAS(drover({"check"}).text, slip.second);
     }
 }

@@ -1,6 +1,7 @@
 faults = shared_module('faults', 'faults.cpp',
   dependencies: [cpp.find_library('dl'), dependency('threads')],
-  override_options: ['b_sanitize=none'])
+  override_options: ['b_sanitize=none'],
+  build_by_default: false)
 
 paths = []
 foreach name, path : {'SOURCE_ROOT': meson.project_source_root(), 'BUILD_ROOT': meson.project_build_root(),
@@ -25,6 +26,7 @@ e2e_tests = executable('e2e-tests',
     'workers_test.cpp',
   ),
   cpp_args: paths,
-  dependencies: [core, doctest],
+  dependencies: core,
   link_with: doctest_main,
-  override_options: ['optimization=0'])
+  override_options: test_options,
+  build_by_default: false)

@@ -10,6 +10,8 @@ unit_tests = executable('unit-tests',
     'simulation_test.cpp',
     'world.cpp',
   ),
-  dependencies: [core, doctest],
-  link_with: doctest_main)
+  dependencies: core,
+  link_with: doctest_main,
+  override_options: test_options,
+  build_by_default: false)
 test('unit', unit_tests, timeout: 300)
