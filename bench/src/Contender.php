@@ -70,6 +70,7 @@ final class Contender
         // The two timeouts are cut from 30 s and 5 min only so that a long idle spell need not be waited for.
         $pool = ['queues' => $queues, 'min_workers' => $least, 'max_workers' => $most, 'idle_timeout' => '1s'];
         $app = ['directory' => '.', 'pools' => ['main' => $pool]];
+        $app['php'] = $this->tuning === 'no FFI' ? ['php', '-d', 'ffi.enable=0'] : 'php';
         $app['template_timeout'] = count($queues) > 1 ? '1s' : '5m';
         $config = ['socket' => 'drover.sock', 'state_directory' => '.', 'apps' => ['shop' => $app]];
         file_put_contents("$site->root/drover.yaml", json_encode($config));

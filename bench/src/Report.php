@@ -64,7 +64,7 @@ final class Report
         }
         echo "\n| Ratio | Measured | Target | |\n|---|---|---|---|\n";
         $best = fn (string $measure, string $pattern): float => min($this->medians($measure, $pattern) ?: [NAN]);
-        $ours = fn (string $measure): float => $best($measure, '/^Drover/');
+        $ours = fn (string $measure): float => $best($measure, '/^Drover$/');
         [$polling, $peers] = ['/^(Supervisor|Horizon)(, tuned)?$/', '/^(Supervisor|Horizon)/'];
         $ratios = [
             ['Dispatch to start: best polling peer / Drover', $best('latency', $polling) / $ours('latency'), 25, INF],
@@ -97,7 +97,7 @@ final class Report
             foreach ($medians as $name => $figure) {
                 $y += 23;
                 $width = max(1, round(200 * $figure / max($medians)));
-                $colour = $name === 'Drover' ? '#0b7a55' : '#a7b0ba';
+                $colour = str_starts_with($name, 'Drover') ? '#0b7a55' : '#a7b0ba';
                 [$bar, $top, $label] = [$left + 150, $y - 12, $left + 156 + $width];
                 $text = self::format($figure);
                 $svg .= "<text x='$left' y='$y'>$name</text><text x='$label' y='$y'>$text</text>"

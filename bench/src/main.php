@@ -18,6 +18,7 @@ $wanted = static fn (string $option, string $name): bool => (bool) preg_match("~
 $all = ['latency', 'burst', 'idle', 'deploy', 'throughput'];
 $entries = [
     [new Contender('Drover', 'drover'), [...$all, 'zero']],
+    [new Contender('Drover, no FFI', 'drover', 'no FFI'), ['burst']],
     [new Contender('Bare worker', 'bare'), ['throughput']],
     [new Contender('Bare worker, blocking', 'bare', 'blocking'), ['latency']],
 ];

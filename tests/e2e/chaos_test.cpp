@@ -27,7 +27,9 @@ struct Chaos : Site {
     std::map<std::string, int> faults;
     long dispatched = 0;
 
-    Chaos() : Site({"--appendonly", "yes", "--appendfsync", "always"}) {}
+    Chaos() : Site({"--appendonly", "yes", "--appendfsync", "always"}) {
+        dotenv["RETRY_AFTER"] = fmt::format("{}", retry_after);
+    }
 
     static std::string pools(unsigned most) {
         return fmt::format("main: {{queues: [a, b], min_workers: 1, max_workers: {}, tries: 0, max_crashes: "

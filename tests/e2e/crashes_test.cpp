@@ -7,6 +7,7 @@
 
 #include "os/cgroup.hpp"
 #include "os/clock.hpp"
+#include "os/files.hpp"
 #include "os/machine.hpp"
 #include "os/process.hpp"
 #include "site.hpp"
@@ -283,4 +284,23 @@ TEST_CASE_FIXTURE(Site, "kill_memory does not count what an earlier job left run
     await_job_age(*this, pid, os::now() - starts("innocent")[0]["at"].get<double>() + 0.5);
     open("innocent");
     CHECK(finished("innocent") == false);
+}
+
+TEST_CASE_FIXTURE(Site, "a process that has been given a dead worker's pid is not taken for it") {
+    start("main: {workers: 1, tries: 2}");
+    const int pid = hold("job");
+    master->signal(SIGKILL);
+    master->wait();
+    kill(pid, SIGKILL);
+    // A pid cannot be asked for, so the worker's entry is given the stranger's.
+    Child stranger({.argv = {"sh", "-c", "sleep 7050; exit"}});
+    AWAIT(processes("sleep 7050").size() == 2);
+    const auto file = os::match_files(root + "/run/drover.sock.d", "*.worker").at(0);
+    Json entry = Json::parse(os::read_file(file, 4096));
+    entry["pid"] = stranger.pid();
+    put(file, entry.dump());
+    start_master();
+    AWAIT(started("job") == 2);
+    must({"stop", "--now"});
+    CHECK(processes("sleep 7050").size() == 2);
 }

@@ -20,6 +20,7 @@ class Remote extends Command
     public function handle()
     {
         $this->createTables();
+        stream_set_timeout(STDIN, -1); // a socket would otherwise end after a quiet minute
         while (($line = fgets(STDIN)) !== false) {
             $request = json_decode($line, true);
             try {
