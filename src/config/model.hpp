@@ -6,6 +6,7 @@
 
 #include "base/account.hpp"
 #include "base/units.hpp"
+#include "config/program.hpp"
 
 namespace drover::config {
 
@@ -70,6 +71,16 @@ struct Launch {
     bool operator==(const Launch&) const = default;
 };
 
+struct LogFile {
+    std::string path;               ///< Empty: none.
+    Bytes max_size = 50 * megabyte; ///< 0: never rotated.
+    int keep = 10;
+
+    bool operator==(const LogFile&) const = default;
+};
+
+enum class LogFormat { text, json };
+
 struct App {
     std::string name;
     Launch launch;
@@ -77,6 +88,8 @@ struct App {
     Seconds boot_timeout = 60;
     Seconds template_timeout = 300;
     std::vector<Pool> pools;
+    std::vector<Program> programs;
+    LogFile log;
 
     bool operator==(const App&) const = default;
 };
@@ -86,6 +99,9 @@ struct Config {
     std::string state_directory; ///< Likewise.
     int max_workers = worker_limit;
     std::vector<App> apps;
+    std::vector<Program> programs; ///< Those outside any app.
+    LogFormat log_format = LogFormat::text;
+    LogFile log;
 
     bool operator==(const Config&) const = default;
 };
