@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include <fmt/core.h>
+#include <fnmatch.h>
 
 namespace drover {
 namespace {
@@ -62,6 +63,13 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
         result += part;
     }
     return result;
+}
+
+bool matches(std::string_view pattern, const std::string& text) {
+    std::string glob;
+    for (const char c : pattern)
+        glob += c == '*' ? std::string(1, c) : std::string{'\\', c};
+    return fnmatch(glob.c_str(), text.c_str(), 0) == 0;
 }
 
 std::string count_of(long count, std::string_view noun) {

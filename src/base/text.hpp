@@ -11,6 +11,9 @@ std::string lower(std::string_view text);
 std::vector<std::string> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
+/// In `pattern`, `*` stands for any run of characters, and nothing else is special.
+bool matches(std::string_view pattern, const std::string& text);
+
 /// "1 worker", "2 workers".
 std::string count_of(long count, std::string_view noun);
 

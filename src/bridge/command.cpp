@@ -46,9 +46,12 @@ os::Command php_command(const config::Launch& launch, const std::string& script,
 
 std::vector<std::string> worker_arguments(const config::Pool& pool) {
     const auto& work = pool.work;
-    std::vector<std::string> arguments{fmt::format("sleep={}", work.sleep), fmt::format("rest={}", work.rest),
+    std::vector<std::string> arguments{fmt::format("sleep={}", work.sleep),
+                                       fmt::format("rest={}", work.rest),
                                        fmt::format("max_crashes={}", work.max_crashes),
-                                       fmt::format("nice={}", work.nice), "queue:work"};
+                                       fmt::format("nice={}", work.nice),
+                                       fmt::format("force={:d}", work.force),
+                                       "queue:work"};
     if (!work.connection.empty())
         arguments.push_back(work.connection);
     // Only for Laravel's banner and events: what a worker pops comes with its admission.
@@ -61,14 +64,18 @@ std::vector<std::string> worker_arguments(const config::Pool& pool) {
     arguments.insert(arguments.end(),
                      {fmt::format("--timeout={:.0f}", work.timeout), fmt::format("--tries={}", work.tries),
                       "--backoff=" + work.backoff, "--sleep=0.000001", "--memory=1000000000"});
-    if (work.force)
-        arguments.emplace_back("--force");
     arguments.insert(arguments.end(), work.args.begin(), work.args.end());
     return arguments;
 }
 
 os::Command worker_command(const config::Launch& launch, const std::string& script, const std::string& token,
                            const std::vector<std::string>& arguments) {
+    return php_command(launch, script, token, {}, arguments);
+}
+
+os::Command probe_command(const config::Launch& launch, const std::string& script, const std::string& token,
+                          const std::string& title, std::vector<std::string> arguments) {
+    arguments.insert(arguments.begin(), {"probe", title});
     return php_command(launch, script, token, {}, arguments);
 }
 

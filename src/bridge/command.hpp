@@ -16,6 +16,9 @@ std::vector<std::string> worker_arguments(const config::Pool& pool);
 /// `script` is the bridge's main.php. The result refers to `launch`.
 os::Command worker_command(const config::Launch& launch, const std::string& script, const std::string& token,
                            const std::vector<std::string>& arguments);
+/// `arguments` are the connection, and further options of `queue:work`.
+os::Command probe_command(const config::Launch& launch, const std::string& script, const std::string& token,
+                          const std::string& title, std::vector<std::string> arguments);
 os::Command template_command(const config::Launch& launch, const std::string& script,
                              const std::string& token, const std::string& title);
 

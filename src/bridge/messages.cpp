@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "control/json.hpp"
+#include "queues/redis_scripts.hpp"
 
 namespace drover::bridge {
 namespace {
@@ -22,7 +23,13 @@ const std::map<std::string, Type> types{{"ready", Type::ready},
                                         {"fatal", Type::fatal},
                                         {"template", Type::template_ready},
                                         {"needs_socket", Type::needs_socket},
-                                        {"fork_failed", Type::fork_failed}};
+                                        {"fork_failed", Type::fork_failed},
+                                        {"settled", Type::settled},
+                                        {"paused", Type::paused},
+                                        {"depth", Type::depth},
+                                        {"found", Type::found},
+                                        {"answer", Type::answer},
+                                        {"refusal", Type::refusal}};
 
 /// Cut to a size, because the master keeps it.
 std::string text_of(const Json& object, const char* key, std::size_t limit = 2000) {
@@ -41,11 +48,11 @@ queues::Broker broker_of(const Json& object) {
     return {text_of(object, "connection"),
             text_of(object, "driver"),
             text_of(object, "queue"),
-            text_of(object, "obstacle"),
             {text_of(object, "host"), count_of(object, "port"), text_of(object, "username"),
              text_of(object, "password"), count_of(object, "database")},
             text_of(object, "prefix"),
-            number_of(object, "retry_after", 1e9)};
+            std::max(0.1, number_of(object, "poll", 60)),
+            object.value("pausable", false)};
 }
 
 void read_job(const Json& object, Message& message) {
@@ -54,7 +61,14 @@ void read_job(const Json& object, Message& message) {
                    number_of(object, "timeout", 1e9), object.value("interruptible", false),
                    number_of(object, "started", 1e12)};
     message.reservation = {count_of(object, "number"), number_of(object, "backoff", 1e9),
+                           number_of(object, "lease", 1e9),
                            static_cast<std::size_t>(count_of(object, "length")), object.value("text", "")};
+}
+
+void read_depth(const Json& object, Message& message) {
+    message.text = text_of(object, "queue");
+    message.reading = {count_of(object, "waiting"), number_of(object, "oldest", 1e12),
+                       object.value("capped", false), object.value("later", false)};
 }
 
 } // namespace
@@ -71,6 +85,10 @@ std::optional<Message> parse_message(std::string_view line) {
             message.broker = broker_of(object);
         else if (message.type == Type::job)
             read_job(object, message);
+        else if (message.type == Type::paused)
+            message.text = object.value("queues", "");
+        else if (message.type == Type::depth)
+            read_depth(object, message);
         else if (message.type == Type::done && message.text != "done" && message.text != "released" &&
                  message.text != "failed")
             return std::nullopt;
@@ -91,8 +109,8 @@ std::optional<Record> parse_record(std::string_view content) {
     auto job = take(Type::job);
     if (!ready || !job)
         return std::nullopt;
-    // What follows the payload is left over from a longer one.
-    job->reservation.payload =
+    // What follows the ticket is left over from a longer one.
+    job->reservation.ticket =
         content.size() < job->reservation.length ? "" : content.substr(0, job->reservation.length);
     return Record{ready->broker, job->job, std::move(job->reservation)};
 }
@@ -103,6 +121,32 @@ std::string admit_order(const std::string& queues, int max_jobs, Bytes memory) {
 
 std::string fork_order(const std::string& token, const std::vector<std::string>& arguments) {
     return to_line({{"type", "fork"}, {"token", token}, {"arguments", arguments}});
+}
+
+std::string check_order(const std::string& queues) {
+    return to_line({{"type", "check"}, {"queues", queues}});
+}
+
+std::string scripts_request() {
+    return to_line(
+        {{"type", "scripts"}, {"depth", queues::depth_script}, {"hand_back", queues::hand_back_script}});
+}
+
+std::string read_request(const std::vector<std::string>& queues) {
+    return to_line({{"type", "read"}, {"queues", queues}});
+}
+
+std::string find_request(const std::vector<std::string>& patterns) {
+    return to_line({{"type", "find"}, {"patterns", patterns}});
+}
+
+std::string reservation_request(const char* type, const std::string& queue, const std::string& ticket,
+                                Seconds seconds, const std::string& crash) {
+    return to_line({{"type", type},
+                    {"queue", queue},
+                    {"ticket", ticket},
+                    {"seconds", static_cast<long>(seconds)},
+                    {"crash", crash}});
 }
 
 std::string plain_order(std::string_view type) {

@@ -12,8 +12,8 @@
 namespace drover::bridge {
 
 constexpr std::size_t line_limit = 1 << 20;
-/// The largest payload whose reservation is looked after.
-constexpr std::size_t payload_limit = 16 << 20;
+/// The largest ticket, and so on Redis the largest payload, whose reservation is looked after.
+constexpr std::size_t ticket_limit = 16 << 20;
 
 /// A record of this size is not being kept. An empty one means that its worker runs no job, and will start
 /// none unadmitted.
@@ -23,17 +23,20 @@ constexpr std::size_t unkept_record_size = 1;
 struct Reservation {
     int number = 0; ///< Which of the worker's jobs this is, from 1.
     Seconds backoff = 0;
-    std::size_t length = 0;
-    std::string payload; ///< Comes on the channel only when the worker cannot write its record.
+    Seconds lease = 0;      ///< How long it lasts unless it is renewed.
+    std::size_t length = 0; ///< Of the ticket that names it; 0 if there is none.
+    std::string ticket;     ///< Comes on the channel only when the worker cannot write its record.
 };
 
 struct Message {
     enum class Type {
         ready,   ///< text: the `queue:restart` stamp.
         waiting, ///< text: the limit that it has reached, if any.
-        idle,
+        idle,    ///< text: `maintenance` if that is why.
         job,
-        done, ///< text: the outcome.
+        settled, ///< The running job has ended its own reservation.
+        paused,  ///< text: a comma list of those queues, of the ones asked about, that are.
+        done,    ///< text: the outcome.
         stamp,
         pop_error, ///< text: empty once pops work again.
         opcache,   ///< text: `full` or `reset`.
@@ -43,6 +46,10 @@ struct Message {
         template_ready, ///< text: why it cannot fork, if it cannot.
         needs_socket,   ///< A template without FFI, whose output is a pipe.
         fork_failed,    ///< text: the worker's token.
+        depth,          ///< From the probe, as are the rest. text: the queue.
+        found,          ///< text: a queue that matches a pattern.
+        answer,         ///< Ends a request. text: `yes` or `no`.
+        refusal,        ///< Likewise. text: the error.
     };
 
     Type type = Type::idle;
@@ -52,6 +59,7 @@ struct Message {
     queues::Broker broker;
     policy::Job job;
     Reservation reservation;
+    queues::Reading reading;
 };
 
 /// Nothing for a line that the bridge cannot have sent. The sender runs the app's code, so nothing is
@@ -69,6 +77,16 @@ std::optional<Record> parse_record(std::string_view content);
 
 std::string admit_order(const std::string& queues, int max_jobs, Bytes memory);
 std::string fork_order(const std::string& token, const std::vector<std::string>& arguments);
+/// Asks which of a comma list of queues are paused.
+std::string check_order(const std::string& queues);
+
+std::string scripts_request();
+std::string read_request(const std::vector<std::string>& queues);
+std::string find_request(const std::vector<std::string>& patterns);
+/// `type` is `renew`, with the lease, or `hand_back`, with the back-off.
+std::string reservation_request(const char* type, const std::string& queue, const std::string& ticket,
+                                Seconds seconds, const std::string& crash);
+
 /// `attached`, `recall`, `wake` or `leave`.
 std::string plain_order(std::string_view type);
 

@@ -38,6 +38,13 @@ void print_problem(std::string_view indent, const std::string& text) {
         fmt::print("{}! {}\n", indent, printable(line));
 }
 
+Row queue_row(const Json& queue) {
+    const Json& oldest = queue["oldest_wait_seconds"];
+    return {cell(queue["name"]) + (queue["paused"] ? " (queue:pause)" : ""),
+            cell(queue["waiting"]) + (queue["waiting_capped"] ? "+" : ""),
+            oldest.is_null() ? "-" : format_duration(oldest), cell(queue["running"]), cell(queue["workers"])};
+}
+
 Row worker_row(const Json& worker) {
     const Json& job = worker["job"];
     return {cell(worker["pid"]),
@@ -63,10 +70,8 @@ void print_pool(const Json& app, const Json& pool) {
                cell(pool["balance"]), cell(jobs["done"]), cell(jobs["released"]), cell(jobs["failed"]));
     for (const Json& problem : pool["problems"])
         print_problem("    ", problem);
-    std::vector<Row> rows{{"QUEUE", "WAITING", "RUNNING", "WORKERS"}};
-    for (const Json& queue : pool["queues"])
-        rows.push_back(
-            {cell(queue["name"]), cell(queue["waiting"]), cell(queue["running"]), cell(queue["workers"])});
+    std::vector<Row> rows{{"QUEUE", "WAITING", "OLDEST", "RUNNING", "WORKERS"}};
+    std::ranges::transform(pool["queues"], std::back_inserter(rows), queue_row);
     print_table(rows);
     if (pool["workers"].empty())
         return;

@@ -13,6 +13,10 @@ namespace drover::config {
 /// The most workers that a queue, a pool or the host may be given.
 constexpr int worker_limit = 10'000;
 
+/// The most queues that a pool may name, and that patterns may find on one connection.
+constexpr std::size_t queue_limit = 5'000;
+constexpr std::size_t queue_name_limit = 200;
+
 enum class Balance { automatic, simple, priority };
 
 struct Queue {
@@ -21,6 +25,7 @@ struct Queue {
     int min_workers = 0;
     int max_workers = worker_limit;
 
+    [[nodiscard]] bool is_pattern() const { return name.find('*') != std::string::npos; }
     bool operator==(const Queue&) const = default;
 };
 
@@ -55,6 +60,7 @@ struct Pool {
     Seconds stop_timeout = 0;
     Seconds kill_grace = 5;
     Seconds pop_timeout = 30;
+    Seconds poll = 0; ///< 0: what suits the driver.
     WorkOptions work;
 
     bool operator==(const Pool&) const = default;

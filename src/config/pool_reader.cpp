@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -12,18 +13,19 @@
 namespace drover::config {
 namespace {
 
-constexpr std::size_t queue_limit = 5'000;
+constexpr std::size_t pattern_limit = 50;
 constexpr int count_limit = 1'000'000'000;
 
 void add_queue(const Field& field, const Queue& queue, std::set<std::string>& seen,
                std::vector<Queue>& into) {
     const auto& name = queue.name;
-    if (name.empty() || name.size() > 200 || printable(name) != name)
+    if (name.empty() || name.size() > queue_name_limit || printable(name) != name)
         field.error("a queue's name needs 1 to 200 printable characters, in UTF-8");
     else if (name.find(',') != std::string::npos)
         field.error(fmt::format("`{}` names several queues; give each its own entry", name));
-    else if (name.find('*') != std::string::npos)
-        field.error(fmt::format("`{}` is a pattern; list the queues by name", name));
+    else if (queue.is_pattern() && queue.min_workers > 0)
+        field.error(
+            fmt::format("the queues of `{}` come and go, so they have no min_workers; set the pool's", name));
     else if (!seen.insert(name).second)
         field.error(fmt::format("the queue `{}` is listed twice; remove one", name));
     else if (into.emplace_back(queue).name.find(' ') != std::string::npos)
@@ -64,6 +66,8 @@ std::vector<Queue> read_queues(const Field& field) {
         field.error("lists no queue; name one, or remove the key to serve the connection's default queue");
     if (queues.size() > queue_limit)
         field.error(fmt::format("more than {} queues; split the pool", queue_limit));
+    if (std::cmp_greater(std::ranges::count_if(queues, &Queue::is_pattern), pattern_limit))
+        field.error(fmt::format("more than {} patterns; use wider ones", pattern_limit));
     return queues;
 }
 
@@ -187,7 +191,7 @@ const std::vector<std::string>& pool_keys() {
         "connection",   "queues",       "balance",    "workers",     "min_workers", "max_workers",
         "idle_timeout", "max_jobs",     "max_time",   "memory",      "kill_memory", "timeout",
         "tries",        "backoff",      "sleep",      "rest",        "force",       "nice",
-        "args",         "stop_timeout", "kill_grace", "pop_timeout", "max_crashes"};
+        "args",         "stop_timeout", "kill_grace", "pop_timeout", "max_crashes", "poll"};
     return keys;
 }
 
@@ -223,6 +227,9 @@ Pool read_pool_keys(const Field& field, Pool base) {
         if (const auto* f = section.find(key))
             f->size(*into);
     }
+    if (const auto* f = section.find("poll");
+        f && f->duration(pool.poll) && (pool.poll < 0.01 || pool.poll > 3600))
+        f->error("expected 10ms to 1h; remove the key to poll as suits the driver");
     read_size(section, pool);
     read_work_options(section, pool.work);
     return pool;
@@ -233,7 +240,10 @@ void check_pool(const Field& field, const Pool& pool) {
     long reserved = 0;
     for (const auto& queue : pool.queues) {
         reserved += queue.min_workers;
-        if (pool.balance == Balance::priority && queue != Queue{queue.name})
+        if (queue.is_pattern() && pool.balance != Balance::automatic)
+            field.error(fmt::format(
+                "`{}` is a pattern, which needs `balance: auto`; give it a pool of its own", queue.name));
+        else if (pool.balance == Balance::priority && queue != Queue{queue.name})
             field.error("with `balance: priority` each worker serves every queue; remove the queues' own "
                         "weights and limits");
     }

@@ -4,9 +4,9 @@
 
 #include <fmt/core.h>
 
-#include "os/clock.hpp"
+#include "master/probe.hpp"
 #include "policy/configure.hpp"
-#include "policy/reports.hpp"
+#include "queues/redis_source.hpp"
 
 namespace drover::master {
 namespace {
@@ -14,137 +14,53 @@ namespace {
 /// By then `retry_after` has returned what a link that nobody uses still holds.
 constexpr Seconds longest_hand_back = 3600;
 
-policy::Post find_pool(policy::Host& host, const PoolName& name) {
-    const auto app = host.apps.find(name.first);
-    if (app == host.apps.end())
-        return {};
-    const auto pool = app->second.pools.find(name.second);
-    return pool == app->second.pools.end() ? policy::Post{} : policy::Post{&app->second, &pool->second};
-}
-
 PoolName name_of(policy::Post post) {
     return {post.app->config.name, post.pool->config.name};
 }
 
 } // namespace
 
-template <class Visit>
-void Link::each_watcher(const std::string& key, Visit visit) {
-    for (auto [watcher, end] = watchers_.equal_range(key); watcher != end; ++watcher) {
-        if (const auto post = find_pool(context_.host, watcher->second.first); post.pool)
-            visit(post, watcher->second.second);
+std::shared_ptr<Link> Brokers::open(const policy::App& app, const policy::Pool& pool,
+                                    const queues::Broker& broker, int generation,
+                                    const config::Launch& launch) {
+    if (broker.is_native()) {
+        auto& link = links_[{broker.redis, launch.user.uid, 0, {}}];
+        if (!link)
+            link = std::make_shared<Link>(context_, "Redis at " + broker.redis.label(),
+                                          [&](const auto& handlers) {
+                                              return std::make_unique<queues::RedisSource>(
+                                                  context_.loop, broker.redis, launch.user, handlers);
+                                          });
+        return link;
     }
-}
-
-Link::Link(Context& context, const queues::RedisAddress& address, const Account& user)
-    : context_(context), label_("Redis at " + address.label()),
-      connection_(context.loop, address, user, {[this] { up(); }, [this](const auto& why) { down(why); }}),
-      depth_(context.loop, connection_, address, user,
-             {[this](const auto& key) {
-                  each_watcher(key, [](policy::Post post, const auto& queue) {
-                      policy::depth_asked(*post.pool, queue);
-                  });
-              },
-              [this](const auto& key, auto waiting) { record(key, waiting); },
-              [this](const auto& key, const auto& why) { refused(key, why); }}),
-      reservations_(connection_) {}
-
-void Link::watch(Watchers watchers) {
-    watchers_ = std::move(watchers);
-    refusals_.clear();
-    std::set<std::string> keys;
-    for (const auto& entry : watchers_)
-        keys.insert(entry.first);
-    depth_.watch(keys);
-    if (!error_.empty())
-        down("");
-}
-
-void Link::up() {
-    ++connections_;
-    reservations_.connection_up();
-    depth_.connection_up();
-    // With queues to read, only a reading proves it: a replica, or a server that is loading, also says hello.
-    if (watchers_.empty() && !error_.empty())
-        recovered();
-    context_.plan_now();
-}
-
-void Link::down(const std::string& why) {
-    if (error_.empty()) {
-        down_since_ = os::now();
-        context_.note(
-            Level::error,
-            fmt::format("cannot use {}: {}; trying again, and keeping every queue served", label_, why));
-    }
-    if (!why.empty()) {
-        error_ = fmt::format("cannot use {}: {}", label_, why);
-        depth_.connection_down();
-    }
-    for (const auto& [key, watcher] : watchers_) {
-        if (const auto post = find_pool(context_.host, watcher.first);
-            post.pool && post.pool->depth != policy::Depth::unknown)
-            policy::depth_lost(*post.pool);
-    }
-    context_.plan_soon();
-}
-
-void Link::recovered() {
-    context_.note(Level::info,
-                  fmt::format("{} answers again, after {}", label_, format_duration(down_for(os::now()))));
-    error_.clear();
-    // Boots that failed for want of Redis need not wait out their back-off.
-    for (const auto& [key, watcher] : watchers_) {
-        if (const auto post = find_pool(context_.host, watcher.first); post.pool)
-            post.pool->retry_at = long_ago;
-    }
-}
-
-void Link::record(const std::string& key, std::int64_t waiting) {
-    if (!error_.empty())
-        recovered();
-    std::erase_if(refusals_, [&](const auto& entry) { return entry.second.first == key; });
-    each_watcher(key, [&](policy::Post post, const std::string& name) {
-        policy::Pool& pool = *post.pool;
-        const auto queue = pool.queues.find(name);
-        if (queue == pool.queues.end() || (!refusals_.empty() && refusals_.contains(name_of(post))))
-            return;
-        const auto before = pool.depth == policy::Depth::known ? queue->second.waiting : -1;
-        policy::depth_read(pool, name, waiting);
-        if (queue->second.waiting > before)
-            context_.plan_now();
-        else if (queue->second.waiting < before)
-            context_.plan_soon();
-        if (queue->second.waiting == 0)
-            depth_.recheck(key);
-    });
-}
-
-void Link::refused(const std::string& key, const std::string& why) {
-    if (!error_.empty())
-        recovered();
-    each_watcher(key, [&](policy::Post post, const std::string& queue) {
-        const auto text = fmt::format("{} will not tell the depth of {}: {}", label_, queue, why);
-        if (!refusals_.try_emplace(name_of(post), key, text).second)
-            return;
-        context_.note(Level::error, post, text);
-        policy::depth_lost(*post.pool);
-        context_.plan_now();
-    });
-}
-
-std::string Link::refusal(const PoolName& pool) const {
-    const auto found = refusals_.find(pool);
-    return found == refusals_.end() ? "" : found->second.second;
-}
-
-std::shared_ptr<Link> Brokers::link_for(const queues::Broker& broker, const Account& user) {
-    if (!broker.is_native())
-        return nullptr;
-    auto& link = links_[{broker.redis, user.uid}];
+    // An option such as --env changes what the connection is.
+    auto arguments = pool.config.work.args;
+    arguments.insert(arguments.begin(), broker.connection);
+    auto identity = arguments;
+    identity.insert(identity.end(), {app.config.name, launch.directory});
+    auto& link = links_[{{}, launch.user.uid, generation, identity}];
     if (!link)
-        link = std::make_shared<Link>(context_, broker.redis, user);
+        link = std::make_shared<Link>(
+            context_, fmt::format("the connection `{}` of {}", broker.connection, app.config.name),
+            [&](const auto& handlers) {
+                return std::make_unique<Probe>(
+                    context_, probes_,
+                    ProbeProcess::Plan{app.config.name, launch, arguments, app.config.boot_timeout},
+                    handlers);
+            });
     return link;
+}
+
+std::shared_ptr<Link> Brokers::link_for(policy::Post post, const queues::Broker& broker,
+                                        const std::string& release, const Account& user) {
+    if (broker.connection.empty() && !broker.is_native())
+        return nullptr;
+    const auto& [app, pool, worker] = post;
+    auto launch =
+        (app->candidate && app->candidate->id == worker->generation ? *app->candidate : app->current).launch;
+    launch.directory = release;
+    launch.user = user;
+    return open(*app, *pool, broker, worker->generation, launch);
 }
 
 void Brokers::learn(policy::Post post, const queues::Broker& broker) {
@@ -152,16 +68,11 @@ void Brokers::learn(policy::Post post, const queues::Broker& broker) {
         post.pool->removed)
         return;
     const auto [entry, is_new] = known_.try_emplace(name_of(post));
-    if (!is_new && entry->second.broker == broker)
+    if (!is_new && entry->second.broker == broker &&
+        (broker.is_native() || entry->second.generation == post.app->current.id))
         return;
-    entry->second = {broker, post.pool->config.work.connection};
-    policy::set_default_queue(*post.pool, broker.default_queue);
-    if (!broker.is_native())
-        context_.note(
-            Level::warning, {post.app, post.pool},
-            fmt::format("Drover cannot read the depth of {}, so every queue keeps a worker, and reservations "
-                        "are left to retry_after",
-                        broker.obstacle));
+    entry->second = {broker, post.pool->config.work.connection, post.app->current.id};
+    policy::set_default_queue(*post.app, *post.pool, broker.default_queue);
     rewatch();
     context_.plan_now();
 }
@@ -181,21 +92,15 @@ void Brokers::rewatch() {
         return outdated;
     });
     watching_.clear();
-    std::map<Link*, Link::Watchers> watchers;
+    std::map<Link*, std::vector<std::pair<PoolName, queues::Broker>>> pools;
     for (const auto& [name, known] : known_) {
-        policy::App& app = context_.host.apps.at(name.first);
-        policy::Pool& pool = app.pools.at(name.second);
-        const auto link = link_for(known.broker, app.current.launch.user);
-        if (!link) {
-            policy::depth_lost(pool);
-            continue;
-        }
-        watching_[name] = link;
-        for (const auto& [queue, state] : pool.queues)
-            watchers[link.get()].emplace(known.broker.key_prefix + queue, std::pair(name, queue));
+        const auto post = find_pool(context_.host, name);
+        const auto& current = post.app->current;
+        watching_[name] = open(*post.app, *post.pool, known.broker, current.id, current.launch);
+        pools[watching_[name].get()].emplace_back(name, known.broker);
     }
-    for (auto& [address, link] : links_)
-        link->watch(std::move(watchers[link.get()]));
+    for (auto& [identity, link] : links_)
+        link->watch(pools[link.get()]);
 }
 
 void Brokers::confirm_empty(policy::Post post, const std::string& queue) {
@@ -204,20 +109,27 @@ void Brokers::confirm_empty(policy::Post post, const std::string& queue) {
         return;
     const auto name = name_of(post);
     if (Link* link = link_of(name))
-        link->depth().recheck(known_.at(name).broker.key_prefix + queue);
+        link->source().recheck(known_.at(name).broker.key_prefix + queue);
 }
 
-void Brokers::drop_unused(Seconds now) {
+void Brokers::review(Seconds now) {
     std::erase_if(links_, [&](const auto& entry) {
         const auto& link = entry.second;
+        link->review(now);
         return link.use_count() == 1 &&
-               (!link->reservations().has_pending() || link->down_for(now) > longest_hand_back);
+               (!link->source().is_handing_back() || link->down_for(now) > longest_hand_back);
     });
+}
+
+bool Brokers::close() {
+    watching_.clear();
+    links_.clear();
+    return probes_.empty();
 }
 
 bool Brokers::is_handing_back(Seconds now, Seconds patience) const {
     return std::ranges::any_of(links_, [&](const auto& entry) {
-        return entry.second->reservations().has_pending() && entry.second->down_for(now) < patience;
+        return entry.second->source().is_handing_back() && entry.second->down_for(now) < patience;
     });
 }
 

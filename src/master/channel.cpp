@@ -12,7 +12,10 @@ constexpr std::size_t byte_limit = 64 << 20;
 /// What is not part of a worker's every turn is rare, and may cost a line of the log.
 int weight_of(bridge::Message::Type type) {
     using Type = bridge::Message::Type;
-    return type == Type::job || type == Type::done || type == Type::idle || type == Type::waiting ? 1 : 100;
+    return type == Type::job || type == Type::done || type == Type::idle || type == Type::waiting ||
+                   type >= Type::depth || type == Type::settled
+               ? 1
+               : 100;
 }
 
 } // namespace

@@ -258,7 +258,7 @@ void Crew::adopt(const WorkerFacts& facts, policy::Post post, std::unique_ptr<os
     open_files(worker);
     set_process(worker, worker.process);
     worker.lines.add(unfinished_line);
-    worker.link = brokers_.link_for(worker.broker, worker.user);
+    worker.link = brokers_.link_for(post, worker.broker, worker.release, worker.user);
     if (channel)
         connect(worker, std::move(channel));
     else

@@ -33,7 +33,7 @@ namespace config {
 FIELDS(Queue, name, weight, min_workers, max_workers)
 FIELDS(WorkOptions, connection, timeout, tries, backoff, sleep, rest, force, nice, max_crashes, args)
 FIELDS(Pool, name, queues, balance, min_workers, max_workers, idle_timeout, max_jobs, max_time, memory,
-       kill_memory, stop_timeout, kill_grace, pop_timeout, work)
+       kill_memory, stop_timeout, kill_grace, pop_timeout, poll, work)
 FIELDS(Launch, directory, user, php, env, share_opcache)
 FIELDS(App, name, launch, follow_symlink, boot_timeout, template_timeout)
 } // namespace config
@@ -44,12 +44,12 @@ FIELDS(Worker, id, pid, generation, revision, born, phase, since, lane, job, job
        recalled, old_limits, spent, stale, outgoing, dismissed, dismissal_sent, killed, killed_at, hurried_at,
        interrupted)
 FIELDS(Turn, began, last_served)
-FIELDS(Lane, config, waiting, job_time, found_empty, fruitless, turn)
-FIELDS(QueueState, lane, waiting)
+FIELDS(Lane, config, found, last_work, waiting, job_time, found_empty, fruitless, turn)
+FIELDS(QueueState, lane, waiting, capped, oldest, paused)
 FIELDS(Demand, at, workers)
-FIELDS(Pool, config, revision, scaled, paused, removed, default_queue, lanes, queues, depth, workers, size,
-       peaks, turn, short_of_memory, boot_time, worker_memory, boot_failures, crashes, failed_at, retry_at,
-       failure, outcomes, exits)
+FIELDS(Pool, config, revision, scaled, paused, removed, default_queue, lanes, queues, depth, maintenance,
+       paused_queues, workers, size, peaks, turn, short_of_memory, boot_time, worker_memory, boot_failures,
+       crashes, failed_at, retry_at, failure, outcomes, exits)
 FIELDS(Generation, id, launch, cause)
 FIELDS(Refusal, generation, directory, error, at, retry)
 FIELDS(App, config, removed, pools, last_generation, current, candidate, next, refusal, stamp_known, stamps)
@@ -58,11 +58,11 @@ FIELDS(Host, max_workers, last_worker, apps)
 
 namespace queues {
 FIELDS(RedisAddress, host, port, username, password, database)
-FIELDS(Broker, connection, driver, default_queue, obstacle, redis, key_prefix, retry_after)
+FIELDS(Broker, connection, driver, default_queue, redis, key_prefix, poll, pausable)
 } // namespace queues
 
 namespace bridge {
-FIELDS(Reservation, number, backoff, length, payload)
+FIELDS(Reservation, number, backoff, lease, length, ticket)
 }
 
 namespace master {
@@ -70,7 +70,7 @@ namespace master {
 FIELDS(Settings, file, directory, socket, state_directory, places_in_file, binary, arguments, started)
 FIELDS(WorkerFacts, token, user, release, process, is_child, template_token, cgroup, attached, detached,
        broker, reservation, pop_error, own_reason, last_words, why_killed, subprocesses)
-FIELDS(Brokers::Known, broker, configured)
+FIELDS(Brokers::Known, broker, configured, generation)
 FIELDS(Handover::Worker, app, pool, id, facts, channel, unread, unfinished_line, output)
 FIELDS(Handover, settings, host, workers, brokers, shared_outputs, paused, version, lock, listener, caller,
        old_binary)

@@ -31,7 +31,15 @@ bool Hearing::hear(WorkerProcess& worker, bridge::Message& message) {
                                                            : Reason::none,
                                       os::now());
     case Type::idle:
-        return idle(worker);
+        return idle(worker, text == "maintenance");
+    case Type::settled:
+        worker.is_reserved.reset();
+        worker.reservation.length = 0;
+        worker.reservation.ticket = {};
+        return true;
+    case Type::paused:
+        pauses(worker, text);
+        return true;
     case Type::job:
         return job(worker, std::move(message.job), std::move(message.reservation));
     case Type::done:
@@ -59,6 +67,10 @@ bool Hearing::hear(WorkerProcess& worker, bridge::Message& message) {
     case Type::template_ready:
     case Type::needs_socket:
     case Type::fork_failed:
+    case Type::depth:
+    case Type::found:
+    case Type::answer:
+    case Type::refusal:
         break;
     }
     return false;
@@ -70,7 +82,7 @@ bool Hearing::ready(WorkerProcess& worker, const bridge::Message& message) {
     worker.output->drain();
     worker.lines.end_boot();
     worker.broker = message.broker;
-    worker.link = brokers_.link_for(worker.broker, worker.user);
+    worker.link = brokers_.link_for(worker.post, worker.broker, worker.release, worker.user);
     brokers_.learn(worker.post, worker.broker);
     const auto& [app, pool, state] = worker.post;
     // Only the first worker to boot finds the stamp new, but those beside it are just as outdated.
@@ -82,9 +94,16 @@ bool Hearing::ready(WorkerProcess& worker, const bridge::Message& message) {
     return true;
 }
 
-bool Hearing::idle(WorkerProcess& worker) {
+bool Hearing::idle(WorkerProcess& worker, bool in_maintenance) {
     const policy::Worker& state = *worker.post.worker;
-    const policy::Pool& pool = *worker.post.pool;
+    policy::Pool& pool = *worker.post.pool;
+    if (pool.maintenance != in_maintenance) {
+        policy::maintenance_seen(pool, in_maintenance);
+        context_.note(Level::info, {worker.post.app, &pool},
+                      in_maintenance ? "the app is in maintenance mode, so no job starts"
+                                     : "maintenance mode has ended");
+        context_.plan_now();
+    }
     const policy::Lane* lane = state.lane < 0 ? nullptr : &pool.lanes[static_cast<std::size_t>(state.lane)];
     const bool jobs_waited = lane != nullptr && lane->waiting > 0;
     // The end of one sleep and the start of the next is no news.
@@ -96,7 +115,29 @@ bool Hearing::idle(WorkerProcess& worker) {
         for (const auto& queue : split(lane->config.name, ','))
             brokers_.confirm_empty(worker.post, queue);
     }
+    ask_about_pauses(worker, jobs_waited);
     return true;
+}
+
+/// `queue:pause` is kept in the app's cache, so a worker is asked, on behalf of its whole pool.
+void Hearing::ask_about_pauses(WorkerProcess& worker, bool suspected) {
+    policy::Pool& pool = *worker.post.pool;
+    const Seconds gap = std::max(1.0, static_cast<double>(pool.queues.size()) / 100) / (suspected ? 20 : 1);
+    if (!worker.broker.pausable || os::now() - pool.pauses_asked < gap)
+        return;
+    pool.pauses_asked = os::now();
+    std::string queues;
+    for (const auto& entry : pool.queues) {
+        if (queues.size() < bridge::line_limit / 8)
+            queues += (queues.empty() ? "" : ",") + entry.first;
+    }
+    worker.channel->send(bridge::check_order(queues));
+}
+
+void Hearing::pauses(WorkerProcess& worker, const std::string& queues) {
+    const auto names = split(queues, ',');
+    if (policy::pauses_seen(*worker.post.pool, {names.begin(), names.end()}))
+        context_.plan_now();
 }
 
 bool Hearing::job(WorkerProcess& worker, policy::Job job, bridge::Reservation reservation) {
@@ -117,13 +158,17 @@ bool Hearing::job(WorkerProcess& worker, policy::Job job, bridge::Reservation re
 
 bool Hearing::done(WorkerProcess& worker, const bridge::Message& message) {
     const policy::Worker& state = *worker.post.worker;
-    worker.reservation.payload = {};
+    worker.reservation.ticket = {};
+    worker.is_reserved.reset();
     context_.plan_soon();
     if (!policy::job_finished(worker.post, message.text, message.memory,
                               std::min(std::max(message.at, state.job.started), os::now())))
         return false;
     if (state.lane < 0 || state.recalled || state.leaving())
         return true;
+    // A pool that is never idle must see a resume too.
+    if (worker.post.pool->paused_queues > 0)
+        ask_about_pauses(worker, false);
     // With a backlog of very quick jobs, waking the master twice for each would slow the worker. A socket
     // holds the reports of about a hundred.
     const policy::Lane& lane = worker.post.pool->lanes[static_cast<std::size_t>(state.lane)];
@@ -167,12 +212,12 @@ void Hearing::follow_record(WorkerProcess& worker) {
         state.since = os::now();
     if (!is_next)
         return;
-    record->reservation.payload.clear();
+    record->reservation.ticket.clear();
     if (!job(worker, record->job, record->reservation) || worker.is_child)
         return;
     worker.broker = record->broker;
-    worker.link = brokers_.link_for(worker.broker, worker.user);
-    policy::place_survivor(worker.post);
+    worker.link = brokers_.link_for(worker.post, worker.broker, worker.release, worker.user);
+    policy::place_survivor(worker.post, os::now());
 }
 
 } // namespace drover::master

@@ -18,7 +18,9 @@ public:
 
 private:
     bool ready(WorkerProcess& worker, const bridge::Message& message);
-    bool idle(WorkerProcess& worker);
+    bool idle(WorkerProcess& worker, bool in_maintenance);
+    void ask_about_pauses(WorkerProcess& worker, bool suspected);
+    void pauses(WorkerProcess& worker, const std::string& queues);
     bool job(WorkerProcess& worker, policy::Job job, bridge::Reservation reservation);
     bool done(WorkerProcess& worker, const bridge::Message& message);
     bool stamp(WorkerProcess& worker, const std::string& stamp);

@@ -21,7 +21,7 @@ namespace {
 
 constexpr Seconds busy_tick = 0.1;
 constexpr Seconds quiet_tick = 1;
-/// How long a stop waits for Redis to take back the jobs that it has killed.
+/// How long a stop waits for a broker to take back the jobs that it has killed.
 constexpr Seconds hand_back_patience = 3;
 
 os::Fd duplicate(int fd) {
@@ -40,6 +40,7 @@ Master::Master(const Settings& settings, os::Fd lock, os::Fd listener)
       planner_(context_.loop, [this] { tick(); }), cores_(context_.machine.cores()) {
     context_.plan_within = [this](Seconds delay) { plan_within(delay); };
     crew_.on_stranger = [this](pid_t pid, int status) {
+        brokers_.probes().reaped(pid, status);
         if (upgrade_)
             upgrade_->reaped(pid, status);
     };
@@ -99,7 +100,8 @@ void Master::watch_signals() {
 
 void Master::handle(const control::Caller& caller, const control::Request& request) {
     if (request.command == "attach") {
-        if (!crew_.attach(server_, caller, request))
+        if (!crew_.attach(server_, caller, request) &&
+            !brokers_.probes().attach(server_, caller, request.target))
             server_.reply(caller, {control::failed, "no such worker is awaited"});
     } else if (request.command != "upgrade" || !Commands::is_admin(caller.peer.uid)) {
         commands_.ask({caller.peer.uid, [this, caller](const auto& reply) { server_.reply(caller, reply); },
@@ -169,7 +171,7 @@ void Master::tick() {
     context_.write_events();
     crew_.carry_out(orders);
     commands_.answer_waiters();
-    brokers_.drop_unused(now);
+    brokers_.review(now);
     if (upgrade_ && !upgrade_->advance(now))
         upgrade_.reset();
     if (notifier_.active())
@@ -186,7 +188,7 @@ void Master::finish_stopping(Seconds now) {
     empty_since_ = empty_since_.value_or(now);
     const bool handing_back =
         brokers_.is_handing_back(now, hand_back_patience) && now - *empty_since_ < hand_back_patience;
-    if (handing_back || !crew_.clear_up(now))
+    if (handing_back || !brokers_.close() || !crew_.clear_up(now))
         return plan_within(0.005);
     stopped_ = true;
     context_.runtime.release();

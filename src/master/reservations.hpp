@@ -9,9 +9,9 @@ class Reservations {
 public:
     explicit Reservations(Context& context) : context_(context) {}
 
-    /// Call before each round of renewals: after a step of the clock, every expiry in Redis is wrong.
+    /// Call before each round of renewals: after a step of the clock, every expiry in the broker is wrong.
     void watch_clock();
-    /// A job that ends within a third of `retry_after` costs nothing.
+    /// A job that ends within a third of its lease costs nothing.
     void renew_if_due(WorkerProcess& worker, Seconds now) const;
     /// `crash` is the cause, if the death counts towards max_crashes.
     void hand_back(const WorkerProcess& worker, const std::string& crash);

@@ -56,7 +56,7 @@ private:
         Link* link = brokers_.link_of(name);
         const char* depth = pool.depth == policy::Depth::pending   ? "pending"
                             : pool.depth == policy::Depth::unknown ? "unknown"
-                            : link && link->depth().is_tracking()  ? "tracking"
+                            : link && link->source().is_tracking() ? "tracking"
                                                                    : "polling";
         Json result{{"name", name.second},
                     {"state", pool.removed             ? "removed"
@@ -71,13 +71,11 @@ private:
                     {"connection", or_null(broker.connection)},
                     {"driver", or_null(broker.driver)},
                     {"depth", depth},
+                    {"maintenance", pool.maintenance},
                     {"boot_failures", pool.boot_failures},
                     {"jobs", {{"done", 0}, {"released", 0}, {"failed", 0}}},
                     {"exits", pool.exits},
-                    {"problems", problems(pool, broker,
-                                          !link                   ? ""
-                                          : link->error().empty() ? link->refusal(name)
-                                                                  : link->error())},
+                    {"problems", problems(pool, link ? link->problem(name) : "")},
                     {"queues", queues(pool)}};
         result["jobs"].update(Json(pool.outcomes));
         Json& workers = result["workers"] = Json::array();
@@ -90,8 +88,8 @@ private:
         return worker.phase == Phase::looking && now_ - worker.since > slow_pop + pool.config.work.rest;
     }
 
-    [[nodiscard]] std::vector<std::string> problems(const policy::Pool& pool, const queues::Broker& broker,
-                                                    const std::string& redis_error) const {
+    [[nodiscard]] std::vector<std::string> problems(const policy::Pool& pool,
+                                                    const std::string& broker_error) const {
         std::vector<std::string> found;
         if (pool.boot_failures > 0)
             found.push_back(fmt::format("cannot boot ({} in a row, next try in {}): {}",
@@ -100,11 +98,10 @@ private:
         else if (pool.crashes > 0 && now_ - pool.failed_at < 60)
             found.push_back(fmt::format("a worker died {} ago: {}", format_duration(now_ - pool.failed_at),
                                         pool.failure));
-        if (!redis_error.empty())
-            found.push_back(redis_error);
-        if (!broker.obstacle.empty())
-            found.push_back(fmt::format("Drover cannot read the depth of {}, so every queue keeps a worker",
-                                        broker.obstacle));
+        if (!broker_error.empty())
+            found.push_back(broker_error);
+        if (pool.maintenance)
+            found.emplace_back("the app is in maintenance mode, so no job starts until `artisan up`");
         if (pool.short_of_memory)
             found.emplace_back("not growing: the host is short of memory");
         int stuck = 0;
@@ -119,10 +116,9 @@ private:
         if (!pop_error.empty())
             found.push_back("workers cannot pop: " + pop_error);
         for (const auto& lane : pool.lanes) {
-            if (lane.stalled() && pop_error.empty())
-                found.push_back(fmt::format(
-                    "jobs wait on {}, but the app hands out none: maintenance mode, or a paused queue",
-                    lane.config.name));
+            if (lane.stalled() && pop_error.empty() && found.size() < 20)
+                found.push_back(
+                    fmt::format("{} seems to hold jobs, but the app hands out none", lane.config.name));
         }
         return found;
     }
@@ -145,6 +141,14 @@ private:
                 Json& entry = result.emplace_back();
                 entry["name"] = name;
                 entry["waiting"] = pool.depth == policy::Depth::known ? Json(queue->second.waiting) : Json();
+                const auto& state = queue->second;
+                entry["waiting_capped"] = state.capped && state.waiting > 0;
+                entry["oldest_wait_seconds"] =
+                    state.waiting > 0 && state.oldest > 0
+                        ? Json(std::max(0.0, std::floor(os::unix_time() - state.oldest)))
+                        : Json();
+                entry["paused"] = state.paused;
+                entry["found"] = lane.found;
                 entry["running"] = running[name];
                 entry["workers"] = serving[static_cast<std::size_t>(queue->second.lane)];
             }

@@ -100,7 +100,7 @@ std::string Upgrade::obstacle(Seconds now) const {
         return "a deploy or another command is still under way";
     if (parts_.crew.is_changing())
         return "workers are still booting or ending";
-    return parts_.brokers.is_handing_back(now, patience) ? "a job is still to be handed back to Redis" : "";
+    return parts_.brokers.is_handing_back(now, patience) ? "a job is still to be handed back" : "";
 }
 
 bool Upgrade::advance(Seconds now) {

@@ -40,6 +40,8 @@ struct WorkerProcess : WorkerFacts {
     Seconds looked_at = long_ago;
     Seconds renewed_at = long_ago;
     int renewed_in = 0; ///< Which of the link's connections.
+    std::shared_ptr<bool>
+        is_reserved; ///< Goes with the reservation, which cancels a renewal that waits its turn.
 
     /// Set once the process has ended, or will never be. The worker stays until its job's processes have
     /// ended too.

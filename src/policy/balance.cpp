@@ -5,6 +5,8 @@
 #include <tuple>
 #include <utility>
 
+#include "policy/lanes.hpp"
+
 namespace drover::policy {
 namespace {
 
@@ -14,7 +16,7 @@ Seconds turn_length(const Lane& lane) {
 
 /// Whether only a worker's own pop can tell if there is work.
 bool is_blind(const Pool& pool, const Lane& lane) {
-    return pool.depth == Depth::unknown || lane.stalled();
+    return !pool.maintenance && !lane.config.is_pattern() && (pool.depth == Depth::unknown || lane.stalled());
 }
 
 int waiting_in(const Pool& pool, const Lane& lane, const LaneCensus& census, Seconds now) {
@@ -27,7 +29,7 @@ int waiting_in(const Pool& pool, const Lane& lane, const LaneCensus& census, Sec
 
 Claim claim_of(const Pool& pool, const Lane& lane, const LaneCensus& census, Seconds now) {
     return {lane.config.weight, std::max(lane.config.min_workers, is_blind(pool, lane) ? 1 : 0),
-            std::max(0, lane.config.max_workers - census.leaving),
+            is_dormant(lane, now) ? 0 : std::max(0, lane.config.max_workers - census.leaving),
             census.running + waiting_in(pool, lane, census, now), lane.turn.rank(now, turn_length(lane))};
 }
 
@@ -198,6 +200,15 @@ Need measure_need(const Pool& pool, const Census& census, Seconds now) {
         with_minimums += std::max(demand, claim.min);
         room += lane.config.max_workers;
     }
+    // Only a worker sees one of Laravel's switches go off again, so one that has no job is kept for that.
+    bool switch_is_on = false;
+    bool jobs_are_held = false;
+    for (const auto& [name, queue] : pool.queues) {
+        switch_is_on = switch_is_on || pool.holds_back(queue);
+        jobs_are_held = jobs_are_held || (pool.holds_back(queue) && queue.waiting > 0);
+    }
+    with_minimums = std::max(with_minimums, for_work + (switch_is_on ? 1 : 0));
+    for_work += jobs_are_held ? 1 : 0;
     const std::int64_t most = std::min<std::int64_t>(config.max_workers, room);
     const int floor = config.balance == config::Balance::simple ? config.max_workers : config.min_workers;
     return {static_cast<int>(std::min(for_work, most)),

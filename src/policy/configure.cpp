@@ -6,49 +6,11 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "policy/lanes.hpp"
 #include "policy/rollout.hpp"
 
 namespace drover::policy {
 namespace {
-
-/// Rebuilds lanes from the configuration. One that keeps its name keeps its history and its workers.
-void build_lanes(Pool& pool) {
-    auto queues = pool.config.queues;
-    if (queues.empty())
-        queues.push_back({pool.default_queue});
-    auto wanted = queues;
-    if (pool.config.balance == config::Balance::priority) {
-        std::vector<std::string> names;
-        std::ranges::transform(queues, std::back_inserter(names), &config::Queue::name);
-        wanted = {{join(names, ",")}};
-    }
-
-    const auto old_lanes = std::exchange(pool.lanes, {});
-    const auto old_queues = std::exchange(pool.queues, {});
-    std::map<std::string, std::size_t> old_index;
-    for (std::size_t i = 0; i < old_lanes.size(); ++i)
-        old_index[old_lanes[i].config.name] = i;
-    std::vector<int> moved_to(old_lanes.size(), -1);
-    for (const auto& queue : wanted) {
-        const auto old = old_index.find(queue.name);
-        if (old != old_index.end())
-            moved_to[old->second] = static_cast<int>(pool.lanes.size());
-        Lane& lane = pool.lanes.emplace_back(old == old_index.end() ? Lane{} : old_lanes[old->second]);
-        lane.config = queue;
-        lane.waiting = 0;
-    }
-    for (std::size_t i = 0; i < queues.size(); ++i) {
-        const auto lane = std::min(i, pool.lanes.size() - 1);
-        const auto old = old_queues.find(queues[i].name);
-        const auto waiting = old == old_queues.end() ? 0 : old->second.waiting;
-        pool.queues[queues[i].name] = {static_cast<int>(lane), waiting};
-        pool.lanes[lane].waiting += waiting;
-    }
-    for (auto& [id, worker] : pool.workers) {
-        if (worker.lane >= 0)
-            worker.lane = moved_to[static_cast<std::size_t>(worker.lane)];
-    }
-}
 
 std::string size_of(const config::Pool& pool) {
     return pool.min_workers == pool.max_workers ? std::to_string(pool.max_workers)
@@ -97,7 +59,7 @@ void configure_pool(App& app, const config::Pool& config, Changes& changes) {
     if (size_of(pool.config) != size_of(config))
         pool.peaks.clear();
     pool.config = config;
-    build_lanes(pool);
+    build_lanes(app, pool);
 }
 
 /// Whether the newest generation lacks these settings, as it does after a refused reload.
@@ -131,6 +93,11 @@ void configure_app(Host& host, config::App config, const Resolver& resolve, Chan
                 fmt::format("{}/{}: removed; its workers finish their jobs", config.name, name));
         }
     }
+    // A pool may now name a queue that another had found.
+    for (auto& [name, pool] : app.pools) {
+        if (pool.lanes.back().found)
+            build_lanes(app, pool);
+    }
 }
 
 } // namespace
@@ -159,9 +126,9 @@ void scale(Pool& pool, int min_workers, int max_workers) {
     pool.peaks.clear();
 }
 
-void set_default_queue(Pool& pool, const std::string& name) {
+void set_default_queue(const App& app, Pool& pool, const std::string& name) {
     if (std::exchange(pool.default_queue, name) != name && pool.config.queues.empty())
-        build_lanes(pool);
+        build_lanes(app, pool);
 }
 
 Post adopt_survivor(Host& host, const std::string& app_name, const std::string& pool_name, Seconds now) {
@@ -174,7 +141,7 @@ Post adopt_survivor(Host& host, const std::string& app_name, const std::string& 
     if (new_pool) {
         pool->second.config.name = pool_name;
         pool->second.removed = true;
-        build_lanes(pool->second);
+        build_lanes(app->second, pool->second);
     }
     Worker& worker = pool->second.workers[++host.last_worker];
     worker.id = host.last_worker;
@@ -184,7 +151,8 @@ Post adopt_survivor(Host& host, const std::string& app_name, const std::string& 
     return {&app->second, &pool->second, &worker};
 }
 
-void place_survivor(Post post) {
+void place_survivor(Post post, Seconds now) {
+    queue_found(*post.app, *post.pool, post.worker->job.queue, now);
     if (const auto queue = post.pool->queues.find(post.worker->job.queue); queue != post.pool->queues.end())
         post.worker->lane = queue->second.lane;
 }

@@ -21,12 +21,12 @@ Changes configure(Host& host, const config::Config& config, const Resolver& reso
 void scale(Pool& pool, int min_workers, int max_workers);
 
 /// Names the queue that a pool without `queues` serves.
-void set_default_queue(Pool& pool, const std::string& name);
+void set_default_queue(const App& app, Pool& pool, const std::string& name);
 
 /// Enters a worker that an earlier master left running. Its pool need not be configured any more.
 Post adopt_survivor(Host& host, const std::string& app, const std::string& pool, Seconds now);
 
 /// Counts a survivor against the lane that serves its job's queue.
-void place_survivor(Post post);
+void place_survivor(Post post, Seconds now);
 
 } // namespace drover::policy

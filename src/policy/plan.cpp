@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "policy/balance.hpp"
+#include "policy/lanes.hpp"
 #include "policy/limits.hpp"
 #include "policy/rollout.hpp"
 
@@ -62,6 +63,7 @@ public:
             advance_rollout(host_, app);
         each_pool(host_, [&](App& app, Pool& pool) {
             Orders orders(orders_, app, pool, now_);
+            forget_empty_queues(pool, now_);
             review_workers(host_, app, pool, orders, now_);
             seats_.push_back({app, pool, orders, Census(app, pool, now_)});
         });

@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "policy/lanes.hpp"
 #include "policy/rollout.hpp"
 
 namespace drover::policy {
@@ -26,7 +27,8 @@ void blend(Seconds& average, Seconds sample, double weight) {
 }
 
 void set_waiting(Pool& pool, QueueState& queue, std::int64_t waiting) {
-    pool.lanes[static_cast<std::size_t>(queue.lane)].waiting += waiting - queue.waiting;
+    if (!pool.holds_back(queue))
+        pool.lanes[static_cast<std::size_t>(queue.lane)].waiting += waiting - queue.waiting;
     queue.waiting = waiting;
 }
 
@@ -117,7 +119,7 @@ bool worker_idle(Post post, Seconds now) {
     if (lane->waiting > 0 && !lane->stalled() && (++lane->fruitless, !lane->stalled())) {
         // The pop is newer than the last reading. The next reading tells whether jobs really are left.
         for (auto& [name, queue] : post.pool->queues) {
-            if (queue.lane == worker.lane)
+            if (queue.lane == worker.lane && !queue.paused)
                 set_waiting(*post.pool, queue, 0);
         }
     }
@@ -130,6 +132,7 @@ bool job_started(Post post, Job job) {
         return false;
     worker.enter(Phase::busy, job.started);
     ++worker.jobs;
+    maintenance_seen(*post.pool, false);
     if (const auto queue = post.pool->queues.find(job.queue); queue != post.pool->queues.end()) {
         set_waiting(*post.pool, queue->second, std::max<std::int64_t>(0, queue->second.waiting - 1));
         if (auto& started = queue->second.started_since_asked)
@@ -198,6 +201,27 @@ void worker_gone(Host& host, Post post, Reason reason, const std::string& detail
                   fmt::format("left ({}); jobs run: {}", name_of(reason), worker->jobs));
     }
     pool->workers.erase(worker->id);
+}
+
+void maintenance_seen(Pool& pool, bool is_down) {
+    if (std::exchange(pool.maintenance, is_down) != is_down)
+        count_waiting(pool);
+}
+
+bool pauses_seen(Pool& pool, const std::set<std::string>& paused) {
+    bool changed = false;
+    pool.paused_queues = 0;
+    for (auto& [name, queue] : pool.queues) {
+        Lane& lane = pool.lanes[static_cast<std::size_t>(queue.lane)];
+        const bool is_paused = paused.contains(name);
+        pool.paused_queues += is_paused ? 1 : 0;
+        if (std::exchange(queue.paused, is_paused) != is_paused) {
+            lane.fruitless = 0;
+            changed = true;
+        }
+    }
+    count_waiting(pool);
+    return changed;
 }
 
 void depth_asked(Pool& pool, const std::string& queue) {

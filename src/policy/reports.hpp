@@ -3,6 +3,8 @@
 // What workers and brokers report, applied to the state. A worker's report returns false if it is impossible
 // in that worker's phase: its channel is untrusted.
 
+#include <set>
+
 #include "policy/state.hpp"
 
 namespace drover::policy {
@@ -26,6 +28,11 @@ Reason exit_reason(const Worker& worker, Reason own, bool clean_status);
 
 /// The worker and its job's processes have ended. `post` is invalid afterwards.
 void worker_gone(Host& host, Post post, Reason reason, const std::string& detail, Seconds now);
+
+/// Laravel's own switches, as a worker finds them.
+void maintenance_seen(Pool& pool, bool is_down);
+/// Returns whether that is news.
+bool pauses_seen(Pool& pool, const std::set<std::string>& paused);
 
 /// A reading has been requested. The next `depth_read` then leaves out the jobs that started meanwhile, which
 /// would count as both waiting and running.

@@ -82,7 +82,7 @@ struct Worker {
     Bytes memory = 0;
 
     bool recalled = false;           ///< Asked back to the gate.
-    bool old_limits = false;         ///< Admitted before max_jobs or memory changed.
+    bool old_limits = false;         ///< Admitted before its lane, max_jobs or memory changed.
     bool spent = false;              ///< At max_jobs: admitted again only if no replacement can boot.
     bool stale = false;              ///< Booted into a `queue:restart`, so perhaps on old code.
     Reason outgoing = Reason::none;  ///< Due for replacement; stands in until that is ready.
@@ -104,14 +104,17 @@ struct Worker {
 
 /// What a worker can be given to serve: one queue or, with `balance: priority`, the whole list.
 struct Lane {
-    config::Queue config; ///< Its name is what goes after `--queue`.
-    std::int64_t waiting = 0;
-    Seconds job_time = 0; ///< A moving average; 0 without history.
+    config::Queue config;         ///< Its name is what goes after `--queue`.
+    bool found = false;           ///< Through a pattern, whose own lane is where spare workers wait.
+    Seconds last_work = long_ago; ///< Kept for a found lane.
+    std::int64_t waiting = 0;     ///< Less what Laravel's switches hold back.
+    Seconds job_time = 0;         ///< A moving average; 0 without history.
     Seconds found_empty = long_ago;
     int fruitless = 0; ///< Empty pops in a row while jobs were waiting.
     Turn turn;
 
-    /// Jobs wait, yet workers get none: maintenance mode, `queue:pause`, or a listener's veto.
+    /// Jobs seem to wait, yet workers get none: a listener's veto, or a driver that counts more than can be
+    /// popped.
     [[nodiscard]] bool stalled() const { return fruitless >= 3; }
 };
 
@@ -120,6 +123,9 @@ enum class Depth { pending, known, unknown };
 struct QueueState {
     int lane = 0;
     std::int64_t waiting = 0;
+    bool capped = false; ///< More may wait than were counted.
+    Seconds oldest = 0;  ///< In Unix seconds: since when the oldest has waited, if that is known.
+    bool paused = false; ///< By `queue:pause`.
     std::optional<int> started_since_asked; ///< Set while a reading of its depth is under way.
 };
 
@@ -139,6 +145,9 @@ struct Pool {
     std::vector<Lane> lanes;
     std::map<std::string, QueueState> queues;
     Depth depth = Depth::pending;
+    bool maintenance = false; ///< As its workers last saw.
+    int paused_queues = 0;    ///< Likewise.
+    Seconds pauses_asked = long_ago;
     std::map<WorkerId, Worker> workers;
 
     int size = 0; ///< Workers that it should have.
@@ -157,6 +166,8 @@ struct Pool {
 
     std::map<std::string, std::int64_t> outcomes;
     std::map<std::string, std::int64_t> exits;
+
+    [[nodiscard]] bool holds_back(const QueueState& queue) const { return maintenance || queue.paused; }
 };
 
 /// One release of an app, with the settings that its workers start under.

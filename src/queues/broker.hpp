@@ -25,13 +25,21 @@ struct Broker {
     std::string connection;
     std::string driver;
     std::string default_queue;
-    std::string obstacle; ///< What keeps the master from reading it itself. If empty, the rest applies.
-    RedisAddress redis;
+    RedisAddress redis;     ///< Only if the master can speak to it itself.
     std::string key_prefix; ///< A queue's key is this and its name.
-    Seconds retry_after = 0;
+    Seconds poll = 1;       ///< What suits the driver.
+    bool pausable = false;  ///< The app has `queue:pause`.
 
-    [[nodiscard]] bool is_native() const { return obstacle.empty() && !redis.host.empty(); }
+    [[nodiscard]] bool is_native() const { return !redis.host.empty(); }
     bool operator==(const Broker&) const = default;
+};
+
+/// What one look at a queue shows.
+struct Reading {
+    std::int64_t waiting = 0;
+    Seconds oldest = 0;  ///< In Unix seconds: since when the oldest has waited, if that is known.
+    bool capped = false; ///< Counting stopped there.
+    bool later = false;  ///< Jobs are delayed or reserved.
 };
 
 } // namespace drover::queues

@@ -7,49 +7,45 @@
 #include <hiredis/hiredis.h>
 
 #include "os/clock.hpp"
+#include "queues/redis_scripts.hpp"
 
 namespace drover::queues {
 namespace {
 
 constexpr Seconds tracked_poll = 2;
-constexpr Seconds untracked_poll = 0.1;
 /// A queue with a backlog changes at every pop, and nothing hangs on its exact depth.
 constexpr Seconds backlog_gap = 0.05;
 constexpr Seconds new_work_gap = 0.001;
 /// Redis serves nobody else during a script.
 constexpr std::size_t queues_per_script = 64;
 
-/// For each queue: its waiting jobs, with those that only a pop would move to the list, and the next due
-/// time.
-constexpr const char* depth_script = R"(local result = {}
-for i = 1, #KEYS, 3 do
-  local waiting, due = redis.call('llen', KEYS[i]), 0
-  for set = i + 1, i + 2 do
-    if redis.call('zcard', KEYS[set]) > 0 then
-      waiting = waiting + redis.call('zcount', KEYS[set], '-inf', ARGV[1])
-      local score = redis.call('zrangebyscore', KEYS[set], '(' .. ARGV[1], 4e9, 'withscores', 'limit', 0, 1)[2]
-      if score and (due == 0 or tonumber(score) < due) then due = math.ceil(tonumber(score)) end
-    end
-  end
-  result[#result + 1] = waiting
-  result[#result + 1] = due
-end
-return result)";
-
 } // namespace
 
 RedisDepth::RedisDepth(os::Loop& loop, RedisConnection& connection, RedisAddress address, Account user,
-                       Handlers handlers)
+                       Source::Handlers handlers)
     : loop_(loop), connection_(connection), address_(std::move(address)), user_(std::move(user)),
       handlers_(std::move(handlers)), poll_(loop, [this] { poll(); }),
       read_(loop, [this] { read_changed(); }), due_(loop, [this] { refresh_due(); }) {}
 
-void RedisDepth::watch(const std::set<std::string>& keys) {
+void RedisDepth::watch(const std::set<std::string>& keys, Seconds poll) {
+    untracked_poll_ = poll;
     queues_.clear();
     changed_.clear();
     for (const auto& key : keys)
         queues_[key];
     poll_.start(0);
+}
+
+void RedisDepth::add(const std::string& key) {
+    queues_[key];
+    changed_.insert(key);
+    has_new_work_ = true;
+    read_.within(0);
+}
+
+void RedisDepth::remove(const std::string& key) {
+    queues_.erase(key);
+    changed_.erase(key);
 }
 
 void RedisDepth::connection_up() {
@@ -95,7 +91,7 @@ void RedisDepth::start_tracking(long long subscriber) {
 void RedisDepth::stop_tracking(bool for_good) {
     tracking_ = false;
     tracking_refused_ = tracking_refused_ || for_good;
-    poll_.within(untracked_poll);
+    poll_.within(untracked_poll_);
 }
 
 void RedisDepth::invalidated(const redisReply& message) {
@@ -133,8 +129,8 @@ void RedisDepth::poll() {
     for (const auto& entry : queues_)
         changed_.insert(entry.first);
     read_changed();
-    poll_.start(
-        std::max(tracking_ ? tracked_poll : untracked_poll, static_cast<double>(queues_.size()) / 1000));
+    poll_.start(std::max(
+        {tracking_ ? tracked_poll : 0, untracked_poll_, static_cast<double>(queues_.size()) / 1000}));
 }
 
 void RedisDepth::refresh(const std::string& key) {
@@ -190,7 +186,7 @@ void RedisDepth::record(const std::vector<std::string>& keys, const redisReply& 
     const std::string error(reply.type == REDIS_REPLY_ERROR ? text_of(reply).substr(0, 200) : "");
     if (is_passing(reply))
         return connection_.drop(error);
-    if (error.empty() && (reply.type != REDIS_REPLY_ARRAY || reply.elements != keys.size() * 2))
+    if (error.empty() && (reply.type != REDIS_REPLY_ARRAY || reply.elements != keys.size() * 3))
         return connection_.drop("its answer is not Redis's");
     for (std::size_t i = 0; i < keys.size(); ++i) {
         const auto queue = queues_.find(keys[i]);
@@ -204,11 +200,13 @@ void RedisDepth::record(const std::vector<std::string>& keys, const redisReply& 
                 handlers_.refused(keys[i], error);
             continue;
         }
-        queue->second.waiting = std::clamp(reply.element[2 * i]->integer, 0LL, 1LL << 40);
-        queue->second.next_due = static_cast<Seconds>(reply.element[2 * i + 1]->integer);
+        queue->second.waiting = std::clamp(reply.element[3 * i]->integer, 0LL, 1LL << 40);
+        queue->second.next_due = static_cast<Seconds>(reply.element[3 * i + 1]->integer);
         if (queue->second.next_due > 0)
             due_.within(queue->second.next_due - os::unix_time() + 0.002);
-        handlers_.read(keys[i], queue->second.waiting);
+        handlers_.read(keys[i],
+                       {queue->second.waiting, static_cast<Seconds>(reply.element[3 * i + 2]->integer), false,
+                        queue->second.next_due > 0});
     }
     if (!changed_.empty())
         schedule_read();

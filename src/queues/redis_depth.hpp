@@ -4,6 +4,7 @@
 #include <set>
 
 #include "queues/redis_connection.hpp"
+#include "queues/source.hpp"
 
 namespace drover::queues {
 
@@ -11,19 +12,12 @@ namespace drover::queues {
 /// client tracking, a changed key is also read at once, and polls can be rare.
 class RedisDepth {
 public:
-    struct Handlers {
-        std::function<void(const std::string& key)> asked;
-        std::function<void(const std::string& key, std::int64_t waiting)> read;
-        /// For this key alone, as for a wrong type or an ACL.
-        std::function<void(const std::string& key, const std::string& why)> refused;
-    };
-
     RedisDepth(os::Loop& loop, RedisConnection& connection, RedisAddress address, Account user,
-               Handlers handlers);
+               Source::Handlers handlers);
 
-    /// Each of `keys` is read soon, even one that was watched before.
-    void watch(const std::set<std::string>& keys);
-    /// Reads a queue again without the usual gap, if its last reading found jobs.
+    void watch(const std::set<std::string>& keys, Seconds poll);
+    void add(const std::string& key);
+    void remove(const std::string& key);
     void recheck(const std::string& key);
     void connection_up();
     void connection_down();
@@ -51,7 +45,7 @@ private:
     RedisConnection& connection_;
     RedisAddress address_;
     Account user_;
-    Handlers handlers_;
+    Source::Handlers handlers_;
     std::unique_ptr<RedisConnection> subscriber_;
     os::Timer poll_;
     os::Timer read_;
@@ -60,6 +54,7 @@ private:
     std::set<std::string> changed_;
     bool has_new_work_ = false; ///< One of the changed queues was empty.
     int reads_under_way_ = 0;
+    Seconds untracked_poll_ = 0.1;
     Seconds last_read_ = long_ago;
     Seconds last_ping_ = long_ago;
     Seconds last_role_ = long_ago;

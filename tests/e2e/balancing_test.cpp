@@ -136,15 +136,6 @@ TEST_CASE_FIXTURE(Site, "a sleep longer than the timeout does not kill an idle w
     CHECK(first.contains(run_job()["pid"]));
 }
 
-TEST_CASE_FIXTURE(Site,
-                  "with the database driver, status says that depth is unknown and every queue is served") {
-    dotenv["QUEUE_CONNECTION"] = "database";
-    start("main: {queues: [a, b, c], min_workers: 0, max_workers: 2, sleep: 200ms}");
-    CHECK_HAS(problems(), "cannot read the depth of the database driver");
-    for (const char* queue : {"c", "a", "b"})
-        CHECK(run_job({{"queue", queue}})["queue"] == queue);
-}
-
 TEST_CASE_FIXTURE(Site, "many large jobs leave the memory of Redis and of the master where it was") {
     SKIP_UNLESS(!is_sanitized(), "the sanitizer holds freed memory back");
     start("main: {workers: 2}");

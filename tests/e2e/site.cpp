@@ -81,9 +81,28 @@ std::string vendor() {
     return variable("DROVER_TEST_VENDOR", SOURCE_ROOT "/build/laravel/vendor");
 }
 
+bool php_has(const std::string& extension) {
+    return run({"php", "--ri", extension}).status == 0;
+}
+
+bool laravel_has(const std::string& file) {
+    return fs::exists(vendor() + "/laravel/framework/src/Illuminate/" + file + ".php");
+}
+
+Words redis_clients() {
+    Words clients;
+    if (php_has("redis"))
+        clients.emplace_back("phpredis");
+    if (fs::exists(vendor() + "/predis"))
+        clients.emplace_back("predis");
+    return clients;
+}
+
 Site::Site(const Words& redis_options, const std::string& password)
     : root(make_root()), redis(root, redis_options, password) {
-    dotenv = {{"SHARED", root + "/shared"}, {"REDIS_PORT", std::to_string(redis.port())}};
+    dotenv = {{"SHARED", root + "/shared"},
+              {"REDIS_PORT", std::to_string(redis.port())},
+              {"REDIS_CLIENT", variable("DROVER_TEST_CLIENT", redis_clients().at(0))}};
     if (!password.empty())
         dotenv["REDIS_PASSWORD"] = password;
 }
@@ -128,7 +147,7 @@ std::string Site::release(const std::string& name, const std::string& code) {
 }
 
 void Site::write_dotenv(const std::string& directory) {
-    std::string lines;
+    std::string lines = "CONFIG='" + settings.dump() + "'\n";
     for (const auto& [name, value] : dotenv)
         lines += fmt::format("{}='{}'\n", name, value);
     put(directory + "/.env", lines);
@@ -162,7 +181,7 @@ void Site::start(const std::string& pools) {
     start_remote();
     start_master();
     AWAIT(std::ranges::all_of(app()["pools"], [&](const Json& each) {
-        return each["depth"] != "pending" &&
+        return (each["depth"] != "pending" || each["max_workers"] == 0) &&
                pids("idle", each["name"]).size() + pids("busy", each["name"]).size() >= each["min_workers"];
     }));
 }
@@ -215,6 +234,12 @@ Json Site::pool(const std::string& name) const {
     return found == pools.end() ? Json() : *found;
 }
 
+Json Site::queue(const std::string& name) const {
+    const Json queues = pool().at("queues");
+    const auto found = std::ranges::find(queues, Json(name), [](const Json& each) { return each["name"]; });
+    return found == queues.end() ? Json() : *found;
+}
+
 std::set<int> Site::pids(const std::string& state, const std::string& pool_name) const {
     std::set<int> found;
     Json all = pool(pool_name);
@@ -257,6 +282,12 @@ Json Site::ask_app(const Json& request) {
 
 double Site::dispatch(const Json& request) {
     const Json answer = ask_app(request);
+    REQUIRE_MESSAGE(answer.contains("result"), answer.dump());
+    return answer["result"];
+}
+
+Json Site::php(const std::string& code) {
+    const Json answer = ask_app({{"php", code}});
     REQUIRE_MESSAGE(answer.contains("result"), answer.dump());
     return answer["result"];
 }

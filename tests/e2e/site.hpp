@@ -31,6 +31,13 @@ bool is_sanitized();
 
 std::string vendor();
 
+/// Whether this run's PHP has the extension, or this run's Laravel the class or interface.
+bool php_has(const std::string& extension);
+bool laravel_has(const std::string& file);
+
+/// The Redis clients that this run can use.
+Words redis_clients();
+
 /// One host: a Redis, releases of tests/app, and a master. Everything is stopped and removed with it.
 class Site {
 public:
@@ -42,6 +49,7 @@ public:
     const std::string root;
     Redis redis;
     std::map<std::string, std::string> dotenv; ///< For the next release, or the first.
+    Json settings = Json::object();            ///< Likewise: Laravel's config, by dotted key.
     std::string app_keys;                      ///< More lines for the app, without indentation.
     std::string top_keys;
     os::Command launch; ///< Variables, a user, an output, or words to put in front of `drover run`.
@@ -69,6 +77,8 @@ public:
     [[nodiscard]] Json status() const;
     [[nodiscard]] Json app() const { return status().at("apps").at(0); }
     [[nodiscard]] Json pool(const std::string& name = "main") const;
+    /// Null if the pool `main` has no such queue.
+    [[nodiscard]] Json queue(const std::string& name = "default") const;
     /// The workers that serve, or with `state` those in it.
     [[nodiscard]] std::set<int> pids(const std::string& state = "",
                                      const std::string& pool_name = "main") const;
@@ -84,6 +94,8 @@ public:
     int hold(const std::string& id, Json request = Json::object());
     void open(const std::string& gate) const { put(shared(gate), ""); }
     Json ask_app(const Json& request);
+    /// Runs PHP statements in the app, in the namespace of its jobs, and gives what they return.
+    Json php(const std::string& code);
     Json failed_jobs() { return ask_app({{"failed", true}}).at("result"); }
 
     /// The journal's entries for a job, or for all of a numbered batch; with no id, for all jobs.

@@ -13,8 +13,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
                     message->job.attempt < 0))
         std::abort();
     const auto record = bridge::parse_record(text);
-    if (record && !record->reservation.payload.empty() &&
-        record->reservation.payload.size() != record->reservation.length)
+    if (record && !record->reservation.ticket.empty() &&
+        record->reservation.ticket.size() != record->reservation.length)
         std::abort();
     return 0;
 }

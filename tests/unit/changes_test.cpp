@@ -33,7 +33,7 @@ struct Running : World {
     Post survivor(const std::string& app_name, const std::string& queue) {
         const Post post = adopt_survivor(host, app_name, "main", now);
         REQUIRE(job_started(post, {"1", "Job", queue, 1, 0, false, now}));
-        place_survivor(post);
+        place_survivor(post, now);
         return post;
     }
 };
@@ -287,7 +287,7 @@ TEST_CASE_FIXTURE(Running, "queues: a pool that lists none serves the connection
     auto main = pool_of("a", 1, 1);
     main.queues.clear();
     start({main});
-    set_default_queue(pool(), "jobs");
+    set_default_queue(app(), pool(), "jobs");
     push("jobs", 1, 0.01);
     run(0.1);
     CHECK(finished == 1);

@@ -265,3 +265,11 @@ TEST_CASE_FIXTURE(ConfigFiles, "config: an env value of null needs quotes, as La
     refuses(app("pools: {main: {}}, env: {BROADCAST_DRIVER: null}"), "BROADCAST_DRIVER: has no value");
     CHECK(good(app("pools: {main: {}}, env: {A: 'null'}")).apps.at(0).launch.env.at("A") == "null");
 }
+
+TEST_CASE_FIXTURE(ConfigFiles, "config: patterns and poll") {
+    CHECK(good_pool("queues: [{name: 'tenant-*', max_workers: 2}]").queues.at(0).is_pattern());
+    CHECK(good_pool("poll: 250ms").poll == 0.25);
+    refuses(pool("poll: 0"), "expected 10ms to 1h");
+    refuses(pool("queues: [{name: 't-*', min_workers: 1}]"), "they have no min_workers");
+    refuses(pool("queues: ['t-*'], balance: priority"), "needs `balance: auto`");
+}

@@ -52,8 +52,8 @@ void World::check_start(const Process& p) const {
         "/" + p.post.pool->config.name, [&](const Process& o) { return o.post.pool == p.post.pool; },
         "a pool's max_workers holds");
     check_cap(
-        p.job.queue, [&](const Process& o) { return o.job.queue == p.job.queue; },
-        "a queue's max_workers holds");
+        caps_.contains(p.job.queue) ? p.job.queue : p.job.queue.substr(0, p.job.queue.size() - 1) + "*",
+        [&](const Process& o) { return o.job.queue == p.job.queue; }, "a queue's max_workers holds");
 
     const auto restarted = restarted_.find(p.post.app->config.name);
     require(restarted == restarted_.end() || p.job.generation >= restarted->second,

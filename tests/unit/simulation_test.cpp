@@ -69,6 +69,8 @@ private:
             if (pool.balance != config::Balance::priority && chance(0.5))
                 queue = {queue.name, world_.pick(1, 4), chance(0.2) ? 1 : 0, world_.pick(1, 3)};
         }
+        if (pool.balance == config::Balance::automatic && chance(0.3))
+            pool.queues.push_back({name + "-*", 1, 0, world_.pick(1, 3)});
         pool.idle_timeout = world_.pick(0, 6);
         pool.max_jobs = chance(0.3) ? world_.pick(1, 8) : 0;
         pool.max_time = chance(0.2) ? world_.uniform(0.5, 8) : 0;
@@ -83,7 +85,9 @@ private:
     void resize_host() { config_.max_workers = chance(0.5) ? world_.pick(1, 6) : config::worker_limit; }
 
     void arrive() {
-        const auto& queue = one_of(one_of(pools()).queues).name;
+        auto queue = one_of(one_of(pools()).queues).name;
+        if (queue.ends_with('*'))
+            queue.back() = static_cast<char>(world_.pick('1', '4'));
         world_.say("jobs arrive in " + queue);
         if (chance(0.02))
             world_.push(queue, 1, for_ever);
@@ -134,7 +138,8 @@ private:
         } else if (kind == 8) {
             world_.set_broker(chance(0.5));
         } else if (kind == 9) {
-            world_.maintenance = chance(0.4);
+            world_.maintenance = chance(0.3);
+            world_.paused = {chance(0.5) ? pool.config.name + "1" : ""};
         } else if (kind == 10) {
             world_.free_memory = chance(0.4) ? megabyte : 8192 * megabyte;
         } else if (chance(0.5)) {
@@ -148,8 +153,12 @@ private:
     bool is_settled() {
         for (const auto& pool : pools()) {
             for (const auto& queue : pool.queues) {
-                if (world_.waiting(queue.name) > 0)
-                    return false;
+                for (const char tenant : {'*', '1', '2', '3', '4'}) {
+                    auto name = queue.name;
+                    std::ranges::replace(name, '*', tenant);
+                    if (world_.waiting(name) > 0)
+                        return false;
+                }
             }
         }
         const auto& app = world_.app();
@@ -160,6 +169,7 @@ private:
         world_.say("the faults end");
         world_.broken.clear();
         world_.maintenance = false;
+        world_.paused.clear();
         world_.set_broker(true);
         for (auto& entry : world_.app().pools)
             entry.second.paused = false;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "policy/lanes.hpp"
 #include "policy/limits.hpp"
 #include "policy/reports.hpp"
 #include "policy/rollout.hpp"
@@ -186,18 +187,23 @@ void World::read_depth() {
             reading[name] = static_cast<int>(jobs.size());
         // The answer is already old when it arrives.
         agenda_.emplace(now + latency,
-                        [this, reading = std::move(reading), up = broker_up_ && depth_readable]() mutable {
-                            each_pool(host, [&](App&, Pool& pool) {
-                                if (pool.boot_time == 0)
-                                    return;
-                                if (!up)
-                                    return depth_lost(pool);
-                                for (const auto& entry : pool.queues)
-                                    depth_read(pool, entry.first, reading[entry.first]);
+                        [this, reading = std::move(reading), up = broker_up_ && depth_readable] {
+                            each_pool(host, [&](App& app, Pool& pool) {
+                                if (pool.boot_time > 0)
+                                    up ? report_depth(app, pool, reading) : depth_lost(pool);
                             });
                             plan();
                         });
     });
+}
+
+void World::report_depth(App& app, Pool& pool, std::map<std::string, int> reading) const {
+    for (const auto& [name, jobs] : reading) {
+        if (jobs > 0)
+            queue_found(app, pool, name, now);
+    }
+    for (const auto& entry : pool.queues)
+        depth_read(pool, entry.first, reading[entry.first]);
 }
 
 void World::report(const ProcessPtr& p, const char* name, std::function<bool()> apply) {
@@ -266,9 +272,12 @@ void World::gate(const ProcessPtr& p) {
 
 void World::pop(const ProcessPtr& p) {
     const auto& names = p->terms.queues;
-    const auto name = std::ranges::find_if(names, [&](const auto& queue) { return waiting(queue) > 0; });
+    const auto name = std::ranges::find_if(
+        names, [&](const auto& queue) { return waiting(queue) > 0 && !paused.contains(queue); });
     if (name == names.end() || !broker_up_ || maintenance) {
-        report(p, "idle", [this, p] {
+        report(p, "idle", [this, p, is_down = maintenance] {
+            maintenance_seen(*p->post.pool, is_down);
+            pauses_seen(*p->post.pool, paused);
             const int lane = p->post.worker->lane;
             if (lane >= 0 && p->post.pool->lanes[static_cast<std::size_t>(lane)].waiting > 0)
                 read_depth();

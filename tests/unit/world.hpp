@@ -35,6 +35,7 @@ public:
     Seconds latency = 0.002; ///< The longest that a message takes.
     Bytes leak_per_job = 0;
     bool maintenance = false;
+    std::set<std::string> paused; ///< By `queue:pause`.
     bool depth_readable = true;
     std::set<std::string> broken; ///< Directories that cannot boot.
     bool trace = false;
@@ -95,6 +96,7 @@ private:
     void carry_out(const policy::Order& order);
     void signal(const ProcessPtr& p, const policy::Order& order);
     void read_depth();
+    void report_depth(policy::App& app, policy::Pool& pool, std::map<std::string, int> reading) const;
     void step(Seconds until);
 
     // The promises.

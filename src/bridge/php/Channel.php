@@ -57,6 +57,16 @@ final class Channel
         $this->send(['type' => $type, 'text' => substr($text, 0, 2000)]);
     }
 
+    /** An error in one line, without the credentials that a URL in it may hold. */
+    public static function describe(\Throwable $error): string
+    {
+        $words = method_exists($error, 'getAwsErrorMessage') ? $error->getAwsErrorMessage() : '';
+        $words = $words ?: $error->getMessage();
+
+        return preg_replace(['~(?<=://)[^/\s@]+@~', '~(?<=password=)[^&\s]+~', '~\s+~'], ['', '', ' '], $words)
+            ?: $error::class;
+    }
+
     public function write(string $line): void
     {
         $this->open = $this->open && @fwrite($this->socket, $line) === strlen($line);
@@ -76,7 +86,7 @@ final class Channel
             if (!$this->open || !@stream_select($read, $none, $none, $whole, (int) (($seconds - $whole) * 1e6))) {
                 return null;
             }
-            $data = (string) @stream_socket_recvfrom($this->socket, 8192);
+            $data = (string) @stream_socket_recvfrom($this->socket, $this->unread === '' ? 2048 : 1 << 20);
             $this->open = $data !== '';
             $this->unread .= $data;
         }

@@ -4,19 +4,52 @@ declare(strict_types=1);
 
 namespace Drover\Bridge;
 
-/** Turns this process into a worker that is about to run the app's own artisan. */
+use Closure;
+
+/** Turns this process into a worker or a probe that is about to run the app's own artisan. */
 final class Entry
 {
     /**
-     * @param list<string> $argv `template TITLE`, or the worker's own settings and then artisan's arguments
+     * @param list<string> $argv `template TITLE`; `probe TITLE CONNECTION OPTION...`; or the worker's own settings and
+     *                           then artisan's arguments
      * @return string the path of artisan
      */
     public static function prepare(array $argv): string
     {
-        $forked = $argv[1] === 'template';
-        $arguments = $forked ? Template::serve($argv[2]) : array_slice($argv, 1);
-        $channel = Channel::attach($forked);
+        $arguments = match ($argv[1]) {
+            'probe' => self::becomeProbe($argv[2], array_slice($argv, 3)),
+            'template' => self::becomeWorker(Template::serve($argv[2]), true),
+            default => self::becomeWorker(array_slice($argv, 1), false),
+        };
+        $GLOBALS['argv'] = $_SERVER['argv'] = ['artisan', ...$arguments];
+        $GLOBALS['argc'] = $_SERVER['argc'] = count($arguments) + 1;
+        foreach (['PHP_SELF', 'SCRIPT_NAME', 'SCRIPT_FILENAME', 'PATH_TRANSLATED'] as $name) {
+            $_SERVER[$name] = 'artisan';
+        }
 
+        return getcwd() . '/artisan';
+    }
+
+    /**
+     * @param list<string> $arguments
+     * @return list<string> artisan's
+     */
+    private static function becomeProbe(string $title, array $arguments): array
+    {
+        require __DIR__ . '/Probe.php';
+        @cli_set_process_title($title);
+        Hook::install(Closure::fromCallable([new Probe(Channel::attach(false), $arguments[0]), 'listen']));
+
+        return ['queue:work', ...$arguments];
+    }
+
+    /**
+     * @param list<string> $arguments
+     * @return list<string> artisan's
+     */
+    private static function becomeWorker(array $arguments, bool $forked): array
+    {
+        $channel = Channel::attach($forked);
         $settings = [];
         while ($arguments[0] !== 'queue:work') {
             [$name, $value] = explode('=', (string) array_shift($arguments), 2);
@@ -25,17 +58,11 @@ final class Entry
         if ($settings['nice'] > 0 && function_exists('pcntl_setpriority')) {
             @pcntl_setpriority((int) $settings['nice']);
         }
-        $GLOBALS['argv'] = $_SERVER['argv'] = ['artisan', ...$arguments];
-        $GLOBALS['argc'] = $_SERVER['argc'] = count($arguments) + 1;
-        foreach (['PHP_SELF', 'SCRIPT_NAME', 'SCRIPT_FILENAME', 'PATH_TRANSLATED'] as $name) {
-            $_SERVER[$name] = 'artisan';
-        }
         @cli_set_process_title('php artisan ' . implode(' ', $arguments));
-
         self::reportFatalErrors($channel);
-        Hook::install(new Gate($channel, $settings, $forked));
+        Hook::install(Closure::fromCallable([new Gate($channel, $settings, $forked), 'listen']));
 
-        return getcwd() . '/artisan';
+        return $arguments;
     }
 
     private static function reportFatalErrors(Channel $channel): void

@@ -5,6 +5,7 @@ declare(strict_types=1);
 namespace Drover\Bridge;
 
 use Illuminate\Container\Container;
+use Illuminate\Database\Events\TransactionBeginning;
 use Illuminate\Queue\Console\WorkCommand;
 use Illuminate\Queue\Events\Looping;
 use Illuminate\Queue\Events\WorkerStopping;
@@ -18,8 +19,6 @@ use Symfony\Component\Console\Input\InputInterface;
  */
 final class Gate
 {
-    public bool $listening = false;
-
     private Container $app;
     private Worker $worker;
     private Popper $popper;
@@ -27,6 +26,7 @@ final class Gate
     private JobReporter $jobs;
     private bool $admitted = false;
     private bool $leaving = false;
+    private bool $isDown = false;
     private int $maxJobs = 0;
     private int $maxMemory = 0;
     private string $title = '';
@@ -39,10 +39,10 @@ final class Gate
 
     public function listen(Container $app): void
     {
-        $this->listening = true;
         $this->app = $app;
         $this->jobs->listen($app['events']);
         $app['events']->listen(WorkerStopping::class, fn (WorkerStopping $event) => $this->stopping($event));
+        $app['events']->listen(TransactionBeginning::class, static fn ($event) => SqliteLocks::take($event));
         $app['events']->listen(Looping::class, function (Looping $event): void {
             $event->queue = isset($this->popper) ? $this->popper->queues : $event->queue;
         });
@@ -69,20 +69,23 @@ final class Gate
                 $this->awaitAdmission();
             }
 
-            return $this->leaving || $isDown();
+            // Laravel's own `--force` would skip this check, and the gate with it.
+            return $this->leaving || $this->isDown = !$this->settings['force'] && $isDown();
         });
     }
 
     private function reportReady(Worker $worker, Vitals $vitals, InputInterface $input): void
     {
         $connection = $input->getArgument('connection') ?: $this->app['config']['queue.default'];
-        $broker = new Broker($this->app, $connection);
-        $ready = ['type' => 'ready', 'memory' => $vitals->memory(), 'text' => $vitals->stamp()] + $broker->describe();
+        $driver = Driver::of($this->app, $connection);
+        $ready = ['type' => 'ready', 'memory' => $vitals->memory(), 'text' => $vitals->stamp()]
+            + $driver->prepare(fn (string $ticket) => $this->jobs->settle($ticket));
         $this->worker = $worker;
         $this->vitals = $vitals;
-        $this->popper = new Popper($this->channel, $worker, $broker, $this->app);
+        $this->popper = new Popper($this->channel, $worker, $driver, $this->app);
+        $ready['pausable'] = $this->popper->knowsPauses();
         $this->title = "php artisan queue:work $connection --queue=";
-        $this->jobs->begin($input, $ready, $this->app['events']);
+        $this->jobs->begin($input, $ready, $this->app['events'], $this->popper);
         $this->channel->send($ready);
     }
 
@@ -94,9 +97,12 @@ final class Gate
         if ($this->maxMemory > 0 && $memory >= $this->maxMemory && $this->jobs->count > 0) {
             $this->stand('memory');
         } elseif (!$ranJob) {
-            $this->channel->write("{\"type\":\"idle\"}\n");
+            $this->channel->tell('idle', $this->isDown ? 'maintenance' : '');
             $this->vitals->check();
-            $this->obey($this->channel->receive(max(0.01, $this->popper->sleep($this->settings['sleep']))));
+            $until = hrtime(true) / 1e9 + max(0.01, $this->popper->sleep($this->settings['sleep']));
+            do {
+                $this->obey($order = $this->channel->receive(max(0, $until - hrtime(true) / 1e9)));
+            } while (($order['type'] ?? null) === 'check');
         } elseif ($this->maxJobs > 0 && $this->jobs->count >= $this->maxJobs) {
             $this->stand('max_jobs');
         } else {
@@ -142,6 +148,9 @@ final class Gate
                 $this->maxMemory = $order['memory'];
                 $this->popper->queues = $order['queues'];
                 @cli_set_process_title($this->title . $order['queues']);
+                break;
+            case 'check':
+                $this->popper->reportPaused($order['queues']);
                 break;
             case 'recall':
                 $this->stand('');

@@ -5,6 +5,7 @@ declare(strict_types=1);
 namespace Drover\Bridge;
 
 use ArrayAccess;
+use Closure;
 use Illuminate\Container\Container;
 use Illuminate\Foundation\Bootstrap\BootProviders;
 use Illuminate\Queue\Console\WorkCommand;
@@ -19,13 +20,14 @@ use Illuminate\Queue\Console\WorkCommand;
  */
 final class Hook implements ArrayAccess
 {
-    private function __construct(private Gate $gate)
+    private function __construct(private ?Closure $listen)
     {
     }
 
-    public static function install(Gate $gate): void
+    /** @param Closure(Container): void $listen */
+    public static function install(Closure $listen): void
     {
-        $GLOBALS['__composer_autoload_files'] = $hook = new self($gate);
+        $GLOBALS['__composer_autoload_files'] = $hook = new self($listen);
         spl_autoload_register([$hook, 'onLoad'], true, true);
     }
 
@@ -35,9 +37,8 @@ final class Hook implements ArrayAccess
             return;
         }
         // Once is enough, but unregistering in the middle of a load would make PHP skip the next autoloader.
-        if (!$this->gate->listening) {
-            $this->gate->listen(Container::getInstance());
-        }
+        [$listen, $this->listen] = [$this->listen, null];
+        $listen?->__invoke(Container::getInstance());
     }
 
     public function offsetExists(mixed $offset): bool

@@ -7,14 +7,14 @@ namespace Drover\Bridge;
 use Illuminate\Contracts\Events\Dispatcher;
 use Illuminate\Contracts\Queue\Job;
 use Illuminate\Queue\Events\JobProcessing;
-use Illuminate\Queue\Jobs\RedisJob;
+use Illuminate\Queue\Jobs\DatabaseJob;
 use Illuminate\Queue\Jobs\SyncJob;
 use Illuminate\Queue\MaxAttemptsExceededException;
 use Symfony\Component\Console\Input\InputInterface;
 
 /**
  * Tells the master which job runs, and keeps the job's record: a file with the ready message, the job message and the
- * reserved payload. The master reads it only to renew or hand back a reservation, and so can the next master.
+ * reservation's ticket. The master reads it only to renew or hand back a reservation, and so can the next master.
  *
  * An empty record means that no job can be running. One of a single byte, which takes no disk space, means that the
  * record cannot be kept.
@@ -31,6 +31,8 @@ final class JobReporter
     private string $readyLine = '';
     private int $recordOffset = 0;
     private ?InputInterface $input = null;
+    private Popper $popper;
+    private string $ticket = '';
     private bool $crashedBefore = false;
     private bool $knowsInterruptible = false;
 
@@ -50,7 +52,7 @@ final class JobReporter
     }
 
     /** @param array<string, mixed> $ready */
-    public function begin(InputInterface $input, array $ready, Dispatcher $events): void
+    public function begin(InputInterface $input, array $ready, Dispatcher $events, Popper $popper): void
     {
         // Only now, so that Laravel's own listener has logged the job's start first.
         $events->listen(JobProcessing::class, function (JobProcessing $event) use ($input): void {
@@ -59,6 +61,7 @@ final class JobReporter
             }
         });
         $this->input = $input;
+        $this->popper = $popper;
         $this->knowsInterruptible = interface_exists(self::INTERRUPTIBLE);
         $this->readyLine = Channel::encode($ready);
         $this->keep('');
@@ -71,28 +74,37 @@ final class JobReporter
         $attempt = $job->attempts();
         $delays = explode(',', (string) ($payload['backoff'] ?? $input->getOption('backoff')));
         $isLastTry = $attempt >= self::triesOf($payload, $input);
-        $reserved = $job instanceof RedisJob ? (string) $job->getReservedJob() : '';
+        [$this->ticket, $lease] = $this->popper->driver->reservation($job);
         $message = [
             'type' => 'job',
             'number' => ++$this->count,
             'id' => substr((string) ($payload['uuid'] ?? $job->getJobId()), 0, 100),
             'name' => substr((string) ($payload['displayName'] ?? $payload['job'] ?? ''), 0, 300),
-            'queue' => (string) $job->getQueue(),
+            'queue' => $this->popper->popped,
             'attempt' => $attempt,
             'timeout' => (int) ($payload['timeout'] ?? $input->getOption('timeout')),
             'backoff' => $isLastTry ? 0 : (int) ($delays[$attempt - 1] ?? end($delays)),
             'interruptible' => $this->knowsInterruptible
                 && is_subclass_of($payload['data']['commandName'] ?? '', self::INTERRUPTIBLE),
             'started' => hrtime(true) / 1e9,
-            'length' => strlen($reserved),
+            'length' => strlen($this->ticket),
+            'lease' => $lease,
         ];
         $line = Channel::encode($message);
-        if (!$this->keep($line . $reserved) && strlen($reserved) < 200_000) {
-            $line = Channel::encode($message + ['text' => $reserved]);
+        if (!$this->keep($line . $this->ticket) && strlen($this->ticket) < 200_000) {
+            $line = Channel::encode($message + ['text' => $this->ticket]);
         }
         $this->channel->write($line);
         // An attempt that ended in any other way since the last crash breaks the row.
         $this->crashedBefore = ($payload['drover:attempt'] ?? null) === $attempt - 1;
+    }
+
+    /** The running job has ended its reservation, which the master must then leave alone. */
+    public function settle(string $ticket): void
+    {
+        if ($this->job !== null && $ticket === $this->ticket) {
+            $this->channel->tell('settled', $this->ticket = '');
+        }
     }
 
     /** False if the record cannot be written, as on a full disk. */
@@ -137,7 +149,12 @@ final class JobReporter
             return;
         }
         // The failed-jobs store gets the payload with a clean count, so that `queue:retry` starts afresh.
-        Inside::set($job, 'job', str_replace("\"drover:crashes\":$crashes", '"drover:crashes":0', $job->getRawBody()));
+        $clean = str_replace("\"drover:crashes\":$crashes", '"drover:crashes":0', $job->getRawBody());
+        if ($job instanceof DatabaseJob) {
+            Inside::get($job->getJobRecord(), 'record')->payload = $clean;
+        } else {
+            Inside::set($job, 'job', $clean);
+        }
         $job->fail($error);
     }
 
@@ -157,7 +174,7 @@ final class JobReporter
             $this->job->isReleased() || !$this->job->isDeleted() => 'released',
             default => 'done',
         };
-        $this->job = null;
+        [$this->job, $this->ticket] = [null, ''];
         $this->channel->send(['type' => 'done', 'text' => $outcome, 'memory' => $memory, 'at' => hrtime(true) / 1e9]);
 
         return true;

@@ -6,14 +6,16 @@ declare(strict_types=1);
 
 namespace Drover\Bridge;
 
-require __DIR__ . '/Broker.php';
 require __DIR__ . '/Channel.php';
+require __DIR__ . '/Driver.php';
 require __DIR__ . '/Entry.php';
 require __DIR__ . '/Gate.php';
 require __DIR__ . '/Hook.php';
 require __DIR__ . '/Inside.php';
 require __DIR__ . '/JobReporter.php';
 require __DIR__ . '/Popper.php';
+require __DIR__ . '/RedisClient.php';
+require __DIR__ . '/SqliteLocks.php';
 require __DIR__ . '/Template.php';
 require __DIR__ . '/Vitals.php';
 require __DIR__ . '/WorkerCrashed.php';

@@ -14,6 +14,8 @@ return [
             'block_for' => env('BLOCK_FOR') === null ? null : (int) env('BLOCK_FOR'),
         ],
         'database' => ['driver' => 'database', 'table' => 'jobs', 'queue' => 'default', 'retry_after' => $retryAfter],
+        'files' => ['driver' => 'files'],
     ],
+    'batching' => ['database' => 'sqlite', 'table' => 'job_batches'],
     'failed' => ['driver' => 'database-uuids', 'database' => 'sqlite', 'table' => 'failed_jobs'],
 ];

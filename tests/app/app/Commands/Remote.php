@@ -3,10 +3,8 @@
 namespace App\Commands;
 
 use App\Jobs\Nothing;
-use App\Jobs\Task;
 use App\Journal;
 use Illuminate\Console\Command;
-use Illuminate\Contracts\Bus\Dispatcher;
 use Illuminate\Database\Schema\Blueprint;
 use Illuminate\Support\Facades\Schema;
 use Throwable;
@@ -24,7 +22,11 @@ class Remote extends Command
         while (($line = fgets(STDIN)) !== false) {
             $request = json_decode($line, true);
             try {
-                $answer = ['result' => isset($request['failed']) ? $this->failedJobs() : $this->dispatchJobs($request)];
+                $answer = ['result' => match (true) {
+                    isset($request['failed']) => $this->failedJobs(),
+                    isset($request['php']) => eval("namespace App\\Jobs; {$request['php']}"),
+                    default => $this->dispatchJobs($request),
+                }];
             } catch (Throwable $error) {
                 $answer = ['error' => $error->getMessage()];
                 $this->laravel['redis']->purge();
@@ -48,12 +50,13 @@ class Remote extends Command
                 continue;
             }
             $id = $request['id'] . (isset($request['count']) ? "-$i" : '');
-            $job = new Task($id, $request['do'] ?? 'nothing', $request['with'] ?? null);
-            foreach (['queue', 'connection', 'delay', 'timeout', 'tries', 'backoff'] as $property) {
-                $job->$property = $request[$property] ?? null;
+            $class = 'App\\Jobs\\' . ($request['kind'] ?? '') . 'Task';
+            $job = new $class($id, $request['do'] ?? 'nothing', $request['with'] ?? null);
+            foreach (array_intersect_key($request, get_class_vars($class)) as $property => $value) {
+                $job->$property = $property === 'id' ? $id : $value;
             }
             $job->ballast = str_repeat('x', $request['bytes'] ?? 0);
-            $this->laravel[Dispatcher::class]->dispatch($job);
+            dispatch($job);
         }
 
         return hrtime(true) / 1e9;
@@ -74,12 +77,20 @@ class Remote extends Command
                 $table->text($column);
             }
         });
-        Schema::create('jobs', function (Blueprint $table) {
+        Schema::create('job_batches', function (Blueprint $table) {
+            foreach (['id', 'name', 'failed_job_ids', 'options'] as $column) {
+                $table->text($column);
+            }
+            foreach (['total_jobs', 'pending_jobs', 'failed_jobs', 'cancelled_at', 'created_at', 'finished_at'] as $n) {
+                $table->integer($n)->nullable();
+            }
+        });
+        Schema::connection(config('queue.connections.database.connection'))->create('jobs', function ($table) {
             $table->id();
             $table->string('queue')->index();
-            $table->text('payload');
+            $table->longText('payload');
             foreach (['attempts', 'reserved_at', 'available_at', 'created_at'] as $column) {
-                $table->integer($column)->nullable();
+                $table->unsignedInteger($column)->nullable();
             }
         });
     }

@@ -78,6 +78,49 @@ class Deeds
         throw new RuntimeException($message);
     }
 
+    /** Throws until the file named `$gate` exists. */
+    public function throwUntil($gate)
+    {
+        throw_unless(file_exists(Journal::path($gate)), new RuntimeException('not yet'));
+    }
+
+    public function fail($message)
+    {
+        $this->task->fail(new RuntimeException($message));
+    }
+
+    /** On its first attempt only. */
+    public function release($delay)
+    {
+        return $this->task->attempts() === 1 && $this->task->release($delay) === null;
+    }
+
+    public function releaseAndHold($gate)
+    {
+        $this->task->release(3600);
+        $this->hold($gate);
+    }
+
+    public function throttled($key)
+    {
+        app('redis')->throttle($key)->block(0)->allow(2)->every(2)->then(
+            fn () => Journal::write('allowed', $this->task->id),
+            fn () => $this->task->release(1),
+        );
+    }
+
+    /** Dispatches a job from each of two transactions, of which only the first commits. */
+    public function transact()
+    {
+        foreach (['commit', 'rollBack'] as $end) {
+            app('db')->beginTransaction();
+            dispatch(new Task($this->task->id . "/$end"))->afterCommit();
+            usleep(300_000);
+            Journal::write($end, $this->task->id);
+            app('db')->$end();
+        }
+    }
+
     public function exit($status)
     {
         exit($status);

@@ -4,6 +4,7 @@ namespace App\Jobs;
 
 use App\Journal;
 use App\Provider;
+use Illuminate\Bus\Batchable;
 use Illuminate\Bus\Queueable;
 use Illuminate\Contracts\Queue\ShouldQueue;
 use Illuminate\Queue\InteractsWithQueue;
@@ -11,12 +12,16 @@ use Illuminate\Queue\InteractsWithQueue;
 /** Does one of the Deeds, and writes its start and its end in the journal. */
 class Task implements ShouldQueue
 {
+    use Batchable;
     use InteractsWithQueue;
     use Queueable;
 
     public $timeout;
     public $tries;
     public $backoff;
+    public $retryUntil;
+    public $maxExceptions;
+    public $failOnTimeout;
     public $ballast = '';
     public $dispatched;
 
@@ -34,5 +39,10 @@ class Task implements ShouldQueue
             'dispatched' => $this->dispatched,
         ]);
         Journal::write('end', $this->id, ['result' => (new Deeds($this))->{$this->deed}($this->with)]);
+    }
+
+    public function failed($error)
+    {
+        Journal::write('failed', $this->id, ['result' => $error?->getMessage()]);
     }
 }

@@ -1,0 +1,146 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Drover\Bridge;
+
+use Illuminate\Contracts\Queue\Job;
+use Illuminate\Database\Connection;
+use Illuminate\Database\Query\Builder;
+use Illuminate\Queue\Jobs\DatabaseJob;
+
+/** Needs only the index on `queue` that Laravel's migration makes. */
+final class DatabaseDriver extends Driver
+{
+    public const POLL = 0.25;
+
+    /** Waiting rows that one reading counts: in all, and at least for each queue. */
+    private const ROWS = 10_000;
+    private const ROWS_FOR_EACH = 50;
+
+    private ?int $queuesWithWork = null;
+
+    public function reservation(Job $job): array
+    {
+        $row = $job instanceof DatabaseJob ? $job->getJobRecord() : null;
+        $ticket = ['id' => $row?->id, 'attempts' => $row?->attempts, 'created_at' => $row?->created_at];
+
+        return [$row === null ? '' : (string) json_encode($ticket), $this->retryAfter()];
+    }
+
+    public function reconnect(): bool
+    {
+        $this->database()->disconnect();
+
+        return true;
+    }
+
+    public function depths(array $queues): iterable
+    {
+        $limit = max(self::ROWS_FOR_EACH, intdiv(self::ROWS, max(1, $this->queuesWithWork ?? count($queues))));
+        $waiting = $this->waitingRows($limit);
+        [$selects, $names] = [[], []];
+        foreach ($queues as $i => $queue) {
+            $selects[] = "select $i as n, count(*) as waiting, min(available_at) as oldest from ($waiting) w";
+            array_push($names, ...array_fill(0, substr_count($waiting, '?'), $this->queue->getQueue($queue)));
+        }
+        // In groups, because SQLite takes no more than 500 in one union.
+        $group = static fn (array $some): string => 'select * from (' . implode(' union all ', $some) . ') g';
+        $rows = $this->select(implode(' union all ', array_map($group, array_chunk($selects, 200))), $names);
+        $rows = array_filter($rows, static fn (object $row): bool => $row->waiting > 0);
+        $this->queuesWithWork = count($rows);
+        foreach ($rows as $row) {
+            $count = (int) $row->waiting;
+            yield ['queue' => $queues[$row->n], 'waiting' => $count, 'oldest' => (int) $row->oldest]
+                + ['capped' => $count >= $limit];
+        }
+    }
+
+    /** SQL for the first rows that a pop could take from the queue `?`. */
+    private function waitingRows(int $limit): string
+    {
+        [$now, $expired] = [time(), time() - $this->retryAfter()];
+        $rows = $this->table()->select('available_at')
+            ->whereRaw("((reserved_at is null and available_at <= $now) or reserved_at <= $expired)");
+        if ($this->database()->getDriverName() !== 'pgsql') {
+            return $rows->whereRaw('queue = ?')->limit($limit)->toSql();
+        }
+
+        // A queue's statistics are always stale. An order that only the index gives, and a limit that the planner
+        // cannot see, keep it from reading the whole table.
+        return $rows->whereRaw('queue between ? and ?')->orderBy('queue')->toSql() . " limit (select $limit)";
+    }
+
+    public function find(array $patterns): array
+    {
+        $first = $this->table()->selectRaw('min(queue)')->toSql();
+        // MySQL skips from name to name in the index by itself. These two would read all of it.
+        $sql = in_array($this->database()->getDriverName(), ['pgsql', 'sqlite'], true)
+            ? "with recursive names(name) as ($first union all select ($first where queue > name) from names"
+                . ' where name is not null) select name from names where name is not null'
+            : $this->table()->select('queue as name')->distinct()->toSql();
+
+        return [array_map('strval', array_column($this->select($sql, []), 'name')), true];
+    }
+
+    public function renew(string $queue, string $ticket, int $lease): void
+    {
+        $this->reserved($ticket)->update(['reserved_at' => time() + 1]);
+    }
+
+    public function handBack(string $queue, string $ticket, int $backoff, string $crash): bool
+    {
+        $change = ['reserved_at' => null, 'available_at' => time() + $backoff];
+        if ($crash !== '' && ($row = $this->reserved($ticket)->first()) !== null) {
+            $change['payload'] = self::withCrash($row->payload, (int) $row->attempts, $crash);
+        }
+
+        return $this->reserved($ticket)->update($change) > 0;
+    }
+
+    /** The marks go at the end as text, so that no number or empty object of the job's is encoded anew. */
+    private static function withCrash(string $payload, int $attempt, string $cause): string
+    {
+        $job = json_decode($payload, true);
+        $crashes = ($job['drover:attempt'] ?? null) === $attempt - 1 ? $job['drover:crashes'] + 1 : 1;
+        $marks = json_encode(['drover:crashes' => $crashes, 'drover:attempt' => $attempt, 'drover:cause' => $cause]);
+        $end = isset($job['drover:crashes']) ? strrpos($payload, ',"drover:crashes":') : strrpos($payload, '}');
+
+        return $end ? substr($payload, 0, $end) . ',' . substr((string) $marks, 1) : $payload;
+    }
+
+    /** Each pop counts an attempt, so a reservation that has passed to another worker does not match. */
+    private function reserved(string $ticket): Builder
+    {
+        return $this->table()->useWritePdo()->where(json_decode($ticket, true))->whereNotNull('reserved_at');
+    }
+
+    /**
+     * From the primary, where a replica would lag; and unseen by the app's query log.
+     *
+     * @param list<string> $bindings
+     * @return list<object>
+     */
+    private function select(string $sql, array $bindings): array
+    {
+        $this->database()->unsetEventDispatcher();
+        $this->database()->disableQueryLog();
+
+        return $this->database()->select($sql, $bindings, false);
+    }
+
+    private function retryAfter(): int
+    {
+        return (int) Inside::get($this->queue, 'retryAfter');
+    }
+
+    private function table(): Builder
+    {
+        return $this->database()->table(Inside::get($this->queue, 'table'));
+    }
+
+    private function database(): Connection
+    {
+        return $this->queue->getDatabase();
+    }
+}

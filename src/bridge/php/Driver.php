@@ -1,0 +1,143 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Drover\Bridge;
+
+use Closure;
+use Illuminate\Container\Container;
+use Illuminate\Contracts\Queue\Job;
+use Illuminate\Queue;
+use RuntimeException;
+
+/**
+ * A queue connection, as the booted app has resolved it. This class needs only Laravel's contract, and so suits any
+ * driver; its subclasses know more. A worker uses the first four methods, and the probe the rest.
+ *
+ * @phpstan-type Depth array{queue: string, waiting: int, oldest?: int, capped?: bool, later?: bool}
+ */
+class Driver
+{
+    /** Seconds between readings of depth, unless the pool sets `poll`. */
+    public const POLL = 1.0;
+
+    private const BUILT_IN = [
+        Queue\RedisQueue::class => 'RedisDriver',
+        Queue\DatabaseQueue::class => 'DatabaseDriver',
+        Queue\SqsQueue::class => 'SqsDriver',
+        Queue\BeanstalkdQueue::class => 'BeanstalkdDriver',
+        Queue\FailoverQueue::class => 'FailoverDriver',
+    ];
+
+    final public function __construct(protected Container $app, public string $connection, protected mixed $queue)
+    {
+    }
+
+    public static function of(Container $app, string $connection): self
+    {
+        return self::ifQueued($app, $connection) ?? throw new RuntimeException(
+            "The connection [$connection] keeps no queue for a worker to serve: its jobs run where they are dispatched,"
+            . " or not at all. Set QUEUE_CONNECTION in the app, or the pool's `connection`, to database or redis.",
+        );
+    }
+
+    /** Null for `sync`, `deferred`, `background` and `null`. */
+    protected static function ifQueued(Container $app, string $connection): ?self
+    {
+        $queue = $app['queue']->connection($connection);
+        if ($queue instanceof Queue\SyncQueue || $queue instanceof Queue\NullQueue) {
+            return null;
+        }
+        foreach (self::BUILT_IN as $class => $driver) {
+            if ($queue instanceof $class) {
+                require_once __DIR__ . "/$driver.php";
+
+                return new (__NAMESPACE__ . "\\$driver")($app, $connection, $queue);
+            }
+        }
+
+        return new self($app, $connection, $queue);
+    }
+
+    /**
+     * Readies the connection for a worker, and returns what the master needs to know of it.
+     *
+     * @param Closure(string): void $settled to be given a ticket that must not be used again, though it would work
+     * @return array<string, mixed>
+     */
+    public function prepare(Closure $settled): array
+    {
+        return [
+            'connection' => $this->connection,
+            'driver' => (string) $this->setting('driver'),
+            'queue' => $this->defaultQueue(),
+            'poll' => static::POLL,
+        ];
+    }
+
+    /** @param callable|null $pop The stock worker's own. */
+    public function pop(?callable $pop, string $queue, int $index): ?Job
+    {
+        return $pop === null ? $this->queue->pop($queue) : $pop($queue, $index);
+    }
+
+    /** @return array{string, int} a ticket that names this very reservation, and the seconds that it lasts */
+    public function reservation(Job $job): array
+    {
+        return ['', 0];
+    }
+
+    /** After an error: makes the next use connect anew. False if only a new process can. */
+    public function reconnect(): bool
+    {
+        return false;
+    }
+
+    /**
+     * `oldest` is in Unix seconds. `later` means that jobs are delayed or reserved. Empty queues may be left out.
+     *
+     * @param list<string> $queues
+     * @return iterable<Depth>
+     */
+    public function depths(array $queues): iterable
+    {
+        foreach ($queues as $queue) {
+            yield ['queue' => $queue, 'waiting' => (int) $this->queue->size($queue)];
+        }
+    }
+
+    /**
+     * One step of the search for queues. It may give names that match no pattern.
+     *
+     * @param list<string> $patterns
+     * @return array{list<string>, bool} names, and whether that ends a round
+     */
+    public function find(array $patterns): array
+    {
+        throw new RuntimeException("the {$this->setting('driver')} driver cannot list its queues");
+    }
+
+    public function renew(string $queue, string $ticket, int $lease): void
+    {
+    }
+
+    /**
+     * False if the reservation had ended.
+     *
+     * @param string $crash The cause, if it counts towards max_crashes.
+     */
+    public function handBack(string $queue, string $ticket, int $backoff, string $crash): bool
+    {
+        return false;
+    }
+
+    protected function defaultQueue(): string
+    {
+        return (string) ($this->setting('queue') ?? 'default');
+    }
+
+    protected function setting(string $key): mixed
+    {
+        return $this->app['config']['queue.connections'][$this->connection][$key] ?? null;
+    }
+}

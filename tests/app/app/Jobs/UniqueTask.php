@@ -1,0 +1,7 @@
+<?php
+
+namespace App\Jobs;
+
+class UniqueTask extends Task implements \Illuminate\Contracts\Queue\ShouldBeUnique
+{
+}

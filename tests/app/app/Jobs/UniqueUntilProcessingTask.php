@@ -1,0 +1,7 @@
+<?php
+
+namespace App\Jobs;
+
+class UniqueUntilProcessingTask extends Task implements \Illuminate\Contracts\Queue\ShouldBeUniqueUntilProcessing
+{
+}
