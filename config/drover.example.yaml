@@ -26,6 +26,10 @@ apps:
         min_workers: 1                 # 0 is fine: a job brings a worker back
         max_workers: 20
 
+      tenants:
+        queues: [{name: "tenant-*", max_workers: 2}]   # each queue that matches gets at most 2
+        min_workers: 0
+
       reports:
         queues: [reports]
         workers: 2                     # a fixed size

@@ -1,10 +1,10 @@
 # shellcheck shell=bash
 # Runs doctest cases, each in its own process, and adds one line for each to the file $results.
 
-# run_case LABEL BINARY NUMBER NAME
+# run_case LABEL BINARY NUMBER NAME FILES
 run_case() {
     local output verdict=passed began=$SECONDS
-    output=$(timeout -k 5 "${DROVER_TEST_TIMEOUT:-300}" "$2" --order-by=file --first="$3" --last="$3" --no-colors --no-intro 2>&1) || verdict=failed
+    output=$(timeout -k 5 "${DROVER_TEST_TIMEOUT:-300}" "$2" --order-by=file --source-file="$5" --first="$3" --last="$3" --no-colors --no-intro 2>&1) || verdict=failed
     if [[ $verdict == passed && $output == *SKIPPED:* ]]; then
         verdict=skipped
         output=$(grep SKIPPED: <<<"$output")
@@ -15,17 +15,17 @@ run_case() {
     printf '%-7s %3ds  %s: %s\n%s' "$verdict" $((SECONDS - began)) "$1" "$4" "${output:+$output$'\n'}"
 }
 
-# run_cases LABEL BINARY [PATTERN] runs the cases whose names match. Most of their time is waiting, so several run at once.
+# run_cases LABEL BINARY PATTERN FILES runs the cases that match. Most of their time is waiting, so several run at once.
 run_cases() {
     local name number=0 names
-    names=$("$2" --order-by=file --list-test-cases --no-colors | grep -v -e '^\[doctest\]' -e '^====')
+    names=$("$2" --order-by=file --source-file="$4" --list-test-cases --no-colors | grep -v -e '^\[doctest\]' -e '^====')
     while read -r name; do
         number=$((number + 1))
-        [[ $name =~ ${3:-.} ]] || continue
+        [[ $name =~ $3 ]] || continue
         while (($(jobs -pr | wc -l) >= ${DROVER_TEST_PARALLEL:-$(($(nproc) * 2))})); do
             wait -n || true
         done
-        run_case "$1" "$2" "$number" "$name" </dev/null &
+        run_case "$1" "$2" "$number" "$name" "$4" </dev/null &
     done <<<"$names"
     wait
 }
@@ -36,6 +36,11 @@ check() {
     "${@:2}" || verdict=failed
     echo "$verdict" >>"${results:?}"
     printf '%-7s %3ds  %s\n' "$verdict" $((SECONDS - began)) "$1"
+}
+
+# step COMMAND... runs a script that counts its own tests. One that stops early, as on a compiler error, is counted here.
+step() {
+    "$@" || grep -q failed "${results:?}" || echo failed >>"$results"
 }
 
 # Prints the totals, and fails unless something passed and nothing failed.

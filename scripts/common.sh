@@ -48,11 +48,32 @@ composer_install() {
     }
 }
 
-# Sets DROVER_TEST_VENDOR to a vendor directory for tests/app. LARAVEL=debian skips Composer.
+# composer_require DIRECTORY PACKAGE=VERSIONS... is composer_install without a manifest.
+composer_require() {
+    local packages
+    packages=$(printf '"%s", ' "${@:2}")
+    packages=${packages//=/\": \"}
+    mkdir -p build
+    # Old versions of Laravel have advisories, for which a new Composer would refuse them.
+    echo "{\"require\": {${packages%, }}, \"config\": {\"optimize-autoloader\": true, \"audit\": {\"block-insecure\": false}}}" >"$1.json"
+    composer_install "$1.json" "$1"
+}
+
+# conda_install DIRECTORY PACKAGE takes a program from conda-forge, or fails if there is no micromamba.
+conda_install() {
+    [[ -d $1/bin ]] || { command -v micromamba >/dev/null && micromamba create -q -y -p "$1" -c conda-forge "$2" >/dev/null; }
+}
+
+# Sets DROVER_TEST_VENDOR to a vendor directory for tests/app. LARAVEL is a major version, or debian to skip Composer;
+# with a version, HORIZON=1 installs that too.
 find_laravel() {
     local source=Composer
     DROVER_TEST_VENDOR=$PWD/build/laravel/vendor
-    if [[ ${LARAVEL:-} == debian ]] || ! composer_install tests/app/composer.json build/laravel; then
+    if [[ ${LARAVEL:-} =~ ^[0-9]+$ ]]; then
+        DROVER_TEST_VENDOR=$PWD/build/laravel-$LARAVEL${HORIZON:+-horizon}/vendor
+        composer_require "${DROVER_TEST_VENDOR%/*}" "laravel/framework=^$LARAVEL.0" 'predis/predis=*' ${HORIZON:+'laravel/horizon=*'}
+        source+=${HORIZON:+, with Horizon}
+    elif [[ ${LARAVEL:-} == debian ]] || ! composer_install tests/app/composer.json build/laravel; then
         need php-laravel-framework
         source="the php-laravel-framework package"
         DROVER_TEST_VENDOR=$PWD/build/laravel-debian/vendor

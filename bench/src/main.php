@@ -4,7 +4,7 @@ declare(strict_types=1);
 
 namespace Drover\Bench;
 
-foreach (['Process', 'Site', 'Contender', 'Trials', 'Scale', 'Report'] as $class) {
+foreach (['Process', 'Site', 'Contender', 'Trials', 'Scale', 'Tenants', 'Report'] as $class) {
     require __DIR__ . "/$class.php";
 }
 // Through exit(), so that destructors end what was started.
@@ -46,6 +46,9 @@ for ($round = 1; $round <= (int) $options['rounds']; $round++) {
 $report->print(array_map(static fn (array $entry): string => $entry[0]->name, $entries));
 if ($wanted('trials', 'scale')) {
     Scale::report();
+}
+if ($wanted('trials', 'tenants')) {
+    Tenants::report();
 }
 if ($options['only'] . $options['trials'] === '') {
     file_put_contents(dirname(__DIR__, 2) . '/docs/benchmark.svg', $report->chart());
