@@ -14,7 +14,11 @@ namespace {
 namespace fs = std::filesystem;
 
 /// A master of its own, with every pool paused, deploys the release: the very proof that `restart` makes.
-control::Reply boot(const config::Config& config) {
+control::Reply boot(config::Config config) {
+    // Those belong to the master that is running.
+    config.programs.clear();
+    config.apps.at(0).programs.clear();
+    config.log = config.apps[0].log = {};
     std::string directory = "/tmp/drover-check-XXXXXX";
     os::check(mkdtemp(directory.data()) ? 0 : -1, "create a directory in /tmp");
     const std::shared_ptr<const char> owner(directory.c_str(), rmdir);
@@ -36,11 +40,15 @@ int check(const Options& options, const std::string& release, const std::string&
     auto& apps = config->apps;
     if (release.empty()) {
         long pools = 0;
-        for (const auto& each : apps)
+        long programs = std::ssize(config->programs);
+        for (const auto& each : apps) {
             pools += std::ssize(each.pools);
+            programs += std::ssize(each.programs);
+        }
         return report({control::done,
-                       fmt::format("{} is valid: {}, {}", file.empty() ? "the default configuration" : file,
-                                   count_of(std::ssize(apps), "app"), count_of(pools, "pool"))});
+                       fmt::format("{} is valid: {}, {}{}", file.empty() ? "the default configuration" : file,
+                                   count_of(std::ssize(apps), "app"), count_of(pools, "pool"),
+                                   programs > 0 ? ", " + count_of(programs, "program") : "")});
     }
     std::vector<std::string> names;
     std::ranges::transform(apps, std::back_inserter(names), &config::App::name);

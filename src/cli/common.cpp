@@ -57,7 +57,8 @@ control::Reply ask_master(const Options& options, const control::Request& reques
     if (!loaded.config.socket.empty())
         return control::ask({loaded.config.socket}, request);
     auto reply = control::ask(control::default_sockets(), request);
-    const bool file_is_to_blame = loaded.problems.has_errors() && loaded.config.apps.empty();
+    const bool file_is_to_blame =
+        loaded.problems.has_errors() && loaded.config.apps.empty() && loaded.config.programs.empty();
     if (reply.status == control::no_master && file_is_to_blame)
         reply = {control::bad_usage,
                  join(loaded.problems.lines(), "\n") +

@@ -39,7 +39,7 @@ int dispatch(int argc, char** argv) {
             added->add_option(target, request.target, target_help)->type_name("");
         return added;
     };
-    const char* one_app = "Needed only if there are several";
+    const char* a_program = "APP/PROGRAM, or a top-level PROGRAM";
     command("run", "Run the master in the foreground");
     command("check", "Validate the file", "APP", "With --boot, needed if there are several")
         ->add_option("--boot", release, "Also prove that this release boots")
@@ -47,13 +47,16 @@ int dispatch(int argc, char** argv) {
     command("status", "Show pools, queues and workers", "APP", "Only this app")
         ->add_flag("--json", as_json, "As JSON");
     command("reload", "Apply the edited file");
-    auto* restart =
-        command("restart", "Deploy: replace an app's workers, and let running jobs finish", "APP", one_app);
-    restart->add_flag("--all", request.all, "Every app")->excludes("APP");
+    auto* restart = command(
+        "restart", "Deploy: replace an app's workers, and let running jobs finish. Or restart a program",
+        "TARGET", "APP, needed only if there are several; or APP/PROGRAM, or a top-level PROGRAM");
+    restart->add_flag("--all", request.all, "Every app")->excludes("TARGET");
     restart->add_flag("--wait-drained", request.wait_drained, "Also wait for the old workers' last jobs");
     command("releases", "List the release directories that are in use", "APP", "Only this app's");
-    command("stop", "Finish the running jobs, then exit")
-        ->add_flag("--now", request.now, "Kill the running jobs, and hand them back");
+    command("start", "Start a program", "TARGET", a_program);
+    auto* stop =
+        command("stop", "Finish the running jobs, then exit. Or stop a program", "TARGET", a_program);
+    stop->add_flag("--now", request.now, "Kill the running jobs, and hand them back")->excludes("TARGET");
     auto* scale = command("scale", "Resize a pool until the next reload", "POOL",
                           "APP/POOL, or APP if it has one pool");
     scale->add_option("SIZE", size, "N, or MIN..MAX")->type_name("");
@@ -70,7 +73,7 @@ int dispatch(int argc, char** argv) {
         for (const CLI::App* each : drover.get_subcommands({}))
             names.push_back(each->get_name());
         if (const auto extra = drover.remaining(); !extra.empty() && drover.get_subcommands().empty()) {
-            if (const auto meant = extra[0] == "start" ? "run" : config::closest(extra[0], names))
+            if (const auto meant = config::closest(extra[0], names))
                 return cli::report(
                     {control::bad_usage, "there is no such command; did you mean `" + *meant + "`?"});
         }
@@ -90,6 +93,15 @@ int dispatch(int argc, char** argv) {
     if (request.command == "scale")
         return size.empty() ? cli::scale(options, "", request.target)
                             : cli::scale(options, request.target, size);
+    // An older master must not take this for a whole stop. Nor may a script's empty variable cause one.
+    if (stop->count("TARGET") > 0)
+        request.command = "stop-program";
+    if (request.command == "start" && request.target.empty())
+        return cli::report(
+            {control::bad_usage, "name the program to start; for the master, did you mean `run`?"});
+    if (request.command == "stop-program" && request.target.empty())
+        return cli::report(
+            {control::bad_usage, "the program's name is empty; to stop the master, give none"});
     if (request.command == "upgrade" && !request.target.empty())
         request.target = std::filesystem::absolute(request.target);
     return cli::report(cli::ask_master(options, request));

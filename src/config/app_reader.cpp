@@ -1,5 +1,6 @@
 #include "config/app_reader.hpp"
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 
@@ -7,20 +8,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/text.hpp"
+#include "config/common_keys.hpp"
 #include "config/pool_reader.hpp"
+#include "config/program_reader.hpp"
 #include "os/files.hpp"
 #include "os/users.hpp"
 
 namespace drover::config {
 namespace {
-
-/// Names are typed as `APP/POOL` on command lines.
-void check_name(const std::string& name, const Field& field) {
-    if (name.empty() || name.size() > 64 || name[0] == '-' ||
-        name.find_first_of("/ \t") != std::string::npos || printable(name) != name)
-        field.error("a name has 1 to 64 bytes of UTF-8, no space or `/`, and no `-` in front; rename it");
-}
 
 /// Returns what is known of artisan, if it is there.
 std::optional<struct stat> read_directory(const Field& field, std::string& into) {
@@ -40,33 +35,6 @@ std::optional<struct stat> read_directory(const Field& field, std::string& into)
     return std::nullopt;
 }
 
-void read_user(const Field& field, Account& into) {
-    std::string name;
-    if (!field.text(name))
-        return;
-    if (const auto account = os::find_account(name))
-        into = *account;
-    else
-        field.error(fmt::format(
-            "this host has no user `{}`; create it, or remove the key to run as artisan's owner", name));
-}
-
-void read_env(const Field& field, std::map<std::string, std::string>& into) {
-    // Values may be secrets, so no message here quotes one.
-    if (field.node().kind == Node::Kind::scalar)
-        return field.error("expected a map, as in {APP_ENV: production}");
-    for (const auto& [name, value] : field.entries()) {
-        if (name.empty() || name.find('=') != std::string::npos)
-            field.error("a variable's name cannot be empty or hold `=`; write NAME: value");
-        else if (value.node().kind == Node::Kind::list || value.node().kind == Node::Kind::map)
-            value.error("expected text; put the value in quotes");
-        else if (value.node().kind == Node::Kind::empty) // Laravel tells "null" from "", and YAML does not
-            value.error(R"(has no value; put the value in quotes, as in "" or "null")");
-        else
-            into[name] = value.node().text;
-    }
-}
-
 void read_launch(const Section& section, const Field& field, Launch& launch) {
     const auto* directory = section.find("directory");
     if (!directory)
@@ -74,7 +42,7 @@ void read_launch(const Section& section, const Field& field, Launch& launch) {
     const auto artisan = directory ? read_directory(*directory, launch.directory) : std::nullopt;
 
     if (const auto* f = section.find("user")) {
-        read_user(*f, launch.user);
+        read_user(*f, launch.user, "artisan's owner");
     } else if (geteuid() != 0) {
         launch.user = os::account_of(geteuid(), getegid());
     } else if (artisan) {
@@ -100,14 +68,17 @@ void read_launch(const Section& section, const Field& field, Launch& launch) {
 
 const std::vector<std::string>& app_keys() {
     static const std::vector<std::string> keys{
-        "directory",        "user",     "php",  "env", "share_opcache", "follow_symlink", "boot_timeout",
-        "template_timeout", "defaults", "pools"};
+        "directory",     "user",           "php",          "env",
+        "share_opcache", "follow_symlink", "boot_timeout", "template_timeout",
+        "defaults",      "pools",          "programs",     "log"};
     return keys;
 }
 
 App read_app(const std::string& name, const Field& field) {
     std::map<std::string, std::string> elsewhere{{"environment", "did you mean `env`?"},
                                                  {"path", "did you mean `directory`?"}};
+    for (const auto& key : program_keys())
+        elsewhere[key] = "it belongs to a program, under `programs`";
     for (const auto& key : pool_keys())
         elsewhere[key] = "it belongs to a pool, under `pools`, or in `defaults`";
     const Section section(field, app_keys(), elsewhere);
@@ -122,6 +93,8 @@ App read_app(const std::string& name, const Field& field) {
         f->duration(app.boot_timeout);
     if (const auto* f = section.find("template_timeout"))
         f->duration(app.template_timeout);
+    if (const auto* f = section.find("log"))
+        read_log(*f, app.log, nullptr);
 
     const auto* defaults = section.find("defaults");
     const Pool base = defaults ? read_pool_keys(*defaults, {}) : Pool{};
@@ -139,7 +112,15 @@ App read_app(const std::string& name, const Field& field) {
             break;
         }
     }
-    if (app.pools.empty())
+    if (const auto* f = section.find("programs")) {
+        for (const auto& [program_name, program_field] : f->entries()) {
+            if (std::ranges::count(app.pools, program_name, &Pool::name) > 0)
+                program_field.error("a pool of this app has the same name; rename one");
+            if (!add_program(program_name, program_field, &app.launch, app.programs))
+                break;
+        }
+    }
+    if (app.pools.empty() && app.programs.empty())
         (pools ? *pools : field)
             .error("defines no pool; add one, as in `pools: {main: {queues: [default]}}`");
     return app;

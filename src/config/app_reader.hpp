@@ -7,7 +7,7 @@ namespace drover::config {
 
 const std::vector<std::string>& app_keys();
 
-/// Reads an app with its pools, and checks that its directory, user and PHP exist.
+/// Reads an app with its pools and programs, and checks that its directory, user and PHP exist.
 App read_app(const std::string& name, const Field& field);
 
 } // namespace drover::config

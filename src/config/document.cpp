@@ -11,6 +11,8 @@
 #include <yaml-cpp/parser.h>
 
 #include "base/text.hpp"
+#include "config/program.hpp"
+#include "config/variables.hpp"
 
 namespace drover::config {
 namespace {
@@ -35,8 +37,17 @@ public:
             throw YAML::ParserException(mark, "YAML reads a leading `!` as a tag; put the value in quotes");
         if (value.find('\0') != std::string::npos)
             throw YAML::ParserException(mark, "a value holds a NUL character; remove it");
-        open(Node::Kind::scalar, mark, anchor).text = value;
-        spend(value.size() / 64, mark);
+        const bool is_key =
+            !stack_.empty() && stack_.back().node->kind == Node::Kind::map && !stack_.back().key;
+        Node& node = open(Node::Kind::scalar, mark, anchor);
+        node.text = value;
+        if (!is_key && value.find("${") != std::string::npos) {
+            auto expansion = expand_variables(value);
+            node.written = std::exchange(node.text, std::move(expansion.text));
+            node.inserted = std::move(expansion.inserted);
+            node.fault = std::move(expansion.fault);
+        }
+        spend(std::max(value.size(), node.text.size()) / 64, mark);
         close();
     }
 
@@ -166,7 +177,10 @@ Problem explain(const YAML::Exception& error, const std::string& text, int last_
         if (source.starts_with("```"))
             return {"", i + 1, "", "this is Markdown's fence, not YAML; remove the line"};
         if (i + 1 == line && source.find("${") != std::string::npos)
-            return {"", line, "", "put a value that holds `${` in quotes; it is taken as it stands"};
+            return {"", line, "",
+                    R"(inside { } or [ ], YAML needs a value that holds `${` in quotes, as in "${X}")"};
+        if (i + 1 == line && source.find(instance_placeholder) != std::string::npos)
+            return {"", line, "", "inside { } or [ ], YAML needs a value that holds `{instance}` in quotes"};
     }
     if (error.msg == YAML::ErrorMsg::MAP_VALUE || error.msg == YAML::ErrorMsg::END_OF_MAP)
         return {"", line, "", error.msg + "; check the indentation, and quote any value that holds `: `"};

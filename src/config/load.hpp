@@ -12,6 +12,8 @@ struct Loaded {
     Problems problems;
 };
 
+const std::vector<std::string>& top_keys();
+
 /// Reads `file` and what it includes, and checks them against this host's directories and users.
 Loaded load_file(const std::string& file);
 
@@ -21,7 +23,7 @@ Loaded load_text(const std::string& text, const std::string& file);
 /// One default pool for the Laravel app in `directory`.
 Loaded load_default(const std::string& directory);
 
-/// Adds an error for each app whose user this process cannot become.
+/// Adds an error for each app or program whose user this process cannot become.
 void require_runnable(Loaded& loaded, const std::string& file);
 
 } // namespace drover::config

@@ -12,10 +12,15 @@ namespace drover::config {
 
 Field::Field(NodePtr node, std::string file, int line, std::string path, Problems& problems)
     : node_(std::move(node)), file_(std::move(file)), line_(line), path_(std::move(path)),
-      problems_(&problems) {}
+      problems_(&problems) {
+    if (!node_->fault.empty())
+        problems_->add({file_, line_, path_, node_->fault});
+}
 
 void Field::error(const std::string& text) const {
-    problems_->add({file_, line_, path_, text});
+    // Anything else would only follow from the fault.
+    if (node_->fault.empty())
+        problems_->add({file_, line_, path_, text});
 }
 
 void Field::warn(const std::string& text) const {
@@ -27,6 +32,9 @@ void Field::mismatch(const std::string& expected) const {
     case Node::Kind::empty:
         return error("has no value; expected " + expected);
     case Node::Kind::scalar:
+        if (!node_->written.empty())
+            return error(
+                fmt::format("expected {}, not the value of `{}`", expected, node_->written.substr(0, 60)));
         return error(fmt::format("expected {}, not `{}`", expected, node_->text.substr(0, 60)));
     case Node::Kind::list:
         return error(fmt::format("expected {}, not a list", expected));
@@ -75,6 +83,24 @@ bool Field::duration(Seconds& into) const {
 
 bool Field::size(Bytes& into) const {
     return convert(into, parse_size, "a size such as 128 (megabytes), 128M or 1G (at most 1024G)");
+}
+
+bool Field::signal(int& into) const {
+    return convert(into, parse_signal, "a signal such as TERM, SIGINT or 3");
+}
+
+bool Field::umask(int& into) const {
+    return convert(into, parse_umask, "an octal mask such as 022");
+}
+
+bool Field::choice(std::size_t& into, const std::vector<std::string>& choices) const {
+    const auto found = std::ranges::find(choices, fold_key(node_->text), fold_key);
+    if (found == choices.end()) {
+        mismatch(join({choices.begin(), choices.end() - 1}, ", ") + " or " + choices.back());
+        return false;
+    }
+    into = static_cast<std::size_t>(found - choices.begin());
+    return true;
 }
 
 bool Field::path(std::string& into) const {

@@ -28,6 +28,10 @@ public:
     bool boolean(bool& into) const;
     bool duration(Seconds& into) const;
     bool size(Bytes& into) const;
+    bool signal(int& into) const;
+    bool umask(int& into) const;
+    /// The index of the word among two or more.
+    bool choice(std::size_t& into, const std::vector<std::string>& choices) const;
     /// A relative path starts from the directory of the file that holds it.
     bool path(std::string& into) const;
     /// A list, or one string that is split at spaces.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <charconv>
+#include <csignal>
+#include <cstring>
 #include <map>
 #include <numeric>
 
@@ -86,6 +88,26 @@ std::optional<Bytes> parse_size(std::string_view text) {
     if (!size || !text.empty() || *size > k * k * k * k)
         return std::nullopt;
     return static_cast<Bytes>(*size);
+}
+
+std::optional<int> parse_signal(std::string_view text) {
+    const auto word = lower(trim(text));
+    for (int number = 1; number < NSIG; ++number) {
+        const char* name = sigabbrev_np(number);
+        if (parse_integer(word) == number || (name && (word == lower(name) || word == "sig" + lower(name))))
+            return number;
+    }
+    return std::nullopt;
+}
+
+std::optional<int> parse_umask(std::string_view text) {
+    text = trim(text);
+    if (text.starts_with("0o"))
+        text.remove_prefix(2);
+    int mask = 0;
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), mask, 8);
+    return error == std::errc() && end == text.end() && mask >= 0 && mask <= 0777 ? std::optional(mask)
+                                                                                  : std::nullopt;
 }
 
 std::string fold_key(std::string_view key) {

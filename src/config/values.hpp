@@ -18,6 +18,12 @@ std::optional<Seconds> parse_duration(std::string_view text);
 /// `128` (megabytes, as in Laravel), `128M`, `1.5G`.
 std::optional<Bytes> parse_size(std::string_view text);
 
+/// `TERM`, `sigterm`, `15`.
+std::optional<int> parse_signal(std::string_view text);
+
+/// `022`, `22`, `0o22`.
+std::optional<int> parse_umask(std::string_view text);
+
 /// The form in which `max_workers`, `max-workers` and `maxWorkers` are the same key.
 std::string fold_key(std::string_view key);
 
