@@ -36,3 +36,6 @@ apps:
         timeout: 30m
         kill_memory: 1G                # kills mid-job
         nice: 10
+
+    programs:                # anything else that should stay alive
+      scheduler: {command: php artisan schedule:work}

@@ -42,7 +42,8 @@ composer_install() {
     rm -rf "$2"
     mkdir -p "$2"
     cp "$1" "$2/composer.json"
-    COMPOSER_ALLOW_SUPERUSER=1 composer install --working-dir="$2" --no-interaction --no-progress --quiet || {
+    # Through the PHP on the PATH, which Composer's own first line would pass over.
+    COMPOSER_ALLOW_SUPERUSER=1 php "$(command -v composer)" install --working-dir="$2" --no-interaction --no-progress --quiet || {
         rm -rf "$2"
         return 1
     }

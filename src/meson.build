@@ -26,6 +26,7 @@ parser_sources = files(
   'policy/limits.cpp',
   'policy/orders.cpp',
   'policy/plan.cpp',
+  'policy/programs.cpp',
   'policy/reports.cpp',
   'policy/rollout.cpp',
   'policy/share.cpp',
@@ -39,6 +40,8 @@ sources = parser_sources + files(
   'master/brokers.cpp',
   'master/channel.cpp',
   'master/commands.cpp',
+  'master/commands_programs.cpp',
+  'master/commands_show.cpp',
   'master/crew.cpp',
   'master/crew_review.cpp',
   'master/handover.cpp',
@@ -50,14 +53,17 @@ sources = parser_sources + files(
   'master/pauses.cpp',
   'master/probe.cpp',
   'master/probe_process.cpp',
+  'master/programs.cpp',
   'master/reservations.cpp',
   'master/runtime_directory.cpp',
   'master/status.cpp',
   'master/subprocesses.cpp',
   'master/symlinks.cpp',
+  'master/targets.cpp',
   'master/templates.cpp',
   'master/upgrade.cpp',
   'os/cgroup.cpp',
+  'os/guarded_directory.cpp',
   'os/lookup.cpp',
   'os/loop.cpp',
   'os/machine.cpp',
@@ -71,6 +77,9 @@ sources = parser_sources + files(
   'queues/redis_reservations.cpp',
   'queues/redis_search.cpp',
   'telemetry/log.cpp',
+  'telemetry/log_file.cpp',
+  'telemetry/log_format.cpp',
+  'telemetry/log_writer.cpp',
 )
 
 bridge = files(
@@ -106,6 +115,15 @@ core = declare_dependency(
 
 cli11 = dependency('CLI11', include_type: 'system')
 drover = executable('drover',
-  files('cli/check.cpp', 'cli/common.cpp', 'cli/main.cpp', 'cli/run.cpp', 'cli/scale.cpp', 'cli/status.cpp'),
+  files(
+    'cli/check.cpp',
+    'cli/common.cpp',
+    'cli/logs.cpp',
+    'cli/main.cpp',
+    'cli/run.cpp',
+    'cli/scale.cpp',
+    'cli/status.cpp',
+    'cli/table.cpp',
+  ),
   dependencies: [core, cli11],
   install: true)

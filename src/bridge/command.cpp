@@ -5,7 +5,6 @@
 #include "base/text.hpp"
 
 namespace drover::bridge {
-namespace {
 
 os::Environment environment_for(const config::Launch& launch, const std::string& token) {
     auto env = os::own_environment();
@@ -27,6 +26,8 @@ os::Environment environment_for(const config::Launch& launch, const std::string&
     env[token_variable] = token;
     return env;
 }
+
+namespace {
 
 os::Command php_command(const config::Launch& launch, const std::string& script, const std::string& token,
                         std::vector<const char*> settings, const std::vector<std::string>& arguments) {

@@ -10,6 +10,9 @@ namespace drover::bridge {
 /// Marks a worker and everything that it starts. Its value is also what the worker attaches with.
 constexpr const char* token_variable = "DROVER_WORKER";
 
+/// Our own, less what systemd meant for us alone, with the user's and the app's variables and the token.
+os::Environment environment_for(const config::Launch& launch, const std::string& token);
+
 /// The bridge's settings, then `queue:work` and its options.
 std::vector<std::string> worker_arguments(const config::Pool& pool);
 

@@ -2,6 +2,7 @@
 
 // Each command returns the exit status.
 
+#include <functional>
 #include <optional>
 
 #include "config/load.hpp"
@@ -26,6 +27,9 @@ std::optional<config::Config> load_or_report(const std::string& file, const std:
 /// Prints the reply where its status says.
 int report(const control::Reply& reply);
 
+/// Finds the socket once, for a command that asks more than once.
+std::function<control::Reply(const control::Request&)> connect(const Options& options);
+
 control::Reply ask_master(const Options& options, const control::Request& request);
 
 int run(const Options& options, const std::vector<std::string>& arguments);
@@ -35,6 +39,7 @@ int resume_run(int state);
 int take_over();
 int check(const Options& options, const std::string& release, const std::string& app);
 int status(const Options& options, const std::string& app, bool as_json);
+int logs(const Options& options, control::Request request, bool follow);
 int scale(const Options& options, const std::string& target, const std::string& size);
 
 } // namespace drover::cli

@@ -48,22 +48,26 @@ int report(const control::Reply& reply) {
     return reply.status;
 }
 
-control::Reply ask_master(const Options& options, const control::Request& request) {
-    if (!options.socket.empty())
-        return control::ask({options.socket}, request);
-    const auto file = find_file(options);
+std::function<control::Reply(const control::Request&)> connect(const Options& options) {
+    const auto file = options.socket.empty() ? find_file(options) : "";
     const auto loaded = file.empty() ? config::Loaded() : config::load_file(file);
     // A fault elsewhere in the file must not keep an operator from the master.
-    if (!loaded.config.socket.empty())
-        return control::ask({loaded.config.socket}, request);
-    auto reply = control::ask(control::default_sockets(), request);
-    const bool file_is_to_blame =
-        loaded.problems.has_errors() && loaded.config.apps.empty() && loaded.config.programs.empty();
-    if (reply.status == control::no_master && file_is_to_blame)
-        reply = {control::bad_usage,
-                 join(loaded.problems.lines(), "\n") +
-                     "\nso its socket is not known; pass --socket to reach a running master"};
-    return reply;
+    const auto& named = options.socket.empty() ? loaded.config.socket : options.socket;
+    const bool file_is_to_blame = named.empty() && loaded.problems.has_errors() &&
+                                  loaded.config.apps.empty() && loaded.config.programs.empty();
+    return [sockets = named.empty() ? control::default_sockets() : std::vector{named},
+            blame = file_is_to_blame ? join(loaded.problems.lines(), "\n")
+                                     : ""](const control::Request& request) {
+        auto reply = control::ask(sockets, request);
+        if (reply.status == control::no_master && !blame.empty())
+            reply = {control::bad_usage,
+                     blame + "\nso its socket is not known; pass --socket to reach a running master"};
+        return reply;
+    };
+}
+
+control::Reply ask_master(const Options& options, const control::Request& request) {
+    return connect(options)(request);
 }
 
 } // namespace drover::cli

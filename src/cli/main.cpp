@@ -46,6 +46,12 @@ int dispatch(int argc, char** argv) {
         ->type_name("DIR");
     command("status", "Show pools, queues and workers", "APP", "Only this app")
         ->add_flag("--json", as_json, "As JSON");
+    bool follow = false;
+    unsigned lines = 100;
+    auto* logs = command("logs", "Show the latest lines of the log", "TARGET", "APP, APP/POOL or a program");
+    logs->add_flag("-f,--follow", follow, "Keep showing new lines");
+    logs->add_option("-n,--lines", lines, "How many; 100 by default")->type_name("N");
+    logs->add_flag("--json", as_json, "One JSON object on each line");
     command("reload", "Apply the edited file");
     auto* restart = command(
         "restart", "Deploy: replace an app's workers, and let running jobs finish. Or restart a program",
@@ -90,6 +96,10 @@ int dispatch(int argc, char** argv) {
         return cli::check(options, release, request.target);
     if (request.command == "status")
         return cli::status(options, request.target, as_json);
+    if (request.command == "logs") {
+        request.options = {{"lines", std::to_string(lines)}, {"format", as_json ? "json" : "text"}};
+        return cli::logs(options, request, follow);
+    }
     if (request.command == "scale")
         return size.empty() ? cli::scale(options, "", request.target)
                             : cli::scale(options, request.target, size);

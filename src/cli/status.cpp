@@ -4,34 +4,10 @@
 
 #include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "control/json.hpp"
+#include "cli/table.hpp"
 
 namespace drover::cli {
 namespace {
-
-using Row = std::vector<std::string>;
-
-std::string cell(const Json& value) {
-    return value.is_null() ? "-" : value.is_string() ? printable(value.get<std::string>()) : value.dump();
-}
-
-std::size_t width_of(const std::string& text) {
-    return static_cast<std::size_t>(std::ranges::count_if(text, [](char c) { return (c & 0xC0) != 0x80; }));
-}
-
-void print_table(const std::vector<Row>& rows) {
-    std::vector<std::size_t> widths(rows[0].size());
-    for (const auto& row : rows) {
-        for (std::size_t i = 0; i < row.size(); ++i)
-            widths[i] = std::max(widths[i], width_of(row[i]));
-    }
-    for (const auto& row : rows) {
-        std::string line;
-        for (std::size_t i = 0; i < row.size(); ++i)
-            line += row[i] + std::string(widths[i] - width_of(row[i]) + 2, ' ');
-        fmt::print("    {}\n", trim(line));
-    }
-}
 
 void print_problem(std::string_view indent, const std::string& text) {
     for (const auto& line : split(text, '\n'))
@@ -72,13 +48,28 @@ void print_pool(const Json& app, const Json& pool) {
         print_problem("    ", problem);
     std::vector<Row> rows{{"QUEUE", "WAITING", "OLDEST", "RUNNING", "WORKERS"}};
     std::ranges::transform(pool["queues"], std::back_inserter(rows), queue_row);
-    print_table(rows);
+    print_table(rows, "    ");
     if (pool["workers"].empty())
         return;
     rows = {{"PID", "STATE", "QUEUE", "AGE", "JOBS", "MEMORY", "JOB"}};
     std::ranges::transform(pool["workers"], std::back_inserter(rows), worker_row);
     fmt::print("\n");
-    print_table(rows);
+    print_table(rows, "    ");
+}
+
+void print_programs(const Json& programs) {
+    std::vector<Row> rows{{"PROGRAM", "STATE", "PID", "AGE", "STARTS", "LAST EXIT"}};
+    for (const Json& program : programs) {
+        for (const Json& each : program["processes"])
+            rows.push_back(
+                {cell(program["name"]) + (program["count"] > 1 ? " " + cell(each["instance"]) : ""),
+                 cell(each["state"]), cell(each["pid"]), duration_cell(each["age_seconds"]),
+                 cell(each["starts"]), cell(each["last_exit"])});
+    }
+    if (rows.size() > 1) {
+        fmt::print("\n");
+        print_table(rows, "    ");
+    }
 }
 
 void print_app(const Json& app) {
@@ -92,6 +83,7 @@ void print_app(const Json& app) {
                                         refused["error"].get<std::string>()));
     for (const Json& pool : app["pools"])
         print_pool(app, pool);
+    print_programs(app["programs"]);
 }
 
 } // namespace
@@ -105,6 +97,7 @@ int status(const Options& options, const std::string& app, bool as_json) {
                cell(status["state"]), format_duration(status["uptime_seconds"]));
     if (status["log_lines_dropped"] > 0)
         print_problem("", count_of(status["log_lines_dropped"], "line") + " of the log had to be dropped");
+    print_programs(status["programs"]);
     for (const Json& each : status["apps"])
         print_app(each);
     return control::done;

@@ -7,14 +7,17 @@
 namespace drover::control {
 
 std::string encode(const Request& request) {
-    return to_line({{"command", request.command},
-                    {"target", request.target},
-                    {"all", request.all},
-                    {"wait_drained", request.wait_drained},
-                    {"now", request.now},
-                    {"forked", request.forked},
-                    {"min_workers", request.min_workers},
-                    {"max_workers", request.max_workers}});
+    Json object({{"command", request.command},
+                 {"target", request.target},
+                 {"all", request.all},
+                 {"wait_drained", request.wait_drained},
+                 {"now", request.now},
+                 {"forked", request.forked},
+                 {"min_workers", request.min_workers},
+                 {"max_workers", request.max_workers}});
+    for (const auto& [name, value] : request.options)
+        object["--" + name] = value;
+    return to_line(object);
 }
 
 std::string encode(const Reply& reply) {
@@ -27,6 +30,11 @@ std::optional<Request> parse_request(std::string_view line) {
         const auto count = [&](const char* key) {
             return static_cast<int>(std::clamp(object.value(key, 0.0), -1.0, 1e9));
         };
+        std::map<std::string, std::string> options;
+        for (const auto& [key, value] : object.items()) {
+            if (key.starts_with("--"))
+                options[key.substr(2)] = value.get<std::string>();
+        }
         return Request{object.at("command").get<std::string>(),
                        object.value("target", ""),
                        object.value("all", false),
@@ -34,7 +42,8 @@ std::optional<Request> parse_request(std::string_view line) {
                        object.value("now", false),
                        object.value("forked", false),
                        count("min_workers"),
-                       count("max_workers")};
+                       count("max_workers"),
+                       std::move(options)};
     } catch (const Json::exception&) {
         return std::nullopt;
     }

@@ -2,6 +2,7 @@
 
 // The control socket carries one request and one reply for each connection, each a line of JSON.
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -23,6 +24,11 @@ struct Request {
     int min_workers = 0;
     int max_workers = 0;
 
+    std::map<std::string, std::string> options; ///< What only some commands take.
+
+    [[nodiscard]] std::string option(const std::string& name) const {
+        return options.contains(name) ? options.at(name) : "";
+    }
     bool operator==(const Request&) const = default;
 };
 

@@ -17,16 +17,6 @@ namespace {
 
 using control::Reply;
 
-/// Ends a command that cannot be carried out.
-struct Refusal : std::runtime_error {
-    int status;
-    Refusal(int its_status, const std::string& why) : std::runtime_error(why), status(its_status) {}
-};
-
-auto at_once(std::string text) {
-    return [reply = Reply{control::done, std::move(text)}] { return Outcome(reply); };
-}
-
 std::string lines_of(std::vector<std::string> lines) {
     std::erase(lines, "");
     return join(lines, "\n");
@@ -42,24 +32,11 @@ std::map<std::string, config::Pool> pool_settings(const policy::Host& host) {
 
 } // namespace
 
-std::string Commands::Target::name() const {
-    return pool ? app->config.name + "/" + pool->config.name : app->config.name;
-}
-
-std::vector<std::string> Commands::Target::pools() const {
-    std::vector<std::string> names;
-    for (auto& [name, each] : app->pools) {
-        if (!each.removed && (!pool || pool == &each))
-            names.push_back(Target{app, &each}.name());
-    }
-    return names;
-}
-
 void Commands::ask(Asker asker, const control::Request& request) {
     try {
+        if (auto text = show(asker.uid, request))
+            return asker.answer({control::done, std::move(*text)});
         auto check = dispatch(asker.uid, request);
-        if (request.command == "status" || request.command == "releases")
-            return asker.answer(check().value_or(Reply{}));
         waiters_.emplace_back(std::move(asker), std::move(check));
         context_.plan_now();
     } catch (const Refusal& refusal) {
@@ -89,26 +66,24 @@ void Commands::answer_all() {
 
 Commands::Check Commands::dispatch(uid_t uid, const control::Request& request) {
     const auto& command = request.command;
-    if (command == "status" || command == "releases") {
-        const auto apps =
-            request.target.empty() ? apps_of(uid) : std::vector{find_target(uid, request.target).app};
-        return at_once(command == "status" ? status_json(context_, crew_, brokers_, apps) : releases(apps));
-    }
     if (command != "restart" && !is_admin(uid))
-        throw Refusal(control::failed,
-                      "permission denied: an app's user may use only restart, status and releases");
+        throw Refusal(control::failed, "permission denied: an app's user may only deploy it, and look at it");
     if (command == "stop")
         return stop(request.now);
     if (context_.host.stopping)
         throw Refusal(control::failed, "the master is stopping");
+    if (command == "start" || command == "stop-program" ||
+        (command == "restart" && !find_program(context_.host, programs_.state, uid, request.target).empty()))
+        return steer_program(uid, request);
     if (command == "restart")
         return restart(uid, request);
     if (command == "reload")
         return reload();
     if (command == "scale")
-        return scale(find_target(uid, request.target), request.min_workers, request.max_workers);
+        return scale(find_target(context_.host, uid, request.target), request.min_workers,
+                     request.max_workers);
     if (command == "pause" || command == "resume")
-        return pause(find_target(uid, request.target), command == "pause");
+        return pause(find_target(context_.host, uid, request.target), command == "pause");
     throw Refusal(control::bad_usage,
                   fmt::format("the running master, version {}, has no such command", DROVER_VERSION));
 }
@@ -122,53 +97,13 @@ bool Commands::may_connect(uid_t uid) const {
            });
 }
 
-std::vector<policy::App*> Commands::apps_of(uid_t uid) const {
-    std::vector<policy::App*> apps;
-    for (auto& [name, app] : context_.host.apps) {
-        if (is_admin(uid) || app.current.launch.user.uid == uid)
-            apps.push_back(&app);
-    }
-    return apps;
-}
-
-Commands::Target Commands::find_target(uid_t uid, const std::string& name) const {
-    auto apps = apps_of(uid);
-    std::erase_if(apps, [](const policy::App* app) { return app->removed; });
-    if (name.empty() && apps.size() == 1)
-        return {apps[0]};
-    std::vector<std::string> known;
-    for (policy::App* app : apps) {
-        const bool names_a_pool_here = apps.size() == 1 || name.starts_with(app->config.name + "/");
-        if (name == app->config.name)
-            return {app};
-        known.push_back(app->config.name);
-        for (auto& [pool_name, pool] : app->pools) {
-            if (!names_a_pool_here || pool.removed)
-                continue;
-            if (known.emplace_back(Target{app, &pool}.name()) == name ||
-                (apps.size() == 1 && pool_name == name))
-                return {app, &pool};
-        }
-    }
-    if (known.empty())
-        throw Refusal(control::failed, "permission denied: no app runs as you");
-    if (name.empty())
-        throw Refusal(control::bad_usage, "there are several apps, so name one: " + join(known, ", "));
-    if (!is_admin(uid) && name.find('/') == std::string::npos)
-        throw Refusal(control::failed,
-                      fmt::format("permission denied: `{}` is not an app of yours; you have {}",
-                                  printable(name), join(known, ", ")));
-    throw Refusal(control::bad_usage, fmt::format("no app or pool is named `{}`; there is {}",
-                                                  printable(name), join(known, ", ")));
-}
-
 Commands::Check Commands::restart(uid_t uid, const control::Request& request) {
-    auto apps = apps_of(uid);
+    auto apps = apps_of(context_.host, uid);
     std::erase_if(apps, [](const policy::App* app) { return app->removed; });
     if (!request.all && request.target.empty() && apps.size() > 1)
         throw Refusal(control::bad_usage, "there are several apps, so name one or pass --all");
     if (!request.all) {
-        const auto target = find_target(uid, request.target);
+        const auto target = find_target(context_.host, uid, request.target);
         if (target.pool)
             throw Refusal(control::bad_usage,
                           "a deploy takes a whole app; name only " + target.app->config.name);
@@ -179,8 +114,24 @@ Commands::Check Commands::restart(uid_t uid, const control::Request& request) {
         deploys[app->config.name] =
             policy::request_deploy(*app, os::resolve(app->config.launch.directory), "restart");
     return [this, deploys, drained = request.wait_drained] {
-        return deploy_outcome(context_.host, deploys, drained);
+        const bool programs_follow =
+            drained && std::ranges::any_of(programs_.state, [&](const auto& entry) {
+                return deploys.contains(entry.second.app) && policy::has_outgoing(entry.second);
+            });
+        return programs_follow ? std::nullopt : deploy_outcome(context_.host, deploys, drained);
     };
+}
+
+policy::Changes Commands::configure(const config::Config& config) {
+    auto changes = policy::configure(context_.host, config, os::resolve);
+    std::ranges::copy(policy::configure_programs(programs_.state, config), std::back_inserter(changes.lines));
+    const auto log = telemetry::Log::Settings::of(config);
+    if (log != context_.log.settings())
+        changes.lines.emplace_back("log: changed");
+    context_.log.configure(log);
+    pauses_.apply(context_.host);
+    brokers_.rewatch();
+    return changes;
 }
 
 Commands::Check Commands::reload() {
@@ -197,9 +148,7 @@ Commands::Check Commands::reload() {
         throw Refusal(control::bad_usage, lines_of(lines));
     }
     const auto before = pool_settings(context_.host);
-    const auto changes = policy::configure(context_.host, loaded.config, os::resolve);
-    pauses_.apply(context_.host);
-    brokers_.rewatch();
+    const auto changes = configure(loaded.config);
     std::ranges::copy(changes.lines, std::back_inserter(lines));
     if (std::pair(loaded.config.socket, loaded.config.state_directory) != settings.places_in_file)
         lines.emplace_back("socket and state_directory take effect when the master next starts");
@@ -220,7 +169,11 @@ Commands::Check Commands::reload() {
     return [this, deploys = changes.deploys, changed, done = lines_of(lines)]() -> Outcome {
         const auto deployed = deploy_outcome(context_.host, deploys, false);
         const auto settled = change_outcome(context_.host, changed);
-        if (!deployed || !settled)
+        // One that may take for ever to stop is not waited for.
+        const bool programs_follow = std::ranges::any_of(programs_.state, [](const auto& entry) {
+            return entry.second.config.stop_timeout > 0 && policy::has_outgoing(entry.second);
+        });
+        if (!deployed || !settled || programs_follow)
             return std::nullopt;
         return Reply{std::max(deployed->status, settled->status),
                      lines_of({done, deployed->text, settled->text})};
@@ -276,24 +229,6 @@ Commands::Check Commands::pause(const Target& target, bool paused) {
     return [this, pools = target.pools(), reply] {
         return is_paused(context_.host, pools) ? Outcome(reply) : std::nullopt;
     };
-}
-
-std::string Commands::releases(const std::vector<policy::App*>& apps) const {
-    std::set<std::string> in_use;
-    for (const policy::App* app : apps) {
-        // Even if it was refused, the web server runs it.
-        if (!app->removed)
-            in_use.insert(os::resolve(app->config.launch.directory));
-        for (const auto& generation : {std::optional(app->current), app->candidate, app->next}) {
-            if (generation && !app->removed)
-                in_use.insert(generation->launch.directory);
-        }
-        for (const auto& [name, pool] : app->pools) {
-            for (const auto& entry : pool.workers)
-                in_use.insert(crew_.workers().at(entry.first).release);
-        }
-    }
-    return join({in_use.begin(), in_use.end()}, "\n");
 }
 
 } // namespace drover::master

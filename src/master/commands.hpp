@@ -5,7 +5,10 @@
 #include "master/crew.hpp"
 #include "master/outcomes.hpp"
 #include "master/pauses.hpp"
+#include "master/programs.hpp"
+#include "master/targets.hpp"
 #include "os/notify.hpp"
+#include "policy/configure.hpp"
 
 namespace drover::master {
 
@@ -18,9 +21,13 @@ public:
         std::function<bool()> still_there;
     };
 
-    Commands(Context& context, Crew& crew, Brokers& brokers, Pauses& pauses, os::Notifier& notifier)
-        : context_(context), crew_(crew), brokers_(brokers), pauses_(pauses), notifier_(notifier) {}
+    Commands(Context& context, Crew& crew, Brokers& brokers, Pauses& pauses, Programs& programs,
+             os::Notifier& notifier)
+        : context_(context), crew_(crew), brokers_(brokers), pauses_(pauses), programs_(programs),
+          notifier_(notifier) {}
 
+    /// Brings every part in line with the file.
+    policy::Changes configure(const config::Config& config);
     /// Answers now, or once the effect is real.
     void ask(Asker asker, const control::Request& request);
     /// Call after each plan.
@@ -29,33 +36,29 @@ public:
     void answer_all();
     [[nodiscard]] bool has_waiters() const { return !waiters_.empty(); }
 
-    [[nodiscard]] static bool is_admin(uid_t uid) { return uid == 0 || uid == geteuid(); }
     [[nodiscard]] bool may_connect(uid_t uid) const;
 
 private:
     using Check = std::function<Outcome()>;
-    struct Target {
-        policy::App* app = nullptr;
-        policy::Pool* pool = nullptr; ///< Null for all of them.
-        [[nodiscard]] std::string name() const;
-        [[nodiscard]] std::vector<std::string> pools() const;
-    };
-
     /// These throw to refuse, and else return what to wait for.
     Check dispatch(uid_t uid, const control::Request& request);
-    [[nodiscard]] Target find_target(uid_t uid, const std::string& name) const;
     Check restart(uid_t uid, const control::Request& request);
     Check reload();
     Check stop(bool now);
     Check scale(const Target& target, int min_workers, int max_workers);
     Check pause(const Target& target, bool paused);
+    Check steer_program(uid_t uid, const control::Request& request);
+
+    /// Nothing if the command is of another kind.
+    [[nodiscard]] std::optional<std::string> show(uid_t uid, const control::Request& request) const;
+    [[nodiscard]] std::string logs(uid_t uid, const control::Request& request) const;
     [[nodiscard]] std::string releases(const std::vector<policy::App*>& apps) const;
-    [[nodiscard]] std::vector<policy::App*> apps_of(uid_t uid) const;
 
     Context& context_;
     Crew& crew_;
     Brokers& brokers_;
     Pauses& pauses_;
+    Programs& programs_;
     os::Notifier& notifier_;
     std::list<std::pair<Asker, Check>> waiters_;
 };

@@ -182,7 +182,8 @@ void Crew::settle_in(WorkerProcess& worker, pid_t php) {
     try {
         context_.runtime.enrol({worker.token, app->config.name, pool->config.name, worker.release,
                                 worker.user.uid, worker.user.gid, worker.process.pid, worker.process.started,
-                                worker.cgroup});
+                                worker.cgroup},
+                               RuntimeDirectory::Kind::worker);
     } catch (const std::system_error& error) {
         context_.note(Level::warning, worker.post,
                       "a later master could not find this worker: " + error.code().message());
@@ -230,7 +231,7 @@ void Crew::drain_channels() {
 }
 
 void Crew::adopt_survivors() {
-    for (const auto& roster : context_.runtime.earlier_workers()) {
+    for (const auto& roster : context_.runtime.survivors(RuntimeDirectory::Kind::worker)) {
         const auto post = policy::adopt_survivor(context_.host, roster.app, roster.pool, os::now());
         adopt({.token = roster.token,
                .user = os::account_of(roster.uid, roster.gid),

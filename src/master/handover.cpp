@@ -36,7 +36,15 @@ FIELDS(Pool, name, queues, balance, min_workers, max_workers, idle_timeout, max_
        kill_memory, stop_timeout, kill_grace, pop_timeout, poll, work)
 FIELDS(Launch, directory, user, php, env, share_opcache)
 FIELDS(App, name, launch, follow_symlink, boot_timeout, template_timeout)
+FIELDS(LogFile, path, max_size, keep)
+FIELDS(Invocation, command, directory, user, env, umask, first_instance)
+FIELDS(Program, name, invocation, count, order, autostart, restart, exit_codes, stop_signal, stop_group,
+       stop_timeout, restart_on_deploy)
 } // namespace config
+
+namespace telemetry {
+FIELDS(Log::Settings, format, files)
+} // namespace telemetry
 
 namespace policy {
 FIELDS(Job, id, name, queue, attempt, timeout, interruptible, started)
@@ -54,6 +62,8 @@ FIELDS(Generation, id, launch, cause)
 FIELDS(Refusal, generation, directory, error, at, retry)
 FIELDS(App, config, removed, pools, last_generation, current, candidate, next, refusal, stamp_known, stamps)
 FIELDS(Host, max_workers, last_worker, apps)
+FIELDS(Instance, running, pid, since, outdated, stop_sent, finished, starts, failures, retry_at, last_exit)
+FIELDS(Program, config, app, wanted, removed, generation, instances)
 } // namespace policy
 
 namespace queues {
@@ -72,8 +82,10 @@ FIELDS(WorkerFacts, token, user, release, process, is_child, template_token, cgr
        broker, reservation, pop_error, own_reason, last_words, why_killed, subprocesses)
 FIELDS(Brokers::Known, broker, configured, generation)
 FIELDS(Handover::Worker, app, pool, id, facts, channel, unread, unfinished_line, output)
+FIELDS(ProgramFacts, program, instance, token, release, process, is_child, wait_status, killed)
+FIELDS(Handover::ProgramProcess, facts, output, unfinished_line)
 FIELDS(Handover, settings, host, workers, brokers, shared_outputs, paused, version, lock, listener, caller,
-       old_binary)
+       old_binary, log, programs, program_processes)
 
 namespace {
 constexpr int format = 1;
@@ -87,6 +99,8 @@ std::vector<int> Handover::descriptors() const {
         all.insert(all.end(), {worker.channel, worker.output});
     for (const auto& output : shared_outputs)
         all.push_back(output.first);
+    for (const auto& process : program_processes)
+        all.push_back(process.output);
     std::erase(all, -1);
     return all;
 }

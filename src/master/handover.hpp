@@ -3,6 +3,7 @@
 // What a master passes to the binary that it executes.
 
 #include "master/brokers.hpp"
+#include "master/programs.hpp"
 #include "master/worker_process.hpp"
 
 namespace drover::master {
@@ -27,6 +28,12 @@ struct Handover {
         int output = -1; ///< Kept open only so that the pipe is never without a reader.
     };
 
+    struct ProgramProcess {
+        ProgramFacts facts;
+        int output = -1;
+        std::string unfinished_line;
+    };
+
     Settings settings;
     policy::Host host;
     std::vector<Worker> workers;
@@ -38,6 +45,9 @@ struct Handover {
     int listener = -1;
     int caller = -1;
     int old_binary = -1;
+    telemetry::Log::Settings log;
+    policy::Programs programs;
+    std::vector<ProgramProcess> program_processes;
 
     [[nodiscard]] std::vector<int> descriptors() const;
 };

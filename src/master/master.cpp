@@ -32,7 +32,7 @@ os::Fd duplicate(int fd) {
 
 Master::Master(const Settings& settings, os::Fd lock, os::Fd listener)
     : context_(settings, std::move(lock)), pauses_(settings), brokers_(context_), crew_(context_, brokers_),
-      commands_(context_, crew_, brokers_, pauses_, notifier_),
+      programs_(context_), commands_(context_, crew_, brokers_, pauses_, programs_, notifier_),
       server_(
           context_.loop, listener ? std::move(listener) : os::listen_at(settings.socket),
           [this](uid_t uid) { return commands_.may_connect(uid); },
@@ -41,6 +41,7 @@ Master::Master(const Settings& settings, os::Fd lock, os::Fd listener)
     context_.plan_within = [this](Seconds delay) { plan_within(delay); };
     crew_.on_stranger = [this](pid_t pid, int status) {
         brokers_.probes().reaped(pid, status);
+        programs_.reaped(pid, status);
         if (upgrade_)
             upgrade_->reaped(pid, status);
     };
@@ -50,8 +51,7 @@ Master::Master(const Settings& settings, os::Fd lock, os::Fd listener)
 }
 
 Master::Master(const Settings& settings, const config::Config& config) : Master(settings, {}, {}) {
-    policy::configure(context_.host, config, os::resolve);
-    pauses_.apply(context_.host);
+    commands_.configure(config);
     context_.note(Level::info, fmt::format("Drover {} runs as pid {}, and listens at {}", DROVER_VERSION,
                                            getpid(), settings.socket));
     policy::each_pool(context_.host, [&](policy::App& app, policy::Pool& pool) {
@@ -59,11 +59,17 @@ Master::Master(const Settings& settings, const config::Config& config) : Master(
             context_.note(Level::warning, {&app, &pool}, "stays paused until `drover resume`");
     });
     crew_.adopt_survivors();
+    programs_.adopt_survivors();
 }
 
 Master::Master(const Handover& handover)
     : Master(handover.settings, duplicate(handover.lock), duplicate(handover.listener)) {
     context_.host = handover.host;
+    context_.log.configure(handover.log);
+    programs_.state = handover.programs;
+    for (const auto& each : handover.program_processes)
+        programs_.adopt(each.facts, each.output < 0 ? os::Fd() : duplicate(each.output))
+            .lines.add(each.unfinished_line);
     pauses_.names = handover.paused;
     brokers_.restore(handover.brokers);
     for (const auto& [fd, app] : handover.shared_outputs)
@@ -83,7 +89,7 @@ Master::Master(const Handover& handover)
 void Master::watch_signals() {
     static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
     static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
-    static_cast<void>(std::signal(SIGUSR1, SIG_IGN)); // log rotators send it
+    signals_.emplace_back(context_.loop, SIGUSR1, [this] { context_.log.reopen(); });
     signals_.emplace_back(context_.loop, SIGCHLD, [this] { crew_.reap(); });
     for (const auto& [number, command] : {std::pair{SIGTERM, "stop"},
                                           {SIGINT, "stop"},
@@ -103,15 +109,15 @@ void Master::handle(const control::Caller& caller, const control::Request& reque
         if (!crew_.attach(server_, caller, request) &&
             !brokers_.probes().attach(server_, caller, request.target))
             server_.reply(caller, {control::failed, "no such worker is awaited"});
-    } else if (request.command != "upgrade" || !Commands::is_admin(caller.peer.uid)) {
+    } else if (request.command != "upgrade" || !is_admin(caller.peer.uid)) {
         commands_.ask({caller.peer.uid, [this, caller](const auto& reply) { server_.reply(caller, reply); },
                        [this, caller] { return server_.is_connected(caller); }},
                       request);
     } else if (upgrade_) {
         server_.reply(caller, {control::failed, "an upgrade is already under way"});
     } else {
-        upgrade_.emplace(Upgrade::Parts{context_, crew_, brokers_, pauses_, commands_, server_}, caller,
-                         request.target.empty() ? context_.settings.binary : request.target);
+        upgrade_.emplace(Upgrade::Parts{context_, crew_, brokers_, pauses_, programs_, commands_, server_},
+                         caller, request.target.empty() ? context_.settings.binary : request.target);
         context_.plan_now();
     }
 }
@@ -170,13 +176,15 @@ void Master::tick() {
     rest_until_ = os::now() + std::min(4 * (os::now() - planning_began), busy_tick);
     context_.write_events();
     crew_.carry_out(orders);
+    programs_.review(now);
+    context_.write_events();
     commands_.answer_waiters();
     brokers_.review(now);
     if (upgrade_ && !upgrade_->advance(now))
         upgrade_.reset();
     if (notifier_.active())
         notifier_.beat(status_line(host), now);
-    if (host.stopping && crew_.workers().empty())
+    if (host.stopping && crew_.workers().empty() && programs_.running().empty())
         finish_stopping(now);
     plan_within(commands_.has_waiters()
                     ? 0.02

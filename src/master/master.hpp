@@ -33,6 +33,7 @@ private:
     os::Notifier notifier_;
     Brokers brokers_;
     Crew crew_;
+    Programs programs_;
     Commands commands_;
     control::Server server_;
     os::Timer planner_;

@@ -88,10 +88,11 @@ os::Fd RuntimeDirectory::open_output_for_worker(const std::string& token) const 
         os::check(openat(lock_.get(), (token + ".out").c_str(), O_WRONLY | O_CLOEXEC), "open its output"));
 }
 
-void RuntimeDirectory::enrol(const Roster& roster) const {
+void RuntimeDirectory::enrol(const Roster& roster, Kind kind) const {
     Json entry = roster;
     entry["format"] = 1;
     entry["epoch"] = epoch_;
+    entry["is_program"] = kind == Kind::program;
     os::write_file(inside(roster.token + ".worker"), to_line(entry), 0600);
 }
 
@@ -100,17 +101,17 @@ void RuntimeDirectory::remove_worker(const std::string& token) const {
         unlinkat(lock_.get(), (token + kind).c_str(), 0);
 }
 
-std::vector<Roster> RuntimeDirectory::earlier_workers() const {
+std::vector<Roster> RuntimeDirectory::survivors(Kind kind) const {
     std::set<std::string> tokens;
     for (const auto& entry : fs::directory_iterator(inside("")))
         tokens.insert(entry.path().stem());
     std::vector<Roster> workers;
     for (const auto& token : tokens) {
         const auto entry = Json::parse(os::read_if_there(inside(token + ".worker")), nullptr, false);
-        if (entry.is_object() && entry.value("epoch", "") == epoch_)
-            workers.push_back(entry.get<Roster>());
-        else
+        if (!entry.is_object() || entry.value("epoch", "") != epoch_)
             remove_worker(token);
+        else if (entry.value("is_program", false) == (kind == Kind::program))
+            workers.push_back(entry.get<Roster>());
     }
     return workers;
 }

@@ -25,6 +25,8 @@ struct Roster {
 /// what makes a master the only one.
 class RuntimeDirectory {
 public:
+    enum class Kind { worker, program };
+
     /// Takes the lock, unless an upgrade has `inherited` it. Throws std::runtime_error.
     RuntimeDirectory(std::string socket, os::Fd inherited);
 
@@ -37,11 +39,11 @@ public:
     /// The end of the output that a worker writes to.
     [[nodiscard]] os::Fd open_output_for_worker(const std::string& token) const;
 
-    void enrol(const Roster& roster) const;
+    void enrol(const Roster& roster, Kind kind) const;
     void remove_worker(const std::string& token) const;
-    /// The workers of earlier masters since the last boot, alive or not. All other workers' files are
+    /// The processes of earlier masters since the last boot, alive or not. The files of all others are
     /// removed.
-    [[nodiscard]] std::vector<Roster> earlier_workers() const;
+    [[nodiscard]] std::vector<Roster> survivors(Kind kind) const;
 
     /// Removes the socket and the directory, so that a new master can start before this one has exited.
     void release();

@@ -24,6 +24,30 @@ Json or_null(const std::string& text) {
     return text.empty() ? Json() : Json(text);
 }
 
+/// Commands are left out, since their arguments may be secrets.
+Json programs_of(const policy::Programs& programs, const std::string& app) {
+    const Seconds now = os::now();
+    Json result = Json::array();
+    for (const auto& [name, program] : programs) {
+        if (program.app != app)
+            continue;
+        Json processes = Json::array();
+        for (const auto& [number, instance] : program.instances)
+            processes.push_back(
+                {{"instance", program.config.invocation.first_instance + number},
+                 {"state", policy::state_of(program, instance, now)},
+                 {"pid", instance.pid == 0 ? Json() : Json(instance.pid)},
+                 {"age_seconds", instance.running ? Json(rounded(now - instance.since)) : Json()},
+                 {"starts", instance.starts},
+                 {"last_exit", or_null(instance.last_exit)}});
+        result.push_back({{"name", program.config.name},
+                          {"user", program.config.invocation.user.name},
+                          {"count", program.config.count},
+                          {"processes", processes}});
+    }
+    return result;
+}
+
 class Report {
 public:
     Report(const Crew& crew, const Brokers& brokers) : crew_(crew), brokers_(brokers) {}
@@ -187,8 +211,8 @@ private:
 
 } // namespace
 
-std::string status_json(const Context& context, const Crew& crew, const Brokers& brokers,
-                        const std::vector<policy::App*>& apps) {
+std::string status_json(const StatusSources& from, const std::vector<policy::App*>& apps, bool whole_host) {
+    const Context& context = from.context;
     const auto& host = context.host;
     Json status{{"version", DROVER_VERSION},
                 {"pid", getpid()},
@@ -197,9 +221,11 @@ std::string status_json(const Context& context, const Crew& crew, const Brokers&
                 {"max_workers", host.max_workers},
                 {"log_lines_dropped", context.log.dropped()},
                 {"apps", Json::array()}};
-    const Report report(crew, brokers);
+    const Report report(from.crew, from.brokers);
     for (const policy::App* app : apps)
-        status["apps"].push_back(report.app(*app));
+        status["apps"].emplace_back(report.app(*app))["programs"] =
+            programs_of(from.programs.state, app->config.name);
+    status["programs"] = whole_host ? programs_of(from.programs.state, "") : Json::array();
     return status.dump(-1, ' ', true, Json::error_handler_t::replace);
 }
 

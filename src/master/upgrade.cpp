@@ -65,6 +65,11 @@ Handover Upgrade::pack() const {
                                     std::string(worker.channel ? worker.channel->stream().unread() : ""),
                                     worker.lines.unfinished(), worker.output ? worker.output->fd() : -1});
     }
+    handover.log = context.log.settings();
+    handover.programs = parts_.programs.state;
+    for (const auto& [place, running] : parts_.programs.running())
+        handover.program_processes.push_back(
+            {running, running.output ? running.output->fd() : -1, running.lines.unfinished()});
     return handover;
 }
 

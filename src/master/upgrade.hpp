@@ -15,6 +15,7 @@ public:
         Crew& crew;
         Brokers& brokers;
         Pauses& pauses;
+        Programs& programs;
         Commands& commands;
         control::Server& server;
     };

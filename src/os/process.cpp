@@ -94,6 +94,14 @@ bool is_running(const Process& process) {
     return kill(process.pid, 0) == 0;
 }
 
+std::vector<Process> session_of(const Process& leader) {
+    if (const auto holder = find_process(leader.pid); holder && holder->started != leader.started)
+        return {};
+    auto members = all_processes();
+    std::erase_if(members, [&](const Process& each) { return each.session != leader.pid || each.zombie; });
+    return members;
+}
+
 void send_signal(const Process& process, int signal) {
     // The descriptor pins whoever has the pid now, and the start time then says if that is our process.
     const Fd pinned(static_cast<int>(syscall(SYS_pidfd_open, process.pid, 0)));

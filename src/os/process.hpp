@@ -27,6 +27,8 @@ std::optional<Process> find_process(pid_t pid);
 std::vector<Process> descendants_of(pid_t pid);
 std::vector<Process> children_of(pid_t pid);
 std::vector<Process> all_processes();
+/// The live members of the session that `leader` made. None once its pid has been used again.
+std::vector<Process> session_of(const Process& leader);
 
 /// Exact to a hundredth of a second.
 Seconds age_of(const Process& process);

@@ -7,7 +7,9 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <grp.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -51,14 +53,20 @@ void step(long result, const char* what, const std::string& subject) {
         close(STDIN_FILENO); // which frees a descriptor even when we have none left
     step(command.input < 0 ? open("/dev/null", O_RDONLY) : dup2(command.input, STDIN_FILENO),
          "set up its input", {});
+    if (command.extra >= 0)
+        step(dup2(command.extra, 3) < 0 ? -1 : fcntl(3, F_SETFD, 0), "pass a descriptor", {});
     // Ours close on exec in any case. This is for those that we inherited, and frees the lock sooner.
-    syscall(SYS_close_range, 3, ~0U, 0);
+    syscall(SYS_close_range, command.extra < 0 ? 3 : 4, ~0U, 0);
     restore_descriptor_limit();
     if (const Account* user = command.user; user && user->uid != geteuid()) {
         step(setgroups(user->groups.size(), user->groups.data()), "take the groups of ", user->name);
         step(setgid(user->gid), "take the group of ", user->name);
         step(setuid(user->uid), "become the user ", user->name);
     }
+    // Only now, since a change of user would clear it.
+    prctl(PR_SET_PDEATHSIG, command.orphan_signal);
+    if (command.umask >= 0)
+        umask(static_cast<mode_t>(command.umask));
     step(chdir(command.directory.c_str()), "enter ", command.directory);
     if (!command.must_read.empty())
         step(access(command.must_read.c_str(), R_OK), "read, as the app's user, ", command.must_read);

@@ -18,6 +18,9 @@ struct Command {
     std::string must_read; ///< A file that is checked as that user, for a clearer error than the program's.
     int input = -1;        ///< Becomes 0; by default /dev/null does.
     int output = -1;       ///< Becomes 1 and 2.
+    int extra = -1;        ///< Becomes 3.
+    int umask = -1;        ///< Below 0: our own.
+    int orphan_signal = 0; ///< What it gets if we die.
 };
 
 /// Starts the command in a session of its own. It does not wait for the exec, which a slow file system can

@@ -71,6 +71,8 @@ bool lacks_settings(const App& app, config::Launch launch) {
 
 void configure_app(Host& host, config::App config, const Resolver& resolve, Changes& changes) {
     const auto pools = std::exchange(config.pools, {});
+    config.programs.clear();
+    config.log = {};
     const auto [entry, is_new] = host.apps.try_emplace(config.name);
     App& app = entry->second;
     const auto before = std::exchange(app.config, config);

@@ -186,7 +186,7 @@ struct Refusal {
 };
 
 struct App {
-    config::App config; ///< Without its pools, which are below.
+    config::App config; ///< Without its pools, which are below, its programs and its log.
     bool removed = false;
     std::map<std::string, Pool> pools;
 

@@ -66,6 +66,16 @@ class Deeds
         error_log("error_log $text");
     }
 
+    /** Prints each line in two writes. */
+    public function count($lines)
+    {
+        for ($line = 0; $line < $lines; $line++) {
+            echo $this->task->id, ' li';
+            usleep(1000);
+            echo "ne $line\n";
+        }
+    }
+
     public function shout($megabytes)
     {
         for ($line = 0; $line < $megabytes * 1024; $line++) {

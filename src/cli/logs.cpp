@@ -1,0 +1,28 @@
+#include <thread>
+
+#include "cli/commands.hpp"
+#include "control/json.hpp"
+
+namespace drover::cli {
+
+int logs(const Options& options, control::Request request, bool follow) {
+    const auto ask = connect(options);
+    for (;; std::this_thread::sleep_for(std::chrono::milliseconds(100))) {
+        auto reply = ask(request);
+        if (reply.status == control::failed && request.options.contains("after"))
+            reply = ask(request); // an upgrade closes the connections that it finds
+        if (reply.status != control::done)
+            return report(reply);
+        const Json news = Json::parse(reply.text);
+        if (news["missed"])
+            report({control::failed, "(the log ran ahead, and some lines are left out here)"});
+        if (std::fputs(news["lines"].get<std::string>().c_str(), stdout) < 0 || std::fflush(stdout) != 0)
+            return control::failed;
+        if (!follow)
+            return control::done;
+        request.options.erase("lines");
+        request.options["after"] = news["last"].dump();
+    }
+}
+
+} // namespace drover::cli

@@ -1,0 +1,77 @@
+// The commands that change nothing, and are answered at once.
+
+#include <set>
+
+#include "base/text.hpp"
+#include "control/json.hpp"
+#include "master/commands.hpp"
+#include "master/status.hpp"
+#include "os/files.hpp"
+
+namespace drover::master {
+
+std::optional<std::string> Commands::show(uid_t uid, const control::Request& request) const {
+    const auto apps = [&] {
+        return request.target.empty() ? apps_of(context_.host, uid)
+                                      : std::vector{find_target(context_.host, uid, request.target).app};
+    };
+    if (request.command == "status")
+        return status_json({context_, crew_, brokers_, programs_}, apps(),
+                           is_admin(uid) && request.target.empty());
+    if (request.command == "releases")
+        return releases(apps());
+    if (request.command == "logs")
+        return logs(uid, request);
+    return std::nullopt;
+}
+
+std::string Commands::releases(const std::vector<policy::App*>& apps) const {
+    std::set<std::string> in_use;
+    for (const policy::App* app : apps) {
+        // Even if it was refused, the web server runs it.
+        if (!app->removed)
+            in_use.insert(os::resolve(app->config.launch.directory));
+        for (const auto& generation : {std::optional(app->current), app->candidate, app->next}) {
+            if (generation && !app->removed)
+                in_use.insert(generation->launch.directory);
+        }
+        for (const auto& [place, running] : programs_.running()) {
+            if (programs_.state.at(running.program).app == app->config.name)
+                in_use.insert(running.release);
+        }
+        for (const auto& [name, pool] : app->pools) {
+            for (const auto& entry : pool.workers)
+                in_use.insert(crew_.workers().at(entry.first).release);
+        }
+    }
+    return join({in_use.begin(), in_use.end()}, "\n");
+}
+
+std::string Commands::logs(uid_t uid, const control::Request& request) const {
+    auto subject = find_program(context_.host, programs_.state, uid, request.target);
+    if (subject.empty() && !request.target.empty())
+        subject = find_target(context_.host, uid, request.target).name();
+    std::set<std::string> own;
+    for (const policy::App* app : apps_of(context_.host, uid))
+        own.insert(app->config.name);
+    const auto after = number_in(request, "after", 0);
+    auto wanted = number_in(request, "lines", INT64_MAX);
+
+    const auto& kept = context_.log.kept();
+    const telemetry::LogStyle style{.json = request.option("format") == "json"};
+    std::vector<std::string> lines;
+    for (auto entry = kept.rbegin(); entry != kept.rend() && entry->stamp > after && wanted > 0; ++entry) {
+        const auto& event = entry->event;
+        if ((is_admin(uid) || own.contains(event.app)) &&
+            (subject.empty() || subject == event.app || subject == event.subject())) {
+            lines.push_back(format_event(event, style));
+            --wanted;
+        }
+    }
+    std::ranges::reverse(lines);
+    return to_line({{"lines", join(lines, "")},
+                    {"last", kept.empty() ? after : kept.back().stamp},
+                    {"missed", after > 0 && context_.log.last_forgotten() > after}});
+}
+
+} // namespace drover::master

@@ -1,0 +1,64 @@
+#pragma once
+
+// When the processes of `programs` start and stop.
+
+#include "policy/state.hpp"
+
+namespace drover::policy {
+
+/// One of a program's `count` places, and the process that is in it.
+struct Instance {
+    bool running = false; ///< Until all of its processes have ended.
+    int pid = 0;
+    Seconds since = long_ago; ///< When it last started or ended.
+    bool outdated = false;    ///< To be replaced.
+    std::optional<Seconds> stop_sent;
+    bool finished = false; ///< It ended, and `restart` says to leave it so.
+    int starts = 0;
+    int failures = 0; ///< In a row.
+    Seconds retry_at = long_ago;
+    std::string last_exit;
+};
+
+struct Program {
+    config::Program config;
+    std::string app;
+    bool wanted = false;
+    bool removed = false;
+    int generation = 0; ///< Of its app, when it last followed a deploy.
+    std::map<int, Instance> instances;
+};
+
+/// By APP/NAME, or by NAME at the top level.
+using Programs = std::map<std::string, Program>;
+
+struct ProgramOrder {
+    enum class Kind { start, stop, kill };
+    Kind kind;
+    std::string program;
+    int instance = 0;
+};
+
+/// A process that has lasted this long has started.
+constexpr Seconds program_start_time = 1;
+
+/// Touches only what differs, and returns what it did.
+std::vector<std::string> configure_programs(Programs& programs, const config::Config& config);
+
+/// Starts what does not run. With `anew`, also replaces what does.
+void start_program(Program& program, bool anew);
+
+/// Orders no more than `starts` starts.
+std::vector<ProgramOrder> plan_programs(Programs& programs, const Host& host, Seconds now, int starts);
+
+/// `exit_code` is below 0 for a signal.
+void instance_ended(Host& host, Program& program, int number, int exit_code, const std::string& how,
+                    Seconds now);
+
+/// Whether a process that should be gone, or replaced, still runs.
+bool has_outgoing(const Program& program);
+
+/// `starting`, `running`, `stopping`, `failing`, `exited` or `stopped`.
+const char* state_of(const Program& program, const Instance& instance, Seconds now);
+
+} // namespace drover::policy

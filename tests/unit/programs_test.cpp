@@ -1,0 +1,112 @@
+#include <array>
+
+#include <doctest/doctest.h>
+
+#include "base/text.hpp"
+#include "policy/programs.hpp"
+
+using namespace drover;
+
+namespace {
+
+struct Keeper {
+    config::Config config;
+    policy::Host host;
+    policy::Programs programs;
+    Seconds now = 100;
+
+    config::Program& add(const std::string& name, int order = 0) {
+        return config.programs.emplace_back(
+            config::Program{.name = name, .invocation = {{"run"}}, .order = order});
+    }
+
+    std::string load() { return join(policy::configure_programs(programs, config), "; "); }
+
+    /// The orders after `span`, as in "start a, stop b".
+    std::string after(Seconds span) {
+        std::vector<std::string> words;
+        for (const auto& order : policy::plan_programs(programs, host, now += span, 100))
+            words.push_back(std::array{"start ", "stop ", "kill "}.at(static_cast<std::size_t>(order.kind)) +
+                            order.program + (order.instance > 0 ? std::to_string(order.instance) : ""));
+        return join(words, ", ");
+    }
+
+    void end(const std::string& name, int code = 0, int number = 0) {
+        policy::instance_ended(host, programs.at(name), number, code, "ended", now);
+    }
+};
+
+} // namespace
+
+TEST_CASE_FIXTURE(Keeper,
+                  "programs: the lowest order starts first and stops last, and a failing one holds up none") {
+    add("late", 5);
+    add("broken", 1);
+    add("proxy", -1);
+    load();
+    CHECK(after(0) == "start proxy");
+    CHECK(after(0.9).empty());
+    CHECK(after(0.2) == "start broken");
+    end("broken", 1);
+    CHECK(after(0) == "start late");
+
+    auto& workers = host.apps["shop"].pools["main"].workers;
+    workers[1];
+    host.stopping = true;
+    CHECK(after(1) == "stop late");
+    CHECK(after(9.9).empty());
+    CHECK(after(0.2) == "kill late");
+    end("late", -1);
+    CHECK(after(100).empty());
+    workers.clear();
+    CHECK(after(0) == "stop proxy");
+}
+
+TEST_CASE_FIXTURE(Keeper, "programs: the restart policy decides, with a back-off that is capped and resets") {
+    add("always");
+    add("never").restart = config::Restart::never;
+    add("picky").restart = config::Restart::on_failure;
+    config.programs.back().exit_codes = {0, 2};
+    load();
+    after(0);
+    now += 20;
+    end("always", 0);
+    end("never", 1);
+    end("picky", 1);
+    CHECK(after(0) == "start always");
+    CHECK(after(0.11) == "start picky");
+    end("picky", 2);
+    for (int i = 0; i < 20; ++i) {
+        end("always", 1);
+        CHECK(after(i < 7 ? 0 : 9.9).empty());
+        CHECK(after(i < 7 ? 7 : 0.2) == "start always");
+    }
+    now += 20;
+    end("always", 1);
+    CHECK(after(0.11) == "start always");
+    policy::start_program(programs.at("never"), false);
+    CHECK(after(0) == "start never");
+}
+
+TEST_CASE_FIXTURE(Keeper, "programs: a reload touches only what changed, and never runs two in one place") {
+    add("a").count = 2;
+    add("b");
+    add("manual").autostart = false;
+    load();
+    CHECK(after(0) == "start a, start a1, start b");
+    CHECK(load().empty());
+    config.programs[0].count = 1;
+    config.programs[1].invocation.env["X"] = "1";
+    CHECK(load() == "a: count 2 -> 1; b: changed, so its processes are replaced");
+    CHECK(after(2) == "stop a1, stop b");
+    CHECK(after(2).empty());
+    end("a", 0, 1);
+    end("b");
+    CHECK(after(0) == "start b");
+    config.programs.erase(config.programs.begin());
+    CHECK(load() == "a: removed");
+    CHECK(after(0) == "stop a");
+    end("a");
+    after(0);
+    CHECK_FALSE(programs.contains("a"));
+}
