@@ -1,6 +1,7 @@
 <?xml version="1.0"?>
 <ruleset name="Drover">
     <file>src/bridge/php</file>
+    <file>src/setup/php</file>
     <file>bench/src</file>
     <file>tests/app</file>
     <arg name="extensions" value="php"/>

@@ -108,6 +108,8 @@ bridge = files(
 sources += custom_target('bridge', input: bridge, output: 'bridge_files.cpp', capture: true,
   command: ['sh', files('bridge/embed'), '@INPUT@'])
 
+subdir('setup')
+
 core = declare_dependency(
   link_with: static_library('core', sources, dependencies: libraries),
   include_directories: source_root,
@@ -122,6 +124,7 @@ drover = executable('drover',
     'cli/main.cpp',
     'cli/run.cpp',
     'cli/scale.cpp',
+    'cli/setup.cpp',
     'cli/status.cpp',
     'cli/table.cpp',
   ),

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "cli/commands.hpp"
+#include "cli/setup.hpp"
 #include "config/values.hpp"
 #include "master/handover.hpp"
 
@@ -70,6 +71,7 @@ int dispatch(int argc, char** argv) {
     command("resume", "End a pause", "TARGET", "APP or APP/POOL");
     command("upgrade", "Have the master execute its new binary, and keep the workers", "BINARY",
             "By default, the path that it was started by");
+    const auto run_setup = cli::add_setup_commands(drover, options);
     command("take-over", "")->group("");
 
     try {
@@ -87,6 +89,8 @@ int dispatch(int argc, char** argv) {
     }
     if (drover.get_subcommands().empty())
         return cli::report({control::bad_usage, drover.help()});
+    if (const auto status = run_setup())
+        return *status;
     request.command = drover.get_subcommands()[0]->get_name();
     if (request.command == "run")
         return cli::run(options, {argv, argv + argc});

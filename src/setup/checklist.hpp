@@ -1,0 +1,18 @@
+#pragma once
+
+// The doctor's judgements. They read nothing but their arguments.
+
+#include "control/json.hpp"
+#include "setup/doctor.hpp"
+#include "setup/host.hpp"
+
+namespace drover::setup {
+
+/// `facts` is the app's answer about its health. `pools` are those of every app in its directory.
+std::vector<Finding> check_app(const config::App& app, const Json& facts,
+                               const std::vector<config::Pool>& pools,
+                               const std::vector<ForeignWorker>& foreign);
+
+std::vector<Finding> check_memory(const config::Config& config, Bytes total);
+
+} // namespace drover::setup

@@ -1,0 +1,25 @@
+#pragma once
+
+// What this host has, and what else runs on it.
+
+#include <string>
+#include <vector>
+
+#include "base/units.hpp"
+
+namespace drover::setup {
+
+/// The host's memory, or the limit of the cgroup around this process if that is less.
+Bytes total_memory();
+
+/// A queue worker, or Horizon, that Drover did not start.
+struct ForeignWorker {
+    int pid = 0;
+    std::string command; ///< artisan's, without its options.
+    std::string parent;  ///< The name of the parent's program.
+};
+
+/// Those that run the app in `directory`, or another of its releases.
+std::vector<ForeignWorker> foreign_workers(const std::string& directory);
+
+} // namespace drover::setup

@@ -1,0 +1,90 @@
+#include "setup/init.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "os/machine.hpp"
+#include "setup/host.hpp"
+#include "setup/inquiry.hpp"
+#include "setup/pool_draft.hpp"
+
+namespace drover::setup {
+namespace {
+
+void add_first_pool(const Json& facts, Item& pool, Draft& draft) {
+    const std::string name = facts.at("default_connection");
+    const Json& connection = facts.at("connections").at(name);
+    if (!connection.value("keeps_jobs", true))
+        draft.note(name,
+                   "this connection keeps no queue, so no worker can start; set QUEUE_CONNECTION in the app");
+    else if (connection.contains("error"))
+        draft.note(name, "its queues could not be listed: " + connection.value("error", ""));
+
+    std::vector<std::string> found{connection.value("queue", "default")};
+    for (const Json& queue : facts.at("queues_in_code"))
+        found.push_back(queue);
+    for (const Json& queue : connection.value("queues", Json::array()))
+        found.push_back(queue.at("name"));
+    std::ranges::transform(found, found.begin(), printable);
+    if (const auto queues = queue_names(join(found, ","), name, draft); !queues.empty())
+        pool.set_list("queues", queues,
+                      fmt::format("on `{}`: its default, and any that app/ names or that hold jobs", name));
+
+    // Jobs mostly wait, so a core can carry several. Half of the memory is left to the rest of the host.
+    const config::Pool usual;
+    const long by_memory = total_memory() / 2 / usual.memory;
+    pool.set("min_workers", "1", "0 runs none while nothing waits");
+    pool.set("max_workers",
+             std::to_string(std::clamp(std::min(4L * os::Machine().cores(), by_memory), 1L, 32L)),
+             "from this host's cores and memory");
+    pool.set("memory", format_size(usual.memory), "a worker above this is replaced, between jobs");
+    pool.set("max_time", "1h", "and so is one of this age");
+    const long retry_after = connection.value("retry_after", 0L);
+    const long timeout = retry_after > 1 ? std::min(60L, retry_after * 2 / 3) : 60;
+    pool.set("timeout", fmt::format("{}s", timeout),
+             "for a job without its own" +
+                 (retry_after > 1 ? fmt::format("; below retry_after ({}s)", retry_after) : ""));
+    pool.set("tries", "1", "raise it for jobs that are safe to run again");
+}
+
+/// Commented out, because something else may run them already.
+void suggest_programs(const Json& facts, const std::string& php, Item& app) {
+    static const std::vector<std::pair<std::string, std::string>> known{
+        {"reverb", "reverb:start"}, {"octane", "octane:start"}, {"pulse", "pulse:check"}};
+    Item programs{.key = "programs", .comment = "enable those that nothing else runs", .commented_out = true};
+    const auto suggest = [&](const std::string& name, const std::string& command) -> Item& {
+        Item& program = programs.map(name);
+        program.set_list("command", {literal(php), "artisan", command});
+        return program;
+    };
+    if (facts.at("scheduled") > 0)
+        suggest("scheduler", "schedule:work").comment = "in place of cron's schedule:run";
+    const std::set<std::string> commands = facts.at("commands");
+    for (const auto& [name, command] : known) {
+        if (commands.contains(command))
+            suggest(name, command);
+    }
+    if (!programs.items.empty())
+        app.items.push_back(programs);
+}
+
+} // namespace
+
+Draft first_file(const std::string& directory, const std::string& php) {
+    const Newcomer newcomer(directory, php);
+    const Json facts = newcomer.ask({{"about", "outline"}});
+    Draft draft;
+    draft.heading =
+        "Save this as drover.yaml, or as /etc/drover/drover.yaml.\nNext: drover doctor, then drover run.";
+    Item& app = newcomer.add_to(draft);
+    add_first_pool(facts, app.map("pools").map("main"), draft);
+    suggest_programs(facts, php, app);
+    if (facts.at("horizon"))
+        draft.note("config/horizon.php",
+                   "to keep Horizon's queues and sizes, run `drover import horizon DIR` instead");
+    return draft;
+}
+
+} // namespace drover::setup

@@ -1,0 +1,27 @@
+sources += files(
+  'checklist.cpp',
+  'doctor.cpp',
+  'draft.cpp',
+  'horizon.cpp',
+  'host.cpp',
+  'ini.cpp',
+  'init.cpp',
+  'inquiry.cpp',
+  'pool_draft.cpp',
+  'supervisor.cpp',
+  'supervisor_files.cpp',
+  'supervisor_values.cpp',
+  'worker_command.cpp',
+)
+
+inquiry = files(
+  'php/Connections.php',
+  'php/Health.php',
+  'php/HorizonPlan.php',
+  'php/Inquiry.php',
+  'php/Outline.php',
+  'php/RedisServer.php',
+  'php/Secrets.php',
+)
+sources += custom_target('inquiry', input: inquiry, output: 'inquiry_files.cpp', capture: true,
+  command: ['sh', files('embed'), '@INPUT@'])

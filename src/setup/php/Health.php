@@ -1,0 +1,123 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Drover\Setup;
+
+use Illuminate\Cache\ApcStore;
+use Illuminate\Cache\ArrayStore;
+use Illuminate\Cache\FileStore;
+use Illuminate\Cache\NullStore;
+use Illuminate\Cache\RedisStore;
+use Illuminate\Foundation\Application;
+use Illuminate\Queue\Failed\DatabaseFailedJobProvider;
+use Illuminate\Queue\Failed\DatabaseUuidFailedJobProvider;
+use Illuminate\Queue\Failed\NullFailedJobProvider;
+use Throwable;
+
+/** The facts that the doctor judges. It only reads. */
+final class Health
+{
+    /**
+     * @param list<string> $used the pools' connections; an empty name is the default
+     * @return array<string, mixed>
+     */
+    public static function of(Application $app, array $used): array
+    {
+        $default = (string) $app['config']['queue.default'];
+        $names = array_map(static fn (string $name): string => $name === '' ? $default : $name, $used);
+        $connections = [];
+        foreach ($names as $name) {
+            foreach ([$name, ...Connections::members($app, $name)] as $each) {
+                $connections[$each] ??= Connections::describe($app, $each, true);
+            }
+        }
+        // Jobs may also wait on a connection that no pool uses.
+        foreach ([$default, ...array_keys($app['config']['queue.connections'] ?? [])] as $name) {
+            $connections[$name] ??= Connections::describe($app, (string) $name, false);
+        }
+
+        return [
+            'default_connection' => $default,
+            'connections' => (object) $connections,
+            'cache' => ['name' => (string) $app['config']['cache.default']] + self::cache($app),
+            'failed' => self::failedJobs($app),
+            'unwritable' => self::unwritable($app->storagePath()),
+        ];
+    }
+
+    /** @return array<string, bool> */
+    public static function ofPhp(): array
+    {
+        $signals = ['pcntl_alarm', 'pcntl_async_signals', 'pcntl_fork', 'pcntl_signal'];
+
+        return [
+            'pcntl' => array_filter($signals, 'function_exists') === $signals,
+            'opcache' => extension_loaded('Zend OPcache') && filter_var(ini_get('opcache.enable'), FILTER_VALIDATE_BOOL),
+        ];
+    }
+
+    /** @return list<string> */
+    public static function unwritable(string $storage): array
+    {
+        $inside = ['', '/app', '/framework', '/framework/cache', '/framework/cache/data', '/framework/views', '/logs'];
+        // One artisan command under sudo is enough to leave these to root.
+        array_push($inside, '/logs/laravel.log', '/logs/laravel-' . date('Y-m-d') . '.log');
+        $found = [];
+        foreach ([...array_map(static fn (string $path) => $storage . $path, $inside), 'bootstrap/cache'] as $path) {
+            if (file_exists($path) && !is_writable($path)) {
+                $found[] = str_starts_with($path, getcwd() . '/') ? substr($path, strlen(getcwd() . '/')) : $path;
+            }
+        }
+
+        return $found;
+    }
+
+    /** @return array<string, mixed> */
+    private static function cache(Application $app): array
+    {
+        try {
+            $app['cache']->store()->get('illuminate:queue:restart');
+            $store = $app['cache']->store()->getStore();
+
+            return match (true) {
+                $store instanceof RedisStore => ['database' => RedisServer::behind($store->connection())?->database() ?? ''],
+                $store instanceof FileStore => ['in_release' => self::isInRelease($store->getDirectory())],
+                default => [
+                    'shared' => !($store instanceof ArrayStore || $store instanceof NullStore || $store instanceof ApcStore),
+                ],
+            };
+        } catch (Throwable $error) {
+            return ['error' => Secrets::describe($error)];
+        }
+    }
+
+    /** PWD is the app's directory as it is configured, so it differs from the real one if that is a symlink. */
+    private static function isInRelease(string $path): bool
+    {
+        while (realpath($path) === false && $path !== dirname($path)) {
+            $path = dirname($path);
+        }
+
+        return is_link((string) getenv('PWD')) && str_starts_with(realpath($path) . '/', getcwd() . '/');
+    }
+
+    /** @return array<string, mixed> */
+    private static function failedJobs(Application $app): array
+    {
+        try {
+            $store = $app['queue.failer'];
+            $config = $app['config']['queue.failed'];
+            if (
+                ($store instanceof DatabaseFailedJobProvider || $store instanceof DatabaseUuidFailedJobProvider)
+                && !$app['db']->connection($config['database'] ?? null)->getSchemaBuilder()->hasTable($config['table'])
+            ) {
+                return ['missing_table' => $config['table']];
+            }
+
+            return ['discards' => $store instanceof NullFailedJobProvider];
+        } catch (Throwable $error) {
+            return ['error' => Secrets::describe($error)];
+        }
+    }
+}

@@ -1,0 +1,65 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Drover\Setup;
+
+use BackedEnum;
+use Illuminate\Foundation\Application;
+use Illuminate\Support\Str;
+
+/** The supervisors that Horizon would start. It needs only the config, so the package may be gone already. */
+final class HorizonPlan
+{
+    /** @return array<string, mixed> */
+    public static function of(Application $app, string $environment): array
+    {
+        $config = (array) $app['config']['horizon'];
+        $environment = $environment !== '' ? $environment : (string) ($config['env'] ?? $app['config']['app.env']);
+        $environments = array_map('strval', array_keys($config['environments'] ?? []));
+        // The first match wins, even if it is '*' and an exact one follows.
+        $match = current(array_filter($environments, static fn (string $name): bool => Str::is($name, $environment)));
+        $own = $match === false ? [] : $config['environments'][$match];
+        $supervisors = [];
+        foreach ($match === false ? [] : array_replace_recursive($config['defaults'] ?? [], $own) as $name => $options) {
+            $queues = $own[$name]['queue'] ?? null;
+            $supervisors[] = [
+                'name' => (string) $name,
+                'options' => (object) self::asText((array) $options),
+                'inherits_queues' => is_array($queues) && count($queues) < count($options['queue']),
+            ];
+        }
+        $keys = array_map('strval', array_keys($config));
+
+        return [
+            'environment' => $environment,
+            'environments' => $environments,
+            'supervisors' => $supervisors,
+            'other_keys' => array_values(array_diff($keys, ['defaults', 'env', 'environments'])),
+        ];
+    }
+
+    /**
+     * @param array<mixed> $options
+     * @return array<string, string> under Horizon's inner names; of two spellings, the later wins
+     */
+    private static function asText(array $options): array
+    {
+        $text = [];
+        foreach ($options as $key => $value) {
+            $name = ['tries' => 'maxTries', 'processes' => 'maxProcesses'][$key] ?? Str::camel((string) $key);
+            $text[$name] = self::word($value);
+        }
+
+        return $text;
+    }
+
+    private static function word(mixed $value): string
+    {
+        return match (true) {
+            is_array($value) => implode(',', array_map(static fn (mixed $each): string => self::word($each), $value)),
+            $value instanceof BackedEnum => (string) $value->value,
+            default => is_scalar($value) ? (string) $value : '',
+        };
+    }
+}

@@ -1,0 +1,74 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Drover\Setup;
+
+use Illuminate\Contracts\Console\Kernel;
+use Illuminate\Foundation\Application;
+use RuntimeException;
+use Throwable;
+
+/** Boots the app in the working directory, and answers one question about it. */
+final class Inquiry
+{
+    /** @var array<string, mixed> */
+    private static array $answer = [];
+    private static bool $finished = false;
+
+    /** @param array<string, mixed> $question `about` is health, outline or horizon */
+    public static function answer(array $question, float $limit): void
+    {
+        // Drover kills this process at the limit. The alarm is for when Drover itself is interrupted.
+        if ($limit > 0 && function_exists('pcntl_alarm')) {
+            pcntl_alarm((int) $limit + 2);
+        }
+        // So that a server that does not answer is a finding, and the rest are still made.
+        ini_set('default_socket_timeout', '5');
+        $pid = getmypid();
+        register_shutdown_function(static fn () => getmypid() === $pid ? self::send() : null);
+
+        // First, since these are what most often keeps an app from booting.
+        self::$answer = Health::ofPhp() + ['unwritable' => Health::unwritable(getcwd() . '/storage')];
+        try {
+            $app = self::boot($question['arguments'] ?? []);
+            self::$answer = match ($question['about']) {
+                'horizon' => HorizonPlan::of($app, $question['environment']),
+                'outline' => Outline::of($app),
+                default => Health::of($app, $question['connections']),
+            } + self::$answer;
+        } catch (Throwable $error) {
+            self::$answer['error'] = Secrets::describe($error);
+        }
+        self::$finished = true;
+    }
+
+    /** @param list<string> $arguments */
+    private static function boot(array $arguments): Application
+    {
+        if (!is_file('vendor/autoload.php')) {
+            throw new RuntimeException('there is no vendor/autoload.php; run composer install');
+        }
+        $GLOBALS['argv'] = $_SERVER['argv'] = ['artisan', ...$arguments];
+        $GLOBALS['argc'] = $_SERVER['argc'] = count($arguments) + 1;
+        define('LARAVEL_START', microtime(true));
+        require getcwd() . '/vendor/autoload.php';
+        $app = require getcwd() . '/bootstrap/app.php';
+        $app->make(Kernel::class)->bootstrap();
+
+        return $app;
+    }
+
+    /** After the question, in the file that is standard input, where nothing that the app prints can get in. */
+    private static function send(): void
+    {
+        ini_set('memory_limit', '-1');
+        if (!self::$finished) {
+            $error = error_get_last();
+            self::$answer['error'] = (($error['type'] ?? 0) & (E_ERROR | E_PARSE | E_COMPILE_ERROR)) !== 0
+                ? Secrets::hide("{$error['message']} in {$error['file']}:{$error['line']}")
+                : 'it calls exit, as Laravel does for an invalid .env';
+        }
+        file_put_contents('php://fd/0', json_encode(self::$answer, JSON_INVALID_UTF8_SUBSTITUTE));
+    }
+}

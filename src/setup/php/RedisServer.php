@@ -1,0 +1,143 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Drover\Setup;
+
+use Closure;
+use Illuminate\Redis\Connections\Connection;
+use Predis\Command\Processor\KeyPrefixProcessor;
+use Predis\Connection\NodeConnectionInterface;
+use Throwable;
+
+/** One Redis server, through the app's own client, but with neither its key prefix nor its serializer. */
+final class RedisServer
+{
+    private const SCAN_SECONDS = 5;
+
+    /** @var array<string, string> */
+    private array $info = [];
+
+    private function __construct(private Closure $call, private string $address, private int $number, private string $prefix)
+    {
+        // A client may connect only now, and that failure is not to pass for a forbidden INFO.
+        $this->call('EXISTS', "{$prefix}queues:default");
+        preg_match_all('/^(\w+):(\S*)/m', (string) $this->callIfAllowed('INFO'), $fields);
+        $this->info = array_combine($fields[1], $fields[2]);
+    }
+
+    /** Null for a cluster or Sentinel. */
+    public static function behind(Connection $connection): ?self
+    {
+        $client = $connection->client();
+        if (self::isPhpRedis($client)) {
+            return new self(
+                static fn (array $words): mixed => $client->rawCommand(...$words),
+                "{$client->getHost()}:{$client->getPort()}",
+                (int) $client->getDbNum(),
+                (string) $client->getOption($client::OPT_PREFIX),
+            );
+        }
+
+        return is_a($client, 'Predis\Client') ? self::behindPredis($client) : null;
+    }
+
+    public static function packsValues(mixed $client): bool
+    {
+        $isSet = static fn (string $option): bool => defined($name = $client::class . "::$option")
+            && $client->getOption(constant($name));
+
+        return $isSet('OPT_SERIALIZER') || $isSet('OPT_COMPRESSION');
+    }
+
+    /** The same for all connections to one database, under whatever host name. */
+    public function database(): string
+    {
+        return ($this->info['run_id'] ?? $this->address) . "/$this->number";
+    }
+
+    /**
+     * @param string $start what the queues' keys start with, after the client's prefix
+     * @return array<string, mixed>
+     */
+    public function describe(string $start): array
+    {
+        [$queues, $complete] = $this->queues($this->prefix . $start);
+
+        return [
+            'database' => $this->database(),
+            'store' => "{$this->database()}/$this->prefix$start",
+            'eviction' => $this->info['maxmemory_policy'] ?? '',
+            'maxmemory' => (int) ($this->info['maxmemory'] ?? 0),
+            'queues' => $queues,
+            'unchecked' => array_keys(array_filter([
+                'Redis does not tell its eviction policy' => !isset($this->info['maxmemory_policy']),
+                'not all queues were listed: SCAN is forbidden, or there are too many keys' => !$complete,
+            ])),
+        ];
+    }
+
+    private static function isPhpRedis(mixed $client): bool
+    {
+        return is_a($client, 'Redis') || is_a($client, 'Relay\Relay');
+    }
+
+    private static function behindPredis(mixed $client): ?self
+    {
+        if (!$client->getConnection() instanceof NodeConnectionInterface) {
+            return null;
+        }
+        $processor = $client->getOptions()->prefix;
+
+        return new self(
+            static function (array $words) use ($client): mixed {
+                $reply = $client->executeRaw($words, $failed);
+
+                return $failed ? false : $reply;
+            },
+            (string) $client->getConnection(),
+            (int) $client->getConnection()->getParameters()->database,
+            $processor instanceof KeyPrefixProcessor ? $processor->getPrefix() : '',
+        );
+    }
+
+    private function call(string ...$words): mixed
+    {
+        return ($this->call)($words);
+    }
+
+    /** Managed servers and ACLs forbid some commands. */
+    private function callIfAllowed(string ...$words): mixed
+    {
+        try {
+            return $this->call(...$words);
+        } catch (Throwable) {
+            return false;
+        }
+    }
+
+    /** @return array{list<array{name: string, jobs: int}>, bool} the queues that hold jobs, and whether those are all */
+    private function queues(string $start): array
+    {
+        $deadline = microtime(true) + self::SCAN_SECONDS;
+        $jobs = [];
+        $cursor = '0';
+        do {
+            $page = $this->callIfAllowed('SCAN', $cursor, 'MATCH', addcslashes($start, '\\*?[]') . '*', 'COUNT', '1000');
+            [$cursor, $keys] = is_array($page) ? $page : [null, []];
+            foreach ($keys as $key) {
+                preg_match('/^(.*?)(:delayed|:reserved|:notify)?$/sD', substr($key, strlen($start)), $parts);
+                $kind = $parts[2] ?? '';
+                // By key, since a scan may return one twice.
+                $jobs[$parts[1]][$kind] = $kind === ':notify' ? 0 : (int) $this->callIfAllowed($kind ? 'ZCARD' : 'LLEN', $key);
+            }
+        } while (!empty($cursor) && microtime(true) < $deadline && count($jobs) <= Connections::QUEUE_LIMIT);
+        ksort($jobs, SORT_STRING);
+        $queues = [];
+        foreach (array_filter(array_map('array_sum', $jobs)) as $name => $count) {
+            $queues[] = ['name' => (string) $name, 'jobs' => (int) $count];
+        }
+
+        return [$queues, (string) $cursor === '0'];
+    }
+}

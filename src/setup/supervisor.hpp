@@ -1,0 +1,10 @@
+#pragma once
+
+#include "setup/draft.hpp"
+
+namespace drover::setup {
+
+/// Workers become pools, and the rest programs. Throws Refusal.
+Draft import_supervisor(const std::vector<std::string>& files);
+
+} // namespace drover::setup

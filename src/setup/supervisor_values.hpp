@@ -1,0 +1,31 @@
+#pragma once
+
+// The values in Supervisor's files. What is known only at run time is carried through them as a mark: a
+// control character, which no file may hold.
+
+#include <map>
+#include <string>
+
+namespace drover::setup {
+
+using Variables = std::map<std::string, std::string>;
+
+constexpr char variable_start = '\x01';
+constexpr char variable_end = '\x02';
+constexpr char instance_mark = '\x03';
+/// A padded process number, which Drover has no placeholder for.
+constexpr char padded_instance_mark = '\x04';
+
+std::string marked_variable(const std::string& name);
+bool has_variable(const std::string& text);
+
+/// Python's `%` formatting. An `ENV_X` that `names` lacks becomes a mark. Throws Refusal.
+std::string expand_percent(std::string_view text, const Variables& names);
+
+/// An `environment=` value. Sets `lossy` if Supervisor skips a part of it. Throws Refusal.
+Variables parse_environment(std::string_view text, bool& lossy);
+
+/// As our loader is to read it, with `${X}` and `{instance}` for the marks.
+std::string unmarked(const std::string& text);
+
+} // namespace drover::setup
