@@ -162,6 +162,9 @@ Draft import_horizon(const std::string& directory, const std::string& php, const
     if (const std::vector<std::string> others = answer.at("other_keys"); !others.empty())
         draft.note("config/horizon.php",
                    "the settings of Horizon itself are left out: " + join(others, ", "));
+    if (answer.at("installed"))
+        draft.note("laravel/horizon", "it goes on recording each job in Redis, and only a running Horizon "
+                                      "trims those lists; remove the package after the switch");
     return draft;
 }
 

@@ -30,7 +30,7 @@ void parse_ini(std::string_view text, const std::string& file, std::vector<IniSe
     IniValue* value = nullptr;
     std::size_t key_indent = 0;
     int number = 0;
-    for (const auto& whole : split(text, '\n')) {
+    for (const auto& whole : split(text, text.find('\n') == std::string_view::npos ? '\r' : '\n')) {
         ++number;
         const auto place = [&] { return fmt::format("{}:{}", file, number); };
         // A line may hold a secret, so no message quotes one.

@@ -69,7 +69,9 @@ void add_work_options(const Variables& options, Item& pool, const std::string& s
             part = trim(part);
             usable = usable && (has_variable(part) ||
                                 is_amount(part, mapping.most, option == "sleep" || option == "rest"));
-            part = has_variable(part) || part == "0" ? unmarked(part) : part + mapping.unit;
+            if (!has_variable(part) && part != "0")
+                part += mapping.unit;
+            part = unmarked(part);
         }
         if (!usable)
             draft.note(subject,

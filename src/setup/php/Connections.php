@@ -71,14 +71,14 @@ final class Connections
         if ($queue instanceof DatabaseQueue) {
             return self::database($queue, $config['table']);
         }
+        // Throws if the broker is down.
+        $queue->size();
         if (!$queue instanceof RedisQueue) {
-            $queue->size();
-
             return ['unchecked' => ['this driver cannot list its queues']];
         }
         $server = RedisServer::behind($queue->getConnection());
         $facts = $server?->describe(substr($queue->getQueue('?'), 0, -1))
-            ?? ['unchecked' => ['the queues, database and eviction policy of a cluster are not read']];
+            ?? ['unchecked' => ['the queues, database and eviction policy of a cluster or Sentinel are not read']];
 
         return $facts + ['packs' => RedisServer::packsValues($queue->getConnection()->client())];
     }

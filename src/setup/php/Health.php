@@ -53,7 +53,8 @@ final class Health
 
         return [
             'pcntl' => array_filter($signals, 'function_exists') === $signals,
-            'opcache' => extension_loaded('Zend OPcache') && filter_var(ini_get('opcache.enable'), FILTER_VALIDATE_BOOL),
+            'opcache' => extension_loaded('Zend OPcache')
+                && filter_var(ini_get('opcache.enable'), FILTER_VALIDATE_BOOL),
         ];
     }
 
@@ -81,11 +82,14 @@ final class Health
             $store = $app['cache']->store()->getStore();
 
             return match (true) {
-                $store instanceof RedisStore => ['database' => RedisServer::behind($store->connection())?->database() ?? ''],
-                $store instanceof FileStore => ['in_release' => self::isInRelease($store->getDirectory())],
-                default => [
-                    'shared' => !($store instanceof ArrayStore || $store instanceof NullStore || $store instanceof ApcStore),
+                $store instanceof RedisStore => [
+                    'database' => RedisServer::behind($store->connection())?->database() ?? '',
                 ],
+                $store instanceof FileStore => ['in_release' => self::isInRelease($store->getDirectory())],
+                $store instanceof ArrayStore,
+                $store instanceof NullStore,
+                $store instanceof ApcStore => ['shared' => false],
+                default => [],
             };
         } catch (Throwable $error) {
             return ['error' => Secrets::describe($error)];

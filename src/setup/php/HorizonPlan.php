@@ -20,8 +20,9 @@ final class HorizonPlan
         // The first match wins, even if it is '*' and an exact one follows.
         $match = current(array_filter($environments, static fn (string $name): bool => Str::is($name, $environment)));
         $own = $match === false ? [] : $config['environments'][$match];
+        $merged = $match === false ? [] : array_replace_recursive($config['defaults'] ?? [], $own);
         $supervisors = [];
-        foreach ($match === false ? [] : array_replace_recursive($config['defaults'] ?? [], $own) as $name => $options) {
+        foreach ($merged as $name => $options) {
             $queues = $own[$name]['queue'] ?? null;
             $supervisors[] = [
                 'name' => (string) $name,
@@ -34,6 +35,7 @@ final class HorizonPlan
         return [
             'environment' => $environment,
             'environments' => $environments,
+            'installed' => is_dir('vendor/laravel/horizon'),
             'supervisors' => $supervisors,
             'other_keys' => array_values(array_diff($keys, ['defaults', 'env', 'environments'])),
         ];

@@ -6,6 +6,7 @@ namespace Drover\Setup;
 
 use Closure;
 use Illuminate\Redis\Connections\Connection;
+use Predis\Client;
 use Predis\Command\Processor\KeyPrefixProcessor;
 use Predis\Connection\NodeConnectionInterface;
 use Throwable;
@@ -18,8 +19,12 @@ final class RedisServer
     /** @var array<string, string> */
     private array $info = [];
 
-    private function __construct(private Closure $call, private string $address, private int $number, private string $prefix)
-    {
+    private function __construct(
+        private Closure $call,
+        private string $address,
+        private int $number,
+        private string $prefix,
+    ) {
         // A client may connect only now, and that failure is not to pass for a forbidden INFO.
         $this->call('EXISTS', "{$prefix}queues:default");
         preg_match_all('/^(\w+):(\S*)/m', (string) $this->callIfAllowed('INFO'), $fields);
@@ -39,7 +44,7 @@ final class RedisServer
             );
         }
 
-        return is_a($client, 'Predis\Client') ? self::behindPredis($client) : null;
+        return $client instanceof Client ? self::behindPredis($client) : null;
     }
 
     public static function packsValues(mixed $client): bool
@@ -82,7 +87,7 @@ final class RedisServer
         return is_a($client, 'Redis') || is_a($client, 'Relay\Relay');
     }
 
-    private static function behindPredis(mixed $client): ?self
+    private static function behindPredis(Client $client): ?self
     {
         if (!$client->getConnection() instanceof NodeConnectionInterface) {
             return null;
@@ -120,16 +125,19 @@ final class RedisServer
     private function queues(string $start): array
     {
         $deadline = microtime(true) + self::SCAN_SECONDS;
+        $pattern = addcslashes($start, '\\*?[]') . '*';
         $jobs = [];
         $cursor = '0';
         do {
-            $page = $this->callIfAllowed('SCAN', $cursor, 'MATCH', addcslashes($start, '\\*?[]') . '*', 'COUNT', '1000');
+            $page = $this->callIfAllowed('SCAN', $cursor, 'MATCH', $pattern, 'COUNT', '1000');
             [$cursor, $keys] = is_array($page) ? $page : [null, []];
             foreach ($keys as $key) {
                 preg_match('/^(.*?)(:delayed|:reserved|:notify)?$/sD', substr($key, strlen($start)), $parts);
                 $kind = $parts[2] ?? '';
-                // By key, since a scan may return one twice.
-                $jobs[$parts[1]][$kind] = $kind === ':notify' ? 0 : (int) $this->callIfAllowed($kind ? 'ZCARD' : 'LLEN', $key);
+                if ($kind !== ':notify') {
+                    // By key, since a scan may return one twice.
+                    $jobs[$parts[1]][$kind] = (int) $this->callIfAllowed($kind ? 'ZCARD' : 'LLEN', $key);
+                }
             }
         } while (!empty($cursor) && microtime(true) < $deadline && count($jobs) <= Connections::QUEUE_LIMIT);
         ksort($jobs, SORT_STRING);
