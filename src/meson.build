@@ -82,6 +82,7 @@ sources = parser_sources + files(
   'telemetry/log_writer.cpp',
 )
 
+embed = ['sh', files('bridge/embed')]
 bridge = files(
   'bridge/php/BeanstalkdDriver.php',
   'bridge/php/Channel.php',
@@ -106,7 +107,7 @@ bridge = files(
   'bridge/php/main.php',
 )
 sources += custom_target('bridge', input: bridge, output: 'bridge_files.cpp', capture: true,
-  command: ['sh', files('bridge/embed'), '@INPUT@'])
+  command: [embed, 'bridge/files.hpp', 'drover::bridge::files', '@INPUT@'])
 
 subdir('setup')
 

@@ -72,6 +72,7 @@ void Brokers::learn(policy::Post post, const queues::Broker& broker) {
         (broker.is_native() || entry->second.generation == post.app->current.id))
         return;
     entry->second = {broker, post.pool->config.work.connection, post.app->current.id};
+    post.pool->connection = broker.connection;
     policy::set_default_queue(*post.app, *post.pool, broker.default_queue);
     rewatch();
     context_.plan_now();

@@ -55,9 +55,9 @@ FIELDS(Turn, began, last_served)
 FIELDS(Lane, config, found, last_work, waiting, job_time, found_empty, fruitless, turn)
 FIELDS(QueueState, lane, waiting, capped, oldest, paused)
 FIELDS(Demand, at, workers)
-FIELDS(Pool, config, revision, scaled, paused, removed, default_queue, lanes, queues, depth, maintenance,
-       paused_queues, workers, size, peaks, turn, short_of_memory, boot_time, worker_memory, boot_failures,
-       crashes, failed_at, retry_at, failure, outcomes, exits)
+FIELDS(Pool, config, revision, scaled, paused, removed, connection, default_queue, lanes, queues, depth,
+       maintenance, paused_queues, workers, size, peaks, turn, short_of_memory, boot_time, worker_memory,
+       boot_failures, crashes, failed_at, retry_at, failure, outcomes, exits)
 FIELDS(Generation, id, launch, cause)
 FIELDS(Refusal, generation, directory, error, at, retry)
 FIELDS(App, config, removed, pools, last_generation, current, candidate, next, refusal, stamp_known, stamps)

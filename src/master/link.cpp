@@ -91,6 +91,16 @@ void Link::found(const std::string& key) {
         return;
     found_[key] = os::now();
     source_->add(key);
+    if (!error_.empty())
+        serve_unread(key);
+}
+
+/// No reading can tell that a found queue has work, so workers have to look.
+void Link::serve_unread(const std::string& key) {
+    each_watcher(key, [&](policy::Post post, const Watcher& watcher) {
+        policy::queue_found(*post.app, *post.pool, watcher.queue, os::now());
+    });
+    context_.plan_soon();
 }
 
 void Link::review(Seconds now) {
@@ -137,6 +147,8 @@ void Link::down(const std::string& why) {
             post.pool && post.pool->depth != policy::Depth::unknown)
             policy::depth_lost(*post.pool);
     }
+    for (const auto& entry : found_)
+        serve_unread(entry.first);
     context_.plan_soon();
 }
 

@@ -47,6 +47,7 @@ private:
     void refused(const std::string& key, const std::string& why);
     void recovered();
     void found(const std::string& key);
+    void serve_unread(const std::string& key);
     bool follow(const std::string& key);
 
     Context& context_;

@@ -204,7 +204,9 @@ void Probe::refused(const std::string& why) {
     next_.start(0);
     const auto question = std::exchange(question_, Question::none);
     if (question == Question::find) {
-        search_error_ = why;
+        if (std::exchange(search_error_, why).empty())
+            context_.note(
+                {Level::error, plan_.app, "", 0, "cannot search for the queues of a pattern: " + why});
         find_due_ = os::now() + std::max(poll_, retry_delay);
     } else if (question == Question::errand) {
         // Depth may be readable all the same, as where only a right to write is missing.
@@ -229,10 +231,14 @@ void Probe::postpone_errand() {
 void Probe::overdue() {
     const Seconds waited = os::now() - asked_at_;
     const std::string what = question_ == Question::boot ? "has not booted in " : "has not answered in ";
-    if (std::exchange(is_late_, true))
-        return lost(what + format_duration(waited) + ", and is replaced");
+    if (std::exchange(is_late_, true)) {
+        const auto how = what + format_duration(waited) + ", and is replaced";
+        context_.note({Level::warning, plan_.app, "", 0, "the probe " + how});
+        return lost(how);
+    }
+    // Each successor gets longer, in case the answer is only slow.
     if (question_ != Question::boot)
-        deadline_.start(answer_is_lost - answer_is_late);
+        deadline_.start(answer_is_lost * std::min(1 + failures_, 6) - answer_is_late);
     else if (plan_.boot_timeout > 0)
         deadline_.start(std::max(0.0, plan_.boot_timeout - waited));
     handlers_.down("the probe " + what + format_duration(waited));

@@ -23,6 +23,11 @@ config::Queue named(config::Queue pattern, const std::string& name) {
     return pattern;
 }
 
+/// Empty while it is not known.
+const std::string& connection_of(const Pool& pool) {
+    return pool.config.work.connection.empty() ? pool.connection : pool.config.work.connection;
+}
+
 bool names(const Pool& pool, const std::string& queue) {
     const auto state = pool.queues.find(queue);
     return !pool.removed && state != pool.queues.end() &&
@@ -85,8 +90,8 @@ const config::Queue* pattern_for(const App& app, const Pool& pool, const std::st
     const auto pattern = std::ranges::find_if(
         queues, [&](const config::Queue& each) { return each.is_pattern() && matches(each.name, queue); });
     const auto is_rival = [&](const auto& entry) {
-        const auto& [ours, theirs] =
-            std::tie(pool.config.work.connection, entry.second.config.work.connection);
+        const auto& ours = connection_of(pool);
+        const auto& theirs = connection_of(entry.second);
         return (ours == theirs || ours.empty() || theirs.empty()) && names(entry.second, queue);
     };
     // The name comes from the app, and goes into a comma list and a process's title.

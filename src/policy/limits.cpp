@@ -123,6 +123,11 @@ void enforce_deadlines(const Host& host, const App& app, Pool& pool, Orders& ord
             worker.dismissal_sent.reset();
         if (worker.hurried_at == long_ago && is_waited_for(host, app, pool, worker))
             worker.hurried_at = now;
+        // An idle worker speaks after each sleep. Where nothing wakes it, only its silence shows a pop that
+        // hangs.
+        if (const Seconds slept = std::max(pool.config.work.sleep, 1.0);
+            worker.phase == Phase::idle && now - worker.since > slept + 3)
+            worker.enter(Phase::looking, worker.since + slept);
         const Seconds waited = now - worker.since;
         if (worker.killed != Reason::none) {
             if (now - worker.killed_at >= term_grace)

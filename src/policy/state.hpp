@@ -140,6 +140,7 @@ struct Pool {
     bool scaled = false;
     bool paused = false;
     bool removed = false;
+    std::string connection; ///< As its workers have resolved it.
     std::string default_queue = "default";
 
     std::vector<Lane> lanes;

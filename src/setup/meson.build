@@ -24,4 +24,4 @@ inquiry = files(
   'php/Secrets.php',
 )
 sources += custom_target('inquiry', input: inquiry, output: 'inquiry_files.cpp', capture: true,
-  command: ['sh', files('embed'), '@INPUT@'])
+  command: [embed, 'setup/inquiry_files.hpp', 'drover::setup::inquiry_files', '@INPUT@'])

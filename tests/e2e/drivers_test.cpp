@@ -127,6 +127,7 @@ TEST_CASE_FIXTURE(Driven, "MariaDB: the same, an outage, and a large table") {
     server.restart();
     run_job();
     AWAIT(pool()["depth"] == "polling");
+    run_job({{"queue", "Tenant-Odd"}});
     check_large_table(
         "seq_1_to_{}",
         "select variable_value as n from information_schema.global_status where variable_name = 'rows_read'");
@@ -212,13 +213,43 @@ TEST_CASE_FIXTURE(Driven, "each member of a failover connection is served, also 
     redis.kill();
     AWAIT(contains(problems(), "cannot use the connection `either`"));
     must({"scale", "shop/main", "4"});
-    configure("main: {queues: [default, tenant-7], workers: 4, sleep: 100ms, tries: 5}");
+    configure("main: {queues: [default, 'tenant-*'], workers: 4, sleep: 100ms, tries: 5}");
     must({"reload"});
     check_renewal();
     redis.start();
     php("app('redis')->purge();");
     run_job({{"connection", "redis"}});
     AWAIT(pool()["depth"] == "polling");
+}
+
+TEST_CASE_FIXTURE(Site, "a failover member that hangs does not stop the others") {
+    SKIP_UNLESS(laravel_has("Queue/FailoverQueue") && dotenv["REDIS_CLIENT"] == "phpredis",
+                "needs the failover driver and phpredis");
+    dotenv.insert({{"QUEUE_CONNECTION", "either"}, {"CACHE_STORE", "file"}});
+    settings["queue.connections.either"] = {{"driver", "failover"}, {"connections", {"redis", "database"}}};
+    start("main: {workers: 1, sleep: 100ms}");
+    kill(static_cast<int>(redis.info("process_id:")), SIGSTOP);
+    AWAIT(pool()["depth"] == "unknown");
+    run_job({{"connection", "database"}});
+}
+
+TEST_CASE_FIXTURE(Site, "on SQLite, a lock that outlasts busy_timeout fails no job") {
+    dotenv["QUEUE_CONNECTION"] = "database";
+    put(switch_to("one") + "/app/release.php",
+        "<?php app('db')->getPdo()->exec('pragma busy_timeout = 200');");
+    start("main: {workers: 1, sleep: 100ms}");
+    dispatch({{"id", "job"}, {"delay", 2}});
+    php("app('db')->getPdo()->exec('begin immediate');");
+    AWAIT(queue()["waiting"] == 1 && queue()["oldest_wait_seconds"] >= 2 && contains(problems(), "locked"));
+    php("app('db')->getPdo()->exec('commit');");
+    finished("job");
+    CHECK(entries("failed").empty());
+}
+
+TEST_CASE_FIXTURE(Site, "a pattern takes a name that another pool has on another connection") {
+    dotenv["QUEUE_CONNECTION"] = "database";
+    start("main: {}, rest: {connection: redis, queues: ['*']}");
+    run_job({{"connection", "redis"}, {"queue", "default"}});
 }
 
 TEST_CASE_FIXTURE(Site, "on a database, a job that keeps killing its worker fails with the cause") {

@@ -8,6 +8,7 @@ use Illuminate\Contracts\Queue\Job;
 use Illuminate\Database\Connection;
 use Illuminate\Database\Query\Builder;
 use Illuminate\Queue\Jobs\DatabaseJob;
+use PDO;
 
 /** Needs only the index on `queue` that Laravel's migration makes. */
 final class DatabaseDriver extends Driver
@@ -22,7 +23,7 @@ final class DatabaseDriver extends Driver
 
     public function reservation(Job $job): array
     {
-        $row = $job instanceof DatabaseJob ? $job->getJobRecord() : null;
+        $row = $job instanceof DatabaseJob ? Inside::get($job->getJobRecord(), 'record') : null;
         $ticket = ['id' => $row?->id, 'attempts' => $row?->attempts, 'created_at' => $row?->created_at];
 
         return [$row === null ? '' : (string) json_encode($ticket), $this->retryAfter()];
@@ -62,13 +63,18 @@ final class DatabaseDriver extends Driver
         [$now, $expired] = [time(), time() - $this->retryAfter()];
         $rows = $this->table()->select('available_at')
             ->whereRaw("((reserved_at is null and available_at <= $now) or reserved_at <= $expired)");
-        if ($this->database()->getDriverName() !== 'pgsql') {
-            return $rows->whereRaw('queue = ?')->limit($limit)->toSql();
-        }
+        return $this->firstOf($rows, $limit);
+    }
 
-        // A queue's statistics are always stale. An order that only the index gives, and a limit that the planner
-        // cannot see, keep it from reading the whole table.
-        return $rows->whereRaw('queue between ? and ?')->orderBy('queue')->toSql() . " limit (select $limit)";
+    /** A queue's statistics are always stale, so the planner is kept from reading the whole table. */
+    private function firstOf(Builder $rows, int $limit): string
+    {
+        return match ($this->database()->getDriverName()) {
+            // An order that only the index gives, and a limit that the planner cannot see.
+            'pgsql' => $rows->whereRaw('queue between ? and ?')->orderBy('queue')->toSql() . " limit (select $limit)",
+            'sqlite' => $rows->whereRaw('likelihood(queue = ?, 0.0001)')->limit($limit)->toSql(),
+            default => $rows->whereRaw('queue = ?')->limit($limit)->toSql(),
+        };
     }
 
     public function find(array $patterns): array
@@ -80,7 +86,30 @@ final class DatabaseDriver extends Driver
                 . ' where name is not null) select name from names where name is not null'
             : $this->table()->select('queue as name')->distinct()->toSql();
 
-        return [array_map('strval', array_column($this->select($sql, []), 'name')), true];
+        $names = array_map('strval', array_column($this->select($sql, []), 'name'));
+        $foldsCase = !in_array($this->database()->getDriverName(), ['pgsql', 'sqlite'], true);
+
+        return [$foldsCase ? self::respelt($names, $patterns) : $names, true];
+    }
+
+    /**
+     * Where the collation ignores case, one row's `Tenant-a` stands for every `tenant-a`.
+     *
+     * @param list<string> $names
+     * @param list<string> $patterns
+     * @return list<string>
+     */
+    private static function respelt(array $names, array $patterns): array
+    {
+        foreach ($patterns as $pattern) {
+            $regex = '/^' . str_replace('\*', '(.*)', preg_quote($pattern, '/')) . '$/iu';
+            $format = strtr($pattern, ['%' => '%%', '*' => '%s']);
+            foreach ($names as $i => $name) {
+                $names[$i] = preg_match($regex, $name, $parts) ? vsprintf($format, array_slice($parts, 1)) : $name;
+            }
+        }
+
+        return $names;
     }
 
     public function renew(string $queue, string $ticket, int $lease): void
@@ -126,7 +155,19 @@ final class DatabaseDriver extends Driver
         $this->database()->unsetEventDispatcher();
         $this->database()->disableQueryLog();
 
-        return $this->database()->select($sql, $bindings, false);
+        $select = fn (): array => $this->database()->select($sql, $bindings, false);
+        if ($this->database()->getDriverName() !== 'pgsql') {
+            return $select();
+        }
+
+        // JIT would take seconds over a union, and a statement would outlive a probe that is killed. The settings
+        // last for one transaction, since a pooler may share the session.
+        return $this->database()->transaction(function () use ($select): array {
+            $jit = version_compare($this->database()->getPdo()->getAttribute(PDO::ATTR_SERVER_VERSION), '11') >= 0;
+            $this->database()->unprepared('set local statement_timeout = 60000' . ($jit ? '; set local jit = 0' : ''));
+
+            return $select();
+        });
     }
 
     private function retryAfter(): int

@@ -48,8 +48,11 @@ class Driver
         if ($queue instanceof Queue\SyncQueue || $queue instanceof Queue\NullQueue) {
             return null;
         }
+        // MongoDB's queue extends the database's.
+        $lacksSql = $queue instanceof Queue\DatabaseQueue
+            && !in_array($queue->getDatabase()->getDriverName(), ['mysql', 'mariadb', 'pgsql', 'sqlite', 'sqlsrv']);
         foreach (self::BUILT_IN as $class => $driver) {
-            if ($queue instanceof $class) {
+            if ($queue instanceof $class && !$lacksSql) {
                 require_once __DIR__ . "/$driver.php";
 
                 return new (__NAMESPACE__ . "\\$driver")($app, $connection, $queue);
@@ -129,6 +132,12 @@ class Driver
     public function handBack(string $queue, string $ticket, int $backoff, string $crash): bool
     {
         return false;
+    }
+
+    /** Runs the action with short timeouts, where the driver has a way. */
+    protected function briefly(Closure $action): mixed
+    {
+        return $action();
     }
 
     protected function defaultQueue(): string

@@ -13,7 +13,7 @@ use Throwable;
 /** Laravel pushes to the first member that takes a job, but pops only from the first. This serves them all. */
 final class FailoverDriver extends Driver
 {
-    /** Seconds for which a member that has failed is left out, since each try may cost a connection's timeout. */
+    /** A member that has failed is left out for this many seconds, and this many more for each that the try took. */
     private const REST = 3;
 
     /** @var list<Driver>|null */
@@ -77,12 +77,13 @@ final class FailoverDriver extends Driver
     public function depths(array $queues): iterable
     {
         $sums = [];
-        foreach ($this->members() as $member) {
+        foreach ($this->members() as $i => $member) {
             $owners = [];
             foreach ($queues as $queue) {
                 $owners += array_fill_keys($this->namesOn($member, $queue), $queue);
             }
-            foreach ($member->depths(array_map('strval', array_keys($owners))) as $depth) {
+            $read = static fn (): array => [...$member->depths(array_map('strval', array_keys($owners)))];
+            foreach ($this->attempt($i, $read) ?? throw $this->failures[$i][1] as $depth) {
                 $queue = $owners[$depth['queue']];
                 $sum = $sums[$queue] ?? [];
                 $sums[$queue] = ['queue' => $queue, 'waiting' => $depth['waiting'] + ($sum['waiting'] ?? 0)]
@@ -146,8 +147,9 @@ final class FailoverDriver extends Driver
         if (hrtime(true) < ($this->failures[$member][0] ?? 0)) {
             return null;
         }
+        $began = hrtime(true);
         try {
-            $result = $action();
+            $result = $this->members()[$member]->briefly($action);
             unset($this->failures[$member]);
 
             return $result;
@@ -155,7 +157,7 @@ final class FailoverDriver extends Driver
             if (!isset($this->failures[$member])) {
                 $this->app->make(ExceptionHandler::class)->report($error);
             }
-            $this->failures[$member] = [hrtime(true) + self::REST * 1_000_000_000, $error];
+            $this->failures[$member] = [hrtime(true) + self::REST * (1_000_000_000 + hrtime(true) - $began), $error];
             $this->members()[$member]->reconnect();
 
             return null;

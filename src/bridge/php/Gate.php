@@ -11,6 +11,7 @@ use Illuminate\Queue\Events\Looping;
 use Illuminate\Queue\Events\WorkerStopping;
 use Illuminate\Queue\Worker;
 use Symfony\Component\Console\Input\InputInterface;
+use Throwable;
 
 /**
  * The one place, before each pop, where a worker reports, sleeps and takes orders. No order reaches a running job.
@@ -77,7 +78,12 @@ final class Gate
     private function reportReady(Worker $worker, Vitals $vitals, InputInterface $input): void
     {
         $connection = $input->getArgument('connection') ?: $this->app['config']['queue.default'];
-        $driver = Driver::of($this->app, $connection);
+        try {
+            $driver = Driver::of($this->app, $connection);
+        } catch (Throwable $error) {
+            $this->channel->tell('fatal', Channel::describe($error)); // artisan would break its lines mid-word
+            throw $error;
+        }
         $ready = ['type' => 'ready', 'memory' => $vitals->memory(), 'text' => $vitals->stamp()]
             + $driver->prepare(fn (string $ticket) => $this->jobs->settle($ticket));
         $this->worker = $worker;

@@ -71,6 +71,8 @@ final class Probe
                 return true;
             case 'find':
                 [$names, $done] = $driver->find($request['patterns']);
+                // So that the same ones are not passed over in each round, once the master follows all that it can.
+                shuffle($names);
                 foreach (array_unique($names) as $name) {
                     if (Str::is($request['patterns'], $name)) {
                         $this->channel->tell('found', $name);

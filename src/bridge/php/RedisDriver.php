@@ -156,6 +156,29 @@ final class RedisDriver extends Driver
         return $this->run(self::$scripts['hand_back'], $keys, [$ticket, time() + $backoff, $crash]) === 1;
     }
 
+    protected function briefly(Closure $action): mixed
+    {
+        if (($this->app['config']['database.redis.client'] ?? 'phpredis') !== 'phpredis') {
+            return $action();
+        }
+        // For the connect. A job that uses the connection later gets the usual timeout back.
+        $usual = (string) ini_set('default_socket_timeout', '3');
+        try {
+            $client = $this->queue->getConnection()->client();
+            $own = $client->getOption(\Redis::OPT_READ_TIMEOUT) ?: (float) $usual;
+            $client->setOption(\Redis::OPT_READ_TIMEOUT, 3);
+
+            return $action();
+        } finally {
+            ini_set('default_socket_timeout', $usual);
+            try {
+                isset($client, $own) && $client->setOption(\Redis::OPT_READ_TIMEOUT, $own);
+            } catch (Throwable) {
+                // The connection is lost, and will not be used again.
+            }
+        }
+    }
+
     /**
      * @param list<string> $keys
      * @param list<string|int> $arguments

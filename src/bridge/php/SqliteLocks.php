@@ -22,12 +22,17 @@ final class SqliteLocks
             return;
         }
         // The app's own transactions are left as they are.
-        $callers = array_column(debug_backtrace(DEBUG_BACKTRACE_IGNORE_ARGS, 12), 'class');
-        if (preg_match(self::CALLERS, implode(' ', $callers))) {
+        $callers = debug_backtrace(DEBUG_BACKTRACE_IGNORE_ARGS, 12);
+        if (preg_match(self::CALLERS, implode(' ', array_column($callers, 'class')))) {
             try {
                 $database->getPdo()->exec('commit; begin immediate');
-            } catch (PDOException) {
+            } catch (PDOException $error) {
                 $database->getPdo()->exec('begin');
+                // Laravel fails a job that it has read and then cannot reserve, so a pop must not get that far.
+                if (in_array('pop', array_column($callers, 'function'), true)) {
+                    $database->rollBack();
+                    throw $error;
+                }
             }
         }
     }
