@@ -2,8 +2,8 @@
 # Set-up that the scripts share. Source it from the project's root.
 
 build_packages=(g++ meson ninja-build pkg-config libuv1-dev libyaml-cpp-dev libhiredis-dev libfmt-dev libcli11-dev
-    nlohmann-json3-dev doctest-dev)
-app_packages=(redis-server php-cli php-redis php-sqlite3 php-mbstring php-xml unzip procps)
+    nlohmann-json3-dev doctest-dev libmicrohttpd-dev libjs-chart.js)
+app_packages=(redis-server php-cli php-redis php-sqlite3 php-mbstring php-xml unzip procps curl)
 
 say() {
     printf '\n== %s\n' "$*"
@@ -58,6 +58,15 @@ composer_require() {
     # Old versions of Laravel have advisories, for which a new Composer would refuse them.
     echo "{\"require\": {${packages%, }}, \"config\": {\"optimize-autoloader\": true, \"audit\": {\"block-insecure\": false}}}" >"$1.json"
     composer_install "$1.json" "$1"
+}
+
+# Leaves ESLint, TypeScript and Playwright in build/node, or fails. Only tests and lint need them.
+node_install() {
+    cmp -s tests/browser/package.json build/node/package.json && [[ -d build/node/node_modules ]] && return
+    command -v npm >/dev/null || need nodejs npm
+    mkdir -p build/node
+    cp tests/browser/package.json build/node
+    npm install --prefix build/node --no-audit --no-fund --silent
 }
 
 # conda_install DIRECTORY PACKAGE takes a program from conda-forge, or fails if there is no micromamba.

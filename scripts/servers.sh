@@ -27,3 +27,10 @@ find_servers() {
         export DROVER_TEST_PHEANSTALK=$PWD/build/pheanstalk/vendor/autoload.php
     fi
 }
+
+find_dashboard_tools() {
+    need chromium fonts-dejavu-core prometheus tmux
+    if [[ -x /usr/bin/chromium ]] && node_install; then
+        export DROVER_TEST_NODE=$PWD/build/node
+    fi
+}

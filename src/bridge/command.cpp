@@ -80,6 +80,12 @@ os::Command probe_command(const config::Launch& launch, const std::string& scrip
     return php_command(launch, script, token, {}, arguments);
 }
 
+os::Command clerk_command(const config::Launch& launch, const std::string& script, const std::string& token,
+                          const std::string& title, std::vector<std::string> arguments) {
+    arguments.insert(arguments.begin(), {"clerk", title});
+    return php_command(launch, script, token, {}, arguments);
+}
+
 os::Command template_command(const config::Launch& launch, const std::string& script,
                              const std::string& token, const std::string& title) {
     return php_command(launch, script, token,

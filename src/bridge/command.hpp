@@ -22,6 +22,10 @@ os::Command worker_command(const config::Launch& launch, const std::string& scri
 /// `arguments` are the connection, and further options of `queue:work`.
 os::Command probe_command(const config::Launch& launch, const std::string& script, const std::string& token,
                           const std::string& title, std::vector<std::string> arguments);
+/// `arguments` are options of artisan.
+os::Command clerk_command(const config::Launch& launch, const std::string& script, const std::string& token,
+                          const std::string& title, std::vector<std::string> arguments);
+
 os::Command template_command(const config::Launch& launch, const std::string& script,
                              const std::string& token, const std::string& title);
 

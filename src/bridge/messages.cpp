@@ -56,10 +56,10 @@ queues::Broker broker_of(const Json& object) {
 }
 
 void read_job(const Json& object, Message& message) {
-    message.job = {text_of(object, "id", 100),        text_of(object, "name", 300),
-                   text_of(object, "queue", 300),     count_of(object, "attempt"),
-                   number_of(object, "timeout", 1e9), object.value("interruptible", false),
-                   number_of(object, "started", 1e12)};
+    message.job = {text_of(object, "id", 100),         text_of(object, "name", 300),
+                   text_of(object, "queue", 300),      count_of(object, "attempt"),
+                   number_of(object, "timeout", 1e9),  object.value("interruptible", false),
+                   number_of(object, "started", 1e12), number_of(object, "due", 1e12)};
     message.reservation = {count_of(object, "number"), number_of(object, "backoff", 1e9),
                            number_of(object, "lease", 1e9),
                            static_cast<std::size_t>(count_of(object, "length")), object.value("text", "")};
@@ -68,7 +68,8 @@ void read_job(const Json& object, Message& message) {
 void read_depth(const Json& object, Message& message) {
     message.text = text_of(object, "queue");
     message.reading = {count_of(object, "waiting"), number_of(object, "oldest", 1e12),
-                       object.value("capped", false), object.value("later", false)};
+                       object.value("capped", false), object.value("later", false),
+                       object.value("delayed", 0.0) < 0 ? -1 : count_of(object, "delayed")};
 }
 
 } // namespace
@@ -92,6 +93,10 @@ std::optional<Message> parse_message(std::string_view line) {
         else if (message.type == Type::done && message.text != "done" && message.text != "released" &&
                  message.text != "failed")
             return std::nullopt;
+        if (message.type == Type::done) {
+            message.tags = text_of(object, "tags", 500);
+            message.error = text_of(object, "error", 300);
+        }
         return message;
     } catch (const Json::exception&) {
         return std::nullopt;

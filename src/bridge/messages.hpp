@@ -60,6 +60,8 @@ struct Message {
     policy::Job job;
     Reservation reservation;
     queues::Reading reading;
+    std::string tags; ///< Of a job that is done, as is what it threw.
+    std::string error;
 };
 
 /// Nothing for a line that the bridge cannot have sent. The sender runs the app's code, so nothing is

@@ -19,6 +19,10 @@ control::Reply boot(config::Config config) {
     config.programs.clear();
     config.apps.at(0).programs.clear();
     config.log = config.apps[0].log = {};
+    config.alerts = config.apps[0].alerts = {};
+    config.http = {};
+    config.apps[0].prune = {};
+    config.apps[0].fleet = {};
     std::string directory = "/tmp/drover-check-XXXXXX";
     os::check(mkdtemp(directory.data()) ? 0 : -1, "create a directory in /tmp");
     const std::shared_ptr<const char> owner(directory.c_str(), rmdir);

@@ -40,6 +40,22 @@ int take_over();
 int check(const Options& options, const std::string& release, const std::string& app);
 int status(const Options& options, const std::string& app, bool as_json);
 int logs(const Options& options, control::Request request, bool follow);
+int top(const Options& options, control::Request request, bool as_json);
+
+struct StoreQuery {
+    std::string action = "list";
+    std::vector<std::string> ids;
+    std::string app;
+    int limit = 50;
+    std::string before;
+    std::string older_than;
+    std::string queue;
+    std::string search;
+    bool all = false;
+    bool as_json = false;
+};
+/// `store` is `failed` or `batches`.
+int ask_store(const Options& options, const std::string& store, const StoreQuery& query);
 int scale(const Options& options, const std::string& target, const std::string& size);
 
 } // namespace drover::cli

@@ -7,6 +7,8 @@
 #include "cli/setup.hpp"
 #include "config/values.hpp"
 #include "master/handover.hpp"
+#include "web/routes.hpp"
+#include "web/server.hpp"
 
 namespace {
 
@@ -53,6 +55,32 @@ int dispatch(int argc, char** argv) {
     logs->add_flag("-f,--follow", follow, "Keep showing new lines");
     logs->add_option("-n,--lines", lines, "How many; 100 by default")->type_name("N");
     logs->add_flag("--json", as_json, "One JSON object on each line");
+    auto* top = command("top", "Watch queues and workers live", "APP", "Only this app");
+    top->add_option("--window", request.options["window"], "For the figures: 5m, 1h or 24h")
+        ->type_name("SPAN");
+    top->add_flag("--json", as_json, "Print the figures once, as JSON");
+    command("dashboard", "Print the dashboard's link, with its token");
+    cli::StoreQuery query;
+    for (const bool is_failed : {true, false}) {
+        auto* store = is_failed ? command("failed", "List, show, retry, forget, flush or prune failed jobs")
+                                : command("batches", "List, show, retry, forget or prune batches");
+        store->add_option("ACTION", query.action, "By default, list")->type_name("");
+        store->add_option("ID", query.ids, "For show, retry and forget")->type_name("");
+        store->add_option("--app", query.app, "Needed only if there are several")->type_name("APP");
+        store->add_option("-n,--limit", query.limit, "How many to list; 50 by default")
+            ->check(CLI::Range(1, 1000).description(""))
+            ->type_name("N");
+        store->add_option("--before", query.before, "List the next page")->type_name("CURSOR");
+        store->add_option("--older-than", query.older_than, "What to prune; 24h by default")
+            ->type_name("AGE");
+        store->add_flag("--json", query.as_json, "As JSON");
+        if (!is_failed)
+            continue;
+        store->add_flag("--all", query.all, "Retry or forget all that match");
+        store->add_option("--queue", query.queue, "Only those of this queue")->type_name("NAME");
+        store->add_option("--search", query.search, "Only those with this in their payload or exception")
+            ->type_name("TEXT");
+    }
     command("reload", "Apply the edited file");
     auto* restart = command(
         "restart", "Deploy: replace an app's workers, and let running jobs finish. Or restart a program",
@@ -73,6 +101,7 @@ int dispatch(int argc, char** argv) {
             "By default, the path that it was started by");
     const auto run_setup = cli::add_setup_commands(drover, options);
     command("take-over", "")->group("");
+    command(web::serve_command, "")->group("");
 
     try {
         drover.parse(argc, argv);
@@ -96,6 +125,12 @@ int dispatch(int argc, char** argv) {
         return cli::run(options, {argv, argv + argc});
     if (request.command == "take-over")
         return cli::take_over();
+    if (request.command == web::serve_command)
+        web::serve();
+    if (request.command == "top")
+        return cli::top(options, request, as_json);
+    if (request.command == "failed" || request.command == "batches")
+        return cli::ask_store(options, request.command, query);
     if (request.command == "check")
         return cli::check(options, release, request.target);
     if (request.command == "status")

@@ -15,10 +15,12 @@ void print_problem(std::string_view indent, const std::string& text) {
 }
 
 Row queue_row(const Json& queue) {
-    const Json& oldest = queue["oldest_wait_seconds"];
     return {cell(queue["name"]) + (queue["paused"] ? " (queue:pause)" : ""),
             cell(queue["waiting"]) + (queue["waiting_capped"] ? "+" : ""),
-            oldest.is_null() ? "-" : format_duration(oldest), cell(queue["running"]), cell(queue["workers"])};
+            wait_cell(queue["oldest_wait_seconds"], queue["oldest_wait_estimated"]),
+            cell(queue["delayed"]),
+            cell(queue["running"]),
+            cell(queue["workers"])};
 }
 
 Row worker_row(const Json& worker) {
@@ -46,7 +48,7 @@ void print_pool(const Json& app, const Json& pool) {
                cell(pool["balance"]), cell(jobs["done"]), cell(jobs["released"]), cell(jobs["failed"]));
     for (const Json& problem : pool["problems"])
         print_problem("    ", problem);
-    std::vector<Row> rows{{"QUEUE", "WAITING", "OLDEST", "RUNNING", "WORKERS"}};
+    std::vector<Row> rows{{"QUEUE", "WAITING", "OLDEST", "DELAYED", "RUNNING", "WORKERS"}};
     std::ranges::transform(pool["queues"], std::back_inserter(rows), queue_row);
     print_table(rows, "    ");
     if (pool["workers"].empty())
@@ -97,6 +99,11 @@ int status(const Options& options, const std::string& app, bool as_json) {
                cell(status["state"]), format_duration(status["uptime_seconds"]));
     if (status["log_lines_dropped"] > 0)
         print_problem("", count_of(status["log_lines_dropped"], "line") + " of the log had to be dropped");
+    if (!status["dashboard_problem"].is_null())
+        print_problem("", "no dashboard: " + status["dashboard_problem"].get<std::string>());
+    for (const Json& alert : status["alerts"])
+        print_problem("", fmt::format("alert {} for {}, since {}", cell(alert["kind"]),
+                                      cell(alert["subject"]), duration_cell(alert["seconds"])));
     print_programs(status["programs"]);
     for (const Json& each : status["apps"])
         print_app(each);

@@ -47,6 +47,10 @@ std::string duration_cell(const Json& seconds) {
     return seconds.is_number() ? format_duration(seconds) : "-";
 }
 
+std::string wait_cell(const Json& seconds, const Json& is_estimate) {
+    return (is_estimate == true && seconds.is_number() ? "~" : "") + duration_cell(seconds);
+}
+
 std::string clip(const std::string& text, std::size_t width) {
     return measure(text).second <= width ? text
            : width == 0                  ? ""

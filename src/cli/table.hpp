@@ -13,6 +13,8 @@ using Row = std::vector<std::string>;
 /// Safe to print; `-` for null.
 std::string cell(const Json& value);
 std::string duration_cell(const Json& seconds);
+/// An estimate has `~` in front.
+std::string wait_cell(const Json& seconds, const Json& is_estimate);
 
 /// Cuts the text to `width` columns, and marks the cut.
 std::string clip(const std::string& text, std::size_t width);

@@ -11,6 +11,7 @@
 #include "config/common_keys.hpp"
 #include "config/pool_reader.hpp"
 #include "config/program_reader.hpp"
+#include "config/watch_reader.hpp"
 #include "os/files.hpp"
 #include "os/users.hpp"
 
@@ -70,7 +71,8 @@ const std::vector<std::string>& app_keys() {
     static const std::vector<std::string> keys{
         "directory",     "user",           "php",          "env",
         "share_opcache", "follow_symlink", "boot_timeout", "template_timeout",
-        "defaults",      "pools",          "programs",     "log"};
+        "defaults",      "pools",          "programs",     "log",
+        "alerts",        "prune"};
     return keys;
 }
 
@@ -95,6 +97,10 @@ App read_app(const std::string& name, const Field& field) {
         f->duration(app.template_timeout);
     if (const auto* f = section.find("log"))
         read_log(*f, app.log, nullptr);
+    if (const auto* f = section.find("alerts"))
+        read_alerts(*f, app.alerts);
+    if (const auto* f = section.find("prune"))
+        read_prune(*f, app.prune);
 
     const auto* defaults = section.find("defaults");
     const Pool base = defaults ? read_pool_keys(*defaults, {}) : Pool{};

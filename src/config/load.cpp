@@ -12,6 +12,7 @@
 #include "config/common_keys.hpp"
 #include "config/pool_reader.hpp"
 #include "config/program_reader.hpp"
+#include "config/watch_reader.hpp"
 #include "os/files.hpp"
 #include "os/unix_socket.hpp"
 
@@ -55,6 +56,10 @@ public:
             f->path(config.state_directory);
         if (const auto* f = top.find("log"))
             read_log(*f, config.log, &config.log_format);
+        if (const auto* f = top.find("http"))
+            read_http(*f, config.http);
+        if (const auto* f = top.find("alerts"))
+            read_alerts(*f, config.alerts);
         read_definitions(top);
         if (const auto* f = top.find("include"))
             read_includes(*f, file);
@@ -176,7 +181,7 @@ private:
 
 const std::vector<std::string>& top_keys() {
     static const std::vector<std::string> keys{"socket", "state_directory", "max_workers", "include", "log",
-                                               "apps",   "programs"};
+                                               "apps",   "programs",        "http",        "alerts"};
     return keys;
 }
 

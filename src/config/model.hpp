@@ -7,6 +7,7 @@
 #include "base/account.hpp"
 #include "base/units.hpp"
 #include "config/program.hpp"
+#include "queues/broker.hpp"
 
 namespace drover::config {
 
@@ -24,6 +25,9 @@ struct Queue {
     int weight = 1;
     int min_workers = 0;
     int max_workers = worker_limit;
+    int fleet_max_workers = 0; ///< 0: no bound.
+    Seconds max_wait = 0;      ///< 0: the pool's.
+    int max_backlog = 0;       ///< Likewise.
 
     [[nodiscard]] bool is_pattern() const { return name.find('*') != std::string::npos; }
     bool operator==(const Queue&) const = default;
@@ -61,6 +65,9 @@ struct Pool {
     Seconds kill_grace = 5;
     Seconds pop_timeout = 30;
     Seconds poll = 0; ///< 0: what suits the driver.
+    Seconds max_wait = 0;
+    int max_backlog = 0;
+    int fleet_max_workers = 0;
     WorkOptions work;
 
     bool operator==(const Pool&) const = default;
@@ -87,6 +94,43 @@ struct LogFile {
 
 enum class LogFormat { text, json };
 
+struct Alerts {
+    std::string webhook;
+    std::vector<std::string> command;
+    int min_failures = -1; ///< Below 0: not set.
+
+    bool operator==(const Alerts&) const = default;
+};
+
+/// The ages past which they are deleted. 0: never.
+struct Prune {
+    Seconds failed = 0;
+    Seconds batches = 0;
+
+    bool operator==(const Prune&) const = default;
+};
+
+constexpr std::size_t least_token_length = 16;
+
+struct Http {
+    std::string address;
+    int port = 0;      ///< 0: off.
+    std::string token; ///< Empty: one that the master makes.
+    std::string metrics_token;
+    std::vector<std::string> hosts;
+    Account user; ///< For a root master.
+
+    bool operator==(const Http&) const = default;
+};
+
+struct Fleet {
+    bool enabled = false;
+    queues::RedisAddress redis; ///< Without a host: the app's own.
+    std::string host;           ///< How this host is shown. Empty: by its name.
+
+    bool operator==(const Fleet&) const = default;
+};
+
 struct App {
     std::string name;
     Launch launch;
@@ -96,6 +140,9 @@ struct App {
     std::vector<Pool> pools;
     std::vector<Program> programs;
     LogFile log;
+    Alerts alerts;
+    Prune prune;
+    Fleet fleet;
 
     bool operator==(const App&) const = default;
 };
@@ -108,6 +155,8 @@ struct Config {
     std::vector<Program> programs; ///< Those outside any app.
     LogFormat log_format = LogFormat::text;
     LogFile log;
+    Http http;
+    Alerts alerts;
 
     bool operator==(const Config&) const = default;
 };

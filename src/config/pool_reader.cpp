@@ -32,9 +32,19 @@ void add_queue(const Field& field, const Queue& queue, std::set<std::string>& se
         field.warn(fmt::format("`{}` is taken as one queue; to name several, put commas between them", name));
 }
 
+/// The keys that a pool and a queue both have.
+template <class PoolOrQueue>
+void read_bounds(const Section& section, PoolOrQueue& into) {
+    if (const auto* f = section.find("max_wait"))
+        f->duration(into.max_wait);
+    if (const auto* f = section.find("max_backlog"))
+        f->integer(into.max_backlog, 0, count_limit);
+}
+
 std::optional<Queue> read_queue(const Field& field) {
-    const Section section(field, {"name", "weight", "min_workers", "max_workers"});
+    const Section section(field, {"name", "weight", "min_workers", "max_workers", "max_wait", "max_backlog"});
     Queue queue;
+    read_bounds(section, queue);
     if (const auto* f = section.find("weight"))
         f->integer(queue.weight, 1, 1000);
     if (const auto* f = section.find("max_workers"))
@@ -188,10 +198,10 @@ void read_work_options(const Section& section, WorkOptions& work) {
 
 const std::vector<std::string>& pool_keys() {
     static const std::vector<std::string> keys{
-        "connection",   "queues",       "balance",    "workers",     "min_workers", "max_workers",
-        "idle_timeout", "max_jobs",     "max_time",   "memory",      "kill_memory", "timeout",
-        "tries",        "backoff",      "sleep",      "rest",        "force",       "nice",
-        "args",         "stop_timeout", "kill_grace", "pop_timeout", "max_crashes", "poll"};
+        "connection",  "queues",      "balance", "workers",     "min_workers", "max_workers",  "idle_timeout",
+        "max_jobs",    "max_time",    "memory",  "kill_memory", "timeout",     "tries",        "backoff",
+        "sleep",       "rest",        "force",   "nice",        "args",        "stop_timeout", "kill_grace",
+        "pop_timeout", "max_crashes", "poll",    "max_wait",    "max_backlog"};
     return keys;
 }
 
@@ -230,6 +240,7 @@ Pool read_pool_keys(const Field& field, Pool base) {
     if (const auto* f = section.find("poll");
         f && f->duration(pool.poll) && (pool.poll < 0.01 || pool.poll > 3600))
         f->error("expected 10ms to 1h; remove the key to poll as suits the driver");
+    read_bounds(section, pool);
     read_size(section, pool);
     read_work_options(section, pool.work);
     return pool;
@@ -243,7 +254,9 @@ void check_pool(const Field& field, const Pool& pool) {
         if (queue.is_pattern() && pool.balance != Balance::automatic)
             field.error(fmt::format(
                 "`{}` is a pattern, which needs `balance: auto`; give it a pool of its own", queue.name));
-        else if (pool.balance == Balance::priority && queue != Queue{queue.name})
+        else if (pool.balance == Balance::priority &&
+                 queue !=
+                     Queue{.name = queue.name, .max_wait = queue.max_wait, .max_backlog = queue.max_backlog})
             field.error("with `balance: priority` each worker serves every queue; remove the queues' own "
                         "weights and limits");
     }

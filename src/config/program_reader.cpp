@@ -20,31 +20,6 @@ constexpr std::size_t program_limit = 500;
 constexpr std::size_t program_env_limit = std::size_t{128} * 1024;
 constexpr int number_limit = 1'000'000;
 
-/// Arguments may be secrets, so no message here quotes one.
-void read_command(const Field& field, std::vector<std::string>& into) {
-    if (field.node().kind == Node::Kind::scalar) {
-        auto line = split_command(field.node().text, Quoting::posix, field.node().inserted);
-        if (line.unfinished)
-            return field.error("ends inside quotes or in a backslash; close the quote, or write a list");
-        if (line.shell_operator)
-            return field.error(
-                fmt::format("no shell reads this `{}`; quote it, or write sh -c '...'", line.shell_operator));
-        into = std::move(line.words);
-    } else if (field.node().kind == Node::Kind::list) {
-        for (const auto& item : field.items()) {
-            if (item.node().kind != Node::Kind::scalar)
-                item.error("expected text for each word; put it in quotes");
-            if (item.node().kind != Node::Kind::scalar || !item.node().fault.empty())
-                return into.clear();
-            into.push_back(item.node().text);
-        }
-    }
-    if (into.empty() || into[0].empty()) {
-        field.error("expected a command, as in `php artisan schedule:work`, or a list of its words");
-        into.clear();
-    }
-}
-
 /// Only warnings: a deploy, or a program that starts earlier, may yet bring what is missing.
 void look_for_files(const Section& section, const Invocation& invocation, const Launch* app) {
     const auto directory = std::filesystem::path(app ? app->directory : "/") / invocation.directory;
@@ -115,6 +90,31 @@ void read_lifecycle(const Section& section, Program& program) {
 }
 
 } // namespace
+
+/// Arguments may be secrets, so no message here quotes one.
+void read_command(const Field& field, std::vector<std::string>& into) {
+    if (field.node().kind == Node::Kind::scalar) {
+        auto line = split_command(field.node().text, Quoting::posix, field.node().inserted);
+        if (line.unfinished)
+            return field.error("ends inside quotes or in a backslash; close the quote, or write a list");
+        if (line.shell_operator)
+            return field.error(
+                fmt::format("no shell reads this `{}`; quote it, or write sh -c '...'", line.shell_operator));
+        into = std::move(line.words);
+    } else if (field.node().kind == Node::Kind::list) {
+        for (const auto& item : field.items()) {
+            if (item.node().kind != Node::Kind::scalar)
+                item.error("expected text for each word; put it in quotes");
+            if (item.node().kind != Node::Kind::scalar || !item.node().fault.empty())
+                return into.clear();
+            into.push_back(item.node().text);
+        }
+    }
+    if (into.empty() || into[0].empty()) {
+        field.error("expected a command, as in `php artisan schedule:work`, or a list of its words");
+        into.clear();
+    }
+}
 
 const std::vector<std::string>& program_keys() {
     static const std::vector<std::string> keys{

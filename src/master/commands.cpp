@@ -36,6 +36,11 @@ void Commands::ask(Asker asker, const control::Request& request) {
     try {
         if (auto text = show(asker.uid, request))
             return asker.answer({control::done, std::move(*text)});
+        if (Clerks::reads(request.command) || Clerks::writes(request.command)) {
+            parts_.clerks.ask(find_target(context_.host, asker.uid, request.target).app->config.name, request,
+                              asker.answer);
+            return context_.plan_now();
+        }
         auto check = dispatch(asker.uid, request);
         waiters_.emplace_back(std::move(asker), std::move(check));
         context_.plan_now();
@@ -50,7 +55,7 @@ void Commands::answer_waiters() {
     if (std::ranges::none_of(waiters_, [](const auto& waiter) { return waiter.second().has_value(); }))
         return;
     // A worker that seems to be in its last job may already have reported the end of it.
-    crew_.drain_channels();
+    parts_.crew.drain_channels();
     waiters_.remove_if([](const auto& waiter) {
         const auto outcome = waiter.second();
         if (outcome)
@@ -73,7 +78,8 @@ Commands::Check Commands::dispatch(uid_t uid, const control::Request& request) {
     if (context_.host.stopping)
         throw Refusal(control::failed, "the master is stopping");
     if (command == "start" || command == "stop-program" ||
-        (command == "restart" && !find_program(context_.host, programs_.state, uid, request.target).empty()))
+        (command == "restart" &&
+         !find_program(context_.host, parts_.programs.state, uid, request.target).empty()))
         return steer_program(uid, request);
     if (command == "restart")
         return restart(uid, request);
@@ -115,7 +121,7 @@ Commands::Check Commands::restart(uid_t uid, const control::Request& request) {
             policy::request_deploy(*app, os::resolve(app->config.launch.directory), "restart");
     return [this, deploys, drained = request.wait_drained] {
         const bool programs_follow =
-            drained && std::ranges::any_of(programs_.state, [&](const auto& entry) {
+            drained && std::ranges::any_of(parts_.programs.state, [&](const auto& entry) {
                 return deploys.contains(entry.second.app) && policy::has_outgoing(entry.second);
             });
         return programs_follow ? std::nullopt : deploy_outcome(context_.host, deploys, drained);
@@ -124,13 +130,19 @@ Commands::Check Commands::restart(uid_t uid, const control::Request& request) {
 
 policy::Changes Commands::configure(const config::Config& config) {
     auto changes = policy::configure(context_.host, config, os::resolve);
-    std::ranges::copy(policy::configure_programs(programs_.state, config), std::back_inserter(changes.lines));
+    std::ranges::copy(policy::configure_programs(parts_.programs.state, config),
+                      std::back_inserter(changes.lines));
     const auto log = telemetry::Log::Settings::of(config);
     if (log != context_.log.settings())
         changes.lines.emplace_back("log: changed");
     context_.log.configure(log);
-    pauses_.apply(context_.host);
-    brokers_.rewatch();
+    if (std::exchange(parts_.monitor.settings, config.alerts) != config.alerts)
+        changes.lines.emplace_back("alerts: changed");
+    if (config.http != parts_.dashboard.settings())
+        changes.lines.emplace_back("http: changed");
+    parts_.dashboard.configure(config.http);
+    parts_.pauses.apply(context_.host);
+    parts_.brokers.rewatch();
     return changes;
 }
 
@@ -154,7 +166,7 @@ Commands::Check Commands::reload() {
         lines.emplace_back("socket and state_directory take effect when the master next starts");
     else if (changes.lines.empty())
         lines.emplace_back("nothing has changed");
-    context_.note(Level::info, "reloaded: " + lines_of(lines));
+    context_.note(Level::info, "reloaded: " + lines_of(lines), telemetry::Topic::command);
 
     std::vector<std::string> changed;
     const auto after = pool_settings(context_.host);
@@ -170,13 +182,14 @@ Commands::Check Commands::reload() {
         const auto deployed = deploy_outcome(context_.host, deploys, false);
         const auto settled = change_outcome(context_.host, changed);
         // One that may take for ever to stop is not waited for.
-        const bool programs_follow = std::ranges::any_of(programs_.state, [](const auto& entry) {
+        const bool programs_follow = std::ranges::any_of(parts_.programs.state, [](const auto& entry) {
             return entry.second.config.stop_timeout > 0 && policy::has_outgoing(entry.second);
         });
         if (!deployed || !settled || programs_follow)
             return std::nullopt;
-        return Reply{std::max(deployed->status, settled->status),
-                     lines_of({done, deployed->text, settled->text})};
+        const auto& web = parts_.dashboard.problem();
+        return Reply{std::max({deployed->status, settled->status, web.empty() ? 0 : 1}),
+                     lines_of({done, deployed->text, settled->text, web})};
     };
 }
 
@@ -204,7 +217,7 @@ Commands::Check Commands::scale(const Target& target, int min_workers, int max_w
         min_workers == max_workers
             ? fmt::format("scaled to {}, until the next reload", count_of(max_workers, "worker"))
             : fmt::format("scaled to {}..{} workers, until the next reload", min_workers, max_workers);
-    context_.note(Level::info, {target.app, &pool}, done);
+    context_.note(Level::info, {target.app, &pool}, done, telemetry::Topic::command);
     return [this, pools, done] {
         auto outcome = change_outcome(context_.host, pools);
         if (outcome && outcome->status == control::done)
@@ -214,14 +227,15 @@ Commands::Check Commands::scale(const Target& target, int min_workers, int max_w
 }
 
 Commands::Check Commands::pause(const Target& target, bool paused) {
-    pauses_.set(*target.app, target.pool, paused);
-    pauses_.apply(context_.host);
-    context_.note(Level::info, {target.app, target.pool}, paused ? "paused" : "resumed");
+    parts_.pauses.set(*target.app, target.pool, paused);
+    parts_.pauses.apply(context_.host);
+    context_.note(Level::info, {target.app, target.pool}, paused ? "paused" : "resumed",
+                  telemetry::Topic::command);
     Reply reply{control::done,
                 target.name() +
                     (paused ? ": paused; running jobs finish, and no new one starts" : ": resumed")};
     try {
-        pauses_.save();
+        parts_.pauses.save();
     } catch (const std::system_error& error) {
         reply = {control::failed,
                  fmt::format("{}, but only until the master stops: cannot {}", reply.text, error.what())};

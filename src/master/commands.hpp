@@ -2,10 +2,8 @@
 
 #include <list>
 
-#include "master/crew.hpp"
 #include "master/outcomes.hpp"
-#include "master/pauses.hpp"
-#include "master/programs.hpp"
+#include "master/parts.hpp"
 #include "master/targets.hpp"
 #include "os/notify.hpp"
 #include "policy/configure.hpp"
@@ -21,10 +19,8 @@ public:
         std::function<bool()> still_there;
     };
 
-    Commands(Context& context, Crew& crew, Brokers& brokers, Pauses& pauses, Programs& programs,
-             os::Notifier& notifier)
-        : context_(context), crew_(crew), brokers_(brokers), pauses_(pauses), programs_(programs),
-          notifier_(notifier) {}
+    Commands(Parts& parts, os::Notifier& notifier)
+        : context_(parts.context), parts_(parts), notifier_(notifier) {}
 
     /// Brings every part in line with the file.
     policy::Changes configure(const config::Config& config);
@@ -51,14 +47,12 @@ private:
 
     /// Nothing if the command is of another kind.
     [[nodiscard]] std::optional<std::string> show(uid_t uid, const control::Request& request) const;
+    [[nodiscard]] std::string figures(uid_t uid, const control::Request& request) const;
     [[nodiscard]] std::string logs(uid_t uid, const control::Request& request) const;
     [[nodiscard]] std::string releases(const std::vector<policy::App*>& apps) const;
 
     Context& context_;
-    Crew& crew_;
-    Brokers& brokers_;
-    Pauses& pauses_;
-    Programs& programs_;
+    Parts& parts_;
     os::Notifier& notifier_;
     std::list<std::pair<Asker, Check>> waiters_;
 };

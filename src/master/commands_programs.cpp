@@ -31,16 +31,16 @@ Outcome program_outcome(const std::string& name, const policy::Program& program,
 } // namespace
 
 Commands::Check Commands::steer_program(uid_t uid, const control::Request& request) {
-    const auto name = find_program(context_.host, programs_.state, uid, request.target);
+    const auto name = find_program(context_.host, parts_.programs.state, uid, request.target);
     if (name.empty()) {
         std::vector<std::string> known;
-        for (const auto& entry : programs_.state)
+        for (const auto& entry : parts_.programs.state)
             known.push_back(entry.first);
         throw Refusal(control::bad_usage,
                       fmt::format("no program is named `{}`; there is {}. Workers take `pause` and `resume`",
                                   printable(request.target), known.empty() ? "none" : join(known, ", ")));
     }
-    policy::Program& program = programs_.state.at(name);
+    policy::Program& program = parts_.programs.state.at(name);
     if (!program.wanted && !is_admin(uid))
         throw Refusal(control::failed,
                       "permission denied: it is stopped, and an app's user may not start it");
@@ -51,9 +51,9 @@ Commands::Check Commands::steer_program(uid_t uid, const control::Request& reque
     context_.note({Level::info, program.app, program.config.name, 0,
                    "asked to " + (to_run ? request.command : "stop"), telemetry::Topic::command});
     return [this, name, to_run]() -> Outcome {
-        if (!programs_.state.contains(name) || (to_run && context_.host.stopping))
+        if (!parts_.programs.state.contains(name) || (to_run && context_.host.stopping))
             return control::Reply{control::failed, name + ": it was removed, or the master is stopping"};
-        return program_outcome(name, programs_.state.at(name), to_run, os::now());
+        return program_outcome(name, parts_.programs.state.at(name), to_run, os::now());
     };
 }
 

@@ -5,8 +5,10 @@
 #include "base/text.hpp"
 #include "control/json.hpp"
 #include "master/commands.hpp"
+#include "master/metrics.hpp"
 #include "master/status.hpp"
 #include "os/files.hpp"
+#include "telemetry/views.hpp"
 
 namespace drover::master {
 
@@ -16,13 +18,47 @@ std::optional<std::string> Commands::show(uid_t uid, const control::Request& req
                                       : std::vector{find_target(context_.host, uid, request.target).app};
     };
     if (request.command == "status")
-        return status_json({context_, crew_, brokers_, programs_}, apps(),
-                           is_admin(uid) && request.target.empty());
+        return status_json(parts_, apps(), is_admin(uid) && request.target.empty());
     if (request.command == "releases")
         return releases(apps());
     if (request.command == "logs")
         return logs(uid, request);
+    if (request.command == "figures" || request.command == "recent" || request.command == "timeline")
+        return figures(uid, request);
+    if (request.command == "health")
+        return context_.host.stopping ? throw Refusal(control::failed, "stopping") : "ok";
+    if (request.command == "metrics" && is_admin(uid))
+        return metrics_text(parts_);
+    if (request.command == "dashboard" && is_admin(uid))
+        return parts_.dashboard.link();
     return std::nullopt;
+}
+
+std::string Commands::figures(uid_t uid, const control::Request& request) const {
+    const auto target = request.target.empty() ? Target{} : find_target(context_.host, uid, request.target);
+    telemetry::Selection selection{{},
+                                   is_admin(uid),
+                                   target.pool ? target.pool->config.name : "",
+                                   request.option("queue"),
+                                   request.option("class"),
+                                   request.option("search")};
+    for (const policy::App* app : target.app ? std::vector{target.app} : apps_of(context_.host, uid))
+        selection.apps.insert(app->config.name);
+    const telemetry::Moment moment{os::now(), os::unix_time(), os::now() - context_.settings.started};
+    const auto name = request.option("window");
+    const auto* window = std::ranges::find_if(
+        telemetry::windows, [&](const auto& each) { return name.empty() || name == each.name; });
+    if (window == telemetry::windows.end())
+        throw Refusal(control::bad_usage, "a window is 5m, 1h or 24h");
+    const auto& figures = context_.figures;
+    const Json view =
+        request.command == "timeline" ? timeline_view(figures, selection, moment)
+        : request.command == "recent"
+            ? recent_view(figures, selection, static_cast<std::size_t>(number_in(request, "limit", 100)),
+                          moment)
+            : figures_view(figures, selection, static_cast<std::size_t>(window - telemetry::windows.begin()),
+                           moment);
+    return view.dump(-1, ' ', true, Json::error_handler_t::replace);
 }
 
 std::string Commands::releases(const std::vector<policy::App*>& apps) const {
@@ -35,20 +71,20 @@ std::string Commands::releases(const std::vector<policy::App*>& apps) const {
             if (generation && !app->removed)
                 in_use.insert(generation->launch.directory);
         }
-        for (const auto& [place, running] : programs_.running()) {
-            if (programs_.state.at(running.program).app == app->config.name)
+        for (const auto& [place, running] : parts_.programs.running()) {
+            if (parts_.programs.state.at(running.program).app == app->config.name)
                 in_use.insert(running.release);
         }
         for (const auto& [name, pool] : app->pools) {
             for (const auto& entry : pool.workers)
-                in_use.insert(crew_.workers().at(entry.first).release);
+                in_use.insert(parts_.crew.workers().at(entry.first).release);
         }
     }
     return join({in_use.begin(), in_use.end()}, "\n");
 }
 
 std::string Commands::logs(uid_t uid, const control::Request& request) const {
-    auto subject = find_program(context_.host, programs_.state, uid, request.target);
+    auto subject = find_program(context_.host, parts_.programs.state, uid, request.target);
     if (subject.empty() && !request.target.empty())
         subject = find_target(context_.host, uid, request.target).name();
     std::set<std::string> own;

@@ -1,9 +1,13 @@
 #pragma once
 
+#include <algorithm>
+
 #include "master/runtime_directory.hpp"
+#include "os/clock.hpp"
 #include "os/loop.hpp"
 #include "os/machine.hpp"
 #include "policy/state.hpp"
+#include "telemetry/figures.hpp"
 #include "telemetry/log.hpp"
 
 namespace drover::master {
@@ -21,6 +25,13 @@ struct Settings {
     std::vector<std::string> arguments;
     Seconds started = 0;
     bool quiet = false; ///< Log only warnings, and to standard error.
+
+    /// Named after the socket, because several masters may share the directory.
+    [[nodiscard]] std::string state_file(const std::string& kind, const std::string& extension) const {
+        auto name = socket;
+        std::ranges::replace(name, '/', '-');
+        return state_directory + "/" + kind + name + extension;
+    }
 };
 
 /// What every part of the master works with.
@@ -31,6 +42,8 @@ struct Context {
     telemetry::Log log;
     os::Machine machine;
     policy::Host host;
+    telemetry::Figures figures;
+    std::map<pid_t, std::function<void(int wait_status)>> on_exit; ///< For errands.
     std::function<void(Seconds)> plan_within;
 
     Context(Settings given, os::Fd inherited_lock)
@@ -42,17 +55,32 @@ struct Context {
     /// For news that comes with every job, so that quick jobs share one plan.
     void plan_soon() const { plan_within(0.04); }
 
+    /// Counts the worker's job, which has just ended.
+    void count_job(policy::Post post, telemetry::Outcome outcome, Seconds ended, std::string tags,
+                   std::string error) {
+        const policy::Job& job = post.worker->job;
+        figures.count({post.app->config.name, post.pool->config.name, job.queue, job.name, job.id,
+                       job.attempt, post.worker->pid, outcome, ended, std::max(0.0, ended - job.started),
+                       job.wait, job.wait >= 0 && job.due == 0, std::move(tags), std::move(error)});
+    }
+
     void write_events() {
-        for (const auto& event : std::exchange(host.events, {}))
-            log.write(event);
+        for (auto& event : std::exchange(host.events, {})) {
+            event.at = os::unix_time();
+            if (event.topic != telemetry::Topic::none || event.level >= Level::warning)
+                figures.note(event);
+            log.write(std::move(event));
+        }
     }
     void note(telemetry::Event event) {
         host.events.push_back(std::move(event));
         write_events();
     }
-    void note(Level level, std::string text) { note({level, "", "", 0, std::move(text)}); }
-    void note(Level level, policy::Post post, std::string text) {
-        host.note(level, *post.app, post.pool, post.worker ? post.worker->pid : 0, std::move(text));
+    void note(Level level, std::string text, telemetry::Topic topic = {}) {
+        note({level, "", "", 0, std::move(text), topic});
+    }
+    void note(Level level, policy::Post post, std::string text, telemetry::Topic topic = {}) {
+        host.note(level, *post.app, post.pool, post.worker ? post.worker->pid : 0, std::move(text), topic);
         write_events();
     }
 };

@@ -153,6 +153,9 @@ void Crew::report_gone(WorkerProcess& worker, bool swept, Seconds now) {
         reservations_.hand_back(
             worker,
             reason == Reason::crash || reason == Reason::hung || reason == Reason::kill_memory ? cause : "");
+    if (worker.is_busy())
+        context_.count_job(worker.post, worker.failed_on_timeout ? telemetry::failed : telemetry::died,
+                           end.at, "", cause.substr(0, 300));
     context_.runtime.remove_worker(worker.token);
     if (!worker.cgroup.empty()) {
         spent_cgroups_.push_back(worker.cgroup);

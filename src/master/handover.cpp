@@ -29,13 +29,23 @@ namespace os {
 FIELDS(Process, pid, started)
 }
 
+namespace queues {
+FIELDS(RedisAddress, host, port, username, password, database)
+FIELDS(Broker, connection, driver, default_queue, redis, key_prefix, poll, pausable)
+} // namespace queues
+
 namespace config {
-FIELDS(Queue, name, weight, min_workers, max_workers)
+FIELDS(Queue, name, weight, min_workers, max_workers, fleet_max_workers, max_wait, max_backlog)
 FIELDS(WorkOptions, connection, timeout, tries, backoff, sleep, rest, force, nice, max_crashes, args)
 FIELDS(Pool, name, queues, balance, min_workers, max_workers, idle_timeout, max_jobs, max_time, memory,
-       kill_memory, stop_timeout, kill_grace, pop_timeout, poll, work)
+       kill_memory, stop_timeout, kill_grace, pop_timeout, poll, max_wait, max_backlog, fleet_max_workers,
+       work)
 FIELDS(Launch, directory, user, php, env, share_opcache)
-FIELDS(App, name, launch, follow_symlink, boot_timeout, template_timeout)
+FIELDS(Alerts, webhook, command, min_failures)
+FIELDS(Prune, failed, batches)
+FIELDS(Http, address, port, token, metrics_token, hosts, user)
+FIELDS(Fleet, enabled, redis, host)
+FIELDS(App, name, launch, follow_symlink, boot_timeout, template_timeout, alerts, prune, fleet)
 FIELDS(LogFile, path, max_size, keep)
 FIELDS(Invocation, command, directory, user, env, umask, first_instance)
 FIELDS(Program, name, invocation, count, order, autostart, restart, exit_codes, stop_signal, stop_group,
@@ -44,20 +54,37 @@ FIELDS(Program, name, invocation, count, order, autostart, restart, exit_codes, 
 
 namespace telemetry {
 FIELDS(Log::Settings, format, files)
+FIELDS(Event, level, app, pool, pid, text, topic, at)
+FIELDS(Backlog::Arrival, at, jobs)
+FIELDS(Backlog, arrivals)
+FIELDS(Histogram, cells, least, most)
+FIELDS(CumulativeHistogram, counts, sum)
+FIELDS(JobRun, app, pool, queue, name, id, attempt, pid, outcome, ended, run, wait, wait_estimated, tags,
+       error)
+FIELDS(Levels, waiting, running, workers)
+FIELDS(Slot, number, outcomes, run, wait, wait_estimated, levels)
+FIELDS(Series, slots, last_used)
+FIELDS(Totals, outcomes, run, wait, last_used)
+FIELDS(Figures, pools, queues, classes, totals, recent, timeline)
 } // namespace telemetry
 
 namespace policy {
-FIELDS(Job, id, name, queue, attempt, timeout, interruptible, started)
+FIELDS(Job, id, name, queue, attempt, timeout, interruptible, started, due, wait)
+FIELDS(Lease, wanted, held, granted, unused_since)
+FIELDS(FleetShare, hosts, paused, awaited, slots, demand)
+FIELDS(Scaling, from, to, at)
+FIELDS(Alert, kind, app, subject, text, since, last_true, usual_share)
 FIELDS(Worker, id, pid, generation, revision, born, phase, since, lane, job, jobs, first_memory, memory,
        recalled, old_limits, spent, stale, outgoing, dismissed, dismissal_sent, killed, killed_at, hurried_at,
        interrupted)
 FIELDS(Turn, began, last_served)
-FIELDS(Lane, config, found, last_work, waiting, job_time, found_empty, fruitless, turn)
-FIELDS(QueueState, lane, waiting, capped, oldest, paused)
+FIELDS(Lane, config, found, last_work, waiting, job_time, found_empty, fruitless, turn, lease)
+FIELDS(QueueState, lane, waiting, capped, oldest, paused, delayed, backlog)
 FIELDS(Demand, at, workers)
 FIELDS(Pool, config, revision, scaled, paused, removed, connection, default_queue, lanes, queues, depth,
        maintenance, paused_queues, workers, size, peaks, turn, short_of_memory, boot_time, worker_memory,
-       boot_failures, crashes, failed_at, retry_at, failure, outcomes, exits)
+       boot_failures, crashes, failed_at, retry_at, failure, killed_at, last_kill, last_scaling, fleet,
+       outcomes, exits)
 FIELDS(Generation, id, launch, cause)
 FIELDS(Refusal, generation, directory, error, at, retry)
 FIELDS(App, config, removed, pools, last_generation, current, candidate, next, refusal, stamp_known, stamps)
@@ -65,11 +92,6 @@ FIELDS(Host, max_workers, last_worker, apps)
 FIELDS(Instance, running, pid, since, outdated, stop_sent, finished, starts, failures, retry_at, last_exit)
 FIELDS(Program, config, app, wanted, removed, generation, instances)
 } // namespace policy
-
-namespace queues {
-FIELDS(RedisAddress, host, port, username, password, database)
-FIELDS(Broker, connection, driver, default_queue, redis, key_prefix, poll, pausable)
-} // namespace queues
 
 namespace bridge {
 FIELDS(Reservation, number, backoff, lease, length, ticket)
@@ -85,7 +107,8 @@ FIELDS(Handover::Worker, app, pool, id, facts, channel, unread, unfinished_line,
 FIELDS(ProgramFacts, program, instance, token, release, process, is_child, wait_status, killed)
 FIELDS(Handover::ProgramProcess, facts, output, unfinished_line)
 FIELDS(Handover, settings, host, workers, brokers, shared_outputs, paused, version, lock, listener, caller,
-       old_binary, log, programs, program_processes)
+       old_binary, log, programs, program_processes, figures, alert_settings, alerts, http, http_token,
+       http_listener)
 
 namespace {
 constexpr int format = 1;
@@ -94,7 +117,7 @@ static_assert(static_cast<int>(policy::Reason::crash) == 20 && static_cast<int>(
 } // namespace
 
 std::vector<int> Handover::descriptors() const {
-    std::vector<int> all{lock, listener, caller, old_binary};
+    std::vector<int> all{lock, listener, caller, old_binary, http_listener};
     for (const auto& worker : workers)
         all.insert(all.end(), {worker.channel, worker.output});
     for (const auto& output : shared_outputs)

@@ -3,7 +3,7 @@
 // What a master passes to the binary that it executes.
 
 #include "master/brokers.hpp"
-#include "master/programs.hpp"
+#include "master/parts.hpp"
 #include "master/worker_process.hpp"
 
 namespace drover::master {
@@ -48,6 +48,12 @@ struct Handover {
     telemetry::Log::Settings log;
     policy::Programs programs;
     std::vector<ProgramProcess> program_processes;
+    telemetry::Figures figures;
+    config::Alerts alert_settings;
+    policy::Alerts alerts;
+    config::Http http;
+    std::string http_token;
+    int http_listener = -1;
 
     [[nodiscard]] std::vector<int> descriptors() const;
 };

@@ -57,6 +57,7 @@ bool Hearing::hear(WorkerProcess& worker, bridge::Message& message) {
     case Type::timeout:
         if (std::exchange(worker.own_reason, Reason::timeout) != Reason::timeout && text == "failed")
             ++worker.post.pool->outcomes[text];
+        worker.failed_on_timeout = text == "failed";
         return true;
     case Type::quit:
         worker.last_words = "Laravel stopped it: " + text;
@@ -143,6 +144,12 @@ void Hearing::pauses(WorkerProcess& worker, const std::string& queues) {
 bool Hearing::job(WorkerProcess& worker, policy::Job job, bridge::Reservation reservation) {
     // The worker's own time is the better one, unless it is in the future.
     job.started = std::min(job.started, os::now());
+    policy::Pool& pool = *worker.post.pool;
+    const auto queue = pool.queues.find(job.queue);
+    const bool is_watched = queue != pool.queues.end() && pool.depth == policy::Depth::known;
+    if (is_watched || job.due > 0)
+        job.wait = policy::bounded_wait(is_watched ? queue->second.backlog.take(job.started) : 0, job.due,
+                                        os::unix_time() - (os::now() - job.started));
     if (!policy::job_started(worker.post, std::move(job)))
         return false;
     worker.reservation = std::move(reservation);
@@ -164,6 +171,10 @@ bool Hearing::done(WorkerProcess& worker, const bridge::Message& message) {
     if (!policy::job_finished(worker.post, message.text, message.memory,
                               std::min(std::max(message.at, state.job.started), os::now())))
         return false;
+    const auto outcome = message.text == "done"     ? telemetry::done
+                         : message.text == "failed" ? telemetry::failed
+                                                    : telemetry::released;
+    context_.count_job(worker.post, outcome, state.since, message.tags, message.error);
     if (state.lane < 0 || state.recalled || state.leaving())
         return true;
     // A pool that is never idle must see a resume too.

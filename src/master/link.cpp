@@ -180,6 +180,8 @@ void Link::record(const std::string& key, const queues::Reading& reading) {
         policy::depth_read(pool, watcher.queue, reading.waiting);
         queue->second.oldest = reading.oldest;
         queue->second.capped = reading.capped;
+        queue->second.delayed = reading.delayed;
+        queue->second.backlog.read(queue->second.waiting, os::now());
         if (queue->second.waiting > before)
             context_.plan_now();
         else if (queue->second.waiting < before)

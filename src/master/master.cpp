@@ -31,17 +31,22 @@ os::Fd duplicate(int fd) {
 } // namespace
 
 Master::Master(const Settings& settings, os::Fd lock, os::Fd listener)
-    : context_(settings, std::move(lock)), pauses_(settings), brokers_(context_), crew_(context_, brokers_),
-      programs_(context_), commands_(context_, crew_, brokers_, pauses_, programs_, notifier_),
+    : parts_(settings, std::move(lock),
+             [this](const auto& request, auto answer) {
+                 commands_.ask({geteuid(), std::move(answer)}, request);
+             }),
+      commands_(parts_, notifier_),
       server_(
           context_.loop, listener ? std::move(listener) : os::listen_at(settings.socket),
           [this](uid_t uid) { return commands_.may_connect(uid); },
           [this](const auto& caller, const auto& request) { handle(caller, request); }),
       planner_(context_.loop, [this] { tick(); }), cores_(context_.machine.cores()) {
     context_.plan_within = [this](Seconds delay) { plan_within(delay); };
-    crew_.on_stranger = [this](pid_t pid, int status) {
-        brokers_.probes().reaped(pid, status);
-        programs_.reaped(pid, status);
+    parts_.crew.on_stranger = [this](pid_t pid, int status) {
+        parts_.brokers.probes().reaped(pid, status);
+        parts_.programs.reaped(pid, status);
+        if (const auto errand = context_.on_exit.extract(pid))
+            errand.mapped()(status);
         if (upgrade_)
             upgrade_->reaped(pid, status);
     };
@@ -52,28 +57,36 @@ Master::Master(const Settings& settings, os::Fd lock, os::Fd listener)
 
 Master::Master(const Settings& settings, const config::Config& config) : Master(settings, {}, {}) {
     commands_.configure(config);
-    context_.note(Level::info, fmt::format("Drover {} runs as pid {}, and listens at {}", DROVER_VERSION,
-                                           getpid(), settings.socket));
+    context_.note(
+        Level::info,
+        fmt::format("Drover {} runs as pid {}, and listens at {}", DROVER_VERSION, getpid(), settings.socket),
+        telemetry::Topic::command);
     policy::each_pool(context_.host, [&](policy::App& app, policy::Pool& pool) {
         if (pool.paused)
             context_.note(Level::warning, {&app, &pool}, "stays paused until `drover resume`");
     });
-    crew_.adopt_survivors();
-    programs_.adopt_survivors();
+    parts_.crew.adopt_survivors();
+    parts_.programs.adopt_survivors();
 }
 
 Master::Master(const Handover& handover)
     : Master(handover.settings, duplicate(handover.lock), duplicate(handover.listener)) {
     context_.host = handover.host;
     context_.log.configure(handover.log);
-    programs_.state = handover.programs;
+    context_.figures = handover.figures;
+    parts_.monitor.settings = handover.alert_settings;
+    parts_.monitor.alerts = handover.alerts;
+    parts_.dashboard.own_token = handover.http_token;
+    parts_.dashboard.configure(handover.http,
+                               handover.http_listener < 0 ? os::Fd() : duplicate(handover.http_listener));
+    parts_.programs.state = handover.programs;
     for (const auto& each : handover.program_processes)
-        programs_.adopt(each.facts, each.output < 0 ? os::Fd() : duplicate(each.output))
+        parts_.programs.adopt(each.facts, each.output < 0 ? os::Fd() : duplicate(each.output))
             .lines.add(each.unfinished_line);
-    pauses_.names = handover.paused;
-    brokers_.restore(handover.brokers);
+    parts_.pauses.names = handover.paused;
+    parts_.brokers.restore(handover.brokers);
     for (const auto& [fd, app] : handover.shared_outputs)
-        crew_.templates().add_output(duplicate(fd), app);
+        parts_.crew.templates().add_output(duplicate(fd), app);
     for (const auto& worker : handover.workers) {
         policy::App& app = context_.host.apps.at(worker.app);
         policy::Pool& pool = app.pools.at(worker.pool);
@@ -81,8 +94,8 @@ Master::Master(const Handover& handover)
                            ? nullptr
                            : std::make_unique<os::Stream>(context_.loop, duplicate(worker.channel), nullptr,
                                                           worker.unread);
-        crew_.adopt(worker.facts, {&app, &pool, &pool.workers.at(worker.id)}, std::move(channel),
-                    worker.unfinished_line);
+        parts_.crew.adopt(worker.facts, {&app, &pool, &pool.workers.at(worker.id)}, std::move(channel),
+                          worker.unfinished_line);
     }
 }
 
@@ -90,7 +103,7 @@ void Master::watch_signals() {
     static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
     static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
     signals_.emplace_back(context_.loop, SIGUSR1, [this] { context_.log.reopen(); });
-    signals_.emplace_back(context_.loop, SIGCHLD, [this] { crew_.reap(); });
+    signals_.emplace_back(context_.loop, SIGCHLD, [this] { parts_.crew.reap(); });
     for (const auto& [number, command] : {std::pair{SIGTERM, "stop"},
                                           {SIGINT, "stop"},
                                           {SIGQUIT, "stop"},
@@ -106,8 +119,8 @@ void Master::watch_signals() {
 
 void Master::handle(const control::Caller& caller, const control::Request& request) {
     if (request.command == "attach") {
-        if (!crew_.attach(server_, caller, request) &&
-            !brokers_.probes().attach(server_, caller, request.target))
+        if (!parts_.crew.attach(server_, caller, request) &&
+            !parts_.brokers.probes().attach(server_, caller, request.target))
             server_.reply(caller, {control::failed, "no such worker is awaited"});
     } else if (request.command != "upgrade" || !is_admin(caller.peer.uid)) {
         commands_.ask({caller.peer.uid, [this, caller](const auto& reply) { server_.reply(caller, reply); },
@@ -116,15 +129,15 @@ void Master::handle(const control::Caller& caller, const control::Request& reque
     } else if (upgrade_) {
         server_.reply(caller, {control::failed, "an upgrade is already under way"});
     } else {
-        upgrade_.emplace(Upgrade::Parts{context_, crew_, brokers_, pauses_, programs_, commands_, server_},
-                         caller, request.target.empty() ? context_.settings.binary : request.target);
+        upgrade_.emplace(parts_, commands_, server_, caller,
+                         request.target.empty() ? context_.settings.binary : request.target);
         context_.plan_now();
     }
 }
 
 void Master::run() {
     os::mask_all_signals(SIG_UNBLOCK);
-    crew_.reap();
+    parts_.crew.reap();
     notifier_.ready();
     context_.plan_now();
     context_.loop.run();
@@ -146,8 +159,8 @@ control::Reply Master::run_only(const control::Request& request) {
 
 void Master::pause_all() {
     for (const auto& [name, app] : context_.host.apps)
-        pauses_.set(app, nullptr, true);
-    pauses_.apply(context_.host);
+        parts_.pauses.set(app, nullptr, true);
+    parts_.pauses.apply(context_.host);
 }
 
 void Master::plan_within(Seconds delay) {
@@ -162,7 +175,7 @@ void Master::tick() {
     in_tick_ = true;
     const Seconds now = os::now();
     auto& host = context_.host;
-    crew_.review(now);
+    parts_.crew.review(now);
     if (now - symlinks_read_ >= 0.5) {
         symlinks_read_ = now;
         for (auto& [name, app] : host.apps)
@@ -175,16 +188,19 @@ void Master::tick() {
     // However large the host, planning takes no more than a fifth of the time.
     rest_until_ = os::now() + std::min(4 * (os::now() - planning_began), busy_tick);
     context_.write_events();
-    crew_.carry_out(orders);
-    programs_.review(now);
+    parts_.crew.carry_out(orders);
+    parts_.programs.review(now);
     context_.write_events();
+    parts_.monitor.review(now);
+    parts_.clerks.review(now);
     commands_.answer_waiters();
-    brokers_.review(now);
+    parts_.brokers.review(now);
     if (upgrade_ && !upgrade_->advance(now))
         upgrade_.reset();
     if (notifier_.active())
         notifier_.beat(status_line(host), now);
-    if (host.stopping && crew_.workers().empty() && programs_.running().empty())
+    if (host.stopping && parts_.crew.workers().empty() && parts_.programs.running().empty() &&
+        !parts_.clerks.is_writing())
         finish_stopping(now);
     plan_within(commands_.has_waiters()
                     ? 0.02
@@ -194,9 +210,10 @@ void Master::tick() {
 
 void Master::finish_stopping(Seconds now) {
     empty_since_ = empty_since_.value_or(now);
-    const bool handing_back =
-        brokers_.is_handing_back(now, hand_back_patience) && now - *empty_since_ < hand_back_patience;
-    if (handing_back || !brokers_.close() || !crew_.clear_up(now))
+    const bool is_sending =
+        parts_.brokers.is_handing_back(now, hand_back_patience) || parts_.monitor.is_sending();
+    if ((is_sending && now - *empty_since_ < hand_back_patience) || !parts_.brokers.close() ||
+        !parts_.crew.clear_up(now))
         return plan_within(0.005);
     stopped_ = true;
     context_.runtime.release();

@@ -16,7 +16,7 @@ public:
     /// Carries out one request, and stops.
     control::Reply run_only(const control::Request& request);
     void pause_all();
-    void note(Level level, const std::string& text) { context_.note(level, text); }
+    void note(Level level, const std::string& text) { context_.note(level, text, telemetry::Topic::command); }
 
 private:
     Master(const Settings& settings, os::Fd lock, os::Fd listener);
@@ -28,12 +28,9 @@ private:
 
     void finish_stopping(Seconds now);
 
-    Context context_;
-    Pauses pauses_;
+    Parts parts_;
+    Context& context_ = parts_.context;
     os::Notifier notifier_;
-    Brokers brokers_;
-    Crew crew_;
-    Programs programs_;
     Commands commands_;
     control::Server server_;
     os::Timer planner_;

@@ -13,10 +13,7 @@ namespace drover::master {
 Pauses::Pauses(const Settings& settings) {
     if (settings.state_directory.empty())
         return;
-    // Named after the socket, because several masters may share the directory.
-    auto name = settings.socket;
-    std::ranges::replace(name, '/', '-');
-    file_ = fmt::format("{}/paused{}.json", settings.state_directory, name);
+    file_ = settings.state_file("paused", ".json");
     if (std::error_code unreadable; !std::filesystem::exists(file_, unreadable))
         return;
     try {

@@ -84,7 +84,7 @@ private:
                                                                    : "polling";
         Json result{{"name", name.second},
                     {"state", pool.removed             ? "removed"
-                              : pool.paused            ? "paused"
+                              : pool.is_paused()       ? "paused"
                               : pool.boot_failures > 0 ? "failing"
                                                        : "running"},
                     {"balance", name_of(pool.config.balance)},
@@ -149,12 +149,10 @@ private:
 
     static Json queues(const policy::Pool& pool) {
         std::vector<int> serving(pool.lanes.size());
-        std::map<std::string, int> running;
+        auto running = pool.running_by_queue();
         for (const auto& [id, worker] : pool.workers) {
             if (worker.lane >= 0 && worker.holds_slot())
                 ++serving[static_cast<std::size_t>(worker.lane)];
-            if (worker.phase == Phase::busy)
-                ++running[worker.job.queue];
         }
         Json result = Json::array();
         for (const auto& lane : pool.lanes) {
@@ -168,9 +166,10 @@ private:
                 const auto& state = queue->second;
                 entry["waiting_capped"] = state.capped && state.waiting > 0;
                 entry["oldest_wait_seconds"] =
-                    state.waiting > 0 && state.oldest > 0
-                        ? Json(std::max(0.0, std::floor(os::unix_time() - state.oldest)))
-                        : Json();
+                    state.waiting > 0 ? Json(rounded(state.oldest_wait(os::now(), os::unix_time()))) : Json();
+                entry["oldest_wait_estimated"] = state.waiting > 0 && state.oldest == 0;
+                entry["delayed"] =
+                    pool.depth == policy::Depth::known && state.delayed >= 0 ? Json(state.delayed) : Json();
                 entry["paused"] = state.paused;
                 entry["found"] = lane.found;
                 entry["running"] = running[name];
@@ -194,13 +193,15 @@ private:
         result["age_seconds"] = rounded(now_ - worker.born);
         result["jobs"] = worker.jobs;
         result["memory_bytes"] = worker.memory;
+        result["cpu_seconds"] = rounded(os::cpu_time_of(worker.pid));
         result["job"] = nullptr;
         if (const auto& job = worker.job; worker.phase == Phase::busy)
             result["job"] = {{"id", job.id},
                              {"name", job.name},
                              {"queue", job.queue},
                              {"attempt", job.attempt},
-                             {"seconds", rounded(now_ - job.started)}};
+                             {"seconds", rounded(now_ - job.started)},
+                             {"memory_bytes", os::anonymous_memory(worker.pid)}};
         return result;
     }
 
@@ -211,7 +212,7 @@ private:
 
 } // namespace
 
-std::string status_json(const StatusSources& from, const std::vector<policy::App*>& apps, bool whole_host) {
+std::string status_json(const Parts& from, const std::vector<policy::App*>& apps, bool whole_host) {
     const Context& context = from.context;
     const auto& host = context.host;
     Json status{{"version", DROVER_VERSION},
@@ -225,6 +226,18 @@ std::string status_json(const StatusSources& from, const std::vector<policy::App
     for (const policy::App* app : apps)
         status["apps"].emplace_back(report.app(*app))["programs"] =
             programs_of(from.programs.state, app->config.name);
+    status["host"] = os::host_name();
+    status["dashboard_problem"] = or_null(whole_host ? from.dashboard.problem() : "");
+    Json& alerts = status["alerts"] = Json::array();
+    for (const auto& entry : from.monitor.alerts) {
+        const auto& alert = entry.second;
+        if (whole_host || std::ranges::any_of(apps, [&](auto* app) { return app->config.name == alert.app; }))
+            alerts.push_back({{"kind", alert.kind},
+                              {"app", or_null(alert.app)},
+                              {"subject", alert.subject},
+                              {"message", alert.text},
+                              {"seconds", rounded(os::now() - alert.since)}});
+    }
     status["programs"] = whole_host ? programs_of(from.programs.state, "") : Json::array();
     return status.dump(-1, ' ', true, Json::error_handler_t::replace);
 }

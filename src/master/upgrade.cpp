@@ -45,8 +45,10 @@ void execute_master(const std::string& binary, int binary_fd, const Handover& ha
     throw std::system_error(error, std::generic_category(), "execute " + binary);
 }
 
-Upgrade::Upgrade(Parts parts, const control::Caller& caller, std::string binary)
-    : parts_(parts), caller_(caller), binary_(std::move(binary)), began_(os::now()) {}
+Upgrade::Upgrade(Parts& parts, Commands& commands, control::Server& server, const control::Caller& caller,
+                 std::string binary)
+    : parts_(parts), commands_(commands), server_(server), caller_(caller), binary_(std::move(binary)),
+      began_(os::now()) {}
 
 Handover Upgrade::pack() const {
     const Context& context = parts_.context;
@@ -58,7 +60,7 @@ Handover Upgrade::pack() const {
                       parts_.pauses.names,
                       DROVER_VERSION,
                       context.runtime.lock(),
-                      parts_.server.listener()};
+                      server_.listener()};
     for (const auto& [id, worker] : parts_.crew.workers()) {
         handover.workers.push_back({worker.post.app->config.name, worker.post.pool->config.name, id, worker,
                                     worker.channel ? worker.channel->stream().fd() : -1,
@@ -66,6 +68,12 @@ Handover Upgrade::pack() const {
                                     worker.lines.unfinished(), worker.output ? worker.output->fd() : -1});
     }
     handover.log = context.log.settings();
+    handover.figures = context.figures;
+    handover.alert_settings = parts_.monitor.settings;
+    handover.alerts = parts_.monitor.alerts;
+    handover.http = parts_.dashboard.settings();
+    handover.http_token = parts_.dashboard.own_token;
+    handover.http_listener = parts_.dashboard.listener();
     handover.programs = parts_.programs.state;
     for (const auto& [place, running] : parts_.programs.running())
         handover.program_processes.push_back(
@@ -97,11 +105,13 @@ bool Upgrade::is_deploying() const {
 }
 
 bool Upgrade::holds_starts() const {
-    return os::now() < hold_until_ && !is_deploying() && !parts_.commands.has_waiters();
+    return os::now() < hold_until_ && !is_deploying() && !commands_.has_waiters();
 }
 
 std::string Upgrade::obstacle(Seconds now) const {
-    if (is_deploying() || parts_.commands.has_waiters())
+    if (parts_.monitor.is_sending() && now - began_ < patience / 4)
+        return "an alert is being sent";
+    if (is_deploying() || commands_.has_waiters() || parts_.clerks.is_writing())
         return "a deploy or another command is still under way";
     if (parts_.crew.is_changing())
         return "workers are still booting or ending";
@@ -144,7 +154,7 @@ bool Upgrade::advance(Seconds now) {
     } catch (const std::runtime_error& error) {
         const auto text = fmt::format("not upgraded, and the old master carries on: {}", error.what());
         context.note(Level::error, text);
-        parts_.server.reply(caller_, {control::failed, text});
+        server_.reply(caller_, {control::failed, text});
         return false;
     }
 }
@@ -156,9 +166,10 @@ void Upgrade::execute() {
     const os::Fd old_binary(os::check(open("/proc/self/exe", O_PATH | O_CLOEXEC), "open its own binary"));
     auto handover = pack();
     handover.old_binary = old_binary.get();
-    handover.caller = parts_.server.descriptor_of(caller_);
+    handover.caller = server_.descriptor_of(caller_);
     const auto state = write_handover(handover);
     context.note(Level::info, "upgrading to " + binary_);
+    parts_.clerks.drop_all();
     context.log.flush(0.5);
     execute_master(binary_, -1, handover, state.get());
 }

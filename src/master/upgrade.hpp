@@ -10,17 +10,8 @@ namespace drover::master {
 /// it.
 class Upgrade {
 public:
-    struct Parts {
-        Context& context;
-        Crew& crew;
-        Brokers& brokers;
-        Pauses& pauses;
-        Programs& programs;
-        Commands& commands;
-        control::Server& server;
-    };
-
-    Upgrade(Parts parts, const control::Caller& caller, std::string binary);
+    Upgrade(Parts& parts, Commands& commands, control::Server& server, const control::Caller& caller,
+            std::string binary);
 
     /// Call after each plan. If all goes well, some call does not return. False once it has failed.
     bool advance(Seconds now);
@@ -35,7 +26,9 @@ private:
     void start_trial();
     void execute();
 
-    Parts parts_;
+    Parts& parts_;
+    Commands& commands_;
+    control::Server& server_;
     control::Caller caller_;
     std::string binary_;
     Seconds began_;

@@ -37,6 +37,7 @@ struct WorkerProcess : WorkerFacts {
     std::shared_ptr<Link> link;
 
     std::optional<Seconds> channel_closed;
+    bool failed_on_timeout = false;
     Seconds looked_at = long_ago;
     Seconds renewed_at = long_ago;
     int renewed_in = 0; ///< Which of the link's connections.

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include <sched.h>
+#include <sys/utsname.h>
 
 #include "base/text.hpp"
 #include "os/files.hpp"
@@ -22,6 +23,12 @@ std::optional<std::int64_t> number_after(const std::string& text, std::string_vi
     char* end = nullptr;
     const auto number = std::strtoll(start, &end, 10);
     return end == start ? std::nullopt : std::optional<std::int64_t>(number);
+}
+
+std::string host_name() {
+    utsname names{};
+    uname(&names);
+    return names.nodename;
 }
 
 Machine::Machine(std::string root) : root_(std::move(root)) {

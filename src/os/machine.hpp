@@ -13,6 +13,8 @@ namespace drover::os {
 /// The number that follows `label` in a /proc or cgroup file.
 std::optional<std::int64_t> number_after(const std::string& text, std::string_view label);
 
+std::string host_name();
+
 class Machine {
 public:
     /// `root` stands in front of /proc and /sys.

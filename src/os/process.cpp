@@ -126,6 +126,14 @@ std::string initial_variable(pid_t pid, const std::string& name) {
     return "";
 }
 
+Seconds cpu_time_of(pid_t pid) {
+    clockid_t clock = 0;
+    timespec used{};
+    if (pid > 0 && clock_getcpuclockid(pid, &clock) == 0)
+        clock_gettime(clock, &used);
+    return static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) / 1e9;
+}
+
 Bytes anonymous_memory(pid_t pid) {
     return number_after(read_proc(pid, "status"), "\nRssAnon:").value_or(0) * 1024;
 }

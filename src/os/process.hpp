@@ -40,6 +40,9 @@ void send_signal(const Process& process, int signal);
 /// The value that a variable had when the process was executed.
 std::string initial_variable(pid_t pid, const std::string& name);
 
+/// Its own so far, without its children's; 0 once it has gone.
+Seconds cpu_time_of(pid_t pid);
+
 /// Resident memory that is neither a file's nor shared. Cheap, but counts what a fork has not yet copied.
 Bytes anonymous_memory(pid_t pid);
 /// The same, with each page divided among the processes that have it. Walks the page tables.

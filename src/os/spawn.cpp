@@ -81,7 +81,9 @@ void step(long result, const char* what, const std::string& subject) {
 
 pid_t spawn(const Command& command) {
     const auto program =
-        find_program(command.argv.at(0), command.env, command.directory).value_or(command.argv[0]);
+        !command.program.empty()
+            ? command.program
+            : find_program(command.argv.at(0), command.env, command.directory).value_or(command.argv[0]);
     std::vector<std::string> variables;
     for (const auto& [name, value] : command.env)
         variables.push_back(fmt::format("{}={}", name, value));

@@ -21,6 +21,7 @@ struct Command {
     int extra = -1;        ///< Becomes 3.
     int umask = -1;        ///< Below 0: our own.
     int orphan_signal = 0; ///< What it gets if we die.
+    std::string program;   ///< Empty: the first of argv.
 };
 
 /// Starts the command in a session of its own. It does not wait for the exec, which a slow file system can

@@ -67,7 +67,8 @@ void crashed(Host& host, Post post, Reason reason, const std::string& detail, Se
     }
     host.note(reason == Reason::quit ? Level::warning : Level::error, *app, pool, worker->pid,
               worker->phase == Phase::busy ? fmt::format("died during {}: {}", describe(worker->job), detail)
-                                           : detail);
+                                           : detail,
+              telemetry::Topic::kill);
 }
 
 } // namespace
@@ -186,6 +187,10 @@ Reason exit_reason(const Worker& worker, Reason own, bool clean_status) {
 void worker_gone(Host& host, Post post, Reason reason, const std::string& detail, Seconds now) {
     auto& [app, pool, worker] = post;
     ++pool->exits[name_of(reason)];
+    if (worker->phase == Phase::busy) {
+        pool->killed_at = now;
+        pool->last_kill = fmt::format("{} ended with its worker: {}", describe(worker->job), detail);
+    }
     if (reason == Reason::boot_failed || reason == Reason::boot_timeout) {
         boot_failed(host, post, detail, now);
     } else if (app->candidate && worker->generation == app->candidate->id && !worker->leaving()) {
@@ -195,7 +200,8 @@ void worker_gone(Host& host, Post post, Reason reason, const std::string& detail
     } else if (reason >= Reason::pop_timeout) {
         host.note(Level::error, *app, pool, worker->pid,
                   worker->phase == Phase::busy ? fmt::format("killed {}: {}", describe(worker->job), detail)
-                                               : "killed: " + detail);
+                                               : "killed: " + detail,
+                  telemetry::Topic::kill);
     } else if (worker->phase != Phase::booting) {
         host.note(Level::info, *app, pool, worker->pid,
                   fmt::format("left ({}); jobs run: {}", name_of(reason), worker->jobs));

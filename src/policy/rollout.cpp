@@ -29,7 +29,8 @@ void promote(Host& host, App& app) {
         pool.retry_at = long_ago;
     }
     host.note(Level::info, app, nullptr, 0,
-              fmt::format("generation {} boots, and replaces the old workers", app.current.id));
+              fmt::format("generation {} boots, and replaces the old workers", app.current.id),
+              telemetry::Topic::deploy);
 }
 
 } // namespace
@@ -65,7 +66,8 @@ void advance_rollout(Host& host, App& app) {
         app.candidate = std::exchange(app.next, std::nullopt);
         host.note(Level::info, app, nullptr, 0,
                   fmt::format("deploy ({}): trying generation {} from {}", app.candidate->cause,
-                              app.candidate->id, app.candidate->launch.directory));
+                              app.candidate->id, app.candidate->launch.directory),
+                  telemetry::Topic::deploy);
     }
 }
 
@@ -73,7 +75,8 @@ void refuse_candidate(Host& host, App& app, const std::string& error, Seconds no
     const Generation refused = *std::exchange(app.candidate, std::nullopt);
     app.refusal = {refused.id, refused.launch.directory, error, now};
     host.note(Level::error, app, nullptr, 0,
-              fmt::format("generation {} is refused, and the old workers stay: {}", refused.id, error));
+              fmt::format("generation {} is refused, and the old workers stay: {}", refused.id, error),
+              telemetry::Topic::deploy);
     if (refused.launch != app.current.launch)
         return;
     app.refusal.retry = refused.cause != retry_cause;

@@ -1,5 +1,7 @@
 #include "policy/state.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 namespace drover::policy {
@@ -65,6 +67,53 @@ const char* name_of(Reason reason) {
         return "crash";
     }
     return "";
+}
+
+Seconds bounded_wait(Seconds estimate, Seconds due, Seconds unix_time) {
+    return std::max(0.0, due > 0 ? std::clamp(estimate, unix_time - due - 1, unix_time - due) : estimate);
+}
+
+Seconds QueueState::oldest_wait(Seconds now, Seconds unix_time) const {
+    return waiting > 0 ? bounded_wait(backlog.oldest_wait(now), oldest, unix_time) : 0;
+}
+
+std::int64_t Pool::waiting() const {
+    std::int64_t sum = 0;
+    for (const Lane& lane : lanes)
+        sum += lane.waiting;
+    return sum;
+}
+
+std::map<std::string, int> Pool::running_by_queue() const {
+    std::map<std::string, int> running;
+    for (const auto& [id, worker] : workers) {
+        if (worker.phase == Phase::busy)
+            ++running[worker.job.queue];
+    }
+    return running;
+}
+
+std::string reason_for_size(const Host& host, const Pool& pool, bool grew) {
+    const auto& config = pool.config;
+    if (host.stopping || pool.removed || pool.is_paused())
+        return host.stopping  ? "the master is stopping"
+               : pool.removed ? "the pool is removed"
+                              : "the pool is paused";
+    if (pool.depth == Depth::pending)
+        return "the first boot";
+    if (config.min_workers == config.max_workers && pool.size == config.max_workers)
+        return "its size is fixed";
+    const auto running = std::ranges::count_if(
+        pool.workers, [](const auto& entry) { return entry.second.phase == Phase::busy; });
+    if (!grew && pool.waiting() == 0 && !pool.short_of_memory)
+        return fmt::format("{} running, and no more were needed within the idle_timeout of {}", running,
+                           format_duration(config.idle_timeout));
+    return fmt::format("{} running, {} waiting{}", running,
+                       pool.depth == Depth::known ? std::to_string(pool.waiting()) : "an unknown number",
+                       pool.short_of_memory              ? "; the host is short of memory"
+                       : pool.size == config.max_workers ? "; at max_workers"
+                       : pool.size == config.min_workers ? "; at min_workers"
+                                                         : "");
 }
 
 std::string describe(const Job& job) {

@@ -10,7 +10,9 @@
 #include <vector>
 
 #include "config/model.hpp"
+#include "policy/lease.hpp"
 #include "policy/share.hpp"
+#include "telemetry/backlog.hpp"
 #include "telemetry/event.hpp"
 
 namespace drover::policy {
@@ -65,6 +67,8 @@ struct Job {
     Seconds timeout = 0;
     bool interruptible = false;
     Seconds started = 0;
+    Seconds due = 0;   ///< In whole Unix seconds: when it became ready, if the app records that.
+    Seconds wait = -1; ///< Below 0: not known.
 };
 
 struct Worker {
@@ -112,6 +116,7 @@ struct Lane {
     Seconds found_empty = long_ago;
     int fruitless = 0; ///< Empty pops in a row while jobs were waiting.
     Turn turn;
+    Lease lease; ///< Under a fleet_max_workers of its own.
 
     /// Jobs seem to wait, yet workers get none: a listener's veto, or a driver that counts more than can be
     /// popped.
@@ -127,11 +132,22 @@ struct QueueState {
     Seconds oldest = 0;  ///< In Unix seconds: since when the oldest has waited, if that is known.
     bool paused = false; ///< By `queue:pause`.
     std::optional<int> started_since_asked; ///< Set while a reading of its depth is under way.
+    std::int64_t delayed = 0;               ///< Below 0: not known.
+    telemetry::Backlog backlog;
+
+    /// An estimate, unless `oldest` is known.
+    [[nodiscard]] Seconds oldest_wait(Seconds now, Seconds unix_time) const;
 };
 
 struct Demand {
     Seconds at = 0;
     int workers = 0;
+};
+
+struct Scaling {
+    int from = 0;
+    int to = 0;
+    Seconds at = 0; ///< In Unix seconds.
 };
 
 struct Pool {
@@ -164,10 +180,18 @@ struct Pool {
     Seconds failed_at = long_ago;
     Seconds retry_at = long_ago;
     std::string failure;
+    Seconds killed_at = long_ago; ///< When a job last ended with its worker.
+    std::string last_kill;
+    Scaling last_scaling;
+    FleetShare fleet;
 
     std::map<std::string, std::int64_t> outcomes;
     std::map<std::string, std::int64_t> exits;
 
+    [[nodiscard]] bool is_paused() const { return paused || fleet.paused; }
+    /// Less what Laravel's switches hold back.
+    [[nodiscard]] std::int64_t waiting() const;
+    [[nodiscard]] std::map<std::string, int> running_by_queue() const;
     [[nodiscard]] bool holds_back(const QueueState& queue) const { return maintenance || queue.paused; }
 };
 
@@ -209,8 +233,10 @@ struct Host {
     std::map<std::string, App> apps;
     std::vector<telemetry::Event> events; ///< For the caller to take.
 
-    void note(telemetry::Level level, const App& app, const Pool* pool, int pid, std::string text) {
-        events.push_back({level, app.config.name, pool ? pool->config.name : "", pid, std::move(text)});
+    void note(telemetry::Level level, const App& app, const Pool* pool, int pid, std::string text,
+              telemetry::Topic topic = {}) {
+        events.push_back(
+            {level, app.config.name, pool ? pool->config.name : "", pid, std::move(text), topic});
     }
 };
 
@@ -229,6 +255,12 @@ void each_pool(AnyHost& host, Visit visit) {
             visit(app.second, pool.second);
     }
 }
+
+/// The master's estimate of a wait, kept within the second that the app has recorded, if it has.
+Seconds bounded_wait(Seconds estimate, Seconds due, Seconds unix_time);
+
+/// Why the pool has just grown or shrunk.
+std::string reason_for_size(const Host& host, const Pool& pool, bool grew);
 
 /// "App\Jobs\Charge (id 8f3a, attempt 2)"
 std::string describe(const Job& job);

@@ -37,9 +37,10 @@ struct Broker {
 /// What one look at a queue shows.
 struct Reading {
     std::int64_t waiting = 0;
-    Seconds oldest = 0;  ///< In Unix seconds: since when the oldest has waited, if that is known.
-    bool capped = false; ///< Counting stopped there.
-    bool later = false;  ///< Jobs are delayed or reserved.
+    Seconds oldest = 0;       ///< In Unix seconds: since when the oldest has waited, if that is known.
+    bool capped = false;      ///< Counting stopped there.
+    bool later = false;       ///< Jobs are delayed or reserved.
+    std::int64_t delayed = 0; ///< Below 0: not known.
 };
 
 } // namespace drover::queues

@@ -186,7 +186,7 @@ void RedisDepth::record(const std::vector<std::string>& keys, const redisReply& 
     const std::string error(reply.type == REDIS_REPLY_ERROR ? text_of(reply).substr(0, 200) : "");
     if (is_passing(reply))
         return connection_.drop(error);
-    if (error.empty() && (reply.type != REDIS_REPLY_ARRAY || reply.elements != keys.size() * 3))
+    if (error.empty() && (reply.type != REDIS_REPLY_ARRAY || reply.elements != keys.size() * 4))
         return connection_.drop("its answer is not Redis's");
     for (std::size_t i = 0; i < keys.size(); ++i) {
         const auto queue = queues_.find(keys[i]);
@@ -200,13 +200,13 @@ void RedisDepth::record(const std::vector<std::string>& keys, const redisReply& 
                 handlers_.refused(keys[i], error);
             continue;
         }
-        queue->second.waiting = std::clamp(reply.element[3 * i]->integer, 0LL, 1LL << 40);
-        queue->second.next_due = static_cast<Seconds>(reply.element[3 * i + 1]->integer);
+        queue->second.waiting = std::clamp(reply.element[4 * i]->integer, 0LL, 1LL << 40);
+        queue->second.next_due = static_cast<Seconds>(reply.element[4 * i + 1]->integer);
         if (queue->second.next_due > 0)
             due_.within(queue->second.next_due - os::unix_time() + 0.002);
         handlers_.read(keys[i],
-                       {queue->second.waiting, static_cast<Seconds>(reply.element[3 * i + 2]->integer), false,
-                        queue->second.next_due > 0});
+                       {queue->second.waiting, static_cast<Seconds>(reply.element[4 * i + 2]->integer), false,
+                        queue->second.next_due > 0, reply.element[4 * i + 3]->integer});
     }
     if (!changed_.empty())
         schedule_read();

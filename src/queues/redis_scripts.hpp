@@ -5,7 +5,8 @@
 namespace drover::queues {
 
 /// For each queue: its waiting jobs, with those that only a pop would move to the list; the next due time;
-/// and since when the oldest has waited. A payload tells that only on its first attempt, from Laravel 12.11.
+/// since when the oldest has waited; and its delayed jobs. A payload has a time only on its first attempt,
+/// from Laravel 12.11.
 constexpr const char* depth_script = R"(local function since(key)
   local head = redis.pcall('lindex', key, 0)
   if type(head) ~= 'string' or #head > 65536 then return 0 end
@@ -15,11 +16,13 @@ constexpr const char* depth_script = R"(local function since(key)
 end
 local result = {}
 for i = 1, #KEYS, 3 do
-  local waiting, due = redis.call('llen', KEYS[i]), 0
+  local waiting, due, delayed = redis.call('llen', KEYS[i]), 0, 0
   local oldest = waiting > 0 and since(KEYS[i]) or 4e9
   for set = i + 1, i + 2 do
-    if redis.call('zcard', KEYS[set]) > 0 then
+    local members = redis.call('zcard', KEYS[set])
+    if members > 0 then
       local count = redis.call('zcount', KEYS[set], '-inf', ARGV[1])
+      if set == i + 1 then delayed = members - count end
       if count > 0 then
         waiting = waiting + count
         oldest = math.min(oldest, redis.call('zrangebyscore', KEYS[set], '-inf', ARGV[1], 'withscores', 'limit', 0, 1)[2])
@@ -31,6 +34,7 @@ for i = 1, #KEYS, 3 do
   result[#result + 1] = waiting
   result[#result + 1] = due
   result[#result + 1] = waiting > 0 and oldest or 0
+  result[#result + 1] = delayed
 end
 return result)";
 

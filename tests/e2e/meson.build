@@ -11,13 +11,16 @@ endforeach
 
 e2e_tests = executable('e2e-tests',
   files(
+    'alerts_test.cpp',
     'balancing_test.cpp',
     'chaos_test.cpp',
     'child.cpp',
     'commands_test.cpp',
     'crashes_test.cpp',
+    'dashboard_test.cpp',
     'deploy_test.cpp',
     'drivers_test.cpp',
+    'failed_test.cpp',
     'features_test.cpp',
     'logs_test.cpp',
     'patterns_test.cpp',

@@ -1,11 +1,13 @@
 unit_tests = executable('unit-tests',
   files(
+    'alerts_test.cpp',
     'balance_test.cpp',
     'base_test.cpp',
     'changes_test.cpp',
     'config_files_test.cpp',
     'config_keys_test.cpp',
     'config_programs_test.cpp',
+    'figures_test.cpp',
     'lanes_test.cpp',
     'limits_test.cpp',
     'machine_test.cpp',

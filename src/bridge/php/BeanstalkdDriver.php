@@ -44,7 +44,9 @@ final class BeanstalkdDriver extends Driver
             $client->useTube(class_exists(self::TUBE_NAME) ? new (self::TUBE_NAME)($tube) : $tube);
             // Where there is no pendingSize(), size() counts only ready jobs.
             $waiting = $this->queue->{method_exists($this->queue, 'pendingSize') ? 'pendingSize' : 'size'}($queue);
-            yield ['queue' => $queue, 'waiting' => $waiting, 'oldest' => $waiting > 0 ? self::oldest($client) : 0];
+            $delayed = method_exists($this->queue, 'delayedSize') ? (int) $this->queue->delayedSize($queue) : -1;
+            yield ['queue' => $queue, 'waiting' => $waiting, 'oldest' => $waiting > 0 ? self::oldest($client) : 0]
+                + ['delayed' => $delayed];
         }
     }
 

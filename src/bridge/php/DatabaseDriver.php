@@ -20,6 +20,9 @@ final class DatabaseDriver extends Driver
     private const ROWS_FOR_EACH = 50;
 
     private ?int $queuesWithWork = null;
+    /** @var array<string, int> */
+    private array $delayed = [];
+    private int $delayedAt = 0;
 
     public function reservation(Job $job): array
     {
@@ -39,31 +42,47 @@ final class DatabaseDriver extends Driver
     public function depths(array $queues): iterable
     {
         $limit = max(self::ROWS_FOR_EACH, intdiv(self::ROWS, max(1, $this->queuesWithWork ?? count($queues))));
-        $waiting = $this->waitingRows($limit);
-        [$selects, $names] = [[], []];
-        foreach ($queues as $i => $queue) {
-            $selects[] = "select $i as n, count(*) as waiting, min(available_at) as oldest from ($waiting) w";
-            array_push($names, ...array_fill(0, substr_count($waiting, '?'), $this->queue->getQueue($queue)));
+        [$now, $expired] = [time(), time() - $this->retryAfter()];
+        $waiting = $this->table()->select('available_at')
+            ->whereRaw("((reserved_at is null and available_at <= $now) or reserved_at <= $expired)");
+        // Delayed rows are counted only among a queue's first, since there may be none behind a million others. No
+        // decision hangs on them, so most readings keep the last count.
+        $countsDelayed = $now - $this->delayedAt >= 2;
+        $first = $this->firstOf($this->table()->select('available_at', 'reserved_at'), $limit);
+        $delayed = "(select count(*) from ($first) d where reserved_at is null and available_at > $now)";
+        $rows = $this->selectForEach($queues, ($countsDelayed ? $delayed : '0') . ' as later, count(*) as waiting,'
+            . " min(available_at) as oldest from ({$this->firstOf($waiting, $limit)}) w");
+        $this->queuesWithWork = count(array_filter($rows, static fn (object $row): bool => $row->waiting > 0));
+        if ($countsDelayed) {
+            $counts = array_map('intval', array_column($rows, 'later', 'n'));
+            ksort($counts);
+            [$this->delayed, $this->delayedAt] = [array_combine($queues, $counts), $now];
         }
-        // In groups, because SQLite takes no more than 500 in one union.
-        $group = static fn (array $some): string => 'select * from (' . implode(' union all ', $some) . ') g';
-        $rows = $this->select(implode(' union all ', array_map($group, array_chunk($selects, 200))), $names);
-        $rows = array_filter($rows, static fn (object $row): bool => $row->waiting > 0);
-        $this->queuesWithWork = count($rows);
         foreach ($rows as $row) {
-            $count = (int) $row->waiting;
-            yield ['queue' => $queues[$row->n], 'waiting' => $count, 'oldest' => (int) $row->oldest]
-                + ['capped' => $count >= $limit];
+            [$queue, $count] = [$queues[$row->n], (int) $row->waiting];
+            yield ['queue' => $queue, 'waiting' => $count, 'oldest' => (int) $row->oldest]
+                + ['capped' => $count >= $limit, 'delayed' => $this->delayed[$queue] ?? 0];
         }
     }
 
-    /** SQL for the first rows that a pop could take from the queue `?`. */
-    private function waitingRows(int $limit): string
+    /**
+     * One statement for all the queues. Each row has its queue's place as `n`.
+     *
+     * @param list<string> $queues
+     * @param string $sql What follows `select`, with `?` for the queue.
+     * @return list<object>
+     */
+    private function selectForEach(array $queues, string $sql): array
     {
-        [$now, $expired] = [time(), time() - $this->retryAfter()];
-        $rows = $this->table()->select('available_at')
-            ->whereRaw("((reserved_at is null and available_at <= $now) or reserved_at <= $expired)");
-        return $this->firstOf($rows, $limit);
+        [$selects, $names] = [[], []];
+        foreach ($queues as $i => $queue) {
+            $selects[] = "select $i as n, $sql";
+            array_push($names, ...array_fill(0, substr_count($sql, '?'), $this->queue->getQueue($queue)));
+        }
+        // In groups, because SQLite takes no more than 500 in one union.
+        $group = static fn (array $some): string => 'select * from (' . implode(' union all ', $some) . ') g';
+
+        return $this->select(implode(' union all ', array_map($group, array_chunk($selects, 200))), $names);
     }
 
     /** A queue's statistics are always stale, so the planner is kept from reading the whole table. */

@@ -14,7 +14,7 @@ use RuntimeException;
  * A queue connection, as the booted app has resolved it. This class needs only Laravel's contract, and so suits any
  * driver; its subclasses know more. A worker uses the first four methods, and the probe the rest.
  *
- * @phpstan-type Depth array{queue: string, waiting: int, oldest?: int, capped?: bool, later?: bool}
+ * @phpstan-type Depth array{queue: string, waiting: int, oldest?: int, capped?: bool, later?: bool, delayed?: int}
  */
 class Driver
 {
@@ -97,7 +97,8 @@ class Driver
     }
 
     /**
-     * `oldest` is in Unix seconds. `later` means that jobs are delayed or reserved. Empty queues may be left out.
+     * `oldest` is in Unix seconds. `later` means that jobs are delayed or reserved. `delayed` is -1 if unknown.
+     * Empty queues may be left out.
      *
      * @param list<string> $queues
      * @return iterable<Depth>
@@ -105,7 +106,7 @@ class Driver
     public function depths(array $queues): iterable
     {
         foreach ($queues as $queue) {
-            yield ['queue' => $queue, 'waiting' => (int) $this->queue->size($queue)];
+            yield ['queue' => $queue, 'waiting' => (int) $this->queue->size($queue), 'delayed' => -1];
         }
     }
 

@@ -6,18 +6,19 @@ namespace Drover\Bridge;
 
 use Closure;
 
-/** Turns this process into a worker or a probe that is about to run the app's own artisan. */
+/** Turns this process into a worker, a probe or a clerk that is about to run the app's own artisan. */
 final class Entry
 {
     /**
-     * @param list<string> $argv `template TITLE`; `probe TITLE CONNECTION OPTION...`; or the worker's own settings and
-     *                           then artisan's arguments
+     * @param list<string> $argv `template TITLE`; `probe TITLE CONNECTION OPTION...`; `clerk TITLE OPTION...`; or the
+     *                           worker's own settings and then artisan's arguments
      * @return string the path of artisan
      */
     public static function prepare(array $argv): string
     {
         $arguments = match ($argv[1]) {
             'probe' => self::becomeProbe($argv[2], array_slice($argv, 3)),
+            'clerk' => self::becomeClerk($argv[2], array_slice($argv, 3)),
             'template' => self::becomeWorker(Template::serve($argv[2]), true),
             default => self::becomeWorker(array_slice($argv, 1), false),
         };
@@ -41,6 +42,19 @@ final class Entry
         Hook::install(Closure::fromCallable([new Probe(Channel::attach(false), $arguments[0]), 'listen']));
 
         return ['queue:work', ...$arguments];
+    }
+
+    /**
+     * @param list<string> $arguments
+     * @return list<string> artisan's
+     */
+    private static function becomeClerk(string $title, array $arguments): array
+    {
+        require __DIR__ . '/Clerk.php';
+        @cli_set_process_title($title);
+        Hook::install(Closure::fromCallable([Clerk::class, 'listen']));
+
+        return ['list', ...$arguments];
     }
 
     /**

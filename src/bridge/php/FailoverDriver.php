@@ -88,6 +88,7 @@ final class FailoverDriver extends Driver
                 $sum = $sums[$queue] ?? [];
                 $sums[$queue] = ['queue' => $queue, 'waiting' => $depth['waiting'] + ($sum['waiting'] ?? 0)]
                     + ['oldest' => min(array_filter([$depth['oldest'] ?? 0, $sum['oldest'] ?? 0]) ?: [0])]
+                    + ['delayed' => max(0, $depth['delayed'] ?? 0) + ($sum['delayed'] ?? 0)]
                     + array_filter($depth) + $sum;
             }
         }

@@ -6,6 +6,8 @@ namespace Drover\Bridge;
 
 use Illuminate\Contracts\Events\Dispatcher;
 use Illuminate\Contracts\Queue\Job;
+use Illuminate\Queue\Events\JobExceptionOccurred;
+use Illuminate\Queue\Events\JobFailed;
 use Illuminate\Queue\Events\JobProcessing;
 use Illuminate\Queue\Jobs\DatabaseJob;
 use Illuminate\Queue\Jobs\SyncJob;
@@ -33,11 +35,14 @@ final class JobReporter
     private ?InputInterface $input = null;
     private Popper $popper;
     private string $ticket = '';
+    private Tags $tags;
+    private string $error = '';
     private bool $crashedBefore = false;
     private bool $knowsInterruptible = false;
 
     public function __construct(private Channel $channel, private int $maxCrashes)
     {
+        $this->tags = new Tags();
         $this->record = @fopen(Channel::file('job'), 'we');
     }
 
@@ -47,6 +52,11 @@ final class JobReporter
             // A sync job raises the same event, inside another job or during the boot.
             if ($this->input !== null && $this->job === null && !$event->job instanceof SyncJob) {
                 $this->start($event->job, $this->input);
+            }
+        });
+        $events->listen([JobExceptionOccurred::class, JobFailed::class], function (mixed $event): void {
+            if ($event->job === $this->job && $event->exception !== null) {
+                $this->error = substr($event->exception::class . ': ' . Channel::describe($event->exception), 0, 300);
             }
         });
     }
@@ -89,14 +99,32 @@ final class JobReporter
             'started' => hrtime(true) / 1e9,
             'length' => strlen($this->ticket),
             'lease' => $lease,
+            'due' => self::dueAt($job, $payload),
         ];
         $line = Channel::encode($message);
         if (!$this->keep($line . $this->ticket) && strlen($this->ticket) < 200_000) {
             $line = Channel::encode($message + ['text' => $this->ticket]);
         }
         $this->channel->write($line);
+        $this->tags->begin($payload);
         // An attempt that ended in any other way since the last crash breaks the row.
         $this->crashedBefore = ($payload['drover:attempt'] ?? null) === $attempt - 1;
+    }
+
+    /**
+     * When this attempt became ready, in Unix seconds, or 0 if nothing records that.
+     *
+     * @param array<string, mixed> $payload
+     */
+    private static function dueAt(Job $job, array $payload): int
+    {
+        if ($job instanceof DatabaseJob) {
+            return (int) Inside::get($job->getJobRecord(), 'record')->available_at;
+        }
+
+        return isset($payload['createdAt']) && $job->attempts() === 1
+            ? (int) $payload['createdAt'] + (int) ($payload['delay'] ?? 0)
+            : 0;
     }
 
     /** The running job has ended its reservation, which the master must then leave alone. */
@@ -174,8 +202,9 @@ final class JobReporter
             $this->job->isReleased() || !$this->job->isDeleted() => 'released',
             default => 'done',
         };
-        [$this->job, $this->ticket] = [null, ''];
-        $this->channel->send(['type' => 'done', 'text' => $outcome, 'memory' => $memory, 'at' => hrtime(true) / 1e9]);
+        $this->channel->send(['type' => 'done', 'text' => $outcome, 'memory' => $memory, 'at' => hrtime(true) / 1e9]
+            + array_filter(['tags' => $this->tags->text(), 'error' => $this->error]));
+        [$this->job, $this->ticket, $this->error] = [null, '', ''];
 
         return true;
     }

@@ -63,7 +63,7 @@ final class Probe
             case 'read':
                 $queues = array_values(preg_grep('/\*/', $request['queues'], PREG_GREP_INVERT) ?: []);
                 foreach ($queues === [] ? [] : $driver->depths($queues) as $depth) {
-                    if ($depth['waiting'] > 0 || ($depth['later'] ?? false)) {
+                    if ($depth['waiting'] > 0 || ($depth['later'] ?? false) || ($depth['delayed'] ?? 0) !== 0) {
                         $this->channel->send(['type' => 'depth'] + $depth);
                     }
                 }

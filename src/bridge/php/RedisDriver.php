@@ -101,7 +101,7 @@ final class RedisDriver extends Driver
             array_push($keys, $key = $this->keyOf($queue), "$key:delayed", "$key:reserved");
         }
         try {
-            $figures = array_chunk($this->run(self::$scripts['depth'], $keys, [time()]), 3);
+            $figures = array_chunk($this->run(self::$scripts['depth'], $keys, [time()]), 4);
         } catch (Throwable $error) {
             if (!str_contains($error->getMessage(), 'WRONGTYPE')) {
                 throw $error;
@@ -113,8 +113,9 @@ final class RedisDriver extends Driver
 
             return;
         }
-        foreach ($figures as $i => [$waiting, $due, $oldest]) {
-            yield ['queue' => $queues[$i], 'waiting' => $waiting, 'oldest' => $oldest, 'later' => $due > 0];
+        foreach ($figures as $i => [$waiting, $due, $oldest, $delayed]) {
+            yield ['queue' => $queues[$i], 'waiting' => $waiting, 'oldest' => $oldest, 'later' => $due > 0]
+                + ['delayed' => $delayed];
         }
     }
 

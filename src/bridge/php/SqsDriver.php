@@ -46,7 +46,7 @@ final class SqsDriver extends Driver
         }
         $url = $job->getQueue();
         try {
-            $this->leases[$url] ??= (int) $this->ask($url, 'VisibilityTimeout')->wait();
+            $this->leases[$url] ??= (int) $this->ask($url, ['VisibilityTimeout'])->wait()['VisibilityTimeout'];
         } catch (Throwable) {
             // The job must run all the same. The probe meets this error too, and reports it.
         }
@@ -61,11 +61,13 @@ final class SqsDriver extends Driver
 
     public function depths(array $queues): iterable
     {
-        $ask = fn (string $queue): mixed => $this->ask($this->queue->getQueue($queue), 'ApproximateNumberOfMessages');
+        [$ready, $delayed] = ['ApproximateNumberOfMessages', 'ApproximateNumberOfMessagesDelayed'];
+        $ask = fn (string $queue): mixed => $this->ask($this->queue->getQueue($queue), [$ready, $delayed]);
         foreach (array_chunk($queues, self::REQUESTS_AT_ONCE) as $some) {
             foreach (array_map($ask, $some) as $i => $answer) {
                 try {
-                    yield ['queue' => $some[$i], 'waiting' => (int) $answer->wait()];
+                    $count = array_map('intval', $answer->wait());
+                    yield ['queue' => $some[$i], 'waiting' => $count[$ready], 'delayed' => $count[$delayed] ?? -1];
                 } catch (Throwable $error) {
                     // A tenant's queue may have been deleted since it was found.
                     self::throwUnless($error, '/NonExistentQueue|QueueDoesNotExist/');
@@ -115,11 +117,15 @@ final class SqsDriver extends Driver
         }
     }
 
-    /** A promise of one of a queue's attributes. */
-    private function ask(string $url, string $attribute): mixed
+    /**
+     * A promise of these attributes of a queue.
+     *
+     * @param list<string> $attributes
+     */
+    private function ask(string $url, array $attributes): mixed
     {
-        return $this->queue->getSqs()->getQueueAttributesAsync(['QueueUrl' => $url, 'AttributeNames' => [$attribute]])
-            ->then(static fn (mixed $result): mixed => $result['Attributes'][$attribute]);
+        return $this->queue->getSqs()->getQueueAttributesAsync(['QueueUrl' => $url, 'AttributeNames' => $attributes])
+            ->then(static fn (mixed $result): mixed => $result['Attributes']);
     }
 
     private static function throwUnless(Throwable $error, string $codes): void

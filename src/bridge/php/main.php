@@ -16,6 +16,7 @@ require __DIR__ . '/JobReporter.php';
 require __DIR__ . '/Popper.php';
 require __DIR__ . '/RedisClient.php';
 require __DIR__ . '/SqliteLocks.php';
+require __DIR__ . '/Tags.php';
 require __DIR__ . '/Template.php';
 require __DIR__ . '/Vitals.php';
 require __DIR__ . '/WorkerCrashed.php';

@@ -1,0 +1,161 @@
+#include "policy/alerts.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+
+namespace drover::policy {
+namespace {
+
+/// An alert resolves once its cause has been gone for this long, so that a figure near its limit does not
+/// flap.
+constexpr Seconds calm = 10;
+constexpr Seconds outage_patience = 10;
+constexpr Seconds kill_is_news = 300;
+constexpr int loop_length = 3;
+constexpr std::size_t alert_limit = 500;
+
+/// The entry of the file that a queue falls under.
+const config::Queue* entry_of(const Pool& pool, const std::string& queue, const Lane& lane) {
+    if (!lane.found && pool.config.balance != config::Balance::priority)
+        return &lane.config;
+    const auto entry = std::ranges::find_if(pool.config.queues, [&](const config::Queue& each) {
+        return each.is_pattern() == lane.found && matches(each.name, queue);
+    });
+    return entry == pool.config.queues.end() ? &lane.config : &*entry;
+}
+
+class Review {
+public:
+    Review(Alerts& alerts, const AlertSources& sources, Seconds now)
+        : alerts_(alerts), from_(sources), now_(now) {}
+
+    std::vector<Notice> run() {
+        for (const auto& [name, app] : from_.host.apps) {
+            if (app.removed)
+                continue;
+            if (app.refusal.generation != 0)
+                raise("deploy_refused", name, name,
+                      app.refusal.directory + " is refused: " + app.refusal.error);
+            check_failures(app);
+            for (const auto& [pool_name, pool] : app.pools)
+                check_pool(app, pool, fmt::format("{}/{}", name, pool_name));
+        }
+        for (const auto& [name, program] : from_.programs)
+            check_program(name, program);
+        std::erase_if(alerts_, [&](const auto& entry) {
+            const bool is_over = now_ - entry.second.last_true >= calm;
+            if (is_over)
+                notices_.push_back({entry.second, false});
+            return is_over;
+        });
+        return std::move(notices_);
+    }
+
+private:
+    Alert* raise(const char* kind, const std::string& app, const std::string& subject,
+                 const std::string& text) {
+        if (alerts_.size() >= alert_limit && !alerts_.contains({kind, subject}))
+            return nullptr;
+        const auto [entry, is_new] =
+            alerts_.try_emplace({kind, subject}, Alert{kind, app, subject, "", now_});
+        entry->second.text = text.substr(0, 1000);
+        entry->second.last_true = now_;
+        if (is_new)
+            notices_.push_back({entry->second, true});
+        return &entry->second;
+    }
+
+    void check_pool(const App& app, const Pool& pool, const std::string& subject) {
+        const auto& name = app.config.name;
+        if (pool.boot_failures >= loop_length || (pool.crashes >= loop_length && now_ - pool.failed_at < 60))
+            raise("crash_loop", name, subject,
+                  (pool.boot_failures > 0 ? "workers cannot boot: " : "workers keep dying: ") + pool.failure);
+        if (now_ - pool.killed_at < kill_is_news)
+            raise("job_killed", name, subject, pool.last_kill);
+        if (const auto [span, why] = from_.outage(app, pool); span >= outage_patience)
+            raise("broker_unreachable", name, name, why);
+        if (pool.depth == Depth::known) {
+            for (const auto& [queue, state] : pool.queues) {
+                if (state.waiting > 0)
+                    check_queue(name, pool, subject, queue, state);
+            }
+            return;
+        }
+        // Without a reading, nothing shows that the jobs are gone.
+        for (auto& [key, alert] : alerts_) {
+            if (alert.kind.starts_with("max_") && alert.subject.starts_with(subject + "/"))
+                alert.last_true = now_;
+        }
+    }
+
+    void check_queue(const std::string& app, const Pool& pool, const std::string& pool_subject,
+                     const std::string& queue, const QueueState& state) {
+        // A pattern's queues share one alert, or an outage would send one for each tenant.
+        const config::Queue& entry = *entry_of(pool, queue, pool.lanes[static_cast<std::size_t>(state.lane)]);
+        const auto subject = pool_subject + "/" + (entry.is_pattern() ? entry.name : queue);
+        const char* held =
+            pool.is_paused() || pool.holds_back(state) ? "; it is paused, or in maintenance mode" : "";
+        const Seconds max_wait = entry.max_wait > 0 ? entry.max_wait : pool.config.max_wait;
+        if (const Seconds wait = state.oldest_wait(now_, from_.unix_time); max_wait > 0 && wait > max_wait)
+            raise("max_wait", app, subject,
+                  fmt::format("the oldest job in {} has waited {}{}, above the max_wait of {}{}", queue,
+                              format_duration(wait), state.oldest > 0 ? "" : " (estimated)",
+                              format_duration(max_wait), held));
+        const int max_backlog = entry.max_backlog > 0 ? entry.max_backlog : pool.config.max_backlog;
+        if (max_backlog > 0 && state.waiting > max_backlog)
+            raise("max_backlog", app, subject,
+                  fmt::format("{} jobs wait in {}, above the max_backlog of {}{}", state.waiting, queue,
+                              max_backlog, held));
+    }
+
+    void check_failures(const App& app) {
+        const auto& name = app.config.name;
+        const int own = app.config.alerts.min_failures;
+        const int least = own >= 0 ? own : from_.min_failures >= 0 ? from_.min_failures : 5;
+        const auto lately = from_.figures.outcomes_of(name, 0, now_);
+        const auto failed = lately[telemetry::failed];
+        if (least == 0 || failed < least)
+            return;
+        const auto sum = [](const auto& outcomes) {
+            return std::accumulate(outcomes.begin(), outcomes.end(), 0.0);
+        };
+        const auto hour = from_.figures.outcomes_of(name, 1, now_);
+        // While it fires, the measure stays what it was, so that lasting failures do not become the norm.
+        const auto firing = alerts_.find({"failures", name});
+        const double usual = firing != alerts_.end() ? firing->second.usual_share
+                                                     : static_cast<double>(hour[telemetry::failed] - failed) /
+                                                           std::max(1.0, sum(hour) - sum(lately));
+        if (static_cast<double>(failed) / sum(lately) <= 2 * usual)
+            return;
+        if (Alert* alert =
+                raise("failures", name, name,
+                      fmt::format("{} of {:.0f} jobs failed in 5 minutes, against {:.1f}% in the hour before",
+                                  failed, sum(lately), 100 * usual)))
+            alert->usual_share = usual;
+    }
+
+    void check_program(const std::string& name, const Program& program) {
+        for (const auto& [number, instance] : program.instances) {
+            const bool has_recovered = instance.running && now_ - instance.since > calm;
+            if (program.wanted && !instance.finished && instance.failures >= loop_length && !has_recovered)
+                raise("crash_loop", program.app, name, "it keeps ending: " + instance.last_exit);
+        }
+    }
+
+    Alerts& alerts_;
+    const AlertSources& from_;
+    Seconds now_;
+    std::vector<Notice> notices_;
+};
+
+} // namespace
+
+std::vector<Notice> review_alerts(Alerts& alerts, const AlertSources& sources, Seconds now) {
+    return Review(alerts, sources, now).run();
+}
+
+} // namespace drover::policy

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "base/units.hpp"
+
+namespace drover::policy {
+
+/// This host's part of something that a fleet shares.
+struct Lease {
+    int wanted = 0;
+    int held = 0; ///< In use, whatever is granted.
+    int granted = 0;
+    Seconds unused_since = long_ago;
+};
+
+/// What its fleet leaves to a pool. The defaults are those of a pool that has none.
+struct FleetShare {
+    int hosts = 1;
+    bool paused = false;
+    bool awaited = false; ///< The fleet has not been heard yet, and may have paused the pool.
+    Lease slots;          ///< Under fleet_max_workers.
+    Lease demand;         ///< Waiting jobs that this host starts workers for.
+};
+
+} // namespace drover::policy

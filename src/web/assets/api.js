@@ -1,0 +1,34 @@
+// The token is kept for this origin alone. A cookie would also go to every other port of the host.
+
+export class Refused extends Error {
+  /** @param {number} status 0 if the server was not reached. @param {string} message */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** @param {string} token Empty to sign out. */
+export function keepToken(token) {
+  localStorage.setItem('drover.token', token);
+}
+
+/** @param {string} path @param {RequestInit} init @returns {Promise<any>} */
+async function call(path, init) {
+  const headers = { Authorization: `Bearer ${encodeURIComponent(localStorage.getItem('drover.token') ?? '')}` };
+  const response = await fetch(`api/${path}`, { ...init, headers }).catch(() => {
+    throw new Refused(0, 'Drover does not answer.');
+  });
+  const answer = await response.json().catch(() => null);
+  if (!response.ok || answer === null) {
+    throw new Refused(response.status, answer?.error ?? `The server answered with ${response.status}.`);
+  }
+  return answer;
+}
+
+/** @param {string} command @param {Record<string, string>} [query] */
+export const get = (command, query = {}) =>
+  call(`${command}?${new URLSearchParams(query)}`, { signal: AbortSignal.timeout(/-/.test(command) ? 70_000 : 8000) });
+
+/** @param {string} command @param {Record<string, string | number | boolean>} body */
+export const post = (command, body) => call(command, { method: 'POST', body: JSON.stringify(body) });

@@ -1,0 +1,47 @@
+import { get } from './api.js';
+import { button, card, confirmed, empty, fill, h, link, perform, pill, table } from './dom.js';
+import { count, countOf, time } from './format.js';
+
+/** @param {any} batch */
+function progress(batch) {
+  const parts = [['good', batch.done], ['bad', batch.failed]].map(([tone, jobs]) => {
+    const part = h(`i.${tone}`);
+    part.style.width = `${(100 * jobs) / Math.max(1, batch.total)}%`;
+    return part;
+  });
+  return h('div.bar', { role: 'progressbar', ariaValueNow: batch.done, ariaValueMax: batch.total }, parts);
+}
+
+/** @param {import('./dom.js').View} first @returns {import('./dom.js').Page} */
+export function batches(first) {
+  const [list, paging] = [h('div', {}, empty('Asking the app…')), h('div.row')];
+  const before = first.query.get('before') ?? '';
+  return {
+    nodes: [card(null, list), paging],
+    async update(view) {
+      // Each look boots the app, so the page follows only a batch that runs.
+      this.still = true;
+      fill(paging, button('Refresh', view.refresh));
+      const answer = await get('batches-list', { target: view.app.name, before }).catch((error) => {
+        fill(list, empty('The batches cannot be read', 'An app that uses none may have no table for them.'));
+        throw error;
+      });
+      this.still = !answer.batches.some((/** @type {any} */ batch) => batch.state === 'running');
+      const retry = async (/** @type {any} */ batch) => {
+        if (!await confirmed(`Retry ${countOf(batch.failed, 'failed job')}?`, 'Retry')) return;
+        await perform('batches-retry', { target: view.app.name, ids: batch.id }, (jobs) => `Retried ${countOf(jobs, 'job')}`);
+        view.refresh();
+      };
+      fill(list, table([
+        ['Batch', 'wide', (batch) => [batch.name || 'Unnamed', h('small.minor', {}, batch.id)]],
+        ['State', '', (batch) => pill(batch.state)],
+        ['Progress', '', (batch) => [h('small.muted', {}, `${count(batch.done)} of ${count(batch.total)}`), progress(batch)]],
+        ['Failed', 'number.minor', (batch) => (batch.failed ? link('failed', { search: batch.id }, count(batch.failed)) : 0)],
+        ['Created', 'minor', (batch) => time(batch.created_at)],
+        ['Finished', 'minor', (batch) => time(batch.finished_at)],
+        ['', '', (batch) => batch.failed > 0 && h('div.row', {}, button('Retry failed', () => retry(batch)))],
+      ], answer.batches, empty('No batches', 'What Bus::batch() dispatches appears here.')));
+      paging.append(h('div.row.end', {}, before && link('batches', {}, '← Newest'), answer.next && link('batches', { before: answer.next }, 'Older →')));
+    },
+  };
+}

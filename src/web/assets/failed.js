@@ -1,0 +1,104 @@
+import { get } from './api.js';
+import { button, card, confirmed, empty, fill, h, link, notice, perform, searchBox, table } from './dom.js';
+import { countOf, time } from './format.js';
+import { tagLinks } from './recent.js';
+import { layOut } from './serialized.js';
+
+/** @typedef {import('./dom.js').View} View */
+
+/**
+ * @param {View} view @param {'Retry' | 'Forget'} verb
+ * @param {Record<string, string | boolean>} which @param {number} many
+ */
+async function change(view, verb, which, many) {
+  const effect = verb === 'Retry' ? 'Each goes back to its queue, and runs again.' : 'They are deleted for good.';
+  if ((many > 1 || verb === 'Forget') && !await confirmed(`${verb} ${countOf(many, 'failed job')}?`, verb, h('p.muted', {}, effect))) return false;
+  return perform(`failed-${verb.toLowerCase()}`, { target: view.app.name, ...which },
+    (count) => `${verb === 'Retry' ? 'Retried' : 'Forgot'} ${countOf(count, 'job')}`);
+}
+
+/** @param {string} text */
+function payloadCards(text) {
+  try {
+    const payload = JSON.parse(text);
+    const command = payload.data?.command;
+    return [typeof command === 'string' && card('Data', h('pre', {}, layOut(command))), card('Payload', h('pre', {}, JSON.stringify(payload, null, 2)))];
+  } catch {
+    return card('Payload', h('pre', {}, text));
+  }
+}
+
+/** @param {string} id @returns {import('./dom.js').Page} */
+function detail(id) {
+  const body = h('div.stack', {}, empty('Asking the app…'));
+  return {
+    nodes: [h('div', {}, link('failed', {}, '← All failed jobs')), body],
+    still: true,
+    async update(view) {
+      const job = await get('failed-show', { target: view.app.name, ids: id }).catch((error) => {
+        fill(body);
+        throw error;
+      });
+      /** @param {'Retry' | 'Forget'} verb */
+      const act = (verb) => async () => { if (await change(view, verb, { ids: id }, 1)) location.hash = 'failed'; };
+      fill(body,
+        card([h('h2', {}, job.name), h('div.row.end', {}, button('Retry', act('Retry'), 'primary'), button('Forget', act('Forget'), 'danger'))],
+          h('div.stack', {}, h('span.muted', {}, `${job.connection} · ${job.queue} · ${time(job.failed_at)} · ${job.id}`), job.tags.length > 0 && tagLinks(job.tags))),
+        job.cut && notice('warn', '', 'The exception or the payload is cut at 256 KB here. A retry uses all of it.'),
+        card('Exception', h('pre', {}, job.exception)),
+        payloadCards(job.payload));
+    },
+  };
+}
+
+/** @param {View} first @returns {import('./dom.js').Page} */
+export function failed(first) {
+  const id = first.query.get('id');
+  if (id) return detail(id);
+  const [bulk, list, paging] = [h('div.row'), h('div', {}, empty('Asking the app…')), h('div.row')];
+  let before = first.query.get('before') ?? '';
+  const search = searchBox('Search payloads and exceptions', first, () => {
+    before = '';
+    first.refresh();
+  });
+  return {
+    nodes: [h('div.row', {}, search, bulk), card(null, list), paging],
+    still: true,
+    async update(view) {
+      // The buttons keep this very search, whatever is typed meanwhile.
+      const filter = { search: search.value };
+      const { jobs, total, next } = await get('failed-list', { target: view.app.name, before, ...filter }).catch((error) => {
+        fill(list, empty('The failed jobs cannot be read'));
+        fill(bulk, button('Try again', view.refresh));
+        throw error;
+      });
+      /** @type {Map<string, HTMLInputElement>} */
+      const boxes = new Map(jobs.map((/** @type {any} */ job) => [job.id, h('input', { type: 'checkbox', ariaLabel: 'Select', onchange: showBulk })]));
+      /** @param {'Retry' | 'Forget'} verb @param {string} label @param {string[]} ids All that match, if empty. */
+      const act = (verb, label, ids) => button(label, async () => {
+        await change(view, verb, ids.length > 0 ? { ids: ids.join() } : { all: true, ...filter }, ids.length || total);
+        view.refresh();
+      }, verb === 'Forget' ? 'danger' : '');
+      function showBulk() {
+        const ids = [...boxes].filter(([, box]) => box.checked).map(([each]) => each);
+        const which = ids.length > 0 ? `${ids.length} selected` : filter.search ? 'matching' : 'all';
+        fill(bulk, button('Refresh', view.refresh), total > 0 && [act('Retry', `Retry ${which}`, ids), act('Forget', `Forget ${which}`, ids)]);
+      }
+      const all = h('input', { type: 'checkbox', ariaLabel: 'Select this page' });
+      all.onchange = () => {
+        boxes.forEach((box) => { box.checked = all.checked; });
+        showBulk();
+      };
+      showBulk();
+      fill(list, table([
+        [all, '', (job) => boxes.get(job.id)],
+        ['Job', 'wide', (job) => [link('failed', { id: job.id }, job.name || job.id), h('small', {}, job.error), tagLinks(job.tags)]],
+        ['Queue', 'minor', (job) => job.queue],
+        ['Failed', 'minor', (job) => time(job.failed_at)],
+        ['', '', (job) => h('div.row', {}, act('Retry', 'Retry', [job.id]), h('span.minor', {}, act('Forget', 'Forget', [job.id])))],
+      ], jobs, filter.search ? empty('No failed job matches') : empty('No failed jobs', 'A job appears here once it has used up its tries.')));
+      fill(paging, total > 0 && h('span.muted', {}, countOf(total, 'failed job')),
+        h('div.row.end', {}, before && link('failed', filter, '← Newest'), next && link('failed', { ...filter, before: next }, 'Older →')));
+    },
+  };
+}

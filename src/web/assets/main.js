@@ -1,0 +1,145 @@
+// The frame around the pages: signing in, navigation, and the refresh.
+
+import { get, keepToken, Refused } from './api.js';
+import { batches } from './batches.js';
+import { classes } from './classes.js';
+import { button, empty, fill, h, notice, toasts } from './dom.js';
+import { failed } from './failed.js';
+import { duration } from './format.js';
+import { overview } from './overview.js';
+import { queues } from './queues.js';
+import { recent } from './recent.js';
+import { timeline } from './timeline.js';
+
+/** @type {Map<string, {title: string, open: (view: import('./dom.js').View) => import('./dom.js').Page, hasWindow?: boolean}>} */
+const pages = new Map([
+  ['overview', { title: 'Overview', open: overview, hasWindow: true }],
+  ['queues', { title: 'Queues and workers', open: queues, hasWindow: true }],
+  ['classes', { title: 'Job classes', open: classes, hasWindow: true }],
+  ['recent', { title: 'Recent jobs', open: recent }],
+  ['failed', { title: 'Failed jobs', open: failed }],
+  ['batches', { title: 'Batches', open: batches }],
+  ['timeline', { title: 'Timeline', open: timeline }],
+]);
+
+const brand = () => h('div.brand', {}, h('img', { src: 'icon.svg', alt: '' }), 'Drover');
+const [nav, about, title, windows, trouble, content] = ['nav', 'span.muted', 'h1', 'div.segments', 'div.stack', 'div.stack'].map((name) => h(name));
+const apps = h('select', { ariaLabel: 'App', hidden: true, onchange: () => choose('app', apps.value) });
+const shell = h('div.shell', {},
+  h('aside', {}, brand(), nav, h('footer', {}, about, h('div.row', {}, button('Theme', switchTheme), button('Sign out', signOut)))),
+  h('main.stack', {}, h('div.row', {}, title, h('div.row.end', {}, apps, windows)), trouble, content),
+  toasts);
+
+/** @type {import('./dom.js').Page | null} */
+let page = null;
+let shown = '';
+let timer = 0;
+let round = 0;
+let pageError = '';
+
+/** @param {string} name @param {string} value */
+function choose(name, value) {
+  sessionStorage.setItem(name, value);
+  refresh();
+}
+
+function applyTheme() {
+  const theme = localStorage.getItem('drover.theme');
+  document.documentElement.classList.toggle('dark', theme ? theme === 'dark' : matchMedia('(prefers-color-scheme: dark)').matches);
+}
+
+function switchTheme() {
+  localStorage.setItem('drover.theme', document.documentElement.classList.contains('dark') ? 'light' : 'dark');
+  applyTheme();
+  refresh();
+}
+
+function signOut() {
+  keepToken('');
+  refresh();
+}
+
+function askForToken() {
+  const token = h('input', { type: 'password', required: true, autocomplete: 'current-password' });
+  const onsubmit = (/** @type {Event} */ event) => {
+    event.preventDefault();
+    keepToken(token.value.trim().replace(/.*token=/, ''));
+    refresh();
+  };
+  document.body.replaceChildren(h('form.card.stack.sign-in', { onsubmit }, brand(),
+    localStorage.getItem('drover.token') && notice('bad', '', 'That is not this master’s token.'),
+    h('p.muted', {}, 'Run ', h('code', {}, 'drover dashboard'), ' on the host, and open its link or paste it here.'),
+    h('label', {}, 'Token', token), h('button.primary', {}, 'Sign in')));
+  token.focus();
+  shown = '';
+}
+
+/** @param {any} status @param {any} app @param {string} name @param {string} window */
+function showFrame(status, app, name, window) {
+  const names = status.apps.map((/** @type {any} */ each) => each.name);
+  if (!shell.isConnected) document.body.replaceChildren(shell);
+  if ([...apps.options].map((option) => option.value).join() !== names.join()) {
+    apps.replaceChildren(...names.map((/** @type {string} */ each) => h('option', {}, each)));
+  }
+  Object.assign(apps, { hidden: names.length === 0, value: app?.name });
+  title.textContent = pages.get(name)?.title;
+  document.title = [title.textContent, app?.name, 'Drover'].filter(Boolean).join(' · ');
+  about.textContent = `${status.host} · ${status.version} · up ${duration(status.uptime_seconds)}`;
+  fill(nav, [...pages].map(([key, each]) => h('a', { href: `#${key}`, ariaCurrent: key === name ? 'page' : null }, each.title)));
+  fill(windows, pages.get(name)?.hasWindow && ['5m', '1h', '24h'].map((each) =>
+    h('button', { ariaPressed: each === window, onclick: () => choose('window', each) }, each)));
+}
+
+/** @param {any} status @param {boolean} routine */
+async function showPage(status, routine) {
+  const [wanted, query] = location.hash.slice(1).split('?');
+  const name = pages.has(wanted) ? wanted : 'overview';
+  const app = status.apps.find((/** @type {any} */ each) => each.name === sessionStorage.getItem('app')) ?? status.apps[0];
+  const view = { app, status, window: sessionStorage.getItem('window') ?? '5m', query: new URLSearchParams(query), refresh: () => void refresh() };
+  showFrame(status, app, name, view.window);
+  const identity = `${app?.name} ${location.hash}`;
+  if (shown !== identity) {
+    shown = identity;
+    page?.leave?.();
+    page = app ? pages.get(name)?.open(view) ?? null : null;
+    content.replaceChildren(...(page?.nodes.flat().filter(Boolean) ?? [empty('No app is configured', 'Add one under `apps`, and reload.')]));
+    pageError = '';
+    nav.querySelector('[aria-current]')?.scrollIntoView({ block: 'nearest', inline: 'center' });
+  } else if (routine && page?.still) {
+    return;
+  }
+  const asked = page;
+  const error = await asked?.update(view).then(() => '', (/** @type {Error} */ cause) => cause.message);
+  if (asked === page) pageError = error ?? '';
+}
+
+/** @param {boolean} routine */
+async function refresh(routine = false) {
+  const own = ++round;
+  clearTimeout(timer);
+  try {
+    if (!routine || !document.hidden) {
+      const status = await get('status');
+      if (own !== round) return;
+      await showPage(status, routine);
+      content.classList.remove('stale');
+      fill(trouble, status.state === 'stopping' && notice('warn', 'Stopping', 'Running jobs finish, and no new one starts.'), pageError && notice('bad', '', pageError));
+    }
+  } catch (error) {
+    if (error instanceof Refused && error.status === 401) return askForToken();
+    if (!shell.isConnected) document.body.replaceChildren(shell);
+    content.classList.add('stale');
+    fill(trouble, notice('bad', /** @type {Error} */ (error).message, 'What you see is out of date. Trying again…'));
+  }
+  if (own === round) timer = setTimeout(() => refresh(true), 2000);
+}
+
+const given = new URLSearchParams(location.search).get('token');
+if (given) {
+  keepToken(given);
+  history.replaceState(null, '', location.pathname + location.hash);
+}
+applyTheme();
+matchMedia('(prefers-color-scheme: dark)').addEventListener('change', applyTheme);
+addEventListener('hashchange', () => refresh());
+refresh();

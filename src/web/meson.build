@@ -1,0 +1,26 @@
+# Only the header: the server loads the library itself.
+cpp.has_header('microhttpd.h', required: true)
+libraries += cpp.find_library('dl')
+
+sources += files('master_channel.cpp', 'routes.cpp', 'server.cpp')
+
+assets = files(
+  'assets/api.js',
+  'assets/batches.js',
+  'assets/charts.js',
+  'assets/classes.js',
+  'assets/dom.js',
+  'assets/failed.js',
+  'assets/format.js',
+  'assets/icon.svg',
+  'assets/index.html',
+  'assets/main.js',
+  'assets/overview.js',
+  'assets/queues.js',
+  'assets/recent.js',
+  'assets/serialized.js',
+  'assets/style.css',
+  'assets/timeline.js',
+)
+sources += custom_target('assets', input: assets + files(get_option('chart_js')), output: 'assets.cpp', capture: true,
+  command: [embed, 'web/routes.hpp', 'drover::web::assets', '@INPUT@'])

@@ -1,0 +1,162 @@
+#include "web/server.hpp"
+
+#include <iostream>
+
+#include <dlfcn.h>
+#include <grp.h>
+#include <microhttpd.h>
+#include <netinet/in.h>
+#include <sys/prctl.h>
+
+#include "base/text.hpp"
+#include "os/clock.hpp"
+#include "os/fd.hpp"
+#include "web/master_channel.hpp"
+#include "web/routes.hpp"
+
+namespace drover::web {
+namespace {
+
+constexpr unsigned connection_limit = 64;
+constexpr unsigned idle_seconds = 10;
+constexpr std::size_t header_limit = 32 << 10;
+/// Answers that need no token are shared for this long, so that no one can keep the master busy.
+constexpr Seconds open_answer_life = 0.25;
+
+/// Linked in the usual way, it and its TLS libraries would double the memory of a master that has `http` off.
+void* load(const char* name) {
+    static void* const library = dlopen("libmicrohttpd.so.12", RTLD_NOW);
+    void* function = library ? dlsym(library, name) : nullptr;
+    if (!function)
+        throw std::runtime_error("it needs the library libmicrohttpd.so.12");
+    return function;
+}
+
+#define LOADED(name)                                                                                         \
+    const decltype(&MHD_##name) name = reinterpret_cast<decltype(&MHD_##name)>(load("MHD_" #name))
+
+struct Server {
+    LOADED(start_daemon);
+    LOADED(get_connection_values);
+    LOADED(get_connection_info);
+    LOADED(create_response_from_buffer);
+    LOADED(add_response_header);
+    LOADED(queue_response);
+    LOADED(destroy_response);
+
+    Access access;
+    MasterChannel master;
+
+    struct Shared {
+        std::mutex mutex;
+        control::Reply reply;
+        Seconds at = long_ago;
+    } health, metrics;
+
+    control::Reply ask(const control::Request& request) {
+        if (request.command != "health" && request.command != "metrics")
+            return master.ask(request, 300);
+        Shared& shared = request.command == "health" ? health : metrics;
+        const std::lock_guard lock(shared.mutex);
+        if (os::now() - shared.at > open_answer_life) {
+            shared.reply = master.ask(request, 3);
+            shared.at = os::now();
+        }
+        return shared.reply;
+    }
+
+    std::map<std::string, std::string> values(MHD_Connection* connection, MHD_ValueKind wanted) const {
+        std::map<std::string, std::string> found;
+        const auto add = [](void* into, MHD_ValueKind kind, const char* name, const char* value) {
+            (*static_cast<decltype(found)*>(into))[kind == MHD_HEADER_KIND ? lower(name) : name] =
+                value ? value : "";
+            return MHD_YES;
+        };
+        get_connection_values(connection, wanted, add, &found);
+        return found;
+    }
+
+    bool is_from_loopback(MHD_Connection* connection) const {
+        const sockaddr* peer =
+            get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
+        if (peer->sa_family == AF_INET)
+            return ntohl(reinterpret_cast<const sockaddr_in*>(peer)->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
+        const in6_addr& address = reinterpret_cast<const sockaddr_in6*>(peer)->sin6_addr;
+        return IN6_IS_ADDR_LOOPBACK(&address) ||
+               (IN6_IS_ADDR_V4MAPPED(&address) && address.s6_addr[12] == IN_LOOPBACKNET);
+    }
+
+    MHD_Result send(MHD_Connection* connection, Response answer) const {
+        const std::unique_ptr<MHD_Response, decltype(destroy_response)> response(
+            create_response_from_buffer(answer.body.size(), answer.body.data(), MHD_RESPMEM_MUST_COPY),
+            destroy_response);
+        for (const auto& [name, value] :
+             {std::pair{"Content-Type", answer.type.c_str()},
+              {"Cache-Control", "no-store"},
+              {"Content-Security-Policy",
+               "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"},
+              {"Cross-Origin-Resource-Policy", "same-origin"},
+              {"Referrer-Policy", "same-origin"},
+              {"X-Content-Type-Options", "nosniff"}})
+            add_response_header(response.get(), name, value);
+        if (answer.status == 401)
+            add_response_header(response.get(), "WWW-Authenticate", "Bearer");
+        return queue_response(connection, answer.status, response.get());
+    }
+};
+
+/// Called once with the headers, once for each part of the body, and once more.
+MHD_Result handle(void* context, MHD_Connection* connection, const char* path, const char* method,
+                  const char* /*version*/, const char* part, std::size_t* size, void** state) {
+    Server& server = *static_cast<Server*>(context);
+    auto* request = static_cast<Request*>(*state);
+    if (!request) {
+        *state = request = new Request{method,
+                                       path,
+                                       server.values(connection, MHD_HEADER_KIND),
+                                       server.values(connection, MHD_GET_ARGUMENT_KIND),
+                                       "",
+                                       server.is_from_loopback(connection)};
+        if (std::strtoull(request->headers["content-length"].c_str(), nullptr, 10) > body_limit)
+            return server.send(connection,
+                               {413, "application/json", R"({"error":"the request is too large"})"});
+        return MHD_YES;
+    }
+    if (*size > 0) {
+        request->body.append(part, std::exchange(*size, 0));
+        return request->body.size() > body_limit ? MHD_NO : MHD_YES;
+    }
+    return server.send(connection, respond(*request, server.access,
+                                           [&](const auto& command) { return server.ask(command); }));
+}
+
+void forget(void* /*context*/, MHD_Connection* /*connection*/, void** state,
+            MHD_RequestTerminationCode /*why*/) {
+    delete static_cast<Request*>(std::exchange(*state, nullptr));
+}
+
+} // namespace
+
+void serve() {
+    std::ios::sync_with_stdio(false);
+    prctl(PR_SET_NAME, "drover-web");
+    Server server{.access = parse_access(MasterChannel::read_line().value_or(""))};
+    if (geteuid() == 0) {
+        os::check(setgroups(0, nullptr), "give up root");
+        os::check(setgid(server.access.gid), "give up root");
+        os::check(setuid(server.access.uid), "give up root");
+    }
+    prctl(PR_SET_DUMPABLE, 0);
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    if (!server.start_daemon(MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0,
+                             nullptr, nullptr, handle, &server, MHD_OPTION_LISTEN_SOCKET, 3,
+                             MHD_OPTION_CONNECTION_LIMIT, connection_limit, MHD_OPTION_CONNECTION_TIMEOUT,
+                             idle_seconds, MHD_OPTION_CONNECTION_MEMORY_LIMIT, header_limit,
+                             MHD_OPTION_NOTIFY_COMPLETED, forget, nullptr, MHD_OPTION_END))
+        throw std::runtime_error("libmicrohttpd does not start");
+    server.master.run();
+    // Stopping the daemon would shut down the socket, which an upgraded master still listens on.
+    _exit(0);
+}
+
+} // namespace drover::web
