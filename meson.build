@@ -15,6 +15,7 @@ endforeach
 subdir('src')
 subdir('systemd')
 install_data('config/drover.example.yaml', install_dir: get_option('sysconfdir') / 'drover')
+install_data('config/drover.schema.json', install_dir: get_option('datadir') / 'drover')
 if get_option('tests')
   subdir('tests')
 endif
