@@ -14,8 +14,10 @@ endforeach
 
 subdir('src')
 subdir('systemd')
+subdir('packaging')
 install_data('config/drover.example.yaml', install_dir: get_option('sysconfdir') / 'drover')
 install_data('config/drover.schema.json', install_dir: get_option('datadir') / 'drover')
+install_subdir('docs', strip_directory: true, install_dir: get_option('datadir') / 'doc/drover')
 if get_option('tests')
   subdir('tests')
 endif

@@ -1,0 +1,22 @@
+data = get_option('datadir')
+zsh = get_option('zsh_completion_dir')
+foreach shell, place : {'bash': [data / 'bash-completion/completions', 'drover'],
+                        'zsh': [zsh == '' ? data / 'zsh/site-functions' : zsh, '_drover']}
+  # A shell loads one file, so the shared part is copied into each.
+  completion = configure_file(output: 'drover.' + shell, capture: true,
+    input: ['completion/offers.sh', 'completion/drover.' + shell],
+    command: ['sed', '-e', '/^# @OFFERS@$/{r @INPUT0@', '-e', 'd;}', '@INPUT1@'])
+  install_data(completion, install_dir: place[0], rename: place[1])
+endforeach
+
+lowdown = find_program('lowdown', required: get_option('man'))
+if lowdown.found()
+  # Made while configuring, so that `meson install --no-rebuild` finds them after a build of the binary alone.
+  foreach page, source : {'drover.1': 'commands.md', 'drover.yaml.5': 'configuration.md'}
+    install_man(configure_file(output: page, capture: true,
+      input: ['man/render', 'man/prepare.awk', 'man' / page + '.md', '../docs' / source],
+      command: ['sh', '@INPUT@', meson.project_version(), get_option('prefix') / data]))
+  endforeach
+elif get_option('man').auto()
+  warning('lowdown is missing, so no man page will be installed')
+endif
