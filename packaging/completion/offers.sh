@@ -23,10 +23,13 @@ _drover_values() {
     DIR*) echo /directories ;;
     APP* | POOL* | PROGRAM* | TARGET*)
         timeout 2 drover "${@:3}" status 2>/dev/null | awk -v wanted="$1 $2 " '
-            /^ ? ?[^ ]+: / {
-                kind = /, generation / ? "APP[^/]" : /, balance / ? "POOL" : "PROGRAM"
-                if (wanted ~ kind) print substr($1, 1, length($1) - 1)
-            }'
+            function offer(kind, name) { if (toupper(wanted) ~ kind && !seen[name]++) print name }
+            function label() { return substr($1, 1, length($1) - 1) }
+            !NF { programs = 0 }
+            programs { offer("PROGRAM", app $1) }
+            /^    PROGRAM +STATE/ { programs = 1 }
+            /^[^ ]+: .*, generation / { app = label() "/"; offer("APP[^/]", label()) }
+            /^  [^ ]+: .*, balance / { offer("POOL", label()) }'
         ;;
     esac
 }

@@ -76,6 +76,8 @@ void check_shell(Site& site, const std::string& shell) {
     REQUIRE(expected["drover "].contains("restart"));
     REQUIRE(expected["drover restart -"].contains("--wait-drained"));
 
+    site.top_keys = "programs: {tunnel: {command: sh, autostart: false, count: 2}}";
+    site.app_keys = "programs: {clock: {command: sh, autostart: false}}";
     site.configure("main: {workers: 0}");
     site.start_master();
     std::filesystem::create_directories(site.root + "/here/folder");
@@ -84,7 +86,7 @@ void check_shell(Site& site, const std::string& shell) {
                      {"drover check --boot ", {"folder"}},
                      {"drover -c ../drover.yaml pause ", {"shop", "shop/main"}},
                      {"drover -c ../drover.yaml pause shop ", {}},
-                     {"drover -c ../drover.yaml stop ", {}},
+                     {"drover -c ../drover.yaml stop ", {"shop/clock", "tunnel"}},
                      {"drover status --json --config=../drover.yaml ", {"shop"}},
                      {"drover --socket nowhere status ", {}}});
     for (const auto& entry : complete(site, shell, expected)) {
@@ -96,11 +98,11 @@ void check_shell(Site& site, const std::string& shell) {
 
 } // namespace
 
-TEST_CASE_FIXTURE(Site, "completion in bash offers every command and option, and the master's pools") {
+TEST_CASE_FIXTURE(Site, "completion in bash offers every command and option, and the master's names") {
     check_shell(*this, "bash");
 }
 
-TEST_CASE_FIXTURE(Site, "completion in zsh offers every command and option, and the master's pools") {
+TEST_CASE_FIXTURE(Site, "completion in zsh offers every command and option, and the master's names") {
     SKIP_UNLESS(os::find_program("zsh", {}, "/").has_value(), "zsh is not installed");
     check_shell(*this, "zsh");
 }
