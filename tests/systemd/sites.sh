@@ -28,6 +28,13 @@ not() {
     ! "$@"
 }
 
+# exits STATUS COMMAND...
+exits() {
+    local status=0
+    "${@:2}" || status=$?
+    ((status == $1))
+}
+
 # is EXPECTED COMMAND...
 is() {
     [[ $("${@:2}") == "$1" ]]
@@ -67,7 +74,17 @@ release() {
 
 # configure KEYS
 configure() {
-    echo "apps: {$app: {directory: $site/current, pools: {main: {timeout: 1h, $1}}}}" >"$file"
+    echo "apps: {$app: {directory: $site/current, pools: {main: {timeout: 1h, $1}},
+        programs: {keeper: {command: sleep 365d, restart_on_deploy: false}}}}" >"$file"
+}
+
+# Prints the pid of each process of the site's program, whether or not a master knows of it.
+keepers() {
+    pgrep -u "$user" -xf 'sleep 365d'
+}
+
+has_one_keeper() {
+    status_has "[.apps[0].programs[0].processes[].pid] == [$(keepers | paste -sd,)]"
 }
 
 # One process dispatches all of a site's jobs, because a boot is slow under emulation.
