@@ -12,10 +12,11 @@ endforeach
 lowdown = find_program('lowdown', required: get_option('man'))
 if lowdown.found()
   # Made while configuring, so that `meson install --no-rebuild` finds them after a build of the binary alone.
-  foreach page, source : {'drover.1': 'commands.md', 'drover.yaml.5': 'configuration.md'}
+  foreach page, manual : {'drover.1': ['../docs/commands.md'],
+                          'drover.yaml.5': ['../docs/configuration.md', '../docs/programs.md', '../docs/logs.md']}
     install_man(configure_file(output: page, capture: true,
-      input: ['man/render', 'man/prepare.awk', 'man' / page + '.md', '../docs' / source],
-      command: ['sh', '@INPUT@', meson.project_version(), get_option('prefix') / data]))
+      input: ['man/prepare.awk', 'man' / page + '.md'] + manual,
+      command: ['sh', files('man/render'), meson.project_version(), get_option('prefix') / data, '@INPUT@']))
   endforeach
 elif get_option('man').auto()
   warning('lowdown is missing, so no man page will be installed')

@@ -1,4 +1,4 @@
-# Prints a man page's frame, with the Markdown file `page` in place of @PAGE@.
+# Prints a man page's frame, with the Markdown files in $PAGES, one on each line, in place of @PAGES@.
 
 # A link is of no use in a terminal, so its text stays, with the name of the page that it led to.
 function unlink(text,    link, label, target) {
@@ -48,6 +48,8 @@ function convert(line,    count, i) {
             print substr(line, 2)
         else if (line !~ /^# /)
             print unlink(line)
+        else if (page > 1) # the frame has a heading for the first
+            print "\n" toupper(line)
     } else if (++rows == 1) {
         count = split_row(line, heads)
         main = heads[2] == "Default" ? count : 2
@@ -58,11 +60,14 @@ function convert(line,    count, i) {
     }
 }
 
-$0 == "@PAGE@" {
-    while ((status = (getline line < page)) > 0)
-        convert(line)
-    if (status < 0)
-        exit 1
+$0 == "@PAGES@" {
+    last = split(ENVIRON["PAGES"], pages, "\n")
+    for (page = 1; page <= last; page++) {
+        while ((status = (getline line < pages[page])) > 0)
+            convert(line)
+        if (status < 0)
+            exit 1
+    }
     next
 }
 
