@@ -23,6 +23,15 @@ std::string timeout_of(const config::Pool& pool) {
     return pool.work.timeout > 0 ? fmt::format("timeout ({:.0f}s)", pool.work.timeout) : "timeout (none)";
 }
 
+bool takes_jobs(const ForeignCommand& process) {
+    static const std::set<std::string> commands{"queue:work", "queue:listen", "horizon", "horizon:work"};
+    return commands.contains(process.command);
+}
+
+std::string sighting_of(const ForeignCommand& process) {
+    return fmt::format("{} (pid {}, under {})", process.command, process.pid, process.parent);
+}
+
 class Checklist {
 public:
     Checklist(const config::App& app, const Json& facts) : app_(app), facts_(facts) {}
@@ -60,11 +69,30 @@ public:
                              app_.launch.user.name)});
     }
 
-    void check_foreign(const std::vector<ForeignWorker>& foreign) {
+    void check_foreign_programs(const std::vector<ForeignCommand>& foreign,
+                                const std::vector<ProgramCall>& programs) {
         std::vector<std::string> listed;
-        listed.reserve(foreign.size());
-        for (const auto& each : foreign)
-            listed.push_back(fmt::format("{} (pid {}, under {})", each.command, each.pid, each.parent));
+        for (const auto& each : foreign) {
+            const auto is_same = [&](const ProgramCall& call) {
+                return call.certain && call.command == each.command;
+            };
+            // Beside pools, a worker has a finding of its own.
+            if (std::ranges::any_of(programs, is_same) && (app_.pools.empty() || !takes_jobs(each)))
+                listed.push_back(sighting_of(each));
+        }
+        if (!listed.empty())
+            add({"foreign-programs", Severity::warning,
+                 "something else runs a program that the file has too: " + some_of(listed),
+                 "it runs twice: two schedulers start each task twice, and two servers cannot share a port",
+                 "stop it, and remove it from Supervisor, systemd or cron; or remove it from `programs`"});
+    }
+
+    void check_foreign_workers(const std::vector<ForeignCommand>& foreign) {
+        std::vector<std::string> listed;
+        for (const auto& each : foreign) {
+            if (takes_jobs(each))
+                listed.push_back(sighting_of(each));
+        }
         if (!listed.empty())
             add({"foreign-workers", Severity::warning,
                  "something else runs workers for this app: " + some_of(listed),
@@ -91,19 +119,36 @@ public:
                  "a job that names no connection never reaches a worker", "set QUEUE_CONNECTION in the app"});
     }
 
-    void check_unserved(const std::vector<config::Pool>& pools) {
+    void check_unserved(const std::vector<config::Pool>& pools, const std::vector<ProgramCall>& programs) {
         std::set<std::string> stores;
         for (const auto& [name, connection] : facts_.at("connections").items()) {
             const auto store = connection.value("store", "");
             if (!connection.contains("queues") || !stores.insert(store).second)
                 continue;
             std::vector<std::string> unserved;
+            std::vector<std::string> doubtful;
             for (const Json& entry : connection.at("queues")) {
                 const std::string queue = entry.at("name");
-                if (std::ranges::none_of(
-                        pools, [&](const config::Pool& pool) { return serves(pool, store, queue); }))
-                    unserved.push_back(fmt::format("`{}` ({})", queue, count_of(entry.at("jobs"), "job")));
+                const auto by_program = [&](bool certain) {
+                    return std::ranges::find_if(programs, [&](const ProgramCall& call) {
+                        return call.certain == certain && serves(call.as_pool, store, queue);
+                    });
+                };
+                if (std::ranges::any_of(
+                        pools, [&](const config::Pool& pool) { return serves(pool, store, queue); }) ||
+                    by_program(true) != programs.end())
+                    continue;
+                const auto jobs = count_of(entry.at("jobs"), "job");
+                if (const auto call = by_program(false); call != programs.end())
+                    doubtful.push_back(fmt::format("`{}` ({}, by {})", queue, jobs, call->program));
+                else
+                    unserved.push_back(fmt::format("`{}` ({})", queue, jobs));
             }
+            if (!doubtful.empty())
+                add({"unchecked", Severity::note,
+                     fmt::format("on `{}`, only a program may serve {}", name, some_of(doubtful)),
+                     "its command hides its app or its queues; if it serves others, those jobs wait for ever",
+                     "check it by hand, or add each queue to a pool's `queues`"});
             if (!unserved.empty())
                 add({"unserved-queue", Severity::error,
                      fmt::format("on `{}`, no pool serves {}", name, some_of(unserved)),
@@ -179,7 +224,8 @@ private:
             return pool.queues.empty() ? connections.at(name).value("queue", "") == queue
                                        : std::ranges::any_of(pool.queues, names_it);
         };
-        return pool.max_workers > 0 && std::ranges::any_of(members_of(pool), through);
+        return pool.max_workers > 0 && facts_.at("connections").contains(connection_name(pool)) &&
+               std::ranges::any_of(members_of(pool), through);
     }
 
     void check_connection(const std::string& name, const Json& connection) {
@@ -265,18 +311,20 @@ private:
 
 std::vector<Finding> check_app(const config::App& app, const Json& facts,
                                const std::vector<config::Pool>& pools,
-                               const std::vector<ForeignWorker>& foreign) {
+                               const std::vector<ForeignCommand>& foreign,
+                               const std::vector<ProgramCall>& programs) {
     Checklist list(app, facts);
     list.check_boot();
     list.check_storage();
+    list.check_foreign_programs(foreign, programs);
     if (app.pools.empty())
         return list.findings;
     list.check_php();
-    list.check_foreign(foreign);
+    list.check_foreign_workers(foreign);
     if (facts.contains("error"))
         return list.findings;
     list.check_pools();
-    list.check_unserved(pools);
+    list.check_unserved(pools, programs);
     list.check_cache();
     list.check_failed_jobs();
     return list.findings;

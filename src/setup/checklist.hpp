@@ -5,13 +5,15 @@
 #include "control/json.hpp"
 #include "setup/doctor.hpp"
 #include "setup/host.hpp"
+#include "setup/program_calls.hpp"
 
 namespace drover::setup {
 
 /// `facts` is the app's answer about its health. `pools` are those of every app in its directory.
 std::vector<Finding> check_app(const config::App& app, const Json& facts,
                                const std::vector<config::Pool>& pools,
-                               const std::vector<ForeignWorker>& foreign);
+                               const std::vector<ForeignCommand>& foreign,
+                               const std::vector<ProgramCall>& programs);
 
 std::vector<Finding> check_memory(const config::Config& config, Bytes total);
 

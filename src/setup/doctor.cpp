@@ -34,7 +34,8 @@ std::vector<Finding> examine_app(const config::Config& config, const config::App
     const Json facts =
         inquire(app.launch, {{"about", "health"}, {"connections", connections}, {"arguments", arguments}},
                 app.boot_timeout);
-    return check_app(app, facts, neighbours, foreign_workers(app.launch.directory));
+    return check_app(app, facts, neighbours, foreign_commands(app.launch.directory),
+                     program_calls(config, app.launch.directory));
 }
 
 } // namespace

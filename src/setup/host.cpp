@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <set>
 
 #include <fmt/core.h>
 #include <sys/stat.h>
@@ -49,10 +48,9 @@ Bytes total_memory() {
     return total;
 }
 
-std::vector<ForeignWorker> foreign_workers(const std::string& directory) {
-    static const std::set<std::string> commands{"queue:work", "queue:listen", "horizon", "horizon:work"};
+std::vector<ForeignCommand> foreign_commands(const std::string& directory) {
     const auto current = os::resolve(directory);
-    std::vector<ForeignWorker> found;
+    std::vector<ForeignCommand> found;
     for (const auto& process : os::all_processes()) {
         const auto proc = fmt::format("/proc/{}", process.pid);
         // Our own workers have a title in one word, and all that they start carries the variable.
@@ -60,8 +58,7 @@ std::vector<ForeignWorker> foreign_workers(const std::string& directory) {
         if (!fs::path(words[0]).filename().string().starts_with("php"))
             continue;
         const auto call = find_artisan_call(words, working_directory_of(proc));
-        if (call && commands.contains(call->command) &&
-            is_release_of(os::resolve(call->app_directory), current) &&
+        if (call && is_release_of(os::resolve(call->app_directory), current) &&
             os::initial_variable(process.pid, bridge::token_variable).empty())
             found.push_back(
                 {process.pid, call->command,

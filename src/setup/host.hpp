@@ -12,14 +12,14 @@ namespace drover::setup {
 /// The host's memory, or the limit of the cgroup around this process if that is less.
 Bytes total_memory();
 
-/// A queue worker, or Horizon, that Drover did not start.
-struct ForeignWorker {
+/// An artisan process that Drover did not start.
+struct ForeignCommand {
     int pid = 0;
     std::string command; ///< artisan's, without its options.
     std::string parent;  ///< The name of the parent's program.
 };
 
 /// Those that run the app in `directory`, or another of its releases.
-std::vector<ForeignWorker> foreign_workers(const std::string& directory);
+std::vector<ForeignCommand> foreign_commands(const std::string& directory);
 
 } // namespace drover::setup

@@ -8,6 +8,7 @@ sources += files(
   'init.cpp',
   'inquiry.cpp',
   'pool_draft.cpp',
+  'program_calls.cpp',
   'supervisor.cpp',
   'supervisor_files.cpp',
   'supervisor_values.cpp',

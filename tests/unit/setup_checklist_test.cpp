@@ -3,24 +3,28 @@
 #include <doctest/doctest.h>
 
 #include "base/text.hpp"
+#include "config_files.hpp"
 #include "setup/checklist.hpp"
 
 using namespace drover;
 
 namespace {
 
-struct Patient {
-    config::App app{.name = "shop", .pools = {{.name = "main"}}};
+struct Patient : test::ConfigFiles {
+    config::App app{.name = "shop", .launch = {.directory = root}, .pools = {{.name = "main"}}};
     Json facts = Json::parse(R"({"default_connection": "redis", "cache": {"database": "1"}, "failed": {},
         "connections": {"redis": {"driver": "redis", "queue": "default", "retry_after": 90, "database": "0",
                                   "store": "a", "queues": [{"name": "default", "jobs": 1}]}}})");
     Json& redis = facts["connections"]["redis"];
     config::Pool& main = app.pools[0];
+    std::vector<config::Program> top_programs;
+    std::vector<setup::ForeignCommand> foreign;
 
     /// Each finding's check, with `!` for an error.
     [[nodiscard]] std::string found() const {
         std::vector<std::string> checks;
-        for (const auto& each : setup::check_app(app, facts, app.pools, {}))
+        const auto calls = setup::program_calls({.apps = {app}, .programs = top_programs}, root);
+        for (const auto& each : setup::check_app(app, facts, app.pools, foreign, calls))
             checks.push_back(each.check + (each.severity == setup::Severity::error ? "!" : ""));
         return join(checks, " ");
     }
@@ -67,6 +71,50 @@ TEST_CASE_FIXTURE(Patient, "doctor: a queue is served by name, pattern, or anoth
     CHECK(found() == "");
     main.max_workers = 0;
     CHECK(found() == "unserved-queue!");
+}
+
+TEST_CASE_FIXTURE(Patient, "doctor: a worker that is a program serves its queues") {
+    redis["queues"] = {{{"name", "mail-2"}, {"jobs", 2}}};
+    auto& program = app.programs.emplace_back(config::Program{.name = "mailer"});
+    program.invocation.command = {"php", "artisan", "queue:work", "redis", "--queue=a,mail-{instance}"};
+    program.count = 2;
+    CHECK(found() == "unserved-queue!");
+    program.count = 3;
+    CHECK(found() == "");
+    program.invocation.command.emplace_back("--once");
+    CHECK(found() == "");
+    program.restart = config::Restart::on_failure;
+    CHECK(found() == "unserved-queue!");
+    program.restart = config::Restart::always;
+    program.autostart = false;
+    CHECK(found() == "unserved-queue!");
+
+    write("other/artisan", "");
+    for (const auto& [script, expected] : std::map<std::string, std::string>{
+             {"sleep 5 && php " + root + "/artisan queue:work --queue=mail-2 2>&1 | tee log", ""},
+             {"sleep 5; cd " + root + "; php artisan queue:work --queue 'mail-2'", ""},
+             {"php " + root + "/artisan queue:work --queue=$Q", "unchecked"},
+             {"docker exec app php artisan queue:work --queue=mail-2", "unchecked"},
+             {"docker exec app php artisan queue:work", "unserved-queue!"},
+             {"php " + root + "/artisan queue:work undefined --queue=mail-2", "unserved-queue!"},
+             {"php " + root + "/other/artisan queue:work --queue=mail-2", "unserved-queue!"}}) {
+        top_programs = {{.name = "top", .invocation = {.command = {"sh", "-c", script}, .directory = "/"}}};
+        const auto& shown = script;
+        CHECK_MESSAGE(found() == expected, shown);
+    }
+}
+
+TEST_CASE_FIXTURE(Patient, "doctor: a foreign command counts if it takes jobs, or is a program too") {
+    foreign = {{7, "schedule:work", "supervisord"}, {8, "tinker", "bash"}};
+    CHECK(found() == "");
+    app.programs = {{.invocation = {.command = {"env", "php", "artisan", "schedule:work"}}}};
+    CHECK(found() == "foreign-programs");
+    foreign.push_back({9, "queue:work", "supervisord"});
+    CHECK(found() == "foreign-programs foreign-workers");
+    app.pools.clear();
+    CHECK(found() == "foreign-programs");
+    app.programs[0].autostart = false;
+    CHECK(found() == "");
 }
 
 TEST_CASE_FIXTURE(Patient, "doctor: only an allkeys policy drops jobs, and only with a limit") {
