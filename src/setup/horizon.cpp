@@ -46,6 +46,80 @@ public:
     Variables rest;
 };
 
+/// Horizon's `waits`: seconds for each `connection:queue`, or `connection:a,b` where queues share workers.
+class HorizonWaits {
+public:
+    explicit HorizonWaits(const Json& waits) {
+        for (const auto& [key, value] : waits.items()) {
+            const auto seconds = config::parse_integer(value.get<std::string>());
+            // 0 turns the notification off.
+            if (seconds != 0)
+                unused_.insert(key);
+            const auto colon = key.find(':');
+            if (!seconds || *seconds <= 0 || *seconds > 365L * 86400 || colon == std::string::npos)
+                continue;
+            const auto queues = split(key.substr(colon + 1), ',');
+            for (const auto& queue : queues) {
+                const std::pair place{key.substr(0, colon), literal(trim(queue))};
+                if (queues.size() == 1 || !entries_.contains(place))
+                    entries_[place] = {key, fmt::format("{}s", *seconds)};
+            }
+        }
+    }
+
+    /// As a duration; empty if there is none.
+    std::string take(const std::string& connection, const std::string& queue) {
+        const auto found = entries_.find({connection, queue});
+        if (found == entries_.end())
+            return "";
+        unused_.erase(found->second.key);
+        any_taken_ = true;
+        return found->second.duration;
+    }
+
+    void add_notes(Draft& draft) const {
+        if (any_taken_)
+            draft.note("waits",
+                       "became `max_wait`, which bounds the oldest job's age, not an estimate; to be "
+                       "told, set `alerts: {webhook: URL}`");
+        for (const auto& key : unused_)
+            draft.note("waits",
+                       fmt::format("`{}` is left out: no pool names that queue, or it is no number of "
+                                   "seconds; `max_wait` on a pool or a queue is the equivalent",
+                                   key.substr(0, 60)));
+    }
+
+private:
+    struct Entry {
+        std::string key;
+        std::string duration;
+    };
+
+    std::map<std::pair<std::string, std::string>, Entry> entries_;
+    std::set<std::string> unused_;
+    bool any_taken_ = false;
+};
+
+void add_queues(const std::string& connection, const std::vector<std::string>& queues, HorizonWaits& waits,
+                Item& pool) {
+    std::set<std::string> distinct;
+    std::vector<std::string> entries;
+    for (const auto& queue : queues) {
+        const auto wait = waits.take(connection, queue);
+        distinct.insert(wait);
+        // A JSON string is a YAML one too.
+        const auto name = Json(queue).dump();
+        entries.push_back(wait.empty() ? name : fmt::format("{{name: {}, max_wait: {}}}", name, wait));
+    }
+    if (distinct.size() > 1) {
+        pool.items.push_back({"queues", fmt::format("[{}]", join(entries, ", "))});
+    } else if (distinct.size() == 1) {
+        pool.set_list("queues", queues);
+        if (!distinct.begin()->empty())
+            pool.set("max_wait", *distinct.begin());
+    }
+}
+
 void add_size(HorizonOptions& options, long queues, Item& pool, Draft& draft) {
     const auto balance = options.take("balance");
     const bool per_queue = balance == "auto" || balance == "simple";
@@ -72,7 +146,7 @@ void add_size(HorizonOptions& options, long queues, Item& pool, Draft& draft) {
     pool.set("max_workers", std::to_string(most));
 }
 
-void add_supervisor(HorizonOptions options, Item& pool, Draft& draft) {
+void add_supervisor(HorizonOptions options, HorizonWaits& waits, Item& pool, Draft& draft) {
     const auto connection = options.take("connection");
     if (trim(connection).empty() || connection[0] == '-')
         draft.note(options.name,
@@ -80,14 +154,14 @@ void add_supervisor(HorizonOptions options, Item& pool, Draft& draft) {
     else
         pool.set("connection", literal(connection));
     const auto queues = queue_names(options.take("queue"), options.name, draft);
-    if (!queues.empty())
-        pool.set_list("queues", queues);
+    add_queues(connection, queues, waits, pool);
     add_size(options, std::max(1L, std::ssize(queues)), pool, draft);
 
     if (!options.rest.contains("maxTries"))
         draft.note(options.name,
                    "sets no `tries`, so Horizon retried a failing job for ever; so does `tries: 0`");
     Variables work{{"tries", "0"}};
+    Variables spellings;
     for (const auto& [theirs, ours] : {std::pair{"timeout", "timeout"},
                                        {"maxTries", "tries"},
                                        {"backoff", "backoff"},
@@ -98,11 +172,13 @@ void add_supervisor(HorizonOptions options, Item& pool, Draft& draft) {
                                        {"maxTime", "max-time"}}) {
         if (options.rest.contains(theirs))
             work[ours] = options.take(theirs);
+        spellings[ours] = theirs;
     }
+    spellings["tries"] = "tries";
     // Horizon's published file spells these defaults out.
     std::erase_if(
         work, [](const auto& option) { return option.first.starts_with("max-") && option.second == "0"; });
-    add_work_options(work, pool, options.name, draft);
+    add_work_options(work, pool, options.name, draft, spellings);
     if (options.rest.contains("force") && lower(options.rest["force"]) == "false")
         draft.note(options.name,
                    "PHP takes the string 'false' for true, so Horizon forced this one; check `force`");
@@ -129,15 +205,17 @@ void add_supervisor(HorizonOptions options, Item& pool, Draft& draft) {
 
 } // namespace
 
-void add_supervisors(const Json& supervisors, Item& pools, Draft& draft) {
+void add_supervisors(const Json& supervisors, const Json& waits, Item& pools, Draft& draft) {
+    HorizonWaits limits(waits);
     std::set<std::string> names;
     for (const Json& supervisor : supervisors) {
         const std::string name = supervisor.at("name");
         if (supervisor.at("inherits_queues"))
             draft.note(name, "Horizon merges lists by position, so it also served the last queues of "
                              "`defaults`; check `queues`");
-        add_supervisor({name, supervisor.at("options")}, pools.map(unique_name(name, names)), draft);
+        add_supervisor({name, supervisor.at("options")}, limits, pools.map(unique_name(name, names)), draft);
     }
+    limits.add_notes(draft);
 }
 
 Draft import_horizon(const std::string& directory, const std::string& php, const std::string& environment) {
@@ -158,7 +236,7 @@ Draft import_horizon(const std::string& directory, const std::string& php, const
     draft.heading = fmt::format(
         "Imported from Horizon, for the environment `{}`.\nNext: drover check, then drover doctor.",
         printable(chosen));
-    add_supervisors(answer.at("supervisors"), newcomer.add_to(draft).map("pools"), draft);
+    add_supervisors(answer.at("supervisors"), answer.at("waits"), newcomer.add_to(draft).map("pools"), draft);
     if (const std::vector<std::string> others = answer.at("other_keys"); !others.empty())
         draft.note("config/horizon.php",
                    "the settings of Horizon itself are left out: " + join(others, ", "));

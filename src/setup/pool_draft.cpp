@@ -21,6 +21,7 @@ bool is_amount(std::string_view text, double most, bool fraction) {
 
 std::vector<std::string> queue_names(const std::string& list, const std::string& subject, Draft& draft) {
     std::vector<std::string> names;
+    bool dropped = false;
     for (const auto& written : split(list, ',')) {
         const auto name = unmarked(std::string(trim(written)));
         if (name.empty() || std::ranges::count(names, name) > 0)
@@ -29,6 +30,7 @@ std::vector<std::string> queue_names(const std::string& list, const std::string&
             draft.note(subject, fmt::format("the queue `{}` is left out: a name has up to 200 printable "
                                             "bytes, and `*` makes it a pattern",
                                             name.substr(0, 60)));
+            dropped = true;
             continue;
         }
         if (trim(written) != written)
@@ -39,10 +41,14 @@ std::vector<std::string> queue_names(const std::string& list, const std::string&
                     name));
         names.push_back(name);
     }
+    if (dropped && names.empty())
+        draft.note(subject, "no queue is left, so the pool serves its connection's default queue; set "
+                            "`queues`, or remove the pool");
     return names;
 }
 
-void add_work_options(const Variables& options, Item& pool, const std::string& subject, Draft& draft) {
+void add_work_options(const Variables& options, Item& pool, const std::string& subject, Draft& draft,
+                      const Variables& spellings) {
     constexpr double year = 365.0 * 86400;
     struct Mapping {
         std::string option;
@@ -73,10 +79,14 @@ void add_work_options(const Variables& options, Item& pool, const std::string& s
                 part += mapping.unit;
             part = unmarked(part);
         }
+        const auto shown = unmarked(value.substr(0, 60));
+        const auto written =
+            !spellings.contains(option)
+                ? fmt::format("--{}={}", option, shown)
+                : fmt::format("`{}` ({})", spellings.at(option), shown.empty() ? "null or empty" : shown);
         if (!usable)
-            draft.note(subject,
-                       fmt::format("--{}={} is left out: it is no number that Drover takes; set `{}`", option,
-                                   unmarked(value.substr(0, 60)), mapping.key));
+            draft.note(subject, fmt::format("{} is left out: it is no number that Drover takes; set `{}`",
+                                            written, mapping.key));
         else if (parts.size() > 1)
             pool.set_list(mapping.key, parts);
         else

@@ -45,15 +45,48 @@ void add_env(const Variables& env, const Variables& inherited, Item& owner) {
     }
 }
 
-/// As it was written, if our loader splits it the same way.
-void add_command(const Supervised& process, Item& program) {
+/// As it was written, if our loader splits it the same way. `app_php` is what a leading `php` would become.
+void add_command(Supervised process, const std::vector<std::string>& app_php, Item& program) {
+    std::string remark;
+    if (!app_php.empty() && app_php != std::vector<std::string>{"php"} && process.words.at(0) == "php") {
+        process.command.insert(0, "env ");
+        process.words.insert(process.words.begin(), "env");
+        remark = "without `env`, php would mean the app's `php`";
+    }
     auto one_line = process.command;
     std::ranges::replace(one_line, '\n', ' ');
     const auto ours = config::split_command(one_line, config::Quoting::posix);
     if (ours.words == process.words && !ours.shell_operator && !ours.unfinished)
-        program.set("command", unmarked(one_line));
+        program.set("command", unmarked(one_line), remark);
     else
-        program.set_list("command", all_unmarked(process.words));
+        program.set_list("command", all_unmarked(process.words), remark);
+}
+
+bool names_secret(const std::string& name) {
+    const auto word = lower(name);
+    return std::ranges::any_of(std::array{"pass", "_pw", "_pwd", "token", "key", "dsn", "auth", "salt"},
+                               [&](const char* end) { return word.ends_with(end); }) ||
+           std::ranges::any_of(std::array{"passw", "passphrase", "secret", "credential", "webhook"},
+                               [&](const char* part) { return word.find(part) != std::string::npos; });
+}
+
+/// A URL with a password, or with a token in place of the user.
+bool has_url_secret(const std::string& text) {
+    for (auto at = text.find("://"); at != std::string::npos; at = text.find("://", at + 1)) {
+        const auto authority = text.substr(at + 3, text.find_first_of("/ ", at + 3) - at - 3);
+        const auto end = authority.rfind('@');
+        if (end == std::string::npos)
+            continue;
+        const auto login = authority.substr(0, end);
+        const auto secret = login.substr(login.find(':') + 1);
+        if (!secret.empty() && !has_variable(secret))
+            return true;
+    }
+    return false;
+}
+
+bool is_secret_setting(const std::string& name, const std::string& value) {
+    return has_url_secret(value) || (names_secret(name) && !value.empty() && !has_variable(value));
 }
 
 /// Why a pool would not behave as this worker did; nothing if it would.
@@ -85,6 +118,7 @@ public:
             const auto obstacle = obstacle_to_pool(process, call);
             if (call && obstacle.empty()) {
                 add_pool(process, *call);
+                pools_priority_ = std::max(pools_priority_.value_or(process.priority), process.priority);
                 continue;
             }
             if (runs_worker(process.words))
@@ -96,6 +130,8 @@ public:
             programs.push_back(&process);
             priorities_.insert(process.priority);
         }
+        if (pools_priority_)
+            priorities_.insert(*pools_priority_);
         // After the pools, so that a program finds the app that they make.
         for (const auto* process : programs)
             add_program(*process);
@@ -124,10 +160,16 @@ private:
     /// Supervisor's files are often root's alone, while an app's user may have to read ours.
     void look_for_secrets(const Supervised& process) {
         for (const auto& [name, value] : process.env) {
-            const auto ends_name = [word = lower(name)](const char* end) { return word.ends_with(end); };
-            if (!value.empty() && !has_variable(value) &&
-                std::ranges::any_of(std::array{"pass", "password", "secret", "token", "key"}, ends_name))
+            if (is_secret_setting(name, value))
                 draft.note(name, "the file now holds its value; keep the file private, or move that to .env");
+        }
+        for (const auto& word : split(join(process.words, " "), ' ')) {
+            const auto equals = word.find('=');
+            if (has_url_secret(word) || (equals != std::string::npos &&
+                                         is_secret_setting(word.substr(0, equals), word.substr(equals + 1))))
+                draft.note(
+                    process.section,
+                    "its command seems to hold a secret, and so does the file now; keep the file private");
         }
     }
 
@@ -157,6 +199,11 @@ private:
         auto options = call.options;
         if (!call.arguments.empty() && !trim(call.arguments[0]).empty())
             pool.set("connection", unmarked(call.arguments[0]));
+        if (!call.arguments.empty() && has_variable(call.arguments[0]))
+            draft.note(process.section,
+                       fmt::format("`connection: {}` is a guess; if that holds options, or nothing, write "
+                                   "the pool's keys in its place",
+                                   unmarked(call.arguments[0])));
         const auto queues = queue_names(options["queue"], process.section, draft);
         if (!queues.empty())
             pool.set_list("queues", queues);
@@ -234,13 +281,24 @@ private:
                                     : apps_.emplace_back(ImportedApp{{home.directory, home.user, home.php}});
     }
 
+    /// Its rank, counted from the pools: workers stand at 0, and only a program below that outlasts their
+    /// jobs.
+    [[nodiscard]] long order_of(const Supervised& process) const {
+        const auto rank = [&](const auto& priority) {
+            return std::distance(priorities_.begin(), priorities_.find(priority));
+        };
+        if (pools_priority_)
+            return rank(process.priority) - rank(*pools_priority_);
+        return priorities_.size() > 1 ? rank(process.priority) + 1 : 0;
+    }
+
     void add_program(const Supervised& process) {
         const auto call = find_artisan_call(process.words, process.directory);
         ImportedApp* app = call ? &app_for_program(home_of(process, *call)) : nullptr;
         Item& program = app ? app->programs.map(unique_name(process.name, app->names))
                             : top_programs_.map(unique_name(process.name, top_names_));
         const Home home = app ? app->home : Home();
-        add_command(process, program);
+        add_command(process, home.php, program);
         if (process.count != "1")
             program.set("count", unmarked(process.count));
         if (process.first != "0")
@@ -251,10 +309,8 @@ private:
         if (process.user != home.user)
             program.set("user", unmarked(process.user));
         add_env(process.env, home.env, program);
-        if (priorities_.size() > 1)
-            program.set(
-                "order",
-                std::to_string(std::distance(priorities_.begin(), priorities_.find(process.priority)) + 1));
+        if (const long order = order_of(process); order != 0)
+            program.set("order", std::to_string(order), order < 0 ? "stops after the last job" : "");
         add_lifecycle(process, program);
         if (app && process.option("autorestart") == "false")
             program.set("restart_on_deploy", "false");
@@ -329,6 +385,8 @@ private:
     Item top_programs_{"programs"};
     std::set<std::string> top_names_;
     std::set<std::pair<long, long>> priorities_;
+    std::optional<std::pair<long, long>>
+        pools_priority_; ///< The highest, as any pool may need what is below it.
     std::set<std::string> variables_;
 };
 

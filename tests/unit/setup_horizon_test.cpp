@@ -9,7 +9,7 @@ namespace {
 
 class Horizon : public test::ConfigFiles {
 public:
-    config::Pool pool_for(Json options) {
+    config::Pool pool_for(Json options, const Json& waits = Json::object()) {
         options.emplace("connection", "redis");
         setup::Draft draft;
         auto& app = draft.root.map("apps").map("shop");
@@ -17,7 +17,7 @@ public:
         app.set("user", "nobody");
         app.set("php", "sh");
         const Json supervisor{{"name", "one"}, {"options", options}, {"inherits_queues", false}};
-        setup::add_supervisors(Json::array({supervisor}), app.map("pools"), draft);
+        setup::add_supervisors(Json::array({supervisor}), waits, app.map("pools"), draft);
         notes_ = join(draft.notes(), "\n");
         return good(draft.yaml()).apps.at(0).pools.at(0);
     }
@@ -97,4 +97,35 @@ TEST_CASE_FIXTURE(Horizon, "import horizon: surprises are kept, and noted") {
     pool_for({{"balanceCooldown", "3"}, {"colour", "red"}});
     CHECK(noted("balanceCooldown"));
     CHECK(noted("`colour` is left out"));
+}
+
+TEST_CASE_FIXTURE(Horizon, "import horizon: a pool that loses its only queue says what it serves") {
+    CHECK(pool_for({{"queue", "tenant-*"}}).queues.empty());
+    CHECK(noted("serves its connection's default queue"));
+    pool_for({{"queue", "tenant-*,mail"}});
+    CHECK_FALSE(noted("default queue"));
+}
+
+TEST_CASE_FIXTURE(Horizon, "import horizon: notes name settings, not flags") {
+    pool_for({{"maxTries", ""}, {"maxJobs", "many"}});
+    CHECK(noted("`tries` (null or empty) is left out"));
+    CHECK(noted("`maxJobs` (many) is left out"));
+    CHECK_FALSE(noted("--"));
+}
+
+TEST_CASE_FIXTURE(Horizon, "import horizon: waits become max_wait") {
+    CHECK(pool_for({{"queue", "a"}}, {{"redis:a", "60"}}).max_wait == 60);
+    CHECK(noted("became `max_wait`"));
+    CHECK(pool_for({{"queue", "a,b"}}, {{"redis:a,b", "30"}}).max_wait == 30);
+    CHECK_FALSE(noted("left out"));
+
+    const auto pool = pool_for(
+        {{"queue", "a,{b},c,d"}},
+        {{"redis:a", "5"}, {"redis:{b}", "90"}, {"redis:c", "0"}, {"redis:d", "soon"}, {"other:a", "1"}});
+    CHECK(pool.max_wait == 0);
+    CHECK(pool.queues == std::vector<config::Queue>{
+                             {.name = "a", .max_wait = 5}, {.name = "{b}", .max_wait = 90}, {"c"}, {"d"}});
+    CHECK(noted("`other:a` is left out"));
+    CHECK(noted("`redis:d` is left out"));
+    CHECK_FALSE(noted("redis:c"));
 }

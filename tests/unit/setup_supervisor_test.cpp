@@ -1,5 +1,7 @@
 // Supervisor's files, through the importer and then the loader.
 
+#include <algorithm>
+
 #include "config_files.hpp"
 #include "setup/supervisor.hpp"
 
@@ -165,6 +167,68 @@ TEST_CASE_FIXTURE(Import, "import supervisor: what shares a directory, user, PHP
     CHECK(apps[0].programs.at(0).name == "cron");
     CHECK(apps[1].launch.env == Env{{"A", "1"}});
     CHECK(noted("an app of its own"));
+}
+
+TEST_CASE_FIXTURE(Import, "import supervisor: a program below a pool outlasts its jobs") {
+    const auto orders = [&](const std::vector<int>& pools, const std::vector<int>& programs) {
+        std::string text;
+        for (const int each : pools)
+            text += "[program:w" + std::to_string(each) +
+                    "]\nuser=nobody\ncommand=@/php @/artisan queue:work\npriority=" + std::to_string(each) +
+                    "\n";
+        for (const int each : programs)
+            text += "[program:p" + std::to_string(each) +
+                    "]\ncommand=true\npriority=" + std::to_string(each) + "\n";
+        const auto config = imported(text);
+        std::vector<int> result;
+        for (const int each : programs)
+            result.push_back(
+                std::ranges::find(config.programs, "p" + std::to_string(each), &config::Program::name)
+                    ->order);
+        return result;
+    };
+    CHECK(orders({999}, {1}) == std::vector{-1});
+    CHECK(orders({999}, {1, 5, 999, 1000}) == std::vector{-2, -1, 0, 1});
+    CHECK(orders({5, 999}, {10}) == std::vector{-1});
+    CHECK(orders({5}, {10}) == std::vector{1});
+    CHECK(orders({}, {1}) == std::vector{0});
+}
+
+TEST_CASE_FIXTURE(Import, "import supervisor: a program does not get the workers' PHP") {
+    const std::string cron = "[program:cron]\nuser=nobody\ndirectory=@\ncommand=php artisan schedule:work";
+    CHECK(worker("@/php -d memory_limit=64M @/artisan queue:work", cron).programs.at(0).invocation.command ==
+          Words{"env", "php", "artisan", "schedule:work"});
+    CHECK(draft("[program:w]\nuser=nobody\ncommand=php @/artisan queue:work\n" + cron)
+              .yaml()
+              .find("command: php artisan") != std::string::npos);
+}
+
+TEST_CASE_FIXTURE(Import, "import supervisor: a secret is known by its name or its shape") {
+    const auto notes_for = [&](const std::string& lines) {
+        write("secrets.conf", "[program:p]\ncommand=true\n" + lines);
+        return join(setup::import_supervisor({root + "/secrets.conf"}).notes(), "\n");
+    };
+    for (const std::string lines :
+         {"environment=DATABASE_URL=\"mysql://u:hunter2@host/db\"", "environment=DB_PWD=hunter2",
+          "environment=SENTRY_DSN=hunter2", "environment=SECRET_KEY_BASE=hunter2",
+          "environment=A=\"https://hunter2@host\"", "command=env DB_PASSWORD=hunter2 true",
+          "command=true --password=hunter2", "command=true redis://:hunter2@host"}) {
+        const auto said = notes_for(lines);
+        CHECK_MESSAGE(said.find("keep the file private") != std::string::npos, lines);
+        CHECK(said.find("hunter2") == std::string::npos);
+    }
+    for (const std::string lines :
+         {"environment=APP_URL=\"https://host/@me\"", "environment=PWD=/srv",
+          "environment=A=\"mysql://u:%(ENV_P)s@host\"", "command=true --queue=secrets"})
+        CHECK_MESSAGE(notes_for(lines).find("private") == std::string::npos, lines);
+}
+
+TEST_CASE_FIXTURE(Import,
+                  "import supervisor: a variable as the argument is only guessed to be the connection") {
+    draft("[program:w]\ncommand=php @/artisan queue:work %(ENV_OPTIONS)s");
+    CHECK(noted("`connection: ${OPTIONS}` is a guess"));
+    draft("[program:w]\ncommand=php @/artisan queue:work redis --queue=%(ENV_Q)s");
+    CHECK_FALSE(noted("guess"));
 }
 
 TEST_CASE_FIXTURE(Import, "import supervisor: the dialect") {

@@ -37,7 +37,8 @@ final class HorizonPlan
             'environments' => $environments,
             'installed' => is_dir('vendor/laravel/horizon'),
             'supervisors' => $supervisors,
-            'other_keys' => array_values(array_diff($keys, ['defaults', 'env', 'environments'])),
+            'waits' => (object) array_map(static fn ($wait) => self::word($wait), (array) ($config['waits'] ?? [])),
+            'other_keys' => array_values(array_diff($keys, ['defaults', 'env', 'environments', 'waits'])),
         ];
     }
 
