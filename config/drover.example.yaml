@@ -3,6 +3,8 @@
 
 max_workers: 64              # jobs at once on this host, over all apps
 include: conf.d/*.yaml       # more apps
+# http: {listen: 127.0.0.1:9750}      # `drover dashboard` then prints the link
+# alerts: {webhook: "${SLACK_URL}"}
 
 apps:
   shop:

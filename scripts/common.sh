@@ -26,12 +26,14 @@ need() {
     "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# build NAME TARGETS [MESON OPTION...] builds into build/NAME.
+# build NAME TARGETS [MESON OPTION...] builds into build/NAME. With QUICK=1, a new one is made in a few large
+# parts, and not optimised.
 build() {
-    local directory=build/$1 targets
+    local directory=build/$1 targets quick=()
+    [[ -z ${QUICK:-} ]] || quick=(-Dunity=on -Dunity_size=30 -Doptimization=0)
     read -ra targets <<<"$2"
     shift 2
-    [[ -f $directory/build.ninja ]] || meson setup "$directory" -Dtests=true -Dwerror="${WERROR:-false}" "$@" >/dev/null
+    [[ -f $directory/build.ninja ]] || meson setup "$directory" -Dtests=true -Dwerror="${WERROR:-false}" "${quick[@]}" "$@" >/dev/null
     ninja -C "$directory" "${targets[@]}"
 }
 

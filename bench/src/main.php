@@ -4,7 +4,7 @@ declare(strict_types=1);
 
 namespace Drover\Bench;
 
-foreach (['Process', 'Site', 'Contender', 'Trials', 'Scale', 'Tenants', 'Report'] as $class) {
+foreach (['Process', 'Site', 'Contender', 'Trials', 'Scale', 'Tenants', 'Fleet', 'Report'] as $class) {
     require __DIR__ . "/$class.php";
 }
 // Through exit(), so that destructors end what was started.
@@ -49,6 +49,9 @@ if ($wanted('trials', 'scale')) {
 }
 if ($wanted('trials', 'tenants')) {
     Tenants::report();
+}
+if ($wanted('trials', 'fleet')) {
+    Fleet::report();
 }
 if ($options['only'] . $options['trials'] === '') {
     file_put_contents(dirname(__DIR__, 2) . '/docs/benchmark.svg', $report->chart());

@@ -6,7 +6,7 @@ declare(strict_types=1);
 
 require dirname(__DIR__, 2) . '/src/bridge/php/Channel.php';
 
-$socket = stream_socket_client('unix://' . getcwd() . '/drover.sock') ?: exit(1);
+$socket = stream_socket_client('unix://' . getcwd() . '/' . (getenv('SOCKET') ?: 'drover.sock')) ?: exit(1);
 $send = static fn (array $message): bool => (bool) fwrite($socket, Drover\Bridge\Channel::encode($message));
 $send(['command' => 'attach', 'target' => getenv('DROVER_WORKER')]);
 fgets($socket);

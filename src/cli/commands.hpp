@@ -39,6 +39,7 @@ int resume_run(int state);
 int take_over();
 int check(const Options& options, const std::string& release, const std::string& app);
 int status(const Options& options, const std::string& app, bool as_json);
+int fleet_status(const Options& options, const std::string& app, bool as_json);
 int logs(const Options& options, control::Request request, bool follow);
 int top(const Options& options, control::Request request, bool as_json);
 

@@ -99,6 +99,10 @@ int dispatch(int argc, char** argv) {
     command("resume", "End a pause", "TARGET", "APP or APP/POOL");
     command("upgrade", "Have the master execute its new binary, and keep the workers", "BINARY",
             "By default, the path that it was started by");
+    bool fleet = false;
+    for (const char* name : {"status", "restart", "pause", "resume"})
+        drover.get_subcommand(name)->add_flag("--fleet", fleet, "On every host of the app's fleet");
+    restart->get_option("--fleet")->excludes("--all")->excludes("--wait-drained");
     const auto run_setup = cli::add_setup_commands(drover, options);
     command("take-over", "")->group("");
     command(web::serve_command, "")->group("");
@@ -133,6 +137,11 @@ int dispatch(int argc, char** argv) {
         return cli::ask_store(options, request.command, query);
     if (request.command == "check")
         return cli::check(options, release, request.target);
+    if (fleet && request.command == "status")
+        return cli::fleet_status(options, request.target, as_json);
+    // A command of its own, which a master that knows no fleets refuses.
+    if (fleet)
+        request.command.insert(0, "fleet-");
     if (request.command == "status")
         return cli::status(options, request.target, as_json);
     if (request.command == "logs") {

@@ -43,7 +43,8 @@ void print_pool(const Json& app, const Json& pool) {
                           : cell(pool["min_workers"]) + ".." + cell(pool["max_workers"]);
     const Json& jobs = pool["jobs"];
     fmt::print("\n  {}/{}: {}, {} of {}{}, balance {}; jobs: {} done, {} released, {} failed\n",
-               cell(app["name"]), cell(pool["name"]), cell(pool["state"]),
+               cell(app["name"]), cell(pool["name"]),
+               cell(pool["state"]) + (pool["fleet_paused"] ? " by the fleet" : ""),
                count_of(std::ssize(pool["workers"]), "worker"), size, pool["scaled"] ? " (scaled)" : "",
                cell(pool["balance"]), cell(jobs["done"]), cell(jobs["released"]), cell(jobs["failed"]));
     for (const Json& problem : pool["problems"])
@@ -83,12 +84,29 @@ void print_app(const Json& app) {
         print_problem("  ", fmt::format("{} was refused {} ago: {}", cell(refused["release"]),
                                         format_duration(refused["seconds_ago"]),
                                         refused["error"].get<std::string>()));
+    if (app.contains("/fleet/problem"_json_pointer) && !app["fleet"]["problem"].is_null())
+        print_problem("  ", app["fleet"]["problem"]);
     for (const Json& pool : app["pools"])
         print_pool(app, pool);
     print_programs(app["programs"]);
 }
 
 } // namespace
+
+int fleet_status(const Options& options, const std::string& app, bool as_json) {
+    const auto reply = ask_master(options, {.command = "fleet-status", .target = app});
+    if (reply.status != control::done || as_json)
+        return report(reply);
+    const Json fleet = Json::parse(reply.text);
+    std::vector<Row> rows{{"HOST", "STATE", "WORKERS", "BUSY", "CONTACT", "DROVER", "RELEASE"}};
+    for (const Json& host : fleet["hosts"])
+        rows.push_back({cell(host["name"]) + (host["this_host"] ? " (this)" : ""), cell(host["state"]),
+                        cell(host["workers"]), cell(host["busy"]),
+                        duration_cell(host["last_contact_seconds"]) + " ago", cell(host["version"]),
+                        cell(host["release"])});
+    print_table(rows);
+    return control::done;
+}
 
 int status(const Options& options, const std::string& app, bool as_json) {
     const auto reply = ask_master(options, {.command = "status", .target = app});
@@ -99,6 +117,9 @@ int status(const Options& options, const std::string& app, bool as_json) {
                cell(status["state"]), format_duration(status["uptime_seconds"]));
     if (status["log_lines_dropped"] > 0)
         print_problem("", count_of(status["log_lines_dropped"], "line") + " of the log had to be dropped");
+    for (const Json& file : status["unwritable_logs"])
+        print_problem("",
+                      cell(file) + " cannot be written; its lines and the cause are on the master's output");
     if (!status["dashboard_problem"].is_null())
         print_problem("", "no dashboard: " + status["dashboard_problem"].get<std::string>());
     for (const Json& alert : status["alerts"])

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "config/common_keys.hpp"
+#include "config/fleet_reader.hpp"
 #include "config/pool_reader.hpp"
 #include "config/program_reader.hpp"
 #include "config/watch_reader.hpp"
@@ -72,7 +73,7 @@ const std::vector<std::string>& app_keys() {
         "directory",     "user",           "php",          "env",
         "share_opcache", "follow_symlink", "boot_timeout", "template_timeout",
         "defaults",      "pools",          "programs",     "log",
-        "alerts",        "prune"};
+        "alerts",        "prune",          "fleet"};
     return keys;
 }
 
@@ -101,6 +102,8 @@ App read_app(const std::string& name, const Field& field) {
         read_alerts(*f, app.alerts);
     if (const auto* f = section.find("prune"))
         read_prune(*f, app.prune);
+    if (const auto* f = section.find("fleet"))
+        read_fleet(*f, app.fleet);
 
     const auto* defaults = section.find("defaults");
     const Pool base = defaults ? read_pool_keys(*defaults, {}) : Pool{};
@@ -111,6 +114,9 @@ App read_app(const std::string& name, const Field& field) {
         auto& pool = app.pools.emplace_back(read_pool_keys(pool_field, base));
         pool.name = pool_name;
         check_pool(pool_field, pool);
+        const auto is_capped = [](const auto& each) { return each.fleet_max_workers > 0; };
+        if (!app.fleet.enabled && (is_capped(pool) || std::ranges::any_of(pool.queues, is_capped)))
+            pool_field.error("fleet_max_workers needs a fleet; set `fleet: true` for the app");
         // `defaults` are copied into each pool, which the document's own limit does not see.
         queues += 1 + pool.queues.size() + pool.work.args.size();
         if (queues > 20'000) {

@@ -59,6 +59,8 @@ void read_log(const Field& field, LogFile& into, LogFormat* format) {
     if (std::error_code unreadable;
         file && file->path(into.path) && std::filesystem::is_directory(into.path, unreadable))
         file->error(fmt::format("{} is a directory; name a file in it", into.path));
+    else if (file && into.path.starts_with("/dev/") && !into.path.starts_with("/dev/shm/"))
+        file->error("expected a plain file; without `file`, the log goes to standard output");
     if (const auto* f = section.find("max_size"))
         f->size(into.max_size);
     if (const auto* f = section.find("keep"))

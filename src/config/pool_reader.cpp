@@ -39,10 +39,13 @@ void read_bounds(const Section& section, PoolOrQueue& into) {
         f->duration(into.max_wait);
     if (const auto* f = section.find("max_backlog"))
         f->integer(into.max_backlog, 0, count_limit);
+    if (const auto* f = section.find("fleet_max_workers"))
+        f->integer(into.fleet_max_workers, 1, worker_limit);
 }
 
 std::optional<Queue> read_queue(const Field& field) {
-    const Section section(field, {"name", "weight", "min_workers", "max_workers", "max_wait", "max_backlog"});
+    const Section section(field, {"name", "weight", "min_workers", "max_workers", "max_wait", "max_backlog",
+                                  "fleet_max_workers"});
     Queue queue;
     read_bounds(section, queue);
     if (const auto* f = section.find("weight"))
@@ -197,11 +200,15 @@ void read_work_options(const Section& section, WorkOptions& work) {
 } // namespace
 
 const std::vector<std::string>& pool_keys() {
-    static const std::vector<std::string> keys{
-        "connection",  "queues",      "balance", "workers",     "min_workers", "max_workers",  "idle_timeout",
-        "max_jobs",    "max_time",    "memory",  "kill_memory", "timeout",     "tries",        "backoff",
-        "sleep",       "rest",        "force",   "nice",        "args",        "stop_timeout", "kill_grace",
-        "pop_timeout", "max_crashes", "poll",    "max_wait",    "max_backlog"};
+    static const std::vector<std::string> keys{"connection",   "queues",       "balance",
+                                               "workers",      "min_workers",  "max_workers",
+                                               "idle_timeout", "max_jobs",     "max_time",
+                                               "memory",       "kill_memory",  "timeout",
+                                               "tries",        "backoff",      "sleep",
+                                               "rest",         "force",        "nice",
+                                               "args",         "stop_timeout", "kill_grace",
+                                               "pop_timeout",  "max_crashes",  "poll",
+                                               "max_wait",     "max_backlog",  "fleet_max_workers"};
     return keys;
 }
 

@@ -54,25 +54,11 @@ void read_token(const Field* field, std::string& into) {
 
 } // namespace
 
-const std::vector<std::string>& http_keys() {
-    static const std::vector<std::string> keys{"listen", "token", "metrics_token", "hosts", "user"};
-    return keys;
-}
-
-const std::vector<std::string>& alerts_keys() {
-    static const std::vector<std::string> keys{"webhook", "command", "min_failures"};
-    return keys;
-}
-
-const std::vector<std::string>& prune_keys() {
-    static const std::vector<std::string> keys{"failed", "batches"};
-    return keys;
-}
-
 void read_http(const Field& field, Http& into) {
     if (!is_map(field, "{listen: 127.0.0.1:9750}"))
         return;
-    const Section section(field, http_keys(), {{"port", "did you mean `listen`?"}});
+    const Section section(field, {"listen", "token", "metrics_token", "hosts", "user"},
+                          {{"port", "did you mean `listen`?"}});
     if (const auto* f = section.find("listen"))
         read_listen(*f, into);
     else
@@ -95,7 +81,7 @@ void read_http(const Field& field, Http& into) {
 void read_alerts(const Field& field, Alerts& into) {
     if (!is_map(field, "{webhook: URL}"))
         return;
-    const Section section(field, alerts_keys(),
+    const Section section(field, {"webhook", "command", "min_failures"},
                           {{"slack", "did you mean `webhook`?"},
                            {"max_wait", "it belongs to a pool or a queue"},
                            {"max_backlog", "it belongs to a pool or a queue"}});
@@ -116,7 +102,7 @@ void read_alerts(const Field& field, Alerts& into) {
 void read_prune(const Field& field, Prune& into) {
     if (!is_map(field, "{failed: 7d, batches: 2d}"))
         return;
-    const Section section(field, prune_keys());
+    const Section section(field, {"failed", "batches"});
     for (const auto& [key, age] : {std::pair{"failed", &into.failed}, {"batches", &into.batches}}) {
         if (const auto* f = section.find(key); f && f->duration(*age) && std::fmod(*age, 3600) != 0)
             f->error("Laravel prunes by whole hours; write it as 48h or 7d");

@@ -7,10 +7,6 @@
 
 namespace drover::config {
 
-const std::vector<std::string>& http_keys();
-const std::vector<std::string>& alerts_keys();
-const std::vector<std::string>& prune_keys();
-
 void read_http(const Field& field, Http& into);
 void read_alerts(const Field& field, Alerts& into);
 void read_prune(const Field& field, Prune& into);

@@ -41,12 +41,25 @@ void Commands::ask(Asker asker, const control::Request& request) {
                               asker.answer);
             return context_.plan_now();
         }
+        if (request.command.starts_with("fleet-"))
+            return ask_fleet(asker, request);
         auto check = dispatch(asker.uid, request);
         waiters_.emplace_back(std::move(asker), std::move(check));
         context_.plan_now();
     } catch (const Refusal& refusal) {
         asker.answer({refusal.status, refusal.what()});
     }
+}
+
+void Commands::ask_fleet(const Asker& asker, const control::Request& request) {
+    const auto verb = request.command.substr(request.command.find('-') + 1);
+    if (verb != "status" && verb != "restart" &&
+        (!is_admin(asker.uid) || (verb != "pause" && verb != "resume")))
+        throw Refusal(control::failed, "permission denied: an app's user may only deploy it, and look at it");
+    if (verb != "status" && context_.host.stopping)
+        throw Refusal(control::failed, "the master is stopping");
+    parts_.fleets.ask(verb, find_target(context_.host, asker.uid, request.target), asker.answer);
+    context_.plan_now();
 }
 
 void Commands::answer_waiters() {
@@ -130,7 +143,7 @@ Commands::Check Commands::restart(uid_t uid, const control::Request& request) {
 
 policy::Changes Commands::configure(const config::Config& config) {
     auto changes = policy::configure(context_.host, config, os::resolve);
-    std::ranges::copy(policy::configure_programs(parts_.programs.state, config),
+    std::ranges::copy(policy::configure_programs(parts_.programs.state, context_.host, config),
                       std::back_inserter(changes.lines));
     const auto log = telemetry::Log::Settings::of(config);
     if (log != context_.log.settings())
@@ -234,6 +247,11 @@ Commands::Check Commands::pause(const Target& target, bool paused) {
     Reply reply{control::done,
                 target.name() +
                     (paused ? ": paused; running jobs finish, and no new one starts" : ": resumed")};
+    if (!paused && std::ranges::any_of(target.app->pools, [&](const auto& entry) {
+            return entry.second.fleet.paused && (!target.pool || target.pool == &entry.second);
+        }))
+        reply = {control::failed,
+                 reply.text + " on this host, but the fleet's pause stays until `drover resume --fleet`"};
     try {
         parts_.pauses.save();
     } catch (const std::system_error& error) {

@@ -43,6 +43,7 @@ private:
     Check stop(bool now);
     Check scale(const Target& target, int min_workers, int max_workers);
     Check pause(const Target& target, bool paused);
+    void ask_fleet(const Asker& asker, const control::Request& request);
     Check steer_program(uid_t uid, const control::Request& request);
 
     /// Nothing if the command is of another kind.

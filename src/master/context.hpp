@@ -69,6 +69,8 @@ struct Context {
             event.at = os::unix_time();
             if (event.topic != telemetry::Topic::none || event.level >= Level::warning)
                 figures.note(event);
+            if (event.topic == telemetry::Topic::deploy)
+                log.reopen(); // a path may lead through the release
             log.write(std::move(event));
         }
     }

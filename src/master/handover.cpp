@@ -70,7 +70,7 @@ FIELDS(Figures, pools, queues, classes, totals, recent, timeline)
 
 namespace policy {
 FIELDS(Job, id, name, queue, attempt, timeout, interruptible, started, due, wait)
-FIELDS(Lease, wanted, held, granted, unused_since)
+FIELDS(Lease, wanted, held, granted, unused_since, needed_at)
 FIELDS(FleetShare, hosts, paused, awaited, slots, demand)
 FIELDS(Scaling, from, to, at)
 FIELDS(Alert, kind, app, subject, text, since, last_true, usual_share)
@@ -90,7 +90,7 @@ FIELDS(Refusal, generation, directory, error, at, retry)
 FIELDS(App, config, removed, pools, last_generation, current, candidate, next, refusal, stamp_known, stamps)
 FIELDS(Host, max_workers, last_worker, apps)
 FIELDS(Instance, running, pid, since, outdated, stop_sent, finished, starts, failures, retry_at, last_exit)
-FIELDS(Program, config, app, wanted, removed, generation, instances)
+FIELDS(Program, config, app, wanted, removed, generation, instances, pending)
 } // namespace policy
 
 namespace bridge {
@@ -104,11 +104,13 @@ FIELDS(WorkerFacts, token, user, release, process, is_child, template_token, cgr
        broker, reservation, pop_error, own_reason, last_words, why_killed, subprocesses)
 FIELDS(Brokers::Known, broker, configured, generation)
 FIELDS(Handover::Worker, app, pool, id, facts, channel, unread, unfinished_line, output)
+FIELDS(FleetFacts, id, address, prefix, pauses, awaited, joined_at, heard_at, restart_seen,
+       restart_generation, restart_done, restart_status, restart_text)
 FIELDS(ProgramFacts, program, instance, token, release, process, is_child, wait_status, killed)
 FIELDS(Handover::ProgramProcess, facts, output, unfinished_line)
 FIELDS(Handover, settings, host, workers, brokers, shared_outputs, paused, version, lock, listener, caller,
        old_binary, log, programs, program_processes, figures, alert_settings, alerts, http, http_token,
-       http_listener)
+       http_listener, fleets)
 
 namespace {
 constexpr int format = 1;

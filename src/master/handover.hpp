@@ -54,6 +54,7 @@ struct Handover {
     config::Http http;
     std::string http_token;
     int http_listener = -1;
+    std::map<std::string, FleetFacts> fleets;
 
     [[nodiscard]] std::vector<int> descriptors() const;
 };

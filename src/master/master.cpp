@@ -74,6 +74,7 @@ Master::Master(const Handover& handover)
     context_.host = handover.host;
     context_.log.configure(handover.log);
     context_.figures = handover.figures;
+    parts_.fleets.restore(handover.fleets);
     parts_.monitor.settings = handover.alert_settings;
     parts_.monitor.alerts = handover.alerts;
     parts_.dashboard.own_token = handover.http_token;
@@ -181,6 +182,7 @@ void Master::tick() {
         for (auto& [name, app] : host.apps)
             follow_symlink(app, now);
     }
+    parts_.fleets.prepare(now);
     const Seconds planning_began = os::now();
     const int boots_at_once = upgrade_ && upgrade_->holds_starts() ? 0 : cores_;
     const auto orders = policy::plan(host, {boots_at_once, [this] { return context_.machine.free_memory(); }},
@@ -191,6 +193,7 @@ void Master::tick() {
     parts_.crew.carry_out(orders);
     parts_.programs.review(now);
     context_.write_events();
+    parts_.fleets.review(now);
     parts_.monitor.review(now);
     parts_.clerks.review(now);
     commands_.answer_waiters();
@@ -210,8 +213,9 @@ void Master::tick() {
 
 void Master::finish_stopping(Seconds now) {
     empty_since_ = empty_since_.value_or(now);
-    const bool is_sending =
-        parts_.brokers.is_handing_back(now, hand_back_patience) || parts_.monitor.is_sending();
+    const bool is_sending = !parts_.fleets.leave() ||
+                            parts_.brokers.is_handing_back(now, hand_back_patience) ||
+                            parts_.monitor.is_sending();
     if ((is_sending && now - *empty_since_ < hand_back_patience) || !parts_.brokers.close() ||
         !parts_.crew.clear_up(now))
         return plan_within(0.005);

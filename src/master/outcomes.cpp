@@ -100,7 +100,7 @@ Outcome change_outcome(const policy::Host& host, const std::vector<std::string>&
 bool is_paused(const policy::Host& host, const std::vector<std::string>& pools) {
     return std::ranges::all_of(pools, [&](const auto& name) {
         const policy::Pool* pool = find_pool(host, name);
-        return !pool || !pool->paused || std::ranges::all_of(pool->workers, [](const auto& entry) {
+        return !pool || !pool->is_paused() || std::ranges::all_of(pool->workers, [](const auto& entry) {
             return !entry.second.holds_slot() || policy::takes_no_more_jobs(entry.second);
         });
     });

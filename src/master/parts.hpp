@@ -3,6 +3,7 @@
 #include "master/clerks.hpp"
 #include "master/crew.hpp"
 #include "master/dashboard.hpp"
+#include "master/fleets.hpp"
 #include "master/monitor.hpp"
 #include "master/pauses.hpp"
 #include "master/programs.hpp"
@@ -21,6 +22,7 @@ struct Parts {
     Programs programs{context};
     Monitor monitor{context, brokers, programs.state};
     Clerks clerks{context};
+    Fleets fleets{context, brokers};
     Dashboard dashboard;
 };
 

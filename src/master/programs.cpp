@@ -8,6 +8,7 @@
 
 #include "bridge/command.hpp"
 #include "os/clock.hpp"
+#include "os/files.hpp"
 
 namespace drover::master {
 namespace {
@@ -81,12 +82,18 @@ void Programs::review(Seconds now) {
 void Programs::start(const policy::ProgramOrder& order) {
     policy::Program& program = state.at(order.program);
     const auto app = context_.host.apps.find(program.app);
+    // No worker proves a release or sees `queue:restart` for it, so each start takes the release that is
+    // live.
+    if (app != context_.host.apps.end() && app->second.pools.empty())
+        app->second.current.launch.directory = os::resolve(app->second.config.launch.directory);
     const auto* launch = app == context_.host.apps.end() ? nullptr : &app->second.current.launch;
     ProgramFacts facts{order.program, order.instance, make_token(), launch ? launch->directory : ""};
     try {
         auto [ours, theirs] = make_output_pipe();
         auto command = command_of(program.config, order.instance, launch, facts.token);
         command.output = theirs.get();
+        // With a reader of its own, it can still print while it stops for a master that has died.
+        command.extra = ours.get();
         // Only the pipe's owner can open /dev/stdout.
         if (command.user->uid != geteuid())
             os::check(fchown(theirs.get(), command.user->uid, command.user->gid), "create its output");
@@ -140,8 +147,11 @@ void Programs::adopt_survivors() {
         if (is_new)
             entry->second = {.config = {.name = roster.pool}, .app = roster.app, .removed = true};
         auto& instances = entry->second.instances;
-        const int number = static_cast<int>(instances.size());
-        instances[number] = {.running = true, .since = os::now(), .outdated = true};
+        const int number = -1 - static_cast<int>(instances.size());
+        instances[number] = {.running = true, .since = os::now()};
+        // Its master's death has signalled it, but not its children.
+        if (!entry->second.config.stop_group)
+            instances[number].stop_sent = os::now();
         adopt({name, number, roster.token, roster.release, process, false}, {});
     }
 }

@@ -82,25 +82,29 @@ private:
                             : pool.depth == policy::Depth::unknown ? "unknown"
                             : link && link->source().is_tracking() ? "tracking"
                                                                    : "polling";
-        Json result{{"name", name.second},
-                    {"state", pool.removed             ? "removed"
-                              : pool.is_paused()       ? "paused"
-                              : pool.boot_failures > 0 ? "failing"
-                                                       : "running"},
-                    {"balance", name_of(pool.config.balance)},
-                    {"min_workers", pool.config.min_workers},
-                    {"max_workers", pool.config.max_workers},
-                    {"scaled", pool.scaled},
-                    {"wanted_workers", pool.size},
-                    {"connection", or_null(broker.connection)},
-                    {"driver", or_null(broker.driver)},
-                    {"depth", depth},
-                    {"maintenance", pool.maintenance},
-                    {"boot_failures", pool.boot_failures},
-                    {"jobs", {{"done", 0}, {"released", 0}, {"failed", 0}}},
-                    {"exits", pool.exits},
-                    {"problems", problems(pool, link ? link->problem(name) : "")},
-                    {"queues", queues(pool)}};
+        Json result{
+            {"name", name.second},
+            {"state", pool.removed             ? "removed"
+                      : pool.is_paused()       ? "paused"
+                      : pool.boot_failures > 0 ? "failing"
+                                               : "running"},
+            {"balance", name_of(pool.config.balance)},
+            {"min_workers", pool.config.min_workers},
+            {"max_workers", pool.config.max_workers},
+            {"scaled", pool.scaled},
+            {"wanted_workers", pool.size},
+            {"connection", or_null(broker.connection)},
+            {"driver", or_null(broker.driver)},
+            {"depth", depth},
+            {"maintenance", pool.maintenance},
+            {"fleet_hosts", pool.fleet.hosts},
+            {"fleet_paused", pool.fleet.paused},
+            {"fleet_leases", pool.config.fleet_max_workers > 0 ? Json(pool.fleet.slots.granted) : Json()},
+            {"boot_failures", pool.boot_failures},
+            {"jobs", {{"done", 0}, {"released", 0}, {"failed", 0}}},
+            {"exits", pool.exits},
+            {"problems", problems(pool, link ? link->problem(name) : "")},
+            {"queues", queues(pool)}};
         result["jobs"].update(Json(pool.outcomes));
         Json& workers = result["workers"] = Json::array();
         for (const auto& entry : pool.workers)
@@ -223,9 +227,14 @@ std::string status_json(const Parts& from, const std::vector<policy::App*>& apps
                 {"log_lines_dropped", context.log.dropped()},
                 {"apps", Json::array()}};
     const Report report(from.crew, from.brokers);
-    for (const policy::App* app : apps)
-        status["apps"].emplace_back(report.app(*app))["programs"] =
-            programs_of(from.programs.state, app->config.name);
+    for (const policy::App* app : apps) {
+        Json& entry = status["apps"].emplace_back(report.app(*app));
+        entry["programs"] = programs_of(from.programs.state, app->config.name);
+        entry["fleet"] = app->config.fleet.enabled
+                             ? Json{{"problem", or_null(from.fleets.problem(app->config.name))}}
+                             : Json();
+    }
+    status["unwritable_logs"] = whole_host ? context.log.unwritable() : std::vector<std::string>();
     status["host"] = os::host_name();
     status["dashboard_problem"] = or_null(whole_host ? from.dashboard.problem() : "");
     Json& alerts = status["alerts"] = Json::array();

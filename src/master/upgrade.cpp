@@ -74,6 +74,7 @@ Handover Upgrade::pack() const {
     handover.http = parts_.dashboard.settings();
     handover.http_token = parts_.dashboard.own_token;
     handover.http_listener = parts_.dashboard.listener();
+    handover.fleets = parts_.fleets.facts();
     handover.programs = parts_.programs.state;
     for (const auto& [place, running] : parts_.programs.running())
         handover.program_processes.push_back(
@@ -111,7 +112,7 @@ bool Upgrade::holds_starts() const {
 std::string Upgrade::obstacle(Seconds now) const {
     if (parts_.monitor.is_sending() && now - began_ < patience / 4)
         return "an alert is being sent";
-    if (is_deploying() || commands_.has_waiters() || parts_.clerks.is_writing())
+    if (is_deploying() || commands_.has_waiters() || parts_.clerks.is_writing() || parts_.fleets.is_busy())
         return "a deploy or another command is still under way";
     if (parts_.crew.is_changing())
         return "workers are still booting or ending";

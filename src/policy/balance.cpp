@@ -27,9 +27,20 @@ int waiting_in(const Pool& pool, const Lane& lane, const LaneCensus& census, Sec
     return just_empty ? 0 : 1;
 }
 
+/// The most slots that the lane may hold at present.
+int most_of(const Lane& lane) {
+    return lane.config.fleet_max_workers > 0 ? std::min(lane.config.max_workers, lane.lease.granted)
+                                             : lane.config.max_workers;
+}
+
+/// A worker in maintenance mode serves nothing, and another host may not be in it.
+int in_use(const Pool& pool, const Census& census, int held) {
+    return pool.maintenance ? 0 : held + census.booting;
+}
+
 Claim claim_of(const Pool& pool, const Lane& lane, const LaneCensus& census, Seconds now) {
     return {lane.config.weight, std::max(lane.config.min_workers, is_blind(pool, lane) ? 1 : 0),
-            is_dormant(lane, now) ? 0 : std::max(0, lane.config.max_workers - census.leaving),
+            is_dormant(lane, now) ? 0 : std::max(0, most_of(lane) - census.leaving),
             census.running + waiting_in(pool, lane, census, now), lane.turn.rank(now, turn_length(lane))};
 }
 
@@ -61,6 +72,9 @@ public:
                 admit(*worker);
         }
         recall_for_others();
+        // All come back to the gate, where as many as the fleet allows are let in again.
+        for (Worker* worker : census_.slots > leased_slots() ? usable_ : std::vector<Worker*>())
+            orders_.recall(*worker);
         wake();
     }
 
@@ -71,8 +85,15 @@ private:
                 (!worker.stale || (!app_.candidate && worker.generation == app_.current.id)));
     }
 
+    [[nodiscard]] int leased_slots() const {
+        return pool_.fleet.awaited                  ? 0
+               : pool_.config.fleet_max_workers > 0 ? pool_.fleet.slots.granted
+                                                    : config::worker_limit;
+    }
+
     [[nodiscard]] int free_slots() const {
-        return std::max(0, std::min(host_slots_, pool_.config.max_workers - census_.slots));
+        return std::max(
+            0, std::min(host_slots_, std::min(pool_.config.max_workers, leased_slots()) - census_.slots));
     }
 
     void set_targets() {
@@ -191,13 +212,24 @@ Need measure_need(const Pool& pool, const Census& census, Seconds now) {
     std::int64_t for_work = census.strays;
     std::int64_t with_minimums = census.strays;
     std::int64_t room = census.strays;
+    std::int64_t more = 0;
+    std::int64_t busy = 0;
+    std::int64_t own_share =
+        pool.fleet.hosts == 1
+            ? INT64_MAX
+            : std::max<std::int64_t>(pool.fleet.demand.granted, pool.waiting() / pool.fleet.hosts);
     for (std::size_t i = 0; i < pool.lanes.size(); ++i) {
         const Lane& lane = pool.lanes[i];
         const Claim claim = claim_of(pool, lane, census.lanes[i], now);
-        const int demand =
-            std::min(reachable_demand(pool, lane, census.lanes[i], claim), lane.config.max_workers);
+        std::int64_t demand = std::min(reachable_demand(pool, lane, census.lanes[i], claim), most_of(lane));
+        const auto for_waiting =
+            is_blind(pool, lane) ? 0 : std::max<std::int64_t>(0, demand - census.lanes[i].running);
+        more += for_waiting;
+        busy += census.lanes[i].running;
+        demand -= std::max<std::int64_t>(0, for_waiting - own_share);
+        own_share -= std::min(own_share, for_waiting);
         for_work += demand;
-        with_minimums += std::max(demand, claim.min);
+        with_minimums += std::max<std::int64_t>(demand, claim.min);
         room += lane.config.max_workers;
     }
     // Only a worker sees one of Laravel's switches go off again, so one that has no job is kept for that.
@@ -212,7 +244,41 @@ Need measure_need(const Pool& pool, const Census& census, Seconds now) {
     const std::int64_t most = std::min<std::int64_t>(config.max_workers, room);
     const int floor = config.balance == config::Balance::simple ? config.max_workers : config.min_workers;
     return {static_cast<int>(std::min(for_work, most)),
-            static_cast<int>(std::min(std::max<std::int64_t>(with_minimums, floor), most))};
+            static_cast<int>(std::min(std::max<std::int64_t>(with_minimums, floor), most)),
+            static_cast<int>(std::clamp<std::int64_t>(most - busy, 0, more))};
+}
+
+void want_queue_leases(Pool& pool, const Census& census, int slots, Seconds now) {
+    if (std::ranges::none_of(pool.lanes, [](const Lane& lane) { return lane.config.fleet_max_workers > 0; }))
+        return;
+    // What each would get of the pool's slots if the fleet granted all, so that no lease is taken in vain.
+    std::vector<Claim> claims;
+    for (std::size_t i = 0; i < pool.lanes.size(); ++i) {
+        const Lane& lane = pool.lanes[i];
+        Claim& claim = claims.emplace_back(claim_of(pool, lane, census.lanes[i], now));
+        if (lane.config.fleet_max_workers > 0)
+            claim.max = std::min(lane.config.max_workers, lane.config.fleet_max_workers);
+        // Only an admitted worker sees one of Laravel's switches go off.
+        if (const auto queue = pool.queues.find(lane.config.name);
+            queue != pool.queues.end() && pool.holds_back(queue->second))
+            claim.min = std::max(claim.min, 1);
+    }
+    const auto targets = share(claims, slots);
+    for (std::size_t i = 0; i < pool.lanes.size(); ++i) {
+        const int held = census.lanes[i].admitted + census.lanes[i].leaving;
+        if (const int cap = pool.lanes[i].config.fleet_max_workers; cap > 0)
+            pool.lanes[i].lease.want(std::min(cap, targets[i] + census.lanes[i].leaving), held,
+                                     in_use(pool, census, held), now);
+    }
+}
+
+int lease_slots(Pool& pool, const Census& census, int size, Seconds now) {
+    const int usable = pool.boot_failures > 0 ? std::min(size, census.ready()) : size;
+    pool.fleet.slots.want(std::min(pool.config.fleet_max_workers, usable + census.slots - census.admitted),
+                          census.slots, in_use(pool, census, census.slots), now);
+    // The minimum stands by without a lease, and so does the worker that has to find the broker.
+    return std::min(size, std::max({pool.fleet.slots.granted, pool.config.min_workers,
+                                    pool.depth == Depth::pending ? 1 : 0}));
 }
 
 void assign_workers(const App& app, Pool& pool, Orders& orders, int& host_slots, Seconds now) {

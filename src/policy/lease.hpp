@@ -10,6 +10,10 @@ struct Lease {
     int held = 0; ///< In use, whatever is granted.
     int granted = 0;
     Seconds unused_since = long_ago;
+    Seconds needed_at = long_ago;
+
+    /// `in_use` is what is held, or will be once a worker has booted.
+    void want(int slots, int now_held, int in_use, Seconds now);
 };
 
 /// What its fleet leaves to a pool. The defaults are those of a pool that has none.

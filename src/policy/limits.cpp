@@ -57,7 +57,7 @@ Reason has_no_place(const Host& host, const App& app, const Pool& pool, const Wo
         return Reason::reload;
     if (worker.generation > app.current.id)
         return app.candidate && app.candidate->id == worker.generation ? Reason::none : Reason::deploy;
-    if (pool.paused)
+    if (pool.is_paused())
         return Reason::pause;
     return worker.phase == Phase::booting ? worker.outgoing : Reason::none;
 }

@@ -106,7 +106,7 @@ private:
     }
 
     [[nodiscard]] bool is_serving(const Pool& pool) const {
-        return !host_.stopping && !pool.removed && !pool.paused;
+        return !host_.stopping && !pool.removed && !pool.is_paused();
     }
 
     void set_sizes() {
@@ -116,8 +116,15 @@ private:
         bool work_waits = false;
         for (Seat& seat : seats_) {
             Pool& pool = seat.pool;
-            const int most = is_serving(pool) ? pool.config.max_workers : 0;
+            const int cap = pool.config.fleet_max_workers;
+            const int most = !is_serving(pool) ? 0
+                             : cap > 0         ? std::min(cap, pool.config.max_workers)
+                                               : pool.config.max_workers;
+            want_queue_leases(pool, seat.census, most, now_);
             Need need = measure_need(pool, seat.census, now_);
+            pool.fleet.demand.held = seat.census.booting;
+            pool.fleet.demand.wanted =
+                pool.boot_failures > 0 || pool.short_of_memory ? 0 : std::min(need.more, most);
             // Workers that could not be replaced are kept, needed or not.
             const bool irreplaceable = pool.boot_failures > 0 || seat.app.candidate;
             const int peak = recent_peak(pool, need.at_least, now_);
@@ -162,6 +169,8 @@ private:
 
     void resize(Seat& seat, int size) {
         Pool& pool = seat.pool;
+        if (pool.config.fleet_max_workers > 0)
+            size = lease_slots(pool, seat.census, size, now_);
         const int present = std::max(1, std::min(pool.size, seat.census.ready() + seat.census.booting));
         const bool was_short = std::exchange(pool.short_of_memory, size > present && lacks_memory(seat));
         if (pool.short_of_memory) {

@@ -16,7 +16,7 @@ namespace {
 constexpr Seconds steady_run = 10;
 
 bool has_place(const Program& program, int number) {
-    return program.wanted && !program.removed && number < program.config.count;
+    return program.wanted && !program.removed && number >= 0 && number < program.config.count;
 }
 
 bool is_up(const Program& program, Seconds now) {
@@ -27,43 +27,80 @@ bool is_up(const Program& program, Seconds now) {
     });
 }
 
-std::string configure_program(Program& program, const config::Program& config, bool is_new) {
+/// Whether its app's user and variables, which a program inherits, are still to be proved by a deploy.
+bool awaits_deploy(const Program& program, const Host& host) {
+    const auto app = host.apps.find(program.app);
+    if (app == host.apps.end())
+        return false;
+    auto launch = app->second.config.launch;
+    launch.directory = app->second.current.launch.directory;
+    return launch != app->second.current.launch;
+}
+
+std::string configure_program(Program& program, const Host& host, const config::Program& config,
+                              bool is_new) {
     const auto before = std::exchange(program.config, config);
+    program.pending.reset();
     if (std::exchange(program.removed, false) || is_new) {
         program.wanted = false;
         if (config.autostart)
             start_program(program, true);
         return "added";
     }
+    if ((config.autostart && !before.autostart) || (program.wanted && config.restart != before.restart))
+        start_program(program, false);
     if (before.invocation != config.invocation) {
-        if (program.wanted)
-            start_program(program, true);
-        return "changed, so its processes are replaced";
+        program.pending = std::exchange(program.config.invocation, before.invocation);
+        return awaits_deploy(program, host) ? "changed, so it is replaced once the deploy has gone through"
+                                            : "changed, so its processes are replaced";
     }
     return before.count != config.count ? fmt::format("count {} -> {}", before.count, config.count)
            : before != config           ? "settings changed"
                                         : "";
 }
 
-void follow_deploy(Program& program, const Host& host) {
+void follow_changes(Program& program, const Host& host) {
+    if (program.pending && !awaits_deploy(program, host)) {
+        program.config.invocation = *program.pending;
+        program.pending.reset();
+        if (program.wanted)
+            start_program(program, true);
+    }
     const auto app = host.apps.find(program.app);
-    if (app == host.apps.end())
+    const int before = std::exchange(program.generation, app == host.apps.end() ? 0 : app->second.current.id);
+    if (before == 0 || before == program.generation || !program.config.restart_on_deploy)
         return;
-    const int before = std::exchange(program.generation, app->second.current.id);
-    if (before != 0 && before != program.generation && program.wanted && program.config.restart_on_deploy)
-        start_program(program, true);
+    // One that has finished its work stays so.
+    for (auto& [number, instance] : program.instances) {
+        instance.outdated = instance.running;
+        instance.retry_at = long_ago;
+    }
+}
+
+bool is_running(const Program& program) {
+    return std::ranges::any_of(program.instances, [](const auto& entry) { return entry.second.running; });
+}
+
+/// An earlier master's process of it, or itself under the name that it had before a reload.
+bool has_predecessor(const Program& program, const Programs& programs) {
+    return program.instances.begin()->first < 0 || std::ranges::any_of(programs, [&](const auto& entry) {
+               const auto& command = entry.second.config.invocation.command;
+               return entry.second.removed && is_running(entry.second) &&
+                      (command.empty() || command == program.config.invocation.command);
+           });
 }
 
 } // namespace
 
-std::vector<std::string> configure_programs(Programs& programs, const config::Config& config) {
+std::vector<std::string> configure_programs(Programs& programs, const Host& host,
+                                            const config::Config& config) {
     std::vector<std::string> lines;
     std::set<std::string> named;
     const auto take = [&](const std::string& app, const config::Program& each) {
         const auto name = *named.insert(app.empty() ? each.name : app + "/" + each.name).first;
         const auto [entry, is_new] = programs.try_emplace(name);
         entry->second.app = app;
-        if (const auto change = configure_program(entry->second, each, is_new); !change.empty())
+        if (const auto change = configure_program(entry->second, host, each, is_new); !change.empty())
             lines.push_back(name + ": " + change);
     };
     for (const auto& each : config.programs)
@@ -94,15 +131,16 @@ std::vector<ProgramOrder> plan_programs(Programs& programs, const Host& host, Se
     int lowest_not_up = INT_MAX;
     int highest_running = INT_MIN;
     for (auto& [name, program] : programs) {
-        follow_deploy(program, host);
+        follow_changes(program, host);
         const int count = program.removed ? 0 : program.config.count;
-        std::erase_if(program.instances,
-                      [&](const auto& entry) { return entry.first >= count && !entry.second.running; });
+        std::erase_if(program.instances, [&](const auto& entry) {
+            return (entry.first < 0 || entry.first >= count) && !entry.second.running;
+        });
         for (int number = 0; number < count; ++number)
             program.instances[number];
         if (!is_up(program, now))
             lowest_not_up = std::min(lowest_not_up, program.config.order);
-        if (std::ranges::any_of(program.instances, [](const auto& entry) { return entry.second.running; }))
+        if (is_running(program))
             highest_running = std::max(highest_running, program.config.order);
     }
     std::erase_if(programs,
@@ -120,7 +158,8 @@ std::vector<ProgramOrder> plan_programs(Programs& programs, const Host& host, Se
                 // The order holds back only a first start, so that no crash waits for another program.
                 const bool in_turn = config.order <= lowest_not_up || instance.starts > 0;
                 if (host.stopping || !has_place(program, number) || instance.finished || !in_turn ||
-                    now < instance.retry_at || starts-- <= 0)
+                    now < instance.retry_at || (instance.starts == 0 && has_predecessor(program, programs)) ||
+                    starts-- <= 0)
                     continue;
                 instance.running = true;
                 instance.since = now;

@@ -25,8 +25,9 @@ struct Program {
     std::string app;
     bool wanted = false;
     bool removed = false;
-    int generation = 0; ///< Of its app, when it last followed a deploy.
-    std::map<int, Instance> instances;
+    int generation = 0;                        ///< Of its app, when it last followed a deploy.
+    std::map<int, Instance> instances;         ///< Those below 0 were left by an earlier master.
+    std::optional<config::Invocation> pending; ///< Waits for the deploy that a reload has begun.
 };
 
 /// By APP/NAME, or by NAME at the top level.
@@ -43,7 +44,8 @@ struct ProgramOrder {
 constexpr Seconds program_start_time = 1;
 
 /// Touches only what differs, and returns what it did.
-std::vector<std::string> configure_programs(Programs& programs, const config::Config& config);
+std::vector<std::string> configure_programs(Programs& programs, const Host& host,
+                                            const config::Config& config);
 
 /// Starts what does not run. With `anew`, also replaces what does.
 void start_program(Program& program, bool anew);

@@ -91,7 +91,7 @@ void refuse_candidate(Host& host, App& app, const std::string& error, Seconds no
 
 void retry_refused(App& app) {
     const bool all_boot = std::ranges::all_of(app.pools, [](const auto& entry) {
-        return entry.second.boot_failures == 0 || entry.second.paused || entry.second.removed;
+        return entry.second.boot_failures == 0 || entry.second.is_paused() || entry.second.removed;
     });
     if (all_boot && std::exchange(app.refusal.retry, false) && !app.candidate && !app.next)
         request_deploy(app, app.current.launch.directory, retry_cause);

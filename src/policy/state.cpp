@@ -110,10 +110,13 @@ std::string reason_for_size(const Host& host, const Pool& pool, bool grew) {
                            format_duration(config.idle_timeout));
     return fmt::format("{} running, {} waiting{}", running,
                        pool.depth == Depth::known ? std::to_string(pool.waiting()) : "an unknown number",
-                       pool.short_of_memory              ? "; the host is short of memory"
-                       : pool.size == config.max_workers ? "; at max_workers"
-                       : pool.size == config.min_workers ? "; at min_workers"
-                                                         : "");
+                       pool.short_of_memory ? "; the host is short of memory"
+                       : config.fleet_max_workers > 0 && pool.fleet.slots.wanted > pool.size
+                           ? "; at fleet_max_workers"
+                       : pool.fleet.demand.wanted > 0 && pool.fleet.hosts > 1 ? "; shared with other hosts"
+                       : pool.size == config.max_workers                      ? "; at max_workers"
+                       : pool.size == config.min_workers                      ? "; at min_workers"
+                                                                              : "");
 }
 
 std::string describe(const Job& job) {

@@ -106,6 +106,15 @@ void Log::flush(Seconds patience) {
     standard_writer_->flush(patience);
 }
 
+std::vector<std::string> Log::unwritable() const {
+    std::vector<std::string> paths;
+    for (const auto& [app, file] : files_) {
+        if (file->is_failing())
+            paths.push_back(file->config().path);
+    }
+    return paths;
+}
+
 std::int64_t Log::dropped() const {
     return standard_writer_->dropped() + (file_writer_ ? file_writer_->dropped() : 0);
 }

@@ -34,6 +34,8 @@ public:
     void flush(Seconds patience);
 
     [[nodiscard]] std::int64_t dropped() const;
+    /// The files whose last write has failed.
+    [[nodiscard]] std::vector<std::string> unwritable() const;
     [[nodiscard]] const Settings& settings() const { return settings_; }
     /// The latest events, for `drover logs`.
     [[nodiscard]] const std::deque<Kept>& kept() const { return kept_; }

@@ -20,6 +20,7 @@ std::int64_t RotatingFile::write(std::string_view lines) {
         file_ = {};
         fallback_(lines, std::exchange(error_, error.what()) == error.what() ? "" : error_);
     }
+    failing_ = !error_.empty();
     return 0;
 }
 

@@ -21,6 +21,7 @@ public:
     std::int64_t write(std::string_view lines) override;
     /// Any thread may call these.
     void reopen() { must_reopen_ = true; }
+    [[nodiscard]] bool is_failing() const { return failing_; }
     [[nodiscard]] const config::LogFile& config() const { return config_; }
 
 private:
@@ -32,6 +33,7 @@ private:
     const config::LogFile config_;
     Fallback fallback_;
     std::atomic<bool> must_reopen_ = false;
+    std::atomic<bool> failing_ = false;
     std::optional<os::GuardedDirectory> directory_;
     os::Fd file_;
     std::string error_;

@@ -12,6 +12,7 @@ assets = files(
   'assets/dom.js',
   'assets/failed.js',
   'assets/format.js',
+  'assets/hosts.js',
   'assets/icon.svg',
   'assets/index.html',
   'assets/main.js',

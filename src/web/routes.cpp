@@ -138,12 +138,12 @@ Access parse_access(std::string_view line) {
 }
 
 const char* method_for(const std::string& command) {
-    static const std::set<std::string> reading{"health",       "metrics",     "status",      "figures",
-                                               "recent",       "timeline",    "failed-list", "failed-show",
-                                               "batches-list", "batches-show"};
-    static const std::set<std::string> changing{"pause",        "resume",        "scale",
-                                                "restart",      "start",         "stop-program",
-                                                "failed-retry", "failed-forget", "batches-retry"};
+    static const std::set<std::string> reading{"health",       "metrics",      "status",      "figures",
+                                               "recent",       "timeline",     "failed-list", "failed-show",
+                                               "batches-list", "batches-show", "fleet-status"};
+    static const std::set<std::string> changing{
+        "pause",        "resume",        "scale",         "restart",     "start",        "stop-program",
+        "failed-retry", "failed-forget", "batches-retry", "fleet-pause", "fleet-resume", "fleet-restart"};
     return reading.contains(command) ? "GET" : changing.contains(command) ? "POST" : nullptr;
 }
 

@@ -97,6 +97,10 @@ try {
   await press('Pause');
   await page.getByRole('button', { name: 'Resume' }).waitFor();
 
+  await visit('Hosts');
+  await see('(this one)');
+  await look('hosts');
+
   await visit('Timeline');
   await see('generation 2 boots');
   await see('its size is fixed');

@@ -114,6 +114,7 @@ TEST_CASE_FIXTURE(WebSite,
 
 TEST_CASE_FIXTURE(WebSite, "in a browser, each page shows the app and its buttons steer it") {
     SKIP_UNLESS(!variable("DROVER_TEST_NODE").empty(), "needs Chromium, Node and Playwright");
+    app_keys = "fleet: true";
     start("main: {workers: 2}");
     dispatch({{"id", "stuck"}, {"count", 3}, {"do", "throwUntil"}, {"with", "mended"}});
     dispatch({{"id", "markup"}, {"do", "throw"}, {"with", "<img src=x onerror=alert(1)>"}});

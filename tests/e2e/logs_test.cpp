@@ -62,6 +62,7 @@ TEST_CASE_FIXTURE(Site,
     CHECK_HAS(must({"reload"}), "log: changed");
     run_job({{"do", "count"}, {"with", 1}});
     AWAIT(logged("Not a directory; its lines go here meanwhile") && logged("job2 line 0"));
+    AWAIT(status()["unwritable_logs"].size() == 1);
 }
 
 TEST_CASE_FIXTURE(Site, "an app's user cannot point a root master's log at another file") {

@@ -22,11 +22,17 @@ struct SchemaFiles : test::ConfigFiles {
     using Json = nlohmann::json;
 
     const Json schema = Json::parse(std::ifstream(SOURCE_ROOT "/config/drover.schema.json"));
-    const Json base = Json::parse(R"({"log": {"file": "log"}, "apps": {"shop": {
+    const Json base = Json::parse(R"({"log": {"file": "log"}, "http": {"listen": 9750}, "apps": {"shop": {
+        "fleet": {"redis": {"host": "localhost"}},
         "directory": ".", "user": "nobody", "php": "sh", "programs": {"clock": {"command": "sh"}},
         "pools": {"main": {}, "named": {"queues": [{"name": "high"}], "max_workers": 10000}}}}})");
     const std::vector<Place> places{{"", ""},
                                     {"/definitions/log", "/log"},
+                                    {"/definitions/http", "/http"},
+                                    {"/definitions/alerts", "/alerts"},
+                                    {"/definitions/prune", "/apps/shop/prune"},
+                                    {"/definitions/fleet", "/apps/shop/fleet"},
+                                    {"/definitions/redis", "/apps/shop/fleet/redis"},
                                     {"/definitions/program", "/apps/shop/programs/clock"},
                                     {"/definitions/app", "/apps/shop"},
                                     {"/definitions/pool", "/apps/shop/pools/main"},

@@ -7,8 +7,9 @@ unit_tests = executable('unit-tests',
     'config_files_test.cpp',
     'config_keys_test.cpp',
     'config_programs_test.cpp',
-    'figures_test.cpp',
     'config_schema_test.cpp',
+    'figures_test.cpp',
+    'fleet_test.cpp',
     'lanes_test.cpp',
     'limits_test.cpp',
     'machine_test.cpp',
@@ -23,6 +24,6 @@ unit_tests = executable('unit-tests',
   cpp_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
   dependencies: core,
   link_with: doctest_main,
-  override_options: test_options,
+  override_options: test_options + ['unity=off'], # the config's names clash with the policy's
   build_by_default: false)
 test('unit', unit_tests, timeout: 300)

@@ -20,7 +20,7 @@ struct Keeper {
             config::Program{.name = name, .invocation = {{"run"}}, .order = order});
     }
 
-    std::string load() { return join(policy::configure_programs(programs, config), "; "); }
+    std::string load() { return join(policy::configure_programs(programs, host, config), "; "); }
 
     /// The orders after `span`, as in "start a, stop b".
     std::string after(Seconds span) {
@@ -109,4 +109,39 @@ TEST_CASE_FIXTURE(Keeper, "programs: a reload touches only what changed, and nev
     end("a");
     after(0);
     CHECK_FALSE(programs.contains("a"));
+}
+
+TEST_CASE_FIXTURE(Keeper,
+                  "programs: a renamed one waits for its old self, and a new one for an earlier master's") {
+    add("sched");
+    load();
+    after(0);
+    config.programs[0].name = "scheduler";
+    load();
+    CHECK(after(2) == "stop sched");
+    end("sched");
+    programs.at("scheduler").instances[-1] = {.running = true};
+    CHECK(after(0) == "stop scheduler");
+    end("scheduler", 0, -1);
+    CHECK(after(0) == "start scheduler");
+}
+
+TEST_CASE_FIXTURE(
+    Keeper, "programs: new variables wait for their deploy, and no deploy revives one that has finished") {
+    auto& shop = config.apps.emplace_back(config::App{.name = "shop"});
+    shop.programs = {{.name = "clock"}, {.name = "seed", .restart = config::Restart::never}};
+    policy::App& app = host.apps["shop"];
+    app.current.id = 1;
+    load();
+    after(0);
+    end("shop/seed");
+    app.config.launch.env = shop.programs[0].invocation.env = {{"X", "1"}};
+    load();
+    CHECK(after(5).empty());
+    app.current = {2, app.config.launch};
+    CHECK(after(0) == "stop shop/clock");
+    end("shop/clock");
+    CHECK(after(0) == "start shop/clock");
+    CHECK(programs.at("shop/clock").config.invocation.env.size() == 1);
+    CHECK(after(5).empty());
 }

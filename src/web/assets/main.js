@@ -6,6 +6,7 @@ import { classes } from './classes.js';
 import { button, empty, fill, h, notice, toasts } from './dom.js';
 import { failed } from './failed.js';
 import { duration } from './format.js';
+import { hosts } from './hosts.js';
 import { overview } from './overview.js';
 import { queues } from './queues.js';
 import { recent } from './recent.js';
@@ -20,6 +21,7 @@ const pages = new Map([
   ['failed', { title: 'Failed jobs', open: failed }],
   ['batches', { title: 'Batches', open: batches }],
   ['timeline', { title: 'Timeline', open: timeline }],
+  ['hosts', { title: 'Hosts', open: hosts }],
 ]);
 
 const brand = () => h('div.brand', {}, h('img', { src: 'icon.svg', alt: '' }), 'Drover');

@@ -13,6 +13,7 @@ function troubles({ app, status }) {
   const alerts = status.alerts.filter((/** @type {any} */ alert) => [null, app.name].includes(alert.app) && alert.kind !== 'deploy_refused');
   return [
     app.refused && notice('bad', 'Deploy refused', `${app.refused.release}: ${app.refused.error}`),
+    app.fleet?.problem && notice('bad', app.name, app.fleet.problem),
     ...alerts.map((/** @type {any} */ alert) => notice('bad', `${alert.kind} · ${alert.subject}`, alert.message)),
     ...app.pools.flatMap((/** @type {any} */ pool) => [
       pool.state === 'paused' && notice('warn', pool.name, 'is paused, so no job starts'),

@@ -44,7 +44,7 @@ function poolCard(view, pool, past, cpuOf) {
     pill(pool.state),
     h('span.muted', {}, [`${pool.workers.length} of ${range} workers${pool.scaled ? ' (scaled)' : ''}`, pool.balance, pool.connection].filter(Boolean).join(' · ')),
     h('div.row.end', {},
-      button(paused ? 'Resume' : 'Pause', () => steer(view, paused ? 'resume' : 'pause', { target })),
+      button(pool.fleet_paused ? 'Resume everywhere' : paused ? 'Resume' : 'Pause', () => steer(view, pool.fleet_paused ? 'fleet-resume' : paused ? 'resume' : 'pause', { target })),
       button('Scale', () => scale(view, pool, target))),
   ],
   h('div.stack', {}, pool.problems.map((/** @type {string} */ problem) => notice('warn', '', problem)), exits && h('span.muted', {}, `Exits: ${exits}`)),
