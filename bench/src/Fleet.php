@@ -13,7 +13,8 @@ final class Fleet
 
     public static function report(): void
     {
-        echo "\n| Hosts | Scripts a second | Commands a second | For each host | Redis's CPU, ms/s |\n|---|---|---|---|---|\n";
+        echo "\n| Hosts | Scripts a second | Commands a second | For each host | Redis's CPU, ms/s |";
+        echo "\n|---|---|---|---|---|\n";
         $site = new Site((string) getenv('DROVER_TEST_VENDOR'));
         $redis = new Redis();
         $redis->connect('127.0.0.1', $site->port);
@@ -30,7 +31,8 @@ final class Fleet
             sleep(5);
             $before = $count();
             $cpu = Process::cpu([(int) ((array) $redis->info('server'))['process_id']], self::SPAN);
-            [$scripts, $all] = array_map(static fn (int $now, int $then): float => ($now - $then) / self::SPAN, $count(), $before);
+            $rate = static fn (int $now, int $then): float => ($now - $then) / self::SPAN;
+            [$scripts, $all] = array_map($rate, $count(), $before);
             printf("| %d | %.0f | %.0f | %.1f | %.1f |\n", $hosts, $scripts, $all, $all / $hosts, $cpu);
         }
     }

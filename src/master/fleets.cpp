@@ -11,7 +11,7 @@ namespace drover::master {
 namespace {
 
 constexpr Seconds between_looks = 0.2;
-constexpr Seconds patience = 10;
+constexpr Seconds redis_patience = 10;
 constexpr std::size_t command_limit = 64;
 
 } // namespace
@@ -88,7 +88,7 @@ void Fleets::advance(const Pending& command, FleetMember& member, Seconds now) {
     }
     if (command->sent != member.losses())
         command->sent.reset();
-    if (now - command->progress_at > patience)
+    if (now - command->progress_at > redis_patience)
         command->result = {
             control::failed,
             fmt::format("{} {}{}", command->app,

@@ -6,7 +6,7 @@ namespace drover::policy {
 namespace {
 
 /// A trickle of jobs then needs no round trip for each.
-constexpr Seconds linger = 1;
+constexpr Seconds kept_for = 1;
 /// A grant that has gone unused for the first is left to other hosts for the second.
 constexpr Seconds patience = 5;
 constexpr Seconds rest = 2.5;
@@ -17,7 +17,7 @@ void Lease::want(int slots, int now_held, int in_use, Seconds now) {
     held = now_held;
     if (slots >= granted)
         needed_at = now;
-    wanted = now - needed_at < linger ? std::max(slots, granted) : slots;
+    wanted = now - needed_at < kept_for ? std::max(slots, granted) : slots;
     const Seconds unused_for = now - unused_since;
     if (unused_since == long_ago)
         unused_since = granted > in_use ? now : long_ago;

@@ -32,6 +32,7 @@ void* load(const char* name) {
     return function;
 }
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member
 #define LOADED(name)                                                                                         \
     const decltype(&MHD_##name) name = reinterpret_cast<decltype(&MHD_##name)>(load("MHD_" #name))
 

@@ -63,7 +63,8 @@ final class Batches
      */
     public function retry(array $request): array
     {
-        $ids = array_merge(...array_map(fn (string $id): array => self::failures($this->find($id)), Clerk::ids($request)));
+        $failuresOf = fn (string $id): array => self::failures($this->find($id));
+        $ids = array_merge(...array_map($failuresOf, Clerk::ids($request)));
 
         return $ids === []
             ? throw new RuntimeException('no job of this batch has failed')
@@ -87,7 +88,7 @@ final class Batches
     {
         $said = Clerk::artisan($this->app, 'queue:prune-batches', ['--hours' => (int) $request['hours']]);
 
-        return ['count' => preg_match('/\d+/', $said, $count) ? (int) $count[0] : 0, 'error_count' => 0, 'errors' => []];
+        return ['count' => preg_match('/\d+/', $said, $n) ? (int) $n[0] : 0, 'error_count' => 0, 'errors' => []];
     }
 
     private function find(string $id): object
@@ -108,7 +109,7 @@ final class Batches
     /** @return list<string> Laravel's count of failures does not fall after a retry, and this list does. */
     private static function failures(object $row): array
     {
-        return array_values($row instanceof Batch ? $row->failedJobIds : (array) json_decode($row->failed_job_ids, true));
+        return array_values((array) ($row instanceof Batch ? $row->failedJobIds : json_decode($row->failed_job_ids)));
     }
 
     /** @return Answer */
@@ -124,7 +125,7 @@ final class Batches
         return [
             'id' => $row->id,
             'name' => substr((string) $row->name, 0, 300),
-            'state' => $cancelled ? 'cancelled' : ($pending > $failed ? 'running' : ($failed > 0 ? 'failed' : 'finished')),
+            'state' => $cancelled ? 'cancelled' : ($pending > $failed ? 'running' : ($failed ? 'failed' : 'finished')),
             'total' => (int) $total,
             'done' => $total - $pending,
             'failed' => $failed,

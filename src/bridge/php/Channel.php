@@ -67,6 +67,12 @@ final class Channel
             ?: $error::class;
     }
 
+    /** For a query, the database's own words, without the statement and its values. */
+    public static function cause(\Throwable $error): \Throwable
+    {
+        return $error->getPrevious() instanceof \PDOException ? $error->getPrevious() : $error;
+    }
+
     public function write(string $line): void
     {
         $this->open = $this->open && @fwrite($this->socket, $line) === strlen($line);

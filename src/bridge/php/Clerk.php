@@ -4,6 +4,7 @@ declare(strict_types=1);
 
 namespace Drover\Bridge;
 
+use Illuminate\Container\Container;
 use Illuminate\Contracts\Console\Kernel;
 use Illuminate\Foundation\Application;
 use Illuminate\Foundation\Bootstrap\BootProviders;
@@ -13,8 +14,9 @@ use Throwable;
 /** Answers one request about failed jobs or batches: it comes on standard input, and the answer goes to descriptor 3. */
 final class Clerk
 {
-    public static function listen(Application $app): void
+    public static function listen(Container $app): void
     {
+        assert($app instanceof Application);
         $app->afterBootstrapping(BootProviders::class, static fn () => exit(self::serve($app)));
     }
 
@@ -62,7 +64,7 @@ final class Clerk
                 $result['count']++;
             } catch (Throwable $error) {
                 if ($result['error_count']++ < 20) {
-                    $result['errors'][] = "$id: " . substr(Channel::describe($error), 0, 500);
+                    $result['errors'][] = "$id: " . substr(Channel::describe(Channel::cause($error)), 0, 500);
                 }
             }
         }
@@ -78,9 +80,10 @@ final class Clerk
         [$store, $action] = explode('-', $request['command']);
         try {
             $app->loadDeferredProviders();
-            $answer = Channel::encode(($store === 'failed' ? new FailedJobs($app) : new Batches($app))->$action($request));
+            $records = $store === 'failed' ? new FailedJobs($app) : new Batches($app);
+            $answer = Channel::encode($records->$action($request));
         } catch (Throwable $error) {
-            $answer = Channel::describe($error->getPrevious() instanceof \PDOException ? $error->getPrevious() : $error);
+            $answer = Channel::describe(Channel::cause($error));
         }
         file_put_contents('php://fd/3', $answer);
 

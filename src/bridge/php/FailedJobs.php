@@ -12,7 +12,7 @@ use Illuminate\Support\Carbon;
 use RuntimeException;
 
 /**
- * The app's failed-jobs store. Laravel can only load all of it, so a table is paged here, through the store's own query.
+ * The app's failed-jobs store. Laravel can only load all of it, so a table is paged through the store's query.
  *
  * @phpstan-type Request array<string, string>
  * @phpstan-type Answer array<string, mixed>
@@ -93,7 +93,7 @@ final class FailedJobs
      */
     public function forget(array $request): array
     {
-        return Clerk::each($this->chosen($request), fn (string $id): bool => $this->store->forget($this->find($id)->id));
+        return Clerk::each($this->chosen($request), fn (string $id) => $this->store->forget($this->find($id)->id));
     }
 
     /** @return Answer */
@@ -151,7 +151,9 @@ final class FailedJobs
         $job = $this->store->find($id);
 
         // MySQL takes `12abc` for the row 12.
-        return $job && (string) ((object) $job)->id === $id ? (object) $job : throw new RuntimeException('no such failed job');
+        return $job && (string) ((object) $job)->id === $id
+            ? (object) $job
+            : throw new RuntimeException('no such failed job');
     }
 
     /** @return Answer */
@@ -205,8 +207,11 @@ final class FailedJobs
         [$queue, $search] = [$request['queue'] ?? '', $request['search'] ?? ''];
         $jobs = array_map(static fn (mixed $job): object => (object) $job, [...$this->store->all()]);
 
-        return array_values(array_filter($jobs, static fn (object $job): bool => in_array($queue, ['', $job->queue], true)
-            && (stripos($job->payload, self::asInJson($search)) !== false || stripos($job->exception, $search) !== false)));
+        $matches = static fn (object $job): bool => in_array($queue, ['', $job->queue], true) && (
+            stripos($job->payload, self::asInJson($search)) !== false || stripos($job->exception, $search) !== false
+        );
+
+        return array_values(array_filter($jobs, $matches));
     }
 
     private static function asInJson(string $text): string

@@ -56,7 +56,8 @@ final class JobReporter
         });
         $events->listen([JobExceptionOccurred::class, JobFailed::class], function (mixed $event): void {
             if ($event->job === $this->job && $event->exception !== null) {
-                $this->error = substr($event->exception::class . ': ' . Channel::describe($event->exception), 0, 300);
+                $words = Channel::describe(Channel::cause($event->exception));
+                $this->error = substr($event->exception::class . ": $words", 0, 300);
             }
         });
     }

@@ -40,9 +40,7 @@ final class Probe
             try {
                 $this->channel->tell('answer', $this->answer($driver, $request) ? 'yes' : 'no');
             } catch (Throwable $error) {
-                // A database's own words, without the statement and its values.
-                $cause = $error->getPrevious() instanceof \PDOException ? $error->getPrevious() : $error;
-                $this->channel->tell('refusal', Channel::describe($cause));
+                $this->channel->tell('refusal', Channel::describe(Channel::cause($error)));
                 if (!$driver->reconnect() && $request['type'] !== 'find') {
                     break;
                 }

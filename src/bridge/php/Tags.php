@@ -8,11 +8,13 @@ use Closure;
 use Illuminate\Container\Container;
 use Illuminate\Contracts\Bus\Dispatcher;
 use Throwable;
+use Traversable;
 
 /** A job's tags, as Horizon has them: its own tags(), or else its models. The payload is never unserialized for it. */
 final class Tags
 {
-    private const MODEL = '/ModelIdentifier":\d+:\{s:5:"class";s:\d+:"([^"]+)";s:2:"id";(i:\d+;|s:\d+:"[^"]*";|a:.*?\})/';
+    private const MODEL = '/ModelIdentifier":\d+:\{s:5:"class";s:\d+:"([^"]+)";'
+        . 's:2:"id";(i:\d+;|s:\d+:"[^"]*";|a:.*?\})/';
 
     /** @var list<string> */
     private array $tags = [];
@@ -31,7 +33,8 @@ final class Tags
             return $tags;
         }
         foreach ($models as [, $class, $ids]) {
-            preg_match_all($ids[0] === 'a' ? '/i:\d+;(?|i:(\d+)|s:\d+:"([^"]*)");/' : '/^(?|i:(\d+)|s:\d+:"(.*)")/', $ids, $keys);
+            $pattern = $ids[0] === 'a' ? '/i:\d+;(?|i:(\d+)|s:\d+:"([^"]*)");/' : '/^(?|i:(\d+)|s:\d+:"(.*)")/';
+            preg_match_all($pattern, $ids, $keys);
             array_push($tags, ...array_map(static fn (string $key): string => "$class:$key", $keys[1]));
         }
 
@@ -66,7 +69,9 @@ final class Tags
         if ($command::class === $this->awaited && method_exists($command, 'tags')) {
             $this->awaited = '';
             try {
-                $this->tags = array_map('strval', array_values(collect($command->tags())->all())) ?: $this->tags;
+                $own = $command->tags();
+                $own = $own instanceof Traversable ? iterator_to_array($own) : (array) $own;
+                $this->tags = array_map('strval', array_values($own)) ?: $this->tags;
             } catch (Throwable) {
                 // The job must run all the same.
             }

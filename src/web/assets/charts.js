@@ -27,7 +27,7 @@ function plot(title, type, lines, format) {
           stacked,
           beginAtZero: true,
           grid: { color: () => colour('line'), drawBorder: false },
-          ticks: { ...text, maxTicksLimit: 5, callback: format, precision: format === count ? 0 : undefined },
+          ticks: { ...text, maxTicksLimit: 5, callback: (/** @type {number} */ value) => format(value), precision: format === count ? 0 : undefined },
         },
       },
       plugins: {
