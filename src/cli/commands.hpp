@@ -47,7 +47,7 @@ struct StoreQuery {
     std::string action = "list";
     std::vector<std::string> ids;
     std::string app;
-    int limit = 50;
+    int limit = 0; ///< 0: not given.
     std::string before;
     std::string older_than;
     std::string queue;

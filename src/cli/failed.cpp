@@ -31,7 +31,8 @@ std::string fault_in(const std::string& store, const StoreQuery& query) {
         return "--queue and --search go with list, or with retry or forget --all";
     if (action != "prune" && !query.older_than.empty())
         return "--older-than goes with prune";
-    return action != "list" && !query.before.empty() ? "--before goes with list" : "";
+    return action != "list" && (!query.before.empty() || query.limit > 0) ? "--before and -n go with list"
+                                                                          : "";
 }
 
 void print_list(const std::string& store, Json answer) {
@@ -83,7 +84,7 @@ int ask_store(const Options& options, const std::string& store, const StoreQuery
                                                {"queue", query.queue},
                                                {"search", query.search},
                                                {"before", query.before},
-                                               {"limit", std::to_string(query.limit)},
+                                               {"limit", std::to_string(query.limit > 0 ? query.limit : 50)},
                                                {"hours", fmt::format("{:.0f}", *age / 3600)}}};
     if (control::encode(request).size() > control::request_limit)
         return report(

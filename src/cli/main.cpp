@@ -80,6 +80,10 @@ int dispatch(int argc, char** argv) {
         store->add_option("--queue", query.queue, "Only those of this queue")->type_name("NAME");
         store->add_option("--search", query.search, "Only those with this in their payload or exception")
             ->type_name("TEXT");
+        // A script's unset variable must not select every job.
+        for (const char* filter : {"--queue", "--search"})
+            store->get_option(filter)->check(
+                [](const std::string& text) { return std::string(text.empty() ? "is empty" : ""); });
     }
     command("reload", "Apply the edited file");
     auto* restart = command(

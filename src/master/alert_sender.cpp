@@ -70,8 +70,9 @@ void AlertSender::start() {
                         &launch.user};
     auto input = body + '\n';
     if (command_.empty()) {
-        command.argv = {"curl",     "-q",        "--silent",          "--show-error", "--fail",   "--globoff",
-                        "--output", "/dev/null", "--connect-timeout", "10",           "--config", "-"};
+        command.argv = {"curl",       "-q",           "--silent",  "--show-error",      "--fail",
+                        "--globoff",  "--output",     "/dev/null", "--connect-timeout", "10",
+                        "--location", "--max-redirs", "0",         "--config",          "-"};
         input = curl_option("url", webhook_) + curl_option("header", "Content-Type: application/json") +
                 curl_option("data-raw", body);
     } else {

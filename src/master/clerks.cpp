@@ -36,6 +36,23 @@ bool Clerks::writes(const std::string& command) {
 void Clerks::ask(const std::string& app, const control::Request& request, Answer answer) {
     if (std::ranges::count(tasks_, app, &Task::app) >= tasks_of_an_app)
         throw Refusal(control::failed, "too many requests about failed jobs are waiting; try again later");
+    // An option that is ignored could widen a deletion.
+    static const std::set<std::string> known{"ticket", "target", "ids",   "all",  "queue",
+                                             "search", "before", "limit", "hours"};
+    for (const auto& entry : request.options) {
+        if (!known.contains(entry.first))
+            throw Refusal(control::bad_usage, fmt::format("there is no option `{}`", printable(entry.first)));
+    }
+    const auto& command = request.command;
+    const bool takes_ids =
+        command.ends_with("-retry") || command.ends_with("-forget") || command.ends_with("-show");
+    if (takes_ids && request.option("ids").empty() == (request.option("all") != "true"))
+        throw Refusal(control::bad_usage, "give either ids or all");
+    if (writes(command))
+        context_.note({Level::info, app, "", 0,
+                       "asked for " + command +
+                           (takes_ids && request.option("ids").empty() ? " of all that match" : ""),
+                       telemetry::Topic::command});
     tasks_.push_back({app, request, std::move(answer)});
 }
 
@@ -92,6 +109,7 @@ void Clerks::start(std::list<Task>::iterator task) {
         task->result = memory_file("");
         auto command = bridge::clerk_command(app->second.current.launch, context_.runtime.bridge_script(),
                                              make_token(), "drover: clerk of " + task->app, arguments);
+        command.orphan_signal = SIGTERM;
         command.input = request.get();
         command.extra = task->result.get();
         task->errand = std::make_unique<Errand>(context_, command, writes(task->request.command) ? 3600 : 60,

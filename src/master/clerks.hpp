@@ -21,7 +21,7 @@ public:
     void ask(const std::string& app, const control::Request& request, Answer answer);
     /// Starts those whose turn it is, and prunes when that is due.
     void review(Seconds now);
-    /// A retry that is cut short could push a job and still keep it as failed.
+    /// A retry that is cut short can push a job and still keep it as failed.
     [[nodiscard]] bool is_writing() const;
     void drop_all() { tasks_.clear(); }
 

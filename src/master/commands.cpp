@@ -37,8 +37,12 @@ void Commands::ask(Asker asker, const control::Request& request) {
         if (auto text = show(asker.uid, request))
             return asker.answer({control::done, std::move(*text)});
         if (Clerks::reads(request.command) || Clerks::writes(request.command)) {
-            parts_.clerks.ask(find_target(context_.host, asker.uid, request.target).app->config.name, request,
-                              asker.answer);
+            const auto target = find_target(context_.host, asker.uid, request.target);
+            if (target.pool)
+                throw Refusal(control::bad_usage,
+                              "failed jobs and batches belong to a whole app; name only " +
+                                  target.app->config.name);
+            parts_.clerks.ask(target.app->config.name, request, asker.answer);
             return context_.plan_now();
         }
         if (request.command.starts_with("fleet-"))

@@ -101,6 +101,10 @@ void Crew::review(Seconds now) {
 void Crew::watch(WorkerProcess& worker, Seconds now) {
     if (!worker.detached && worker.channel_closed && now - *worker.channel_closed > exit_lag)
         detach(worker);
+    // One that waits for a lease gets no order, and the fleet may meet elsewhere in its release.
+    if (worker.post.app->config.fleet.enabled && worker.post.worker->phase == policy::Phase::waiting &&
+        worker.is_child)
+        brokers_.learn(worker.post, worker.broker);
     const Bytes limit = worker.post.pool->config.kill_memory;
     if (now - worker.looked_at < (limit > 0 || worker.detached ? 0.09 : 1))
         return;

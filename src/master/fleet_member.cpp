@@ -98,7 +98,14 @@ void FleetMember::find_redis(Seconds now) {
             app_.config.fleet.redis.host.empty())
             found.emplace_back(known.broker.redis, prefix.substr(0, prefix.rfind("queues:")));
     }
-    if (!found.empty() && std::ranges::count(found, std::pair(facts.address, facts.prefix)) == 0) {
+    // Hosts could each pick another, and form two fleets.
+    if (std::ranges::adjacent_find(found, std::not_equal_to()) != found.end()) {
+        facts.address = {};
+        if (connection_ || problem_.empty())
+            lost("its pools use different Redis servers, databases or prefixes; name one as `fleet.redis`");
+        return connection_.reset();
+    }
+    if (!found.empty() && found[0] != std::pair(facts.address, facts.prefix)) {
         std::tie(facts.address, facts.prefix) = found[0];
         facts.heard_at = long_ago;
         connection_.reset();
@@ -129,6 +136,7 @@ void FleetMember::find_redis(Seconds now) {
 }
 
 void FleetMember::prepare(Seconds now) {
+    left_ = left_ && context_.host.stopping;
     find_redis(now);
     const bool is_heard = now - facts.heard_at < trust;
     const auto value_of = [&](const std::string& name) {
@@ -194,11 +202,12 @@ void FleetMember::beat(Seconds now) {
         bids.push_back({entry.first});
     in_flight_ = true;
     sent_at_ = now;
-    store_->beat(facts.id, left_ ? "" : summary(), facts.pauses, bids, [this, bids, now](const auto& answer) {
-        in_flight_ = false;
-        answer ? answered(bids, *answer, now)
-               : lost(fmt::format("Redis at {}: {}", facts.address.label(), store_->error()));
-    });
+    store_->beat(facts.id, left_ ? "" : summary(), facts.pauses, facts.restart_seen, bids,
+                 [this, bids, now](const auto& answer) {
+                     in_flight_ = false;
+                     answer ? answered(bids, *answer, now)
+                            : lost(fmt::format("Redis at {}: {}", facts.address.label(), store_->error()));
+                 });
 }
 
 void FleetMember::answered(const std::vector<queues::Bid>& bids, const queues::Beat& beat, Seconds sent) {
@@ -234,12 +243,14 @@ void FleetMember::follow_orders(const queues::Beat& beat) {
         context_.note(Level::warning, {&app_},
                       std::string("only Redis keeps the fleet's pauses: cannot ") + error.what());
     }
-    if (beat.restart <= facts.restart_seen || app_.removed)
+    if (beat.restart <= facts.restart_seen)
         return;
     const bool is_first = std::exchange(facts.restart_seen, beat.restart) == 0;
-    if (is_first && static_cast<Seconds>(beat.now - beat.restart) / 1000 > os::now() - facts.joined_at) {
+    if (app_.removed ||
+        (is_first && static_cast<Seconds>(beat.now - beat.restart) / 1000 > os::now() - facts.joined_at)) {
+        facts.restart_status = control::done;
         facts.restart_done = beat.restart;
-        facts.restart_text = "has started since";
+        facts.restart_text = app_.removed ? "no longer has this app" : "has started since";
         return;
     }
     facts.restart_generation =
@@ -251,7 +262,7 @@ void FleetMember::lost(const std::string& why) {
     facts.heard_at = long_ago;
     ++losses_;
     const auto text = "cannot reach its fleet, so no job starts under a fleet_max_workers: " + why;
-    if (std::exchange(problem_, text).empty())
+    if (std::exchange(problem_, text) != text)
         context_.note(Level::error, {&app_}, text);
     context_.plan_now();
 }
@@ -276,19 +287,23 @@ std::string FleetMember::summary() const {
         busy += std::ranges::count_if(
             pool.workers, [](const auto& entry) { return entry.second.phase == policy::Phase::busy; });
     }
-    return to_line({{"name", host_name()},
-                    {"version", DROVER_VERSION},
-                    {"state", context_.host.stopping                 ? "stopping"
-                              : paused > 0 && paused == pools.size() ? "paused"
-                                                                     : "running"},
-                    {"release", app_.current.launch.directory.substr(0, 250)},
-                    {"generation", app_.current.id},
-                    {"workers", workers},
-                    {"busy", busy},
-                    {"pause", !facts.awaited && is_paused(context_.host, pools) ? last_pause() : 0},
-                    {"restart", facts.restart_done},
-                    {"restart_status", facts.restart_status},
-                    {"restart_text", facts.restart_text}});
+    return to_line(
+        {{"name", host_name()},
+         {"version", DROVER_VERSION},
+         {"state", context_.host.stopping                 ? "stopping"
+                   : paused > 0 && paused == pools.size() ? "paused"
+                                                          : "running"},
+         {"release", app_.current.launch.directory.substr(0, 250)},
+         {"generation", app_.current.id},
+         {"uptime", static_cast<long>(os::now() - facts.joined_at)},
+         {"own_pause",
+          std::ranges::any_of(app_.pools, [](const auto& entry) { return entry.second.paused; }) ? 1 : 0},
+         {"workers", workers},
+         {"busy", busy},
+         {"pause", !facts.awaited && is_paused(context_.host, pools) ? last_pause() : 0},
+         {"restart", facts.restart_done},
+         {"restart_status", facts.restart_status},
+         {"restart_text", facts.restart_text}});
 }
 
 } // namespace drover::master

@@ -25,7 +25,8 @@ std::vector<Json> hosts_of(const std::vector<queues::Peer>& peers) {
         Json& host = hosts.emplace_back(Json{{"id", peer.id}, {"last_contact_seconds", peer.silent_for}});
         for (const char* key : {"name", "version", "state", "release", "restart_text"})
             host[key] = given.contains(key) && given[key].is_string() ? given[key] : "?";
-        for (const char* key : {"generation", "workers", "busy", "pause", "restart", "restart_status"})
+        for (const char* key :
+             {"uptime", "own_pause", "generation", "workers", "busy", "pause", "restart", "restart_status"})
             host[key] = given.contains(key) && given[key].is_number_unsigned() ? given[key] : Json(0);
         if (peer.silent_for > silence)
             host["state"] = "silent";
@@ -34,7 +35,8 @@ std::vector<Json> hosts_of(const std::vector<queues::Peer>& peers) {
     const auto all = hosts;
     std::erase_if(hosts, [&](const Json& host) {
         return host["state"] == "silent" && std::ranges::any_of(all, [&](const Json& other) {
-                   return other["name"] == host["name"] && other["state"] != "silent";
+                   return other["name"] == host["name"] && other["state"] != "silent" &&
+                          other["uptime"] <= host["last_contact_seconds"];
                });
     });
     std::ranges::sort(hosts, [](const Json& a, const Json& b) {
@@ -50,7 +52,8 @@ std::string fleet_status(const std::string& app, const std::vector<queues::Peer>
     auto hosts = hosts_of(peers);
     for (Json& host : hosts) {
         host["this_host"] = host["id"] == own_id;
-        for (const char* key : {"id", "pause", "restart", "restart_status", "restart_text"})
+        for (const char* key :
+             {"id", "uptime", "own_pause", "pause", "restart", "restart_status", "restart_text"})
             host.erase(key);
     }
     return Json{{"app", app}, {"hosts", hosts}}.dump(-1, ' ', true, Json::error_handler_t::replace);
@@ -62,7 +65,11 @@ std::optional<control::Reply> fleet_outcome(const std::string& verb, std::int64_
     control::Reply reply;
     std::vector<std::string> lines;
     for (const Json& host : hosts_of(peers)) {
-        std::string text = is_restart ? host["restart_text"].get<std::string>() : verb + "d";
+        std::string text =
+            is_restart
+                ? host["restart_text"].get<std::string>()
+                : verb + (verb == "resume" && host["own_pause"] != 0 ? "d, but its own pause stays" : "d");
+        std::ranges::replace(text, '\n', ' ');
         if (host[is_restart ? "restart" : "pause"] >= order) {
             reply.status |= is_restart && host["restart_status"] != 0 ? control::failed : control::done;
         } else if (host["state"] == "silent") {

@@ -12,15 +12,19 @@ namespace {
 
 constexpr Seconds between_looks = 0.2;
 constexpr Seconds redis_patience = 10;
+constexpr Seconds longest_command = 240;
 constexpr std::size_t command_limit = 64;
 
 } // namespace
 
 void Fleets::prepare(Seconds now) {
     auto& apps = context_.host.apps;
-    std::erase_if(members_, [&](const auto& entry) {
-        return !apps.contains(entry.first) || !apps.at(entry.first).config.fleet.enabled;
-    });
+    for (auto member = members_.begin(); member != members_.end();) {
+        const auto app = apps.find(member->first);
+        const bool is_over =
+            app == apps.end() || (!app->second.config.fleet.enabled && member->second.leave());
+        member = is_over ? members_.erase(member) : std::next(member);
+    }
     for (auto& [name, app] : apps) {
         if (app.config.fleet.enabled && !members_.contains(name))
             members_.try_emplace(name, context_, brokers_, app, FleetFacts{});
@@ -65,7 +69,9 @@ void Fleets::ask(const std::string& verb, const Target& target, Answer answer) {
         throw Refusal(control::failed, "too many commands for fleets are waiting; try again later");
     const auto& command = commands_.emplace_back(std::make_shared<Command>(
         Command{verb, name, target.pool ? target.pool->config.name : "*", std::move(answer)}));
-    command->progress_at = os::now();
+    command->progress_at = command->asked_at = os::now();
+    if (members_.contains(name))
+        command->place = {members_.at(name).facts.address, members_.at(name).facts.prefix};
     if (verb == "restart")
         command->own_deploy = policy::request_deploy(
             *target.app, os::resolve(target.app->config.launch.directory), "restart --fleet");
@@ -82,13 +88,22 @@ void Fleets::advance(const Pending& command, FleetMember& member, Seconds now) {
             return;
         }
         command->own_deploy = 0;
-        command->progress_at = now;
+        command->progress_at = command->asked_at = now;
         member.facts.restart_status = control::done;
         member.facts.restart_text = outcome->text.substr(0, 250);
     }
     if (command->sent != member.losses())
         command->sent.reset();
-    if (now - command->progress_at > redis_patience)
+    if (!command->place.first.host.empty() &&
+        command->place != std::pair(member.facts.address, member.facts.prefix))
+        command->result = {
+            control::failed,
+            "this host now uses another Redis, where it cannot see the other hosts; check each of them"};
+    else if (now - command->asked_at > longest_command)
+        command->result = {
+            control::failed,
+            "the order stands, but not every host has followed it yet; see `drover status --fleet`"};
+    else if (now - command->progress_at > redis_patience)
         command->result = {
             control::failed,
             fmt::format("{} {}{}", command->app,

@@ -39,6 +39,8 @@ private:
         std::optional<int> sent; ///< The member's losses, while a request is under way.
         Seconds next_look = long_ago;
         Seconds progress_at = 0;
+        Seconds asked_at = 0;
+        std::pair<queues::RedisAddress, std::string> place; ///< Where the fleet met then.
         std::optional<control::Reply> result;
     };
     using Pending = std::shared_ptr<Command>;

@@ -203,6 +203,7 @@ bool Hearing::stamp(WorkerProcess& worker, const std::string& stamp) {
 }
 
 void Hearing::pop_error(WorkerProcess& worker, const std::string& error) {
+    worker.post.pool->fleet.pop_fails = !error.empty();
     if (std::exchange(worker.pop_error, error).empty() && !error.empty())
         context_.note(Level::warning, worker.post, "cannot pop: " + error);
 }

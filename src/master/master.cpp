@@ -203,7 +203,7 @@ void Master::tick() {
     if (notifier_.active())
         notifier_.beat(status_line(host), now);
     if (host.stopping && parts_.crew.workers().empty() && parts_.programs.running().empty() &&
-        !parts_.clerks.is_writing())
+        (host.stopping_now || !parts_.clerks.is_writing()))
         finish_stopping(now);
     plan_within(commands_.has_waiters()
                     ? 0.02

@@ -125,17 +125,20 @@ private:
         };
         const auto hour = from_.figures.outcomes_of(name, 1, now_);
         // While it fires, the measure stays what it was, so that lasting failures do not become the norm.
+        // After a start there is none yet.
         const auto firing = alerts_.find({"failures", name});
-        const double usual = firing != alerts_.end() ? firing->second.usual_share
-                                                     : static_cast<double>(hour[telemetry::failed] - failed) /
-                                                           std::max(1.0, sum(hour) - sum(lately));
-        if (static_cast<double>(failed) / sum(lately) <= 2 * usual)
+        const double earlier = sum(hour) - sum(lately);
+        const bool is_fixed = firing != alerts_.end() && firing->second.usual_share >= 0;
+        const double usual =
+            is_fixed ? firing->second.usual_share
+                     : static_cast<double>(hour[telemetry::failed] - failed) / std::max(1.0, earlier);
+        if (static_cast<double>(failed) / sum(lately) <= std::min(2 * usual, 0.5))
             return;
         if (Alert* alert =
                 raise("failures", name, name,
                       fmt::format("{} of {:.0f} jobs failed in 5 minutes, against {:.1f}% in the hour before",
                                   failed, sum(lately), 100 * usual)))
-            alert->usual_share = usual;
+            alert->usual_share = is_fixed || (firing == alerts_.end() && earlier > 0) ? usual : -1;
     }
 
     void check_program(const std::string& name, const Program& program) {

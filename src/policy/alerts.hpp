@@ -16,7 +16,7 @@ struct Alert {
     std::string text;
     Seconds since = 0;
     Seconds last_true = 0;
-    double usual_share = 0; ///< Of failures, before they rose.
+    double usual_share = 0; ///< Of failures, before they rose. Below 0: not known then.
 };
 
 /// Those that fire, by kind and subject.

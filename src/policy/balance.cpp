@@ -33,9 +33,9 @@ int most_of(const Lane& lane) {
                                              : lane.config.max_workers;
 }
 
-/// A worker in maintenance mode serves nothing, and another host may not be in it.
+/// A worker that is in maintenance mode or cannot pop serves nothing, and another host's might.
 int in_use(const Pool& pool, const Census& census, int held) {
-    return pool.maintenance ? 0 : held + census.booting;
+    return pool.maintenance || pool.fleet.pop_fails ? 0 : held + census.booting;
 }
 
 Claim claim_of(const Pool& pool, const Lane& lane, const LaneCensus& census, Seconds now) {

@@ -21,8 +21,9 @@ struct FleetShare {
     int hosts = 1;
     bool paused = false;
     bool awaited = false; ///< The fleet has not been heard yet, and may have paused the pool.
-    Lease slots;          ///< Under fleet_max_workers.
-    Lease demand;         ///< Waiting jobs that this host starts workers for.
+    bool pop_fails = false;
+    Lease slots;  ///< Under fleet_max_workers.
+    Lease demand; ///< Waiting jobs that this host starts workers for.
 };
 
 } // namespace drover::policy

@@ -114,6 +114,11 @@ private:
         std::vector<int> wishes;
         int leaving = 0;
         bool work_waits = false;
+        int without_job = host_.max_workers;
+        for (const Seat& seat : seats_) {
+            for (const auto& lane : seat.census.lanes)
+                without_job -= lane.running + lane.leaving;
+        }
         for (Seat& seat : seats_) {
             Pool& pool = seat.pool;
             const int cap = pool.config.fleet_max_workers;
@@ -123,8 +128,9 @@ private:
             want_queue_leases(pool, seat.census, most, now_);
             Need need = measure_need(pool, seat.census, now_);
             pool.fleet.demand.held = seat.census.booting;
-            pool.fleet.demand.wanted =
-                pool.boot_failures > 0 || pool.short_of_memory ? 0 : std::min(need.more, most);
+            pool.fleet.demand.wanted = pool.boot_failures > 0 || pool.short_of_memory || pool.fleet.pop_fails
+                                           ? 0
+                                           : std::min({need.more, most, std::max(0, without_job)});
             // Workers that could not be replaced are kept, needed or not.
             const bool irreplaceable = pool.boot_failures > 0 || seat.app.candidate;
             const int peak = recent_peak(pool, need.at_least, now_);

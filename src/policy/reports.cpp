@@ -135,6 +135,7 @@ bool job_started(Post post, Job job) {
     ++worker.jobs;
     post.pool->fleet.demand.granted = std::max(0, post.pool->fleet.demand.granted - 1);
     maintenance_seen(*post.pool, false);
+    post.pool->fleet.pop_fails = false;
     if (const auto queue = post.pool->queues.find(job.queue); queue != post.pool->queues.end()) {
         set_waiting(*post.pool, queue->second, std::max<std::int64_t>(0, queue->second.waiting - 1));
         if (auto& started = queue->second.started_since_asked)

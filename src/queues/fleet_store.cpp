@@ -38,9 +38,12 @@ for name, value in pairs(cjson.decode(ARGV[3])) do
   if value > (pauses[name] or 0) then redis.call('hset', KEYS[4], name, value) end
 end
 
-local result = {now, redis.call('zcount', KEYS[1], now - 5000, '+inf'), tonumber(redis.call('get', KEYS[5])) or 0, stored}
+local restart = tonumber(redis.call('get', KEYS[5])) or 0
+if tonumber(ARGV[4]) > restart then redis.call('set', KEYS[5], ARGV[4], 'px', 86400000) end
+
+local result = {now, redis.call('zcount', KEYS[1], now - 5000, '+inf'), restart, stored}
 for k = 6, #KEYS do
-  local at = 4 * (k - 5)
+  local at = 4 * (k - 5) + 1
   local free, keep, want, is_lease = tonumber(ARGV[at]), tonumber(ARGV[at + 1]), tonumber(ARGV[at + 2]), ARGV[at + 3] == '1'
   local holders = redis.call('hgetall', KEYS[k])
   for i = 1, #holders, 2 do
@@ -111,9 +114,10 @@ void FleetStore::run(const char* script, const std::vector<std::string>& keys,
 }
 
 void FleetStore::beat(const std::string& id, const std::string& summary, const FleetPauses& pauses,
-                      const std::vector<Bid>& bids, std::function<void(std::optional<Beat>)> done) {
+                      std::int64_t restart, const std::vector<Bid>& bids,
+                      std::function<void(std::optional<Beat>)> done) {
     std::vector<std::string> keys{"hosts", "summaries", "since", "pauses", "restart"};
-    std::vector<std::string> arguments{id, summary, to_line(pauses)};
+    std::vector<std::string> arguments{id, summary, to_line(pauses), std::to_string(restart)};
     for (const Bid& bid : bids) {
         keys.push_back(bid.name);
         arguments.insert(arguments.end(), {std::to_string(bid.limit), std::to_string(bid.keep),

@@ -45,9 +45,11 @@ public:
     FleetStore(RedisConnection& connection, const std::string& prefix, const std::string& app)
         : connection_(connection), prefix_(prefix + "drover:1:" + app + ":") {}
 
-    /// One atomic step. An empty summary leaves the fleet.
+    /// One atomic step. An empty summary leaves the fleet. The orders that this host knows are put back, if
+    /// lost.
     void beat(const std::string& id, const std::string& summary, const FleetPauses& pauses,
-              const std::vector<Bid>& bids, std::function<void(std::optional<Beat>)> done);
+              std::int64_t restart, const std::vector<Bid>& bids,
+              std::function<void(std::optional<Beat>)> done);
     void peers(std::function<void(std::optional<std::vector<Peer>>)> done);
     /// These two give the order's time, which is later than `after` and than any earlier order's.
     void order_restart(std::int64_t after, std::function<void(std::optional<std::int64_t>)> done);

@@ -136,14 +136,16 @@ TEST_CASE_FIXTURE(
 
 TEST_CASE_FIXTURE(Site,
                   "a job past kill_memory is killed with the figure, also for what its subprocess holds") {
+    app_keys = "php: [php, -d, memory_limit=-1]";
     start("main: {workers: 1, memory: 64M, kill_memory: 150M}");
     run_job({{"do", "keep"}, {"with", 80}});
     hold("own", {{"do", "grow"}, {"with", 200}});
     AWAIT(failed_jobs().size() == 1);
-    hold("child", {{"do", "shell"}, {"with", "{php} -r '$kept = str_repeat(7, 200 << 20); sleep(7002);'"}});
+    hold("child", {{"do", "shell"},
+                   {"with", "{php} -d memory_limit=-1 -r '$kept = str_repeat(7, 200 << 20); sleep(7002);'"}});
     AWAIT(failed_jobs().size() == 2);
     CHECK(pool()["exits"] == Json{{"memory", 1}, {"kill_memory", 2}});
-    AWAIT(count_in(log(), "above the kill_memory of 150M") == 2);
+    AWAIT(count_in(log(), "): holds ") == 2 && logged("above the kill_memory of 150M"));
     CHECK(processes("7002").empty());
 }
 
@@ -235,7 +237,8 @@ TEST_CASE_FIXTURE(Site, "the next master renews a survivor's job, and counts it 
     CHECK(finished("long") == false);
     CHECK(most_at_once() == 2);
     AWAIT(std::ranges::none_of(old, is_alive) && pids("idle").size() == 2 && pool()["workers"].size() == 2);
-    AWAIT(contains(master->text(), fmt::format("[{}]| ", survivor))); // Laravel's line about the job's end
+    // Laravel's line about the job's end. Without FFI, a fork's output has died with its master.
+    AWAIT((forks() && !php_has("ffi")) || contains(master->text(), fmt::format("[{}]| ", survivor)));
     CHECK(redis.command({"DBSIZE"}) == "0");
     CHECK(problems() == "[]");
 }

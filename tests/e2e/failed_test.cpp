@@ -48,8 +48,12 @@ TEST_CASE_FIXTURE(Site, "failed jobs are listed, shown, retried once, forgotten 
     CHECK(rest["next"].is_null());
     const std::string id = rest["jobs"][2]["id"];
     CHECK_HAS(must({"failed", "show", id}), "pay-0");
-    for (const Words& words :
-         {Words{"failed", "retry"}, {"failed", "flush", "--queue", "mail"}, {"failed", "shop"}})
+    for (const Words& words : {Words{"failed", "retry"},
+                               {"failed", "flush", "--queue", "mail"},
+                               {"failed", "shop"},
+                               {"failed", "flush", "--app", "shop/main"},
+                               {"failed", "forget", "--all", "--queue", ""},
+                               {"failed", "forget", "--all", "-n", "1"}})
         CHECK(drover(words).status == 2);
     CHECK(drover({"failed", "retry", "all"}).status == 1);
 
@@ -93,6 +97,19 @@ TEST_CASE_FIXTURE(
     php("app('db')->statement('drop table failed_jobs');");
     CHECK_HAS(drover({"failed"}).text, "no such table: failed_jobs");
     CHECK_FALSE(logged("cannot prune"));
+}
+
+TEST_CASE_FIXTURE(Site, "a retried job that fails again at once keeps its record, and its wait starts anew") {
+    start("main: {workers: 2}");
+    dispatch({{"id", "bad"}, {"count", 60}, {"do", "throw"}, {"with", "no"}});
+    AWAIT(failed_jobs().size() == 60);
+    php("app('db')->table('failed_jobs')->get()->each(fn ($row) => "
+        "app('db')->table('failed_jobs')->where('id', $row->id)"
+        "->update(['payload' => preg_replace('/\"createdAt\":\\d+/', '\"createdAt\":1000', "
+        "$row->payload)]));");
+    CHECK(must({"failed", "retry", "--all"}) == "retried 60 failed jobs\n");
+    AWAIT(started() == 120 && pids("busy").empty() && failed_jobs().size() == 60);
+    CHECK(ask(*this, {"top"})["apps"][0]["wait_seconds"]["max"] < 600);
 }
 
 TEST_CASE_FIXTURE(Site, "batches show their progress, and their failed jobs are retried") {

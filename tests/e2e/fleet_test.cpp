@@ -187,3 +187,21 @@ TEST_CASE_FIXTURE(
     CHECK(workers.size() <= 20);
     open("gate");
 }
+
+TEST_CASE_FIXTURE(Site, "fleet: with pools on two Redis databases, the file has to name one") {
+    app_keys = "fleet: true";
+    settings["queue.connections.second"] = {
+        {"driver", "redis"}, {"connection", "cache"}, {"queue", "default"}};
+    start("main: {workers: 1}, second: {connection: second, workers: 1}");
+    AWAIT(contains(app()["fleet"].dump(), "name one as `fleet.redis`"));
+    CHECK(drover({"pause", "--fleet"}).status == 1);
+    run_job();
+    app_keys = fmt::format("fleet: {{redis: {{host: 127.0.0.1, port: {}}}}}", redis.port());
+    configure("main: {workers: 1}, second: {connection: second, workers: 1}");
+    must({"reload"});
+    AWAIT(drover({"status", "--fleet"}).status == 0);
+    app_keys = "";
+    configure("main: {workers: 1}");
+    must({"reload"});
+    AWAIT(redis.number({"ZCARD", "drover:1:shop:hosts"}) == 0);
+}

@@ -42,6 +42,8 @@ void check_ordinary_workers(Site& site) {
 
 TEST_CASE_FIXTURE(Site, "workers are ordinary processes, with labelled output") {
     check_ordinary_workers(*this);
+    if (forks() && !php_has("ffi"))
+        return; // their output is then a socket, which has no path
     run_job({{"do", "shell"}, {"with", "echo by its path >/dev/stderr"}});
     AWAIT(logged("by its path\n"));
 }
@@ -140,17 +142,27 @@ TEST_CASE("depth is read wherever the booted app says that Redis is") {
     SUBCASE("a socket") {
         site.dotenv["REDIS_HOST"] = site.root + "/redis.sock";
         site.dotenv["REDIS_PORT"] = "0";
+        for (const std::string name : {"default", "cache"}) {
+            if (site.dotenv["REDIS_CLIENT"] == "predis")
+                site.settings["database.redis." + name] = {{"scheme", "unix"},
+                                                           {"path", site.root + "/redis.sock"}};
+        }
     }
     SUBCASE("a URL") {
         site.dotenv["REDIS_URL"] = "redis://:m4ster-pw@127.0.0.1:" + port + "/5";
         site.dotenv["REDIS_PASSWORD"] = site.dotenv["REDIS_PORT"] = "1";
     }
-    // Debian's Laravel comes without Predis, and gives phpredis no user name.
-    if (std::filesystem::exists(vendor() + "/predis")) {
+    // Laravel 8 gives phpredis no user name.
+    if (contains(run({"cat",
+                      vendor() + "/laravel/framework/src/Illuminate/Redis/Connectors/PhpRedisConnector.php"})
+                     .text,
+                 "'username'")) {
         SUBCASE("an ACL user") {
             site.dotenv["REDIS_USERNAME"] = "shop";
             site.dotenv["REDIS_PASSWORD"] = "s3cret/pw";
         }
+    }
+    if (redis_clients().back() == "predis") {
         SUBCASE("Predis") {
             site.dotenv["REDIS_CLIENT"] = "predis";
             site.dotenv["REDIS_DB"] = "2";

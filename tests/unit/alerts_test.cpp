@@ -54,8 +54,7 @@ TEST_CASE_FIXTURE(Watched,
 TEST_CASE_FIXTURE(Watched, "alerts: failures fire on a rise, and resolve only when that is over") {
     load(host_of({pool_of("a", 0, 1)}));
     const auto usual = [&] { return notices(3600, 9, 1); };
-    usual();
-    alerts.clear();
+    CHECK(usual() == "+failures shop, -failures shop"); // at first nothing shows what is usual
     CHECK(usual().empty());
     CHECK(notices(7200, 5, 5) == "+failures shop");
     CHECK(usual() == "-failures shop");

@@ -66,4 +66,20 @@ TEST_CASE("fleet: a summary from another version, or from a stranger, is read fo
     CHECK(outcome.text == "\\x1b: no contact for 30s; it follows once it is back\n"
                           "?: no contact for 30s; it follows once it is back\nnew: ok");
     CHECK_FALSE(master::fleet_outcome("restart", 8, peers));
+    const std::vector<queues::Peer> namesakes{{"1", 0, R"({"name":"web","pause":7,"uptime":99})"},
+                                              {"2", 30, R"({"name":"web"})"}};
+    CHECK(master::fleet_outcome("pause", 7, namesakes).value_or(control::Reply{}).status == 1);
+}
+
+TEST_CASE_FIXTURE(World, "fleet: a host that is full claims no demand") {
+    auto config = host_of({pool_of("a", 0, 5), pool_of("b", 0, 5, "other")});
+    config.max_workers = 1;
+    load(config);
+    push("a", 1, for_ever);
+    run(30);
+    pool("other").fleet.hosts = 2;
+    push("b", 1, 1);
+    run(1);
+    CHECK(running("a") == 1);
+    CHECK(pool("other").fleet.demand.wanted == 0);
 }

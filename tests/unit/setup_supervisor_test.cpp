@@ -181,6 +181,7 @@ TEST_CASE_FIXTURE(Import, "import supervisor: a program below a pool outlasts it
                     "]\ncommand=true\npriority=" + std::to_string(each) + "\n";
         const auto config = imported(text);
         std::vector<int> result;
+        result.reserve(programs.size());
         for (const int each : programs)
             result.push_back(
                 std::ranges::find(config.programs, "p" + std::to_string(each), &config::Program::name)

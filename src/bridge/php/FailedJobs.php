@@ -10,6 +10,7 @@ use Illuminate\Queue\Failed\DatabaseUuidFailedJobProvider;
 use Illuminate\Queue\Failed\NullFailedJobProvider;
 use Illuminate\Support\Carbon;
 use RuntimeException;
+use Throwable;
 
 /**
  * The app's failed-jobs store. Laravel can only load all of it, so a table is paged through the store's query.
@@ -39,13 +40,13 @@ final class FailedJobs
     {
         [$limit, $before] = [Clerk::limit($request), (int) ($request['before'] ?? 0) ?: PHP_INT_MAX];
         if ($query = $this->query($request)) {
-            $total = (clone $query)->count();
+            [$total, $newest] = [(clone $query)->count(), (int) $this->table()?->max('id')];
             // One at a time, since a payload may have megabytes.
             $rows = $query->where('id', '<', $before)->orderByDesc('id')->limit($limit + 1)->pluck('id')->all();
             $load = fn (mixed $row): mixed => $this->table()?->where('id', $row)->first();
         } else {
             $all = array_reverse($this->matching($request));
-            $total = count($all);
+            $total = $newest = count($all);
             $rows = array_slice(array_reverse(range(0, min($total, $before - 1))), 0, -1);
             $rows = array_slice($rows, 0, $limit + 1);
             $load = static fn (int $row): mixed => $all[$row - 1];
@@ -57,7 +58,8 @@ final class FailedJobs
             }
         }
 
-        return ['total' => $total, 'jobs' => $jobs, 'next' => isset($rows[$limit]) ? (string) $rows[$limit - 1] : null];
+        return ['total' => $total, 'jobs' => $jobs, 'next' => isset($rows[$limit]) ? (string) $rows[$limit - 1] : null]
+            + ['first' => (string) ($newest + 1)];
     }
 
     /**
@@ -81,10 +83,54 @@ final class FailedJobs
      */
     public function retry(array $request): array
     {
-        return Clerk::each($this->chosen($request), function (string $id): void {
-            $this->find($id); // Laravel's command takes an unknown id for a success, and `all` for every job
-            Clerk::artisan($this->app, 'queue:retry', ['id' => [$id]]);
+        return Clerk::each($this->chosen($request), fn (string $id) => $this->retryOne($this->find($id)));
+    }
+
+    /**
+     * Laravel pushes and then forgets, which loses the record of a job that fails again at once, and lets two retries
+     * both push. Here the record goes first. In a table that is one transaction with the push.
+     */
+    private function retryOne(object $job): void
+    {
+        $claim = fn (): bool => $this->store->forget($job->id) ?: throw new RuntimeException('no such failed job');
+        if ($table = $this->table()) {
+            $table->getConnection()->transaction(function () use ($claim, $job): void {
+                $claim();
+                $this->push(clone $job);
+            });
+
+            return;
+        }
+        $claim();
+        try {
+            $this->push(clone $job);
+        } catch (Throwable $error) {
+            $this->store->log($job->connection, $job->queue, $job->payload, new RuntimeException($job->exception));
+            throw $error;
+        }
+    }
+
+    /** Through `queue:retry`, which is shown a store of this one job. */
+    private function push(object $job): void
+    {
+        // Its wait starts now.
+        $since = time() - (int) (json_decode($job->payload)->delay ?? 0);
+        $job->payload = preg_replace('/(?<=,"createdAt":)\d+/', "$since", $job->payload, 1);
+        $this->app->instance('queue.failer', new class ($job) {
+            public function __construct(private object $job)
+            {
+            }
+
+            public function find(): object
+            {
+                return $this->job;
+            }
+
+            public function forget(): void
+            {
+            }
         });
+        Clerk::artisan($this->app, 'queue:retry', ['id' => [(string) $job->id]]);
     }
 
     /**
@@ -132,17 +178,19 @@ final class FailedJobs
      */
     private function chosen(array $request): iterable
     {
+        $before = (int) ($request['before'] ?? 0) ?: PHP_INT_MAX;
         if (($request['all'] ?? '') !== 'true') {
             yield from Clerk::ids($request);
         } elseif ($query = $this->query($request)) {
-            $query->where('id', '<=', (clone $query)->max('id') ?? 0)->orderBy('id')->limit(500);
+            $query->where('id', '<=', min($before - 1, (int) (clone $query)->max('id')))->orderBy('id')->limit(500);
             $key = $this->store instanceof DatabaseUuidFailedJobProvider ? 'uuid' : 'id';
             for ($last = 0; $page = (clone $query)->where('id', '>', $last)->pluck($key, 'id')->all();) {
                 $last = array_key_last($page);
                 yield from array_map('strval', $page);
             }
         } else {
-            yield from array_map('strval', array_column(array_reverse($this->matching($request)), 'id'));
+            $jobs = array_slice(array_reverse($this->matching($request)), 0, $before - 1);
+            yield from array_map('strval', array_column($jobs, 'id'));
         }
     }
 

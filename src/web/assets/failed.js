@@ -65,9 +65,9 @@ export function failed(first) {
     nodes: [h('div.row', {}, search, bulk), card(null, list), paging],
     still: true,
     async update(view) {
-      // The buttons keep this very search, whatever is typed meanwhile.
+      // The buttons keep this very search and these very jobs, whatever is typed or fails meanwhile.
       const filter = { search: search.value };
-      const { jobs, total, next } = await get('failed-list', { target: view.app.name, before, ...filter }).catch((error) => {
+      const { jobs, total, next, first: listed } = await get('failed-list', { target: view.app.name, before, ...filter }).catch((error) => {
         fill(list, empty('The failed jobs cannot be read'));
         fill(bulk, button('Try again', view.refresh));
         throw error;
@@ -76,7 +76,7 @@ export function failed(first) {
       const boxes = new Map(jobs.map((/** @type {any} */ job) => [job.id, h('input', { type: 'checkbox', ariaLabel: 'Select', onchange: showBulk })]));
       /** @param {'Retry' | 'Forget'} verb @param {string} label @param {string[]} ids All that match, if empty. */
       const act = (verb, label, ids) => button(label, async () => {
-        await change(view, verb, ids.length > 0 ? { ids: ids.join() } : { all: true, ...filter }, ids.length || total);
+        await change(view, verb, ids.length > 0 ? { ids: ids.join() } : { all: true, before: listed, ...filter }, ids.length || total);
         view.refresh();
       }, verb === 'Forget' ? 'danger' : '');
       function showBulk() {

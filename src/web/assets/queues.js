@@ -52,7 +52,7 @@ function poolCard(view, pool, past, cpuOf) {
   table([
     ['Worker', '', (worker) => worker.pid ?? '–'],
     ['State', '', (worker) => [pill(worker.state), worker.leaving && h('span.muted', {}, ` leaving: ${worker.leaving}`)]],
-    ['Job', 'wide', ({ job, queue }) => (job ? [job.name, h('small', {}, `${job.queue} · ${duration(job.seconds)} · attempt ${job.attempt}`)] : h('span.muted', {}, queue))],
+    ['Job', 'wide', ({ job, queue }) => (job ? [job.name, h('small', {}, `${job.queue} · ${duration(job.seconds)} · attempt ${job.attempt}`)] : h('span.muted', {}, queue && `waits for one in ${queue}`))],
     ['CPU', 'number.minor', cpuOf],
     ['Memory', 'number.minor', (worker) => size((worker.job ?? worker).memory_bytes)],
     ['Jobs', 'number.minor', (worker) => count(worker.jobs)],
