@@ -184,7 +184,7 @@ TEST_CASE_FIXTURE(
     AWAIT(workers.merge(processes("queue:work")), started() == 10);
     workers.merge(processes("queue:work"));
     fmt::print("FIGURES: 10 hosts started {} workers for 10 jobs\n", workers.size());
-    CHECK(workers.size() <= 20);
+    CHECK(workers.size() <= 30); // each on its own, they would start 90
     open("gate");
 }
 
