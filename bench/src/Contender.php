@@ -73,6 +73,7 @@ final class Contender
         $app['php'] = $this->tuning === 'no FFI' ? ['php', '-d', 'ffi.enable=0'] : 'php';
         $app['template_timeout'] = count($queues) > 1 ? '1s' : '5m';
         $config = ['socket' => 'drover.sock', 'state_directory' => '.', 'apps' => ['shop' => $app]];
+        $config += $this->tuning === 'http' ? ['http' => ['listen' => Site::freePort()]] : [];
         file_put_contents("$site->root/drover.yaml", json_encode($config));
 
         return $site->start(self::drover(), 'run');

@@ -23,9 +23,7 @@ final class Site
         $this->run('mkdir', '-p', 'bootstrap/cache', 'storage/framework');
         symlink($vendor, "$this->root/vendor");
         touch("$this->root/journal");
-        $free = stream_socket_server('tcp://127.0.0.1:0') ?: throw new RuntimeException('no port is free');
-        $this->port = (int) explode(':', (string) stream_socket_get_name($free, false))[1];
-        fclose($free);
+        $this->port = self::freePort();
         file_put_contents("$this->root/.env", "SHARED=$this->root\nREDIS_PORT=$this->port\n$dotenv\n");
         $this->server = $this->start('redis-server', '--bind', '127.0.0.1', '--port', "$this->port", '--save', '');
         $this->await(fn (): bool => @fsockopen('127.0.0.1', $this->port) !== false);
@@ -35,6 +33,13 @@ final class Site
     {
         $this->manager = $this->remote = $this->server = null;
         exec('rm -rf ' . escapeshellarg($this->root));
+    }
+
+    public static function freePort(): int
+    {
+        $free = stream_socket_server('tcp://127.0.0.1:0') ?: throw new RuntimeException('no port is free');
+
+        return (int) explode(':', (string) stream_socket_get_name($free, false))[1];
     }
 
     public function start(string ...$command): Process

@@ -19,6 +19,7 @@ $all = ['latency', 'burst', 'idle', 'deploy', 'throughput'];
 $entries = [
     [new Contender('Drover', 'drover'), [...$all, 'zero']],
     [new Contender('Drover, no FFI', 'drover', 'no FFI'), ['burst']],
+    [new Contender('Drover, http', 'drover', 'http'), ['idle', 'throughput']],
     [new Contender('Bare worker', 'bare'), ['throughput']],
     [new Contender('Bare worker, blocking', 'bare', 'blocking'), ['latency']],
 ];

@@ -32,9 +32,10 @@ void* load(const char* name) {
     return function;
 }
 
-// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares a member
 #define LOADED(name)                                                                                         \
     const decltype(&MHD_##name) name = reinterpret_cast<decltype(&MHD_##name)>(load("MHD_" #name))
+// NOLINTEND(bugprone-macro-parentheses)
 
 struct Server {
     LOADED(start_daemon);

@@ -144,8 +144,8 @@ TEST_CASE("depth is read wherever the booted app says that Redis is") {
         site.dotenv["REDIS_PORT"] = "0";
         for (const std::string name : {"default", "cache"}) {
             if (site.dotenv["REDIS_CLIENT"] == "predis")
-                site.settings["database.redis." + name] = {{"scheme", "unix"},
-                                                           {"path", site.root + "/redis.sock"}};
+                site.settings["database.redis." + name] = {
+                    {"scheme", "unix"}, {"path", site.root + "/redis.sock"}, {"password", "m4ster-pw"}};
         }
     }
     SUBCASE("a URL") {
