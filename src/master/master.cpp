@@ -21,8 +21,20 @@ namespace {
 
 constexpr Seconds busy_tick = 0.1;
 constexpr Seconds quiet_tick = 1;
+constexpr Seconds asleep_tick = 5;
 /// How long a stop waits for a broker to take back the jobs that it has killed.
 constexpr Seconds hand_back_patience = 3;
+
+/// With no worker and no job, all news comes as an event, unless a symlink is to be watched.
+bool is_asleep(const policy::Host& host) {
+    return std::ranges::all_of(host.apps, [](const auto& entry) {
+        const policy::App& app = entry.second;
+        return !app.config.follow_symlink && app.refusal.generation == 0 &&
+               std::ranges::all_of(app.pools, [](const auto& pool) {
+                   return pool.second.workers.empty() && !pool.second.is_paused();
+               });
+    });
+}
 
 os::Fd duplicate(int fd) {
     return os::Fd(os::check(fcntl(fd, F_DUPFD_CLOEXEC, 0), "take over a descriptor"));
@@ -207,7 +219,10 @@ void Master::tick() {
         finish_stopping(now);
     plan_within(commands_.has_waiters()
                     ? 0.02
-                    : std::min(policy::is_quiet(host) ? quiet_tick : busy_tick, notifier_.interval()));
+                    : std::min(!policy::is_quiet(host)                            ? busy_tick
+                               : is_asleep(host) && parts_.monitor.alerts.empty() ? asleep_tick
+                                                                                  : quiet_tick,
+                               notifier_.interval()));
     in_tick_ = false;
 }
 

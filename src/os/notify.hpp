@@ -14,8 +14,8 @@ public:
     void ready() const { send("READY=1"); }
     void reloading() const;
     void stopping();
-    /// Call at least once a second: it feeds the watchdog, or stretches the stop, and updates the status
-    /// line.
+    /// Call at least once in each interval(): it feeds the watchdog, or stretches the stop, and updates the
+    /// status line.
     void beat(const std::string& status, Seconds now);
     [[nodiscard]] bool active() const { return !socket_.empty(); }
     /// The longest that beat() may be left uncalled.
@@ -27,7 +27,7 @@ private:
     std::string socket_;
     bool watchdog_ = false;
     bool stopping_ = false;
-    Seconds interval_ = 1;
+    Seconds interval_ = 5;
     Seconds last_beat_ = long_ago;
     std::string status_;
 };
