@@ -17,7 +17,7 @@ Notifier::Notifier() {
     const char* pid = std::getenv("WATCHDOG_PID");
     watchdog_ = microseconds != nullptr && (pid == nullptr || pid == std::to_string(getpid()));
     if (watchdog_)
-        interval_ = std::clamp(std::strtod(microseconds, nullptr) / 4e6, 0.01, 1.0);
+        interval_ = std::clamp(std::strtod(microseconds, nullptr) / 4e6, 0.01, interval_);
 }
 
 void Notifier::reloading() const {
@@ -30,7 +30,7 @@ void Notifier::stopping() {
 }
 
 void Notifier::beat(const std::string& status, Seconds now) {
-    if (now - last_beat_ < interval_ / 2)
+    if (now - last_beat_ < std::min(interval_, 1.0) / 2)
         return;
     last_beat_ = now;
     std::string message = stopping_ ? "EXTEND_TIMEOUT_USEC=30000000\n" : "";
