@@ -60,7 +60,8 @@ final class Trials
     public function idle(Site $site): array
     {
         $this->contender->start($site, ['a', 'b', 'c'], 0, 3);
-        $site->await(fn (): bool => $this->contender->kind !== 'drover' || !$site->manager?->tree('/php|template/'));
+        $others = static fn (): array => $site->manager?->tree('/^(?!drover serve-dashboard)/') ?? [];
+        $site->await(fn (): bool => $this->contender->kind !== 'drover' || count($others()) === 1);
         $all = $this->contender->processes($site);
         $managers = array_values(array_diff($all, $this->contender->workers($site)));
 
