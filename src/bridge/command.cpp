@@ -8,10 +8,10 @@ namespace drover::bridge {
 
 os::Environment environment_for(const config::Launch& launch, const std::string& token) {
     auto env = os::own_environment();
-    std::erase_if(env, [](const auto& entry) {
+    std::erase_if(env, [&](const auto& entry) {
         const std::string& name = entry.first;
         return name == "NOTIFY_SOCKET" || name == "JOURNAL_STREAM" || name.starts_with("WATCHDOG_") ||
-               name.starts_with("LISTEN_");
+               name.starts_with("LISTEN_") || launch.withheld.contains(name);
     });
     env["HOME"] = launch.user.home;
     env["USER"] = env["LOGNAME"] = launch.user.name;

@@ -10,7 +10,8 @@ namespace drover::bridge {
 /// Marks a worker and everything that it starts. Its value is also what the worker attaches with.
 constexpr const char* token_variable = "DROVER_WORKER";
 
-/// Our own, less what systemd meant for us alone, with the user's and the app's variables and the token.
+/// Our own, less what systemd meant for us alone and other users' secrets, with the user's and the app's
+/// variables and the token.
 os::Environment environment_for(const config::Launch& launch, const std::string& token);
 
 /// The bridge's settings, then `queue:work` and its options.

@@ -6,7 +6,9 @@
 
 #include "base/text.hpp"
 #include "cli/commands.hpp"
+#include "config/app_user.hpp"
 #include "master/master.hpp"
+#include "master/state_files.hpp"
 
 namespace drover::cli {
 namespace {
@@ -33,16 +35,26 @@ control::Reply boot(config::Config config) {
     return master.run_only({.command = "restart"});
 }
 
+/// Only warnings, since the master may run as another user.
+void warn_of_unsafe_directories(const config::Config& config) {
+    if (geteuid() != 0)
+        return;
+    for (const auto& problem : master::unsafe_directories(config.socket, config.state_directory))
+        report({control::failed, "warning: a master that runs as root will not start: " + problem});
+}
+
 } // namespace
 
 int check(const Options& options, const std::string& release, const std::string& app) {
-    const auto file = find_file(options);
+    const auto found = find_file(options);
+    const auto& file = found.path;
     const auto directory = fs::absolute(release.empty() ? "." : release).lexically_normal().string();
-    auto config = load_or_report(file, directory, false);
+    auto config = load_or_report(found, directory, false);
     if (!config)
         return control::bad_usage;
     auto& apps = config->apps;
     if (release.empty()) {
+        warn_of_unsafe_directories(*config);
         long pools = 0;
         long programs = std::ssize(config->programs);
         for (const auto& each : apps) {
@@ -70,6 +82,15 @@ int check(const Options& options, const std::string& release, const std::string&
         return report({control::failed, fmt::format("only root or {} can boot this app", launch.user.name)});
     if (std::error_code unreadable; !fs::exists(directory + "/artisan", unreadable))
         return report({control::failed, "there is no artisan in " + directory});
+    if (geteuid() == 0 && !apps[0].names_user) {
+        const auto [owner, reason] = config::owner_of(directory + "/artisan");
+        if (!owner || (owner->uid != 0 && owner->uid != launch.user.uid))
+            return report(
+                {control::failed,
+                 fmt::format("{} runs as {}, who owns its directory, but {}; set `user` for the app",
+                             apps[0].name, launch.user.name,
+                             owner ? directory + " belongs to " + owner->name : reason)});
+    }
     launch.directory = directory;
     auto reply = boot(*config);
     if (reply.status == control::done)

@@ -16,12 +16,17 @@ struct Options {
     std::string socket;
 };
 
-/// The file that the options, the environment or the usual places give, as an absolute path; or nothing.
-std::string find_file(const Options& options);
+struct ConfigFile {
+    std::string path; ///< Absolute; empty if there is none.
+    config::Trust trust = config::Trust::anyone;
+};
+
+/// The file that the options, the environment or the usual places give.
+ConfigFile find_file(const Options& options);
 
 /// Loads `file` or, without one, the default pool for `directory`. Prints all problems, and returns nothing
 /// on an error.
-std::optional<config::Config> load_or_report(const std::string& file, const std::string& directory,
+std::optional<config::Config> load_or_report(const ConfigFile& file, const std::string& directory,
                                              bool to_run);
 
 /// Prints the reply where its status says.

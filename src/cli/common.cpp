@@ -11,30 +11,31 @@ namespace drover::cli {
 
 namespace fs = std::filesystem;
 
-std::string find_file(const Options& options) {
+ConfigFile find_file(const Options& options) {
     const char* from_environment = std::getenv("DROVER_CONFIG");
     if (!options.file.empty() || (from_environment && *from_environment))
-        return fs::absolute(options.file.empty() ? from_environment : options.file);
+        return {fs::absolute(options.file.empty() ? from_environment : options.file)};
     std::error_code unreadable;
-    for (const char* usual : {"drover.yaml", "drover.yml", "/etc/drover/drover.yaml"}) {
-        if (fs::exists(usual, unreadable))
-            return fs::absolute(usual);
+    for (const char* here : {"drover.yaml", "drover.yml"}) {
+        if (fs::exists(here, unreadable))
+            return {fs::absolute(here), config::Trust::own_files};
     }
-    return "";
+    return {fs::exists(config::system_file, unreadable) ? config::system_file : ""};
 }
 
-std::optional<config::Config> load_or_report(const std::string& file, const std::string& directory,
+std::optional<config::Config> load_or_report(const ConfigFile& file, const std::string& directory,
                                              bool to_run) {
-    if (std::error_code unreadable; file.empty() && !fs::exists(directory + "/artisan", unreadable)) {
+    if (std::error_code unreadable; file.path.empty() && !fs::exists(directory + "/artisan", unreadable)) {
         report({control::bad_usage,
                 fmt::format(
                     "found no drover.yaml here or in /etc/drover, and no artisan in {}; name a file with -c",
                     directory)});
         return std::nullopt;
     }
-    auto loaded = file.empty() ? config::load_default(directory) : config::load_file(file);
+    auto loaded =
+        file.path.empty() ? config::load_default(directory) : config::load_file(file.path, file.trust);
     if (to_run)
-        config::require_runnable(loaded, file);
+        config::require_runnable(loaded, file.path);
     for (const auto& line : loaded.problems.lines())
         report({control::failed, printable(line)});
     return loaded.problems.has_errors() ? std::nullopt : std::optional(std::move(loaded.config));
@@ -49,8 +50,14 @@ int report(const control::Reply& reply) {
 }
 
 std::function<control::Reply(const control::Request&)> connect(const Options& options) {
-    const auto file = options.socket.empty() ? find_file(options) : "";
-    const auto loaded = file.empty() ? config::Loaded() : config::load_file(file);
+    const auto file = options.socket.empty() ? find_file(options) : ConfigFile();
+    // A client runs nothing from the file, so a deploy script may use one that the app's user owns. Root is
+    // still not sent to a socket of that user's choice.
+    const auto trust = geteuid() == 0 ? file.trust : config::Trust::anyone;
+    const auto loaded = file.path.empty() ? config::Loaded() : config::load_file(file.path, trust);
+    if (loaded.is_untrusted)
+        return [refusal = control::Reply{control::bad_usage, join(loaded.problems.lines(), "\n")}](
+                   const control::Request&) { return refusal; };
     // A fault elsewhere in the file must not keep an operator from the master.
     const auto& named = options.socket.empty() ? loaded.config.socket : options.socket;
     const bool file_is_to_blame = named.empty() && loaded.problems.has_errors() &&

@@ -1,12 +1,15 @@
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 
 #include <fmt/core.h>
 #include <sys/prctl.h>
 
+#include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "control/client.hpp"
 #include "master/master.hpp"
+#include "master/state_files.hpp"
 #include "os/clock.hpp"
 #include "os/files.hpp"
 #include "os/users.hpp"
@@ -38,17 +41,29 @@ std::string own_binary(const std::string& called) {
                                                                          : os::resolve("/proc/self/exe");
 }
 
+/// A new version can be stricter than the one that read the file, and a reboot is a bad time to learn that.
+std::string obstacles_to_next_start(const master::Settings& settings) {
+    const auto loaded = settings.load();
+    auto lines = loaded.problems.has_errors() ? loaded.problems.lines() : std::vector<std::string>();
+    if (geteuid() == 0)
+        std::ranges::copy(master::unsafe_directories(settings.socket, settings.state_directory),
+                          std::back_inserter(lines));
+    return lines.empty() ? "" : "\nwarning: mend this, or the next start will fail:\n" + join(lines, "\n");
+}
+
 } // namespace
 
 int run(const Options& options, const std::vector<std::string>& arguments) {
     // Held until the master listens for them, so that an early TERM is a stop too, even as PID 1.
     os::mask_all_signals(SIG_BLOCK);
-    master::Settings settings{.file = find_file(options),
+    const auto file = find_file(options);
+    master::Settings settings{.file = file.path,
                               .directory = fs::current_path(),
                               .binary = own_binary(arguments.at(0)),
                               .arguments = arguments,
-                              .started = os::now()};
-    const auto config = load_or_report(settings.file, settings.directory, true);
+                              .started = os::now(),
+                              .trust = file.trust};
+    const auto config = load_or_report(file, settings.directory, true);
     if (!config)
         return control::bad_usage;
     settings.places_in_file = {config->socket, config->state_directory};
@@ -57,6 +72,11 @@ int run(const Options& options, const std::vector<std::string>& arguments) {
                                                 : control::default_socket();
     settings.state_directory =
         config->state_directory.empty() ? default_state_directory() : config->state_directory;
+    for (const auto& problem : master::unsafe_directories(settings.socket, settings.state_directory)) {
+        if (geteuid() == 0)
+            return report({control::failed, problem});
+        report({control::failed, "warning: " + problem});
+    }
     master::Master(settings, *config).run();
     return control::done;
 }
@@ -77,12 +97,14 @@ int resume_run(int state) {
             master::execute_master("the old binary", handover.old_binary, handover, state);
         }
         prctl(PR_SET_NAME, fs::path(handover.settings.binary).filename().c_str());
-        const control::Reply reply =
+        control::Reply reply =
             failure.empty()
                 ? control::Reply{control::done,
                                  fmt::format("upgraded from {} to {}, with the same pid and workers",
                                              handover.version, DROVER_VERSION)}
                 : control::Reply{control::failed, "not upgraded, and the old master carries on: " + failure};
+        if (failure.empty())
+            reply.text += obstacles_to_next_start(handover.settings);
         if (master)
             master->note(failure.empty() ? master::Level::info : master::Level::error, reply.text);
         const auto line = control::encode(reply);

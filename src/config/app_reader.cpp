@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "config/app_user.hpp"
 #include "config/common_keys.hpp"
 #include "config/fleet_reader.hpp"
 #include "config/pool_reader.hpp"
@@ -19,10 +20,10 @@
 namespace drover::config {
 namespace {
 
-/// Returns what is known of artisan, if it is there.
-std::optional<struct stat> read_directory(const Field& field, std::string& into) {
+/// Whether it holds artisan.
+bool read_directory(const Field& field, std::string& into) {
     if (!field.path(into))
-        return std::nullopt;
+        return false;
     struct stat info {};
     if (stat(into.c_str(), &info) != 0)
         field.error(
@@ -33,24 +34,34 @@ std::optional<struct stat> read_directory(const Field& field, std::string& into)
         field.error(fmt::format("cannot find artisan in {}: {}; point it at the app's root", into,
                                 std::strerror(errno)));
     else
-        return info;
-    return std::nullopt;
+        return true;
+    return false;
+}
+
+/// For a root master, when the file names no user.
+void choose_user(const Field& field, Launch& launch) {
+    const auto [owner, reason] = owner_of(launch.directory + "/artisan");
+    if (!owner || (!reason.empty() && !can_use_storage(*owner, launch.directory)))
+        return field.error(fmt::format("{}, so it is not clear who should run the jobs; set `user`", reason));
+    launch.user = *owner;
+    if (!reason.empty())
+        field.warn(fmt::format("{}, so jobs will run as {}; set `user`", reason, owner->name));
+    else if (owner->uid == 0)
+        field.warn("root owns artisan, so jobs will run as root; set `user`");
 }
 
 void read_launch(const Section& section, const Field& field, Launch& launch) {
     const auto* directory = section.find("directory");
     if (!directory)
         field.error("has no `directory`; add the path that holds artisan");
-    const auto artisan = directory ? read_directory(*directory, launch.directory) : std::nullopt;
+    const bool has_artisan = directory && read_directory(*directory, launch.directory);
 
     if (const auto* f = section.find("user")) {
         read_user(*f, launch.user, "artisan's owner");
     } else if (geteuid() != 0) {
         launch.user = os::account_of(geteuid(), getegid());
-    } else if (artisan) {
-        launch.user = os::account_of(artisan->st_uid, artisan->st_gid);
-        if (launch.user.uid == 0)
-            field.warn("root owns artisan, so jobs will run as root; set `user`");
+    } else if (has_artisan) {
+        choose_user(field, launch);
     }
     if (const auto* f = section.find("env"))
         read_env(*f, launch.env);
@@ -90,6 +101,7 @@ App read_app(const std::string& name, const Field& field) {
     app.name = name;
     check_name(name, field);
     read_launch(section, field, app.launch);
+    app.names_user = section.find("user") != nullptr;
     if (const auto* f = section.find("follow_symlink"))
         f->boolean(app.follow_symlink);
     if (const auto* f = section.find("boot_timeout"))

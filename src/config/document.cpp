@@ -45,6 +45,7 @@ public:
             auto expansion = expand_variables(value);
             node.written = std::exchange(node.text, std::move(expansion.text));
             node.inserted = std::move(expansion.inserted);
+            node.variables = std::move(expansion.variables);
             node.fault = std::move(expansion.fault);
         }
         spend(std::max(value.size(), node.text.size()) / 64, mark);

@@ -1,6 +1,7 @@
 #include "config/load.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <filesystem>
 #include <set>
 #include <system_error>
@@ -12,9 +13,13 @@
 #include "config/common_keys.hpp"
 #include "config/pool_reader.hpp"
 #include "config/program_reader.hpp"
+#include "config/secrets.hpp"
 #include "config/watch_reader.hpp"
 #include "os/files.hpp"
+#include "os/path_walk.hpp"
+#include "os/path_writers.hpp"
 #include "os/unix_socket.hpp"
+#include "os/users.hpp"
 
 namespace drover::config {
 namespace {
@@ -33,13 +38,14 @@ class Loader {
 public:
     Loaded loaded;
 
-    std::optional<std::string> read(const std::string& file) {
-        try {
-            return os::read_file(file, file_size_limit + 1);
-        } catch (const std::system_error& error) {
-            loaded.problems.add({file, 0, "", "cannot be read: " + error.code().message()});
-            return std::nullopt;
+    std::optional<std::string> read_main_file(const std::string& file, Trust trust) {
+        const auto traced = os::trace_path(file);
+        if (trust == Trust::anyone) {
+            trusted_ = traced.writers;
+            return read(file, file);
         }
+        loaded.is_untrusted = traced.stranger().has_value();
+        return read_trusted(file, traced, fmt::format("if you trust it, name it with `-c {}`", file));
     }
 
     void read_main(const std::string& text, const std::string& file) {
@@ -58,6 +64,10 @@ public:
             read_log(*f, config.log, &config.log_format);
         if (const auto* f = top.find("http"))
             read_http(*f, config.http);
+        for (const char* key : {"http", "alerts"}) {
+            if (const auto* f = top.find(key))
+                note_variables(f->node(), nullptr, config.variables);
+        }
         if (const auto* f = top.find("alerts"))
             read_alerts(*f, config.alerts);
         read_definitions(top);
@@ -65,6 +75,10 @@ public:
             read_includes(*f, file);
         if (const auto* f = top.find("max_workers"); f && f->integer(config.max_workers, 1, worker_limit))
             check_host_size(*f);
+        if (const auto* f = top.find("log"))
+            check_shared_log(*f);
+        VariableUsers secrets;
+        withhold_secrets(config, secrets);
         if (config.apps.empty() && config.programs.empty() && !loaded.problems.has_errors())
             loaded.problems.add({file, 1, "apps",
                                  "no app and no pool is defined; add `apps:` with a `directory` and `pools`, "
@@ -72,6 +86,42 @@ public:
     }
 
 private:
+    /// `source` leads to the same file.
+    std::optional<std::string> read(const std::string& file, const std::string& source) {
+        try {
+            return os::read_file(source, file_size_limit + 1);
+        } catch (const std::system_error& error) {
+            loaded.problems.add({file, 0, "", "cannot be read: " + error.code().message()});
+            return std::nullopt;
+        }
+    }
+
+    /// A file names programs and the users that they run as, so its writer has all of our rights.
+    std::optional<std::string> read_trusted(const std::string& file, const os::TracedPath& traced,
+                                            const std::string& advice) {
+        if (!traced.fd) {
+            loaded.problems.add(
+                {file, 0, "", fmt::format("cannot be read: {}", std::strerror(traced.error))});
+            return std::nullopt;
+        }
+        const auto stranger = traced.stranger(trusted_);
+        if (!stranger)
+            return read(file, os::path_of(traced.fd));
+        const auto owner = os::account_of(traced.info.st_uid, traced.info.st_gid);
+        const auto own_name = os::account_of(geteuid(), getegid()).name;
+        const bool owner_is_stranger =
+            stranger->kind == os::Writer::Kind::owner && stranger->uid == owner.uid;
+        const auto cause = owner_is_stranger
+                               ? "it belongs to " + owner.name
+                               : fmt::format("{}, so that its owner, {}, is not its only writer",
+                                             stranger->describe(), owner.name);
+        loaded.problems.add(
+            {file, 0, "",
+             fmt::format("not read, because {}, and it could make Drover run anything as {}; {}", cause,
+                         own_name, advice)});
+        return std::nullopt;
+    }
+
     static std::map<std::string, std::string> misplaced() {
         std::map<std::string, std::string> advice;
         for (const auto& key : program_keys())
@@ -115,6 +165,7 @@ private:
                 continue;
             const auto& app = loaded.config.apps.emplace_back(read_app(name, field));
             check_log(app, field);
+            note_app_variables(field.node(), app, loaded.config.variables);
             pools_ += std::max<std::size_t>(1, app.pools.size() + app.programs.size());
             if (pools_ > pool_limit)
                 return field.error(
@@ -127,6 +178,7 @@ private:
             if (claim(name, "program", field) && !add_program(name, field, nullptr, loaded.config.programs))
                 return;
         }
+        note_program_variables(programs.node(), loaded.config.programs, loaded.config.variables);
     }
 
     /// Two writers would each rotate the file under the other.
@@ -134,6 +186,26 @@ private:
         const auto& path = app.log.path;
         if (!path.empty() && (path == loaded.config.log.path || !log_files_.insert(path).second))
             field.error(fmt::format("another log is already written to {}; give each its own file", path));
+    }
+
+    /// The top-level log holds the output of every app that has no log of its own.
+    void check_shared_log(const Field& field) const {
+        const auto& config = loaded.config;
+        if (config.log.path.empty())
+            return;
+        const auto writers = os::trace_path(config.log.path).writers;
+        for (const auto& app : config.apps) {
+            const Account& user = app.launch.user;
+            const auto is_others = [&](const App& other) {
+                return other.launch.user.uid != user.uid && other.log.path.empty();
+            };
+            const auto writer =
+                std::ranges::find_if(writers, [&](const auto& w) { return w.includes(user); });
+            if (user.uid != 0 && writer != writers.end() && std::ranges::any_of(config.apps, is_others))
+                return field.warn(
+                    fmt::format("{}, so {} can read what other users' apps print; move the file",
+                                writer->describe(), user.name));
+        }
     }
 
     void read_includes(const Field& field, const std::string& main_file) {
@@ -155,7 +227,9 @@ private:
         for (const auto& file : files) {
             if (!seen.insert(identity(file)).second)
                 continue;
-            const auto text = read(file);
+            const auto text = read_trusted(file, os::trace_path(file),
+                                           "let only the main file's owner write to it and its directories, "
+                                           "or take it out of `include`");
             if (const auto root = text ? parse(*text, file) : std::nullopt)
                 read_definitions(Section(*root, {"apps", "programs"}, misplaced()));
         }
@@ -174,6 +248,7 @@ private:
 
     std::map<std::string, std::pair<std::string, std::string>> defined_; ///< Each name's kind and place.
     std::set<std::string> log_files_;
+    std::vector<os::Writer> trusted_; ///< Those who could have written the main file.
     std::size_t pools_ = 0;
 };
 
@@ -185,9 +260,9 @@ const std::vector<std::string>& top_keys() {
     return keys;
 }
 
-Loaded load_file(const std::string& file) {
+Loaded load_file(const std::string& file, Trust trust) {
     Loader loader;
-    if (const auto text = loader.read(file))
+    if (const auto text = loader.read_main_file(file, trust))
         loader.read_main(*text, file);
     return std::move(loader.loaded);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -80,6 +81,7 @@ struct Launch {
     std::vector<std::string> php{"php"};
     std::map<std::string, std::string> env;
     bool share_opcache = true;
+    std::set<std::string> withheld; ///< The master's variables that are not inherited.
 
     bool operator==(const Launch&) const = default;
 };
@@ -143,9 +145,13 @@ struct App {
     Alerts alerts;
     Prune prune;
     Fleet fleet;
+    bool names_user = false; ///< Else `launch.user` was chosen by who owns the app.
 
     bool operator==(const App&) const = default;
 };
+
+/// For each `${X}`, the users whose apps or programs name it.
+using VariableUsers = std::map<std::string, std::set<uid_t>>;
 
 struct Config {
     std::string socket;          ///< Empty: the default for this user.
@@ -157,6 +163,7 @@ struct Config {
     LogFile log;
     Http http;
     Alerts alerts;
+    VariableUsers variables;
 
     bool operator==(const Config&) const = default;
 };

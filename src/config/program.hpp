@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,7 @@ struct Invocation {
     std::map<std::string, std::string> env; ///< With its app's.
     int umask = -1;                         ///< Below 0: the master's.
     int first_instance = 0;
+    std::set<std::string> withheld; ///< The master's variables that are not inherited.
 
     bool operator==(const Invocation&) const = default;
 };

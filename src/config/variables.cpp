@@ -39,6 +39,7 @@ Expansion expand_variables(std::string_view written) {
         if (inside.find("${") != std::string_view::npos)
             return {.fault = "a default cannot hold another variable; write its value"};
         written.remove_prefix(inside.size() + 1);
+        result.variables.push_back(name);
         const char* value = std::getenv(name.c_str());
         if (separator != std::string_view::npos && (!value || !*value))
             append(inside.substr(separator + 2), false);

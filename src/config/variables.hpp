@@ -10,6 +10,7 @@ struct Expansion {
     std::string text;
     std::vector<bool> inserted; ///< For each byte, whether it came from the environment.
     std::string fault;          ///< What is wrong, then the fix. It never holds a variable's value.
+    std::vector<std::string> variables;
 };
 
 /// Replaces `${X}` and `${X:-default}` from this process's environment. `$${` gives a literal `${`.

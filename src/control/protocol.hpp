@@ -11,6 +11,9 @@ namespace drover::control {
 
 constexpr std::size_t request_limit = 8192;
 
+/// How every released master ends its refusal of a command that it does not know.
+constexpr const char* unknown_command = "has no such command";
+
 /// The exit statuses of every command.
 enum Status { done = 0, failed = 1, bad_usage = 2, no_master = 3 };
 

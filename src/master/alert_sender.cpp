@@ -60,12 +60,30 @@ void AlertSender::send(const policy::Notice& notice) {
         retry_.start(0);
 }
 
+std::optional<config::Launch> AlertSender::find_launch() const {
+    if (app_.empty() || command_.empty())
+        return config::Launch{"/", os::account_of(geteuid(), getegid())};
+    const auto found = context_.host.apps.find(app_);
+    if (found == context_.host.apps.end())
+        return std::nullopt;
+    const policy::App& app = found->second;
+    if (app.config.alerts.command != command_)
+        return std::nullopt;
+    // The command is the file's. A reload that changed the user may have been refused, or be under way.
+    return app.current.launch.user.uid == app.config.launch.user.uid ? app.current.launch : app.config.launch;
+}
+
 void AlertSender::start() {
     const auto body = Json(waiting_.front()).dump(-1, ' ', true, Json::error_handler_t::replace);
-    const auto app = context_.host.apps.find(app_);
-    const auto launch = !command_.empty() && app != context_.host.apps.end()
-                            ? app->second.current.launch
-                            : config::Launch{"/", os::account_of(geteuid(), getegid())};
+    const auto found = find_launch();
+    if (!found) {
+        context_.note(
+            {Level::warning, app_, "", 0,
+             count_of(std::ssize(waiting_), "alert") + " given up: the file no longer has this command"});
+        waiting_.clear();
+        return;
+    }
+    const config::Launch& launch = *found;
     os::Command command{command_, bridge::environment_for(launch, make_token()), launch.directory,
                         &launch.user};
     auto input = body + '\n';

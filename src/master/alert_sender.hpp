@@ -16,6 +16,8 @@ public:
     [[nodiscard]] bool is_idle() const { return waiting_.empty(); }
 
 private:
+    /// Nothing once the command is no longer its app's: it must not pass to any other user.
+    [[nodiscard]] std::optional<config::Launch> find_launch() const;
     void start();
     void ended(const std::string& failure);
 

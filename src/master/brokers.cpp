@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "config/secrets.hpp"
 #include "master/probe.hpp"
 #include "policy/configure.hpp"
 #include "queues/redis_source.hpp"
@@ -59,6 +60,11 @@ std::shared_ptr<Link> Brokers::link_for(policy::Post post, const queues::Broker&
     auto launch =
         (app->candidate && app->candidate->id == worker->generation ? *app->candidate : app->current).launch;
     launch.directory = release;
+    // The app has moved to another user since this worker began, and its variables are that user's.
+    if (launch.user.uid != user.uid) {
+        launch.env.clear();
+        launch.withheld.merge(config::withheld_from(user, context_.secrets));
+    }
     launch.user = user;
     return open(*app, *pool, broker, worker->generation, launch);
 }

@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "config/load.hpp"
+#include "config/secrets.hpp"
 #include "master/status.hpp"
 #include "os/files.hpp"
 #include "policy/configure.hpp"
@@ -107,8 +108,8 @@ Commands::Check Commands::dispatch(uid_t uid, const control::Request& request) {
                      request.max_workers);
     if (command == "pause" || command == "resume")
         return pause(find_target(context_.host, uid, request.target), command == "pause");
-    throw Refusal(control::bad_usage,
-                  fmt::format("the running master, version {}, has no such command", DROVER_VERSION));
+    throw Refusal(control::bad_usage, fmt::format("the running master, version {}, {}", DROVER_VERSION,
+                                                  control::unknown_command));
 }
 
 bool Commands::may_connect(uid_t uid) const {
@@ -145,7 +146,8 @@ Commands::Check Commands::restart(uid_t uid, const control::Request& request) {
     };
 }
 
-policy::Changes Commands::configure(const config::Config& config) {
+policy::Changes Commands::configure(config::Config config) {
+    config::withhold_secrets(config, context_.secrets);
     auto changes = policy::configure(context_.host, config, os::resolve);
     std::ranges::copy(policy::configure_programs(parts_.programs.state, context_.host, config),
                       std::back_inserter(changes.lines));
@@ -166,8 +168,7 @@ policy::Changes Commands::configure(const config::Config& config) {
 Commands::Check Commands::reload() {
     const Settings& settings = context_.settings;
     notifier_.reloading();
-    auto loaded =
-        settings.file.empty() ? config::load_default(settings.directory) : config::load_file(settings.file);
+    auto loaded = settings.load();
     config::require_runnable(loaded, settings.file);
     notifier_.ready();
     auto lines = loaded.problems.lines();

@@ -23,7 +23,7 @@ public:
         : context_(parts.context), parts_(parts), notifier_(notifier) {}
 
     /// Brings every part in line with the file.
-    policy::Changes configure(const config::Config& config);
+    policy::Changes configure(config::Config config);
     /// Answers now, or once the effect is real.
     void ask(Asker asker, const control::Request& request);
     /// Call after each plan.

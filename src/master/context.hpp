@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "config/load.hpp"
 #include "master/runtime_directory.hpp"
 #include "os/clock.hpp"
 #include "os/loop.hpp"
@@ -25,6 +26,11 @@ struct Settings {
     std::vector<std::string> arguments;
     Seconds started = 0;
     bool quiet = false; ///< Log only warnings, and to standard error.
+    config::Trust trust = config::Trust::anyone;
+
+    [[nodiscard]] config::Loaded load() const {
+        return file.empty() ? config::load_default(directory) : config::load_file(file, trust);
+    }
 
     /// Named after the socket, because several masters may share the directory.
     [[nodiscard]] std::string state_file(const std::string& kind, const std::string& extension) const {
@@ -42,6 +48,7 @@ struct Context {
     telemetry::Log log;
     os::Machine machine;
     policy::Host host;
+    config::VariableUsers secrets;
     telemetry::Figures figures;
     std::map<pid_t, std::function<void(int wait_status)>> on_exit; ///< For errands.
     std::function<void(Seconds)> plan_within;

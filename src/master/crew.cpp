@@ -154,6 +154,9 @@ bool Crew::attach(control::Server& server, const control::Caller& caller, const 
     if (worker.attached || worker.end || worker.user.uid != caller.peer.uid ||
         request.forked == worker.template_token.empty())
         return false;
+    // The caller may have gone since it connected, and its pid be another user's by now.
+    if (os::user_of(caller.peer.pid).value_or(worker.user.uid) != worker.user.uid)
+        return false;
     if (request.forked) {
         const auto process = os::find_process(caller.peer.pid);
         if (!process || process->parent != getpid() || children_.contains(process->pid))

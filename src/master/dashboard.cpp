@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "base/text.hpp"
+#include "master/state_files.hpp"
 #include "master/targets.hpp"
 #include "os/files.hpp"
 #include "os/tcp.hpp"
@@ -42,12 +43,13 @@ void Dashboard::find_token() {
     if (!settings_.token.empty() || !own_token.empty())
         return;
     const auto file = context_.settings.state_file("token", "");
-    if (own_token = trim(os::read_if_there(file)); own_token.size() >= config::least_token_length)
-        return;
     own_token = make_token();
     try {
-        os::make_directory(context_.settings.state_directory, 0755);
-        os::write_file(file, own_token, 0600);
+        const std::string kept(trim(read_state_file(file)));
+        if (kept.size() >= config::least_token_length)
+            own_token = kept;
+        else
+            write_state_file(file, own_token, 0600);
     } catch (const std::system_error& error) {
         context_.note(
             Level::warning,

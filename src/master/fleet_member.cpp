@@ -6,6 +6,7 @@
 
 #include "control/json.hpp"
 #include "master/outcomes.hpp"
+#include "master/state_files.hpp"
 #include "os/files.hpp"
 #include "policy/rollout.hpp"
 
@@ -27,10 +28,12 @@ FleetMember::FleetMember(Context& context, const Brokers& brokers, policy::App& 
     if (facts.joined_at > 0)
         return;
     facts.joined_at = os::now();
-    const auto text = os::read_if_there(pauses_file(), 1 << 20);
     try {
-        if (!text.empty())
+        if (const auto text = read_state_file(pauses_file()); !text.empty())
             Json::parse(text).at("pauses").get_to(facts.pauses);
+    } catch (const std::system_error& error) {
+        context_.note(Level::warning, {&app_},
+                      std::string("only Redis can tell the fleet's pauses: cannot ") + error.what());
     } catch (const Json::exception&) {
         context_.note(Level::warning, {&app_},
                       pauses_file() + " is damaged, so only Redis can tell the fleet's pauses");
@@ -236,8 +239,7 @@ void FleetMember::follow_orders(const queues::Beat& beat) {
     try {
         if (facts.pauses != before) {
             sent_at_ = os::now() - between_beats + 0.1;
-            os::make_directory(context_.settings.state_directory, 0755);
-            os::write_file(pauses_file(), to_line({{"format", 1}, {"pauses", facts.pauses}}), 0644);
+            write_state_file(pauses_file(), to_line({{"format", 1}, {"pauses", facts.pauses}}), 0644);
         }
     } catch (const std::system_error& error) {
         context_.note(Level::warning, {&app_},

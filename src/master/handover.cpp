@@ -1,7 +1,9 @@
-// The format is CBOR, which keeps text that is not UTF-8. A change to any list of fields below needs a new
-// format number, and a migration from each earlier one in read_handover().
+// The format is CBOR, which keeps text that is not UTF-8. A field that is missing keeps its default, so
+// one may be added. To rename or remove one needs a new format number, and a migration in read_handover().
 
 #include "master/handover.hpp"
+
+#include <algorithm>
 
 #include <fmt/core.h>
 #include <sys/mman.h>
@@ -19,7 +21,20 @@ struct nlohmann::adl_serializer<std::optional<Value>> {
     }
 };
 
-#define FIELDS NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE
+#define READ_IF_THERE(field)                                                                                 \
+    if (nlohmann_json_j.contains(#field)) {                                                                  \
+        NLOHMANN_JSON_FROM(field)                                                                            \
+    }
+
+// NOLINTBEGIN(bugprone-macro-parentheses): Type is a type
+#define FIELDS(Type, ...)                                                                                    \
+    inline void to_json(Json& nlohmann_json_j, const Type& nlohmann_json_t) {                                \
+        NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_TO, __VA_ARGS__))                             \
+    }                                                                                                        \
+    inline void from_json(const Json& nlohmann_json_j, Type& nlohmann_json_t) {                              \
+        NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(READ_IF_THERE, __VA_ARGS__))                                \
+    }
+// NOLINTEND(bugprone-macro-parentheses)
 
 namespace drover {
 
@@ -40,14 +55,14 @@ FIELDS(WorkOptions, connection, timeout, tries, backoff, sleep, rest, force, nic
 FIELDS(Pool, name, queues, balance, min_workers, max_workers, idle_timeout, max_jobs, max_time, memory,
        kill_memory, stop_timeout, kill_grace, pop_timeout, poll, max_wait, max_backlog, fleet_max_workers,
        work)
-FIELDS(Launch, directory, user, php, env, share_opcache)
+FIELDS(Launch, directory, user, php, env, share_opcache, withheld)
 FIELDS(Alerts, webhook, command, min_failures)
 FIELDS(Prune, failed, batches)
 FIELDS(Http, address, port, token, metrics_token, hosts, user)
 FIELDS(Fleet, enabled, redis, host)
 FIELDS(App, name, launch, follow_symlink, boot_timeout, template_timeout, alerts, prune, fleet)
 FIELDS(LogFile, path, max_size, keep)
-FIELDS(Invocation, command, directory, user, env, umask, first_instance)
+FIELDS(Invocation, command, directory, user, env, umask, first_instance, withheld)
 FIELDS(Program, name, invocation, count, order, autostart, restart, exit_codes, stop_signal, stop_group,
        stop_timeout, restart_on_deploy)
 } // namespace config
@@ -99,7 +114,7 @@ FIELDS(Reservation, number, backoff, lease, length, ticket)
 
 namespace master {
 
-FIELDS(Settings, file, directory, socket, state_directory, places_in_file, binary, arguments, started)
+FIELDS(Settings, file, directory, socket, state_directory, places_in_file, binary, arguments, started, trust)
 FIELDS(WorkerFacts, token, user, release, process, is_child, template_token, cgroup, attached, detached,
        broker, reservation, pop_error, own_reason, last_words, why_killed, subprocesses)
 FIELDS(Brokers::Known, broker, configured, generation)
@@ -110,10 +125,21 @@ FIELDS(ProgramFacts, program, instance, token, release, process, is_child, wait_
 FIELDS(Handover::ProgramProcess, facts, output, unfinished_line)
 FIELDS(Handover, settings, host, workers, brokers, shared_outputs, paused, version, lock, listener, caller,
        old_binary, log, programs, program_processes, figures, alert_settings, alerts, http, http_token,
-       http_listener, fleets)
+       http_listener, fleets, secrets)
 
 namespace {
 constexpr int format = 1;
+
+/// For a version that did not record whether its file was named.
+config::Trust trust_from_arguments(const Settings& settings) {
+    const char* variable = std::getenv("DROVER_CONFIG");
+    const auto names_file = [](const std::string& word) {
+        return word.starts_with("-c") || word.starts_with("--config");
+    };
+    const bool is_named = (variable && *variable) || settings.file == config::system_file ||
+                          std::ranges::any_of(settings.arguments, names_file);
+    return is_named ? config::Trust::anyone : config::Trust::own_files;
+}
 // Enumerations are stored as numbers.
 static_assert(static_cast<int>(policy::Reason::crash) == 20 && static_cast<int>(policy::Phase::busy) == 4);
 } // namespace
@@ -145,7 +171,10 @@ Handover read_handover(int fd) {
     if (packed.at("format") != format)
         throw std::runtime_error(fmt::format("version {} cannot take over from the later {}", DROVER_VERSION,
                                              packed.value("version", "")));
-    return packed.get<Handover>();
+    auto handover = packed.get<Handover>();
+    if (!packed.at("settings").contains("trust"))
+        handover.settings.trust = trust_from_arguments(handover.settings);
+    return handover;
 }
 
 } // namespace master

@@ -55,6 +55,7 @@ struct Handover {
     std::string http_token;
     int http_listener = -1;
     std::map<std::string, FleetFacts> fleets;
+    std::optional<config::VariableUsers> secrets; ///< Nothing from a version that withheld none.
 
     [[nodiscard]] std::vector<int> descriptors() const;
 };

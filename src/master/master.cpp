@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 #include <sys/prctl.h>
 
+#include "config/secrets.hpp"
 #include "master/status.hpp"
 #include "master/symlinks.hpp"
 #include "os/clock.hpp"
@@ -68,6 +69,7 @@ Master::Master(const Settings& settings, os::Fd lock, os::Fd listener)
 }
 
 Master::Master(const Settings& settings, const config::Config& config) : Master(settings, {}, {}) {
+    parts_.pauses.load();
     commands_.configure(config);
     context_.note(
         Level::info,
@@ -93,6 +95,10 @@ Master::Master(const Handover& handover)
     parts_.dashboard.configure(handover.http,
                                handover.http_listener < 0 ? os::Fd() : duplicate(handover.http_listener));
     parts_.programs.state = handover.programs;
+    if (handover.secrets)
+        context_.secrets = *handover.secrets;
+    else
+        learn_secrets();
     for (const auto& each : handover.program_processes)
         parts_.programs.adopt(each.facts, each.output < 0 ? os::Fd() : duplicate(each.output))
             .lines.add(each.unfinished_line);
@@ -109,6 +115,24 @@ Master::Master(const Handover& handover)
                                                           worker.unread);
         parts_.crew.adopt(worker.facts, {&app, &pool, &pool.workers.at(worker.id)}, std::move(channel),
                           worker.unfinished_line);
+    }
+}
+
+/// After an upgrade from a version that withheld nothing. It holds for each process that starts from now on.
+void Master::learn_secrets() {
+    auto file = context_.settings.load().config;
+    config::withhold_secrets(file, context_.secrets);
+    const auto withhold = [&](auto& start) {
+        start.withheld = config::withheld_from(start.user, context_.secrets);
+    };
+    for (auto& [name, app] : context_.host.apps) {
+        withhold(app.config.launch);
+        withhold(app.current.launch);
+    }
+    for (auto& [name, program] : parts_.programs.state) {
+        withhold(program.config.invocation);
+        if (program.pending)
+            withhold(*program.pending);
     }
 }
 

@@ -6,18 +6,21 @@
 #include <fmt/core.h>
 
 #include "control/json.hpp"
+#include "master/state_files.hpp"
 #include "os/files.hpp"
 
 namespace drover::master {
 
 Pauses::Pauses(const Settings& settings) {
-    if (settings.state_directory.empty())
-        return;
-    file_ = settings.state_file("paused", ".json");
+    if (!settings.state_directory.empty())
+        file_ = settings.state_file("paused", ".json");
+}
+
+void Pauses::load() {
     if (std::error_code unreadable; !std::filesystem::exists(file_, unreadable))
         return;
     try {
-        const auto saved = Json::parse(os::read_file(file_, 1 << 20));
+        const auto saved = Json::parse(read_state_file(file_));
         if (saved.at("format") != 1)
             throw std::runtime_error(file_ + " was written by a later version of Drover");
         saved.at("paused").get_to(names);
@@ -57,8 +60,7 @@ void Pauses::save() const {
             os::check(-1, "remove " + file_);
         return;
     }
-    os::make_directory(std::filesystem::path(file_).parent_path(), 0755);
-    os::write_file(file_, to_line({{"format", 1}, {"paused", names}}), 0644);
+    write_state_file(file_, to_line({{"format", 1}, {"paused", names}}), 0644);
 }
 
 } // namespace drover::master

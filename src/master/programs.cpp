@@ -32,6 +32,7 @@ os::Command command_of(const config::Program& program, int instance, const confi
                           invocation.user};
     if (launch.directory.size() > 1 && launch.directory.ends_with('/'))
         launch.directory.pop_back();
+    launch.withheld = invocation.withheld;
     for (const auto& [name, value] : invocation.env)
         launch.env[name] = with_instance(value, number);
     os::Command command{.env = bridge::environment_for(launch, token),

@@ -11,7 +11,9 @@
 #include <sys/stat.h>
 
 #include "bridge/files.hpp"
+#include "control/client.hpp"
 #include "control/json.hpp"
+#include "master/state_files.hpp"
 #include "os/files.hpp"
 #include "os/process.hpp"
 
@@ -39,9 +41,20 @@ RuntimeDirectory::RuntimeDirectory(std::string socket, os::Fd inherited)
     }
 }
 
+void RuntimeDirectory::require_safe_directory() const {
+    // Any other master only warns: a container's volume is often open to all, though it has one user.
+    if (geteuid() != 0 && socket_ != control::default_socket())
+        return;
+    if (const auto problems = unsafe_directories(socket_, ""); !problems.empty())
+        throw std::runtime_error(problems[0]);
+}
+
 void RuntimeDirectory::take_lock() {
     const auto parent = fs::path(socket_).parent_path().string();
+    // Asked twice: until it exists, anyone may be able to create it.
+    require_safe_directory();
     os::make_directory(parent, 0755);
+    require_safe_directory();
     struct stat info {};
     os::check(stat(parent.c_str(), &info), "open " + parent);
     if (geteuid() != 0 && info.st_uid != 0 && info.st_uid != geteuid())

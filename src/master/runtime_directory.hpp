@@ -51,6 +51,7 @@ public:
 private:
     /// Through the descriptor, so that whoever can rename the directory cannot lead us to another.
     [[nodiscard]] std::string inside(const std::string& name) const;
+    void require_safe_directory() const;
     void take_lock();
     [[nodiscard]] os::Fd open_for(const Account& user, const std::string& name, int flags) const;
 

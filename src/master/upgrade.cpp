@@ -6,7 +6,9 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "master/targets.hpp"
 #include "os/clock.hpp"
+#include "os/path_writers.hpp"
 #include "os/spawn.hpp"
 
 namespace drover::master {
@@ -67,6 +69,7 @@ Handover Upgrade::pack() const {
                                     std::string(worker.channel ? worker.channel->stream().unread() : ""),
                                     worker.lines.unfinished(), worker.output ? worker.output->fd() : -1});
     }
+    handover.secrets = context.secrets;
     handover.log = context.log.settings();
     handover.figures = context.figures;
     handover.alert_settings = parts_.monitor.settings;
@@ -82,7 +85,21 @@ Handover Upgrade::pack() const {
     return handover;
 }
 
+void Upgrade::require_safe_binary() const {
+    const auto writers = os::trace_path(binary_).writers;
+    for (const auto& [name, app] : parts_.context.host.apps) {
+        const Account& user = app.current.launch.user;
+        const auto writer =
+            std::ranges::find_if(writers, [&](const auto& each) { return each.includes(user); });
+        if (!is_admin(user.uid) && writer != writers.end())
+            throw std::runtime_error(fmt::format(
+                "{}, so the user of {} could replace the binary; install it where only root can write",
+                writer->describe(), name));
+    }
+}
+
 void Upgrade::start_trial() {
+    require_safe_binary();
     const auto state = write_handover(pack());
     auto [ours, theirs] = make_output_pipe();
     trial_output_ =

@@ -23,6 +23,7 @@ private:
     [[nodiscard]] Handover pack() const;
     [[nodiscard]] bool is_deploying() const;
     [[nodiscard]] std::string obstacle(Seconds now) const;
+    void require_safe_binary() const;
     void start_trial();
     void execute();
 

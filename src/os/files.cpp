@@ -55,8 +55,9 @@ void write_all(int fd, std::string_view content, const std::string& what) {
 void write_file(const std::string& path, std::string_view content, mode_t mode) {
     const auto draft = path + ".new";
     const auto what = "write " + path;
-    const Fd fd(
-        check(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, mode), what));
+    // In a directory such as /tmp, one that is there already could be another user's.
+    unlink(draft.c_str());
+    const Fd fd(check(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode), what));
     try {
         check(fchmod(fd.get(), mode), what);
         write_all(fd.get(), content, what);
@@ -71,9 +72,10 @@ void make_directory(const std::string& path, mode_t mode) {
     if (std::error_code unreadable; path.empty() || fs::is_directory(path, unreadable))
         return;
     make_directory(fs::path(path).parent_path(), 0755);
-    if (mkdir(path.c_str(), mode) != 0 && errno != EEXIST)
+    if (mkdir(path.c_str(), mode) == 0)
+        check(chmod(path.c_str(), mode), "create " + path);
+    else if (errno != EEXIST)
         check(-1, "create " + path);
-    check(chmod(path.c_str(), mode), "create " + path);
 }
 
 std::vector<std::string> match_files(const std::string& base, const std::string& pattern) {

@@ -1,51 +1,46 @@
 #include "os/guarded_directory.hpp"
 
-#include <array>
-#include <climits>
-#include <deque>
-
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "base/text.hpp"
+#include "os/path_walk.hpp"
 
 namespace drover::os {
+namespace {
+
+void require_write_access(const std::vector<Account>& users, int directory, const std::string& what) {
+    for (const Account& user : users) {
+        const FileRightsOf rights(user);
+        check(faccessat(directory, ".", W_OK, AT_EACCESS), what + " through a link of " + user.name);
+    }
+}
+
+} // namespace
 
 GuardedDirectory::GuardedDirectory(const std::string& path) {
-    constexpr int flags = O_PATH | O_NOFOLLOW | O_CLOEXEC;
-    const auto what = "enter " + path;
-    std::deque<std::string> steps;
-    const auto go_by = [&](const std::string& way) {
-        const auto parts = split(way, '/');
-        steps.insert(steps.begin(), parts.begin(), parts.end());
-        if (way.starts_with('/'))
-            fd_ = Fd(check(open("/", flags), what));
-    };
-    go_by(path);
-    for (int links = 0; !steps.empty();) {
-        const auto name = steps.front();
-        steps.pop_front();
-        if (name.empty())
-            continue;
-        Fd next = with([&](int here) {
-            if (faccessat(here, name.c_str(), F_OK, AT_SYMLINK_NOFOLLOW | AT_EACCESS) != 0 && errno == ENOENT)
-                check(mkdirat(here, name.c_str(), 0755), "create " + path);
-            return Fd(check(openat(here, name.c_str(), flags), what));
+    const auto what = "write to " + path;
+    std::vector<Account> link_owners;
+    fd_ = walk_path(path, [&](int here, const std::string& name, const std::string& its_path) {
+        const bool is_missing = as_keeper([&] {
+            return faccessat(here, name.c_str(), F_OK, AT_SYMLINK_NOFOLLOW | AT_EACCESS) != 0 &&
+                   errno == ENOENT;
         });
+        if (is_missing) {
+            require_write_access(link_owners, here, what);
+            as_keeper([&] { return check(mkdirat(here, name.c_str(), 0755), "create " + path); });
+        }
+        Fd next = as_keeper([&] { return open_step(here, name, its_path); });
         struct stat info {};
         check(fstat(next.get(), &info), what);
-        if (!keeper_ && geteuid() == 0 && info.st_uid != 0)
+        if (geteuid() != 0 || info.st_uid == 0)
+            return next;
+        if (!keeper_)
             keeper_ = account_of(info.st_uid, info.st_gid);
-        if (!S_ISLNK(info.st_mode)) {
-            fd_ = std::move(next);
-            continue;
-        }
-        if (++links > 40)
-            throw std::system_error(ELOOP, std::generic_category(), what);
-        std::array<char, PATH_MAX> target{};
-        check(readlinkat(next.get(), "", target.data(), target.size() - 1), what);
-        go_by(target.data());
-    }
+        else if (S_ISLNK(info.st_mode) && info.st_uid != keeper_->uid)
+            link_owners.push_back(account_of(info.st_uid, info.st_gid));
+        return next;
+    });
+    require_write_access(link_owners, fd_.get(), what);
 }
 
 } // namespace drover::os

@@ -79,6 +79,11 @@ std::vector<Process> all_processes() {
     return found;
 }
 
+std::optional<uid_t> user_of(pid_t pid) {
+    const auto uid = number_after(read_proc(pid, "status"), "\nUid:");
+    return uid ? std::optional(static_cast<uid_t>(*uid)) : std::nullopt;
+}
+
 Seconds age_of(const Process& process) {
     timespec since_boot{};
     clock_gettime(CLOCK_BOOTTIME, &since_boot);

@@ -30,6 +30,9 @@ std::vector<Process> all_processes();
 /// The live members of the session that `leader` made. None once its pid has been used again.
 std::vector<Process> session_of(const Process& leader);
 
+/// The user that it runs as; nothing once it has gone.
+std::optional<uid_t> user_of(pid_t pid);
+
 /// Exact to a hundredth of a second.
 Seconds age_of(const Process& process);
 bool is_running(const Process& process);

@@ -73,7 +73,10 @@ void step(long result, const char* what, const std::string& subject) {
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, nullptr);
-    step(execve(program.c_str(), argv, envp), "execute ", program);
+    // A bare name that the PATH lacks must not be taken for a file in the working directory.
+    errno = ENOENT;
+    const bool is_path = program.find('/') != std::string::npos;
+    step(is_path ? execve(program.c_str(), argv, envp) : -1, "execute ", program);
     _exit(127);
 }
 

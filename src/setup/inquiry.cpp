@@ -10,6 +10,7 @@
 
 #include "base/text.hpp"
 #include "bridge/command.hpp"
+#include "config/app_user.hpp"
 #include "os/clock.hpp"
 #include "os/fd.hpp"
 #include "os/files.hpp"
@@ -54,6 +55,21 @@ std::string lasting_path(const std::string& directory) {
         path = os::resolve(directory);
     const auto link = path.parent_path().parent_path() / "current";
     return fs::is_symlink(link, unreadable) && fs::equivalent(link, path, unreadable) ? link : path;
+}
+
+Account user_for(const std::string& directory) {
+    auto owner = config::owner_of(directory + "/artisan");
+    if (std::error_code unreadable; owner.account && owner.account->uid == 0 &&
+                                    std::filesystem::exists(directory + "/storage", unreadable))
+        owner = config::owner_of(directory + "/storage");
+    if (owner.account)
+        return *owner.account;
+    if (geteuid() == 0)
+        throw Refusal(
+            fmt::format("{}, so it is not clear who should boot the app; run this as the app's user, "
+                        "as with `sudo -u USER`",
+                        owner.reason));
+    return os::account_of(geteuid(), getegid());
 }
 
 } // namespace
@@ -106,15 +122,11 @@ Json inquire(const config::Launch& launch, const Json& question, Seconds limit) 
 
 Newcomer::Newcomer(const std::string& directory, const std::string& php)
     : launch{.directory = lasting_path(directory), .php = {php}} {
-    struct stat owner {};
-    if (stat((launch.directory + "/artisan").c_str(), &owner) != 0)
+    if (std::error_code unreadable; !std::filesystem::exists(launch.directory + "/artisan", unreadable))
         throw Refusal(fmt::format("there is no artisan in {}; name the app's directory", launch.directory));
     if (printable(launch.directory) != launch.directory)
         throw Refusal("the directory's name holds a control character, or is not UTF-8; rename it");
-    if (struct stat storage{};
-        owner.st_uid == 0 && stat((launch.directory + "/storage").c_str(), &storage) == 0)
-        owner = storage;
-    launch.user = os::account_of(owner.st_uid, owner.st_gid);
+    launch.user = user_for(launch.directory);
     if (!os::find_program(php, {}, launch.directory))
         throw Refusal(
             fmt::format("cannot find the program `{}`; install it, or give its full path as --php", php));

@@ -12,6 +12,7 @@
 #include "config/program_reader.hpp"
 #include "config/values.hpp"
 #include "os/files.hpp"
+#include "os/path_writers.hpp"
 #include "setup/ini.hpp"
 #include "setup/worker_command.hpp"
 
@@ -219,6 +220,9 @@ private:
         }
         if (text.size() > config::file_size_limit)
             throw Refusal(file + ": larger than 1 MiB; split it");
+        if (const auto stranger = os::trace_path(file).stranger(); stranger && geteuid() == 0)
+            draft_.note(file,
+                        stranger->describe() + ", so check each `user` and `command` before root runs them");
         parse_ini(text, file, sections_);
         return take("include");
     }
