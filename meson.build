@@ -1,7 +1,9 @@
 project('drover', 'cpp',
-  version: '0.1.0',
+  version: '0.2.0',
   meson_version: '>=0.61',
-  default_options: ['cpp_std=c++20', 'buildtype=release', 'warning_level=2', 'sysconfdir=/etc'])
+  default_options: ['cpp_std=c++20', 'buildtype=release', 'warning_level=2', 'sysconfdir=/etc',
+    # Most of a build's time goes on library headers, so sources are compiled in a few large parts.
+    'unity=on', 'unity_size=30'])
 
 cpp = meson.get_compiler('cpp')
 add_project_arguments('-Wshadow', '-Wconversion', '-Wno-missing-field-initializers', language: 'cpp')

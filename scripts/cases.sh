@@ -1,6 +1,11 @@
 # shellcheck shell=bash
 # Runs doctest cases, each in its own process, and adds one line for each to the file $results.
 
+# is_expected_skip LABEL LINES. Any skip is, unless $DROVER_TEST_EXPECTED_SKIPS names a file that lists them.
+is_expected_skip() {
+    [[ -z ${DROVER_TEST_EXPECTED_SKIPS:-} ]] || ! grep -qvxFf "$DROVER_TEST_EXPECTED_SKIPS" <<<"${2//SKIPPED:/$1:}"
+}
+
 # run_case LABEL BINARY NUMBER NAME FILES
 run_case() {
     local output verdict=passed began=$SECONDS
@@ -8,6 +13,10 @@ run_case() {
     if [[ $verdict == passed && $output == *SKIPPED:* ]]; then
         verdict=skipped
         output=$(grep SKIPPED: <<<"$output")
+        if ! is_expected_skip "$1" "$output"; then
+            verdict=failed
+            output+=$'\n'"This run does not expect that skip; see $DROVER_TEST_EXPECTED_SKIPS"
+        fi
     elif [[ $verdict == passed ]]; then
         output=$(grep FIGURES: <<<"$output" || true)
     fi
@@ -17,17 +26,19 @@ run_case() {
 
 # run_cases LABEL BINARY PATTERN FILES runs the cases that match. Most of their time is waiting, so several run at once.
 run_cases() {
-    local name number=0 names
+    local name number=0 matched=0 names
     names=$("$2" --order-by=file --source-file="$4" --list-test-cases --no-colors | grep -v -e '^\[doctest\]' -e '^====')
     while read -r name; do
         number=$((number + 1))
-        [[ $name =~ $3 ]] || continue
+        [[ -n $name && $name =~ $3 ]] || continue
+        matched=$((matched + 1))
         while (($(jobs -pr | wc -l) >= ${DROVER_TEST_PARALLEL:-$(($(nproc) * 2))})); do
             wait -n || true
         done
         run_case "$1" "$2" "$number" "$name" "$4" </dev/null &
     done <<<"$names"
     wait
+    ((matched > 0)) || [[ -z ${DROVER_TEST_EXPECTED_SKIPS:-} ]] || check "$1: no test matches" false
 }
 
 # check LABEL COMMAND... counts any other command as one test.

@@ -26,15 +26,30 @@ need() {
     "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# build NAME TARGETS [MESON OPTION...] builds into build/NAME. With QUICK=1, a new one is made in a few large
-# parts, and not optimised.
+# build NAME TARGETS [MESON OPTION...] builds into build/NAME. If $QUICK lists NAME, a new one is not optimised.
 build() {
     local directory=build/$1 targets quick=()
-    [[ -z ${QUICK:-} ]] || quick=(-Dunity=on -Dunity_size=30 -Doptimization=0)
+    [[ ${QUICK:-} != *$1* ]] || quick=(-Doptimization=0)
     read -ra targets <<<"$2"
     shift 2
     [[ -f $directory/build.ninja ]] || meson setup "$directory" -Dtests=true -Dwerror="${WERROR:-false}" "${quick[@]}" "$@" >/dev/null
     ninja -C "$directory" "${targets[@]}"
+}
+
+# Builds the last release from this repository's history into $released_directory, or fails if that is not there.
+build_released() {
+    local commit
+    commit=$(<tests/released/commit)
+    released_directory=build/released-$commit
+    [[ -x $released_directory/build/src/drover ]] && return
+    git cat-file -e "$commit" || return
+    say "Building the last release, $commit"
+    rm -rf "$released_directory"
+    mkdir -p "$released_directory"
+    git archive "$commit" | tar -x -C "$released_directory" &&
+        meson setup "$released_directory/build" "$released_directory" \
+            -Dman=disabled -Dunity=on -Dunity_size=30 -Doptimization=0 >/dev/null &&
+        ninja -C "$released_directory/build" src/drover
 }
 
 # composer_install MANIFEST DIRECTORY leaves DIRECTORY/vendor, or fails.
@@ -86,6 +101,10 @@ find_laravel() {
         composer_require "${DROVER_TEST_VENDOR%/*}" "laravel/framework=^$LARAVEL.0" 'predis/predis=*' ${HORIZON:+'laravel/horizon=*'}
         source+=${HORIZON:+, with Horizon}
     elif [[ ${LARAVEL:-} == debian ]] || ! composer_install tests/app/composer.json build/laravel; then
+        if [[ ${LARAVEL:-} != debian && -n ${DROVER_TEST_EXPECTED_SKIPS:-} ]]; then
+            echo "Composer cannot install Laravel, and this run may not fall back on Debian's" >&2
+            return 1
+        fi
         need php-laravel-framework
         source="the php-laravel-framework package"
         DROVER_TEST_VENDOR=$PWD/build/laravel-debian/vendor

@@ -74,6 +74,14 @@ void read_depth(const Json& object, Message& message) {
 
 } // namespace
 
+std::vector<std::string> message_types() {
+    std::vector<std::string> names;
+    names.reserve(types.size());
+    for (const auto& entry : types)
+        names.push_back(entry.first);
+    return names;
+}
+
 std::optional<Message> parse_message(std::string_view line) {
     try {
         const Json object = parse_flat_object(line);

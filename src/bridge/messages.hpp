@@ -64,6 +64,9 @@ struct Message {
     std::string error;
 };
 
+/// As they stand in a message's `type`.
+std::vector<std::string> message_types();
+
 /// Nothing for a line that the bridge cannot have sent. The sender runs the app's code, so nothing is
 /// trusted.
 std::optional<Message> parse_message(std::string_view line);

@@ -172,17 +172,16 @@ TEST_CASE_FIXTURE(Site, "a second master is refused, and a stale socket is no ob
 
 TEST_CASE_FIXTURE(Site, "with no file, run serves the app in its directory") {
     dotenv["REDIS_QUEUE"] = "orders";
-    Child own(
-        {.argv = {variable("DROVER_TEST_BINARY", DROVER_BINARY), "run", "--socket", root + "/run/own.sock"},
-         .env = {{"STATE_DIRECTORY", root + "/run"}},
-         .directory = release("one")});
+    Child own({.argv = {current_binary(), "run", "--socket", root + "/run/own.sock"},
+               .env = {{"STATE_DIRECTORY", root + "/run"}},
+               .directory = release("one")});
     CHECK(run_job()["queue"] == "orders");
     own.signal(SIGINT);
     CHECK(own.wait() == 0);
 }
 
 TEST_CASE_FIXTURE(Site, "workers run as the app's user, who may restart and inspect that app alone") {
-    SKIP_UNLESS(geteuid() == 0, "only root can start another user's workers");
+    NEEDS_ROOT();
     const auto own = os::find_account("www-data").value();
     const auto stranger = os::find_account("nobody").value();
     app_keys = "user: www-data";
@@ -228,7 +227,7 @@ TEST_CASE_FIXTURE(Site, "the whole master runs as one unprivileged user") {
 }
 
 TEST_CASE_FIXTURE(Site, "a failed start names its step") {
-    SKIP_UNLESS(geteuid() == 0, "only root can start another user's workers");
+    NEEDS_ROOT();
     app_keys = "user: www-data";
     configure("main: {}");
     std::filesystem::permissions(root + "/releases", std::filesystem::perms::owner_all);

@@ -144,8 +144,7 @@ TEST_CASE_FIXTURE(Site, "top fits its window, follows a resize, and leaves on q"
         words.insert(words.begin(), {"tmux", "-u", "-f", "/dev/null", "-S", root + "/tmux"});
         return run(words, root).text;
     };
-    tmux({"new", "-d", "-x", "70", "-y", "14",
-          variable("DROVER_TEST_BINARY", DROVER_BINARY) + " top; echo left $?; sleep 99"});
+    tmux({"new", "-d", "-x", "70", "-y", "14", current_binary() + " top; echo left $?; sleep 99"});
     const auto screen = [&] { return tmux({"capture-pane", "-p"}); };
     AWAIT(contains(screen(), "App\\Jobs\\Task"));
     CHECK(screen().starts_with("Drover on"));

@@ -299,7 +299,7 @@ TEST_CASE_FIXTURE(Site,
 }
 
 TEST_CASE_FIXTURE(Site, "a reload can move an app to another user") {
-    SKIP_UNLESS(geteuid() == 0, "only root can start another user's workers");
+    NEEDS_ROOT();
     start("main: {workers: 1}");
     app_keys = "user: www-data";
     configure("main: {workers: 1}");

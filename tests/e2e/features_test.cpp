@@ -16,8 +16,7 @@ public:
         start("main: {min_workers: 0, max_workers: 4, idle_timeout: 200ms}, "
               "serial: {queues: 'high,low', balance: priority, min_workers: 0, max_workers: 1}");
         deploys_ = std::make_unique<Child>(
-            os::Command{.argv = {"sh", "-ec", "while \"$0\" restart; do sleep 0.7; done",
-                                 variable("DROVER_TEST_BINARY", DROVER_BINARY)},
+            os::Command{.argv = {"sh", "-ec", "while \"$0\" restart; do sleep 0.7; done", current_binary()},
                         .directory = root});
     }
 

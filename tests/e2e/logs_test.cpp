@@ -66,7 +66,7 @@ TEST_CASE_FIXTURE(Site,
 }
 
 TEST_CASE_FIXTURE(Site, "an app's user cannot point a root master's log at another file") {
-    SKIP_UNLESS(geteuid() == 0, "needs root");
+    NEEDS_ROOT();
     const auto own = root + "/own";
     os::make_directory(own + "/logs", 0755);
     os::make_directory(root + "/secret", 0755);

@@ -38,8 +38,7 @@ public:
     /// Makes what the command prints the site's file, and returns its notes.
     std::string adopt(const Words& words) {
         put(root + "/drover.yaml", "socket: run/drover.sock\nstate_directory: run/state\n");
-        Words command{"sh", "-c", R"(exec "$@" >>drover.yaml)", "sh",
-                      variable("DROVER_TEST_BINARY", DROVER_BINARY)};
+        Words command{"sh", "-c", R"(exec "$@" >>drover.yaml)", "sh", current_binary()};
         command.insert(command.end(), words.begin(), words.end());
         const auto result = run(command, root);
         REQUIRE_MESSAGE(result.status == 0, result.text);
@@ -123,7 +122,7 @@ TEST_CASE_FIXTURE(Clinic, "doctor finds a serializer, and what PHP lacks") {
 }
 
 TEST_CASE_FIXTURE(Clinic, "doctor finds storage that the app's user cannot write") {
-    SKIP_UNLESS(geteuid() == 0, "only root can boot the app as another user");
+    NEEDS_ROOT();
     app_keys = "user: www-data";
     configure("main: {max_workers: 2}");
     CHECK(diagnosis() == "storage");

@@ -54,7 +54,7 @@ std::string make_root() {
     os::check(mkdtemp(root.data()) ? 0 : -1, "create a directory");
     chmod(root.c_str(), 0755);
     make_open_directory(root + "/shared");
-    make_open_directory(root + "/run");
+    fs::create_directory(root + "/run");
     os::write_file(root + "/shared/journal", "", 0666);
     return root;
 }
@@ -75,6 +75,14 @@ bool forks() {
 
 bool is_sanitized() {
     return variable("DROVER_TEST_BUILD") == "sanitize";
+}
+
+std::string current_binary() {
+    return variable("DROVER_TEST_BINARY", DROVER_BINARY);
+}
+
+std::string released_binary() {
+    return variable("DROVER_TEST_RELEASED");
 }
 
 std::string vendor() {
@@ -190,7 +198,7 @@ void Site::start_master() {
     if (master)
         earlier_logs_ += master->text();
     auto command = launch;
-    command.argv.insert(command.argv.end(), {variable("DROVER_TEST_BINARY", DROVER_BINARY), "run"});
+    command.argv.insert(command.argv.end(), {binary, "run"});
     command.directory = root;
     master = std::make_unique<Child>(command);
     AWAIT(master->has_exited() || control::ask({root + "/run/drover.sock"}, {"status"}).status == 0);
@@ -198,8 +206,7 @@ void Site::start_master() {
 }
 
 std::unique_ptr<Child> Site::begin(const Words& words, const Account* user) const {
-    os::Command command{
-        .argv = {variable("DROVER_TEST_BINARY", DROVER_BINARY)}, .directory = root, .user = user};
+    os::Command command{.argv = {binary}, .directory = root, .user = user};
     command.argv.insert(command.argv.end(), words.begin(), words.end());
     return std::make_unique<Child>(command);
 }

@@ -19,6 +19,9 @@
     if (!(condition))                                                                                        \
     return static_cast<void>(std::puts("SKIPPED: " why))
 
+#define NEEDS_ROOT() SKIP_UNLESS(geteuid() == 0, "only root can act as other users")
+#define NEEDS_RELEASE() SKIP_UNLESS(!released_binary().empty(), "the released version could not be built")
+
 namespace e2e {
 
 using Jobs = std::vector<Json>;
@@ -28,6 +31,10 @@ bool forks();
 
 /// Whether the master runs under ASan, which holds freed memory back.
 bool is_sanitized();
+
+std::string current_binary();
+/// The last release, built from this repository's history. Empty if there is none.
+std::string released_binary();
 
 std::string vendor();
 
@@ -52,6 +59,7 @@ public:
     Json settings = Json::object();            ///< Likewise: Laravel's config, by dotted key.
     std::string app_keys;                      ///< More lines for the app, without indentation.
     std::string top_keys;
+    std::string binary = current_binary(); ///< For masters and commands from here on.
     os::Command launch; ///< Variables, a user, an output, or words to put in front of `drover run`.
 
     /// Creates a release that runs `code` at each boot, and returns its directory.

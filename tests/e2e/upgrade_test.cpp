@@ -68,8 +68,8 @@ TEST_CASE_FIXTURE(Site, "if the new binary cannot take over, the old one carries
     const auto old = binary_of(*this);
     const auto workers = pids();
     const auto script = [&](const std::string& name, const std::string& body) {
-        put(shared(name), "#!/bin/sh\n" + body + "\n");
-        return shared(name);
+        put(root + "/" + name, "#!/bin/sh\n" + body + "\n");
+        return root + "/" + name;
     };
     put(shared("truncated"), os::read_file(old, 5000));
     // This one passes the trial and fails only after the exec.
@@ -77,11 +77,11 @@ TEST_CASE_FIXTURE(Site, "if the new binary cannot take over, the old one carries
                                                  "ASAN_OPTIONS=verify_asan_link_order=0\nexec {} \"$@\"",
                                                  FAULTS_LIBRARY, shared(""), copy_binary(*this)));
     open("new-binary-fails");
-    for (const auto& binary :
+    for (const auto& candidate :
          {shared("missing"), shared("truncated"), script("mute", "exit 0"), script("crash", "kill -SEGV $$"),
           script("vanishing", fmt::format("rm \"$0\"; exec {} \"$@\"", old)), late}) {
-        const auto result = drover({"upgrade", binary});
-        CHECK_MESSAGE(result.status == 1, binary);
+        const auto result = drover({"upgrade", candidate});
+        CHECK_MESSAGE(result.status == 1, candidate);
         CHECK_HAS(result.text, "the old master carries on");
         CHECK(binary_of(*this) == old);
         CHECK(pids() == workers);

@@ -23,7 +23,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     policy::Host host;
     policy::configure(host, loaded.config, [](const std::string& path) { return path; });
     policy::plan(host, {2, [] { return 1000 * megabyte; }}, 0);
-    if (host.apps.empty() ||
+    if (host.apps.size() != loaded.config.apps.size() ||
+        (host.apps.empty() && loaded.config.programs.empty()) ||
         !policy::configure(host, loaded.config, [](const std::string& path) { return path; }).lines.empty())
         std::abort();
     return 0;

@@ -1,0 +1,2 @@
+programs:
+  top: {command: sleep 1}
