@@ -9,6 +9,7 @@
 #include "config/app_user.hpp"
 #include "master/master.hpp"
 #include "master/state_files.hpp"
+#include "os/path_writers.hpp"
 
 namespace drover::cli {
 namespace {
@@ -25,8 +26,10 @@ control::Reply boot(config::Config config) {
     config.http = {};
     config.apps[0].prune = {};
     config.apps[0].fleet = {};
-    std::string directory = "/tmp/drover-check-XXXXXX";
-    os::check(mkdtemp(directory.data()) ? 0 : -1, "create a directory in /tmp");
+    // A container's /tmp can be open to all without being sticky, and root keeps no socket in such a place.
+    const std::string parent = geteuid() == 0 && os::trace_path("/tmp").stranger() ? "/dev/shm" : "/tmp";
+    std::string directory = parent + "/drover-check-XXXXXX";
+    os::check(mkdtemp(directory.data()) ? 0 : -1, "create a directory in " + parent);
     const std::shared_ptr<const char> owner(directory.c_str(), rmdir);
     chmod(directory.c_str(), 0711);
     unsetenv("NOTIFY_SOCKET");
@@ -82,15 +85,9 @@ int check(const Options& options, const std::string& release, const std::string&
         return report({control::failed, fmt::format("only root or {} can boot this app", launch.user.name)});
     if (std::error_code unreadable; !fs::exists(directory + "/artisan", unreadable))
         return report({control::failed, "there is no artisan in " + directory});
-    if (geteuid() == 0 && !apps[0].names_user) {
-        const auto [owner, reason] = config::owner_of(directory + "/artisan");
-        if (!owner || (owner->uid != 0 && owner->uid != launch.user.uid))
-            return report(
-                {control::failed,
-                 fmt::format("{} runs as {}, who owns its directory, but {}; set `user` for the app",
-                             apps[0].name, launch.user.name,
-                             owner ? directory + " belongs to " + owner->name : reason)});
-    }
+    if (const auto objection = apps[0].names_user ? "" : config::objection_to_release(directory, launch.user);
+        !objection.empty())
+        return report({control::failed, objection});
     launch.directory = directory;
     auto reply = boot(*config);
     if (reply.status == control::done)

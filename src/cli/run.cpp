@@ -42,13 +42,25 @@ std::string own_binary(const std::string& called) {
 }
 
 /// A new version can be stricter than the one that read the file, and a reboot is a bad time to learn that.
-std::string obstacles_to_next_start(const master::Settings& settings) {
+std::string warnings_after_upgrade(const master::Handover& handover) {
+    const auto& settings = handover.settings;
     const auto loaded = settings.load();
-    auto lines = loaded.problems.has_errors() ? loaded.problems.lines() : std::vector<std::string>();
+    auto obstacles = loaded.problems.has_errors() ? loaded.problems.lines() : std::vector<std::string>();
     if (geteuid() == 0)
         std::ranges::copy(master::unsafe_directories(settings.socket, settings.state_directory),
-                          std::back_inserter(lines));
-    return lines.empty() ? "" : "\nwarning: mend this, or the next start will fail:\n" + join(lines, "\n");
+                          std::back_inserter(obstacles));
+    std::string text;
+    if (!obstacles.empty())
+        text += "\nwarning: mend this, or the next start will fail:\n" + join(obstacles, "\n");
+    for (const auto& app : loaded.config.apps) {
+        const auto running = handover.host.apps.find(app.name);
+        const Account& user = app.launch.user;
+        if (running != handover.host.apps.end() && !user.name.empty() &&
+            running->second.current.launch.user.uid != user.uid)
+            text += fmt::format("\nwarning: {} still runs as {}; `drover reload` moves it to {}", app.name,
+                                running->second.current.launch.user.name, user.name);
+    }
+    return text;
 }
 
 } // namespace
@@ -104,7 +116,7 @@ int resume_run(int state) {
                                              handover.version, DROVER_VERSION)}
                 : control::Reply{control::failed, "not upgraded, and the old master carries on: " + failure};
         if (failure.empty())
-            reply.text += obstacles_to_next_start(handover.settings);
+            reply.text += warnings_after_upgrade(handover);
         if (master)
             master->note(failure.empty() ? master::Level::info : master::Level::error, reply.text);
         const auto line = control::encode(reply);

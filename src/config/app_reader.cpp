@@ -40,7 +40,7 @@ bool read_directory(const Field& field, std::string& into) {
 
 /// For a root master, when the file names no user.
 void choose_user(const Field& field, Launch& launch) {
-    const auto [owner, reason] = owner_of(launch.directory + "/artisan");
+    const auto [owner, reason] = owner_of_app(launch.directory);
     if (!owner || (!reason.empty() && !can_use_storage(*owner, launch.directory)))
         return field.error(fmt::format("{}, so it is not clear who should run the jobs; set `user`", reason));
     launch.user = *owner;

@@ -1,5 +1,6 @@
 #include "config/app_user.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 #include <fcntl.h>
@@ -10,28 +11,66 @@
 
 namespace drover::config {
 
-PathOwner owner_of(const std::string& path) {
-    const auto traced = os::trace_path(path);
-    if (!traced.fd)
-        return {std::nullopt, fmt::format("cannot open {}: {}", path, std::strerror(traced.error))};
-    const os::Writer* owner = nullptr;
-    const os::Writer* others = nullptr;
-    for (const os::Writer& writer : traced.writers) {
-        if (writer.kind != os::Writer::Kind::owner)
-            others = writer.is_directory ? &writer : others;
-        else if (!owner)
-            owner = &writer;
-        else if (writer.uid != owner->uid)
-            return {std::nullopt, fmt::format("{}, but {}", owner->describe(), writer.describe())};
+namespace {
+
+std::vector<os::Writer> owners_among(std::vector<os::Writer> writers) {
+    std::erase_if(writers, [](const auto& writer) { return writer.kind != os::Writer::Kind::owner; });
+    return writers;
+}
+
+} // namespace
+
+AppOwner owner_of_app(const std::string& directory) {
+    const auto path = directory + "/artisan";
+    const auto artisan = os::trace_path(path);
+    if (!artisan.fd)
+        return {std::nullopt, fmt::format("cannot open {}: {}", path, std::strerror(artisan.error))};
+    auto owners = owners_among(artisan.writers);
+    if (owners.empty()) {
+        const auto open = std::ranges::find(artisan.writers, true, &os::Writer::is_directory);
+        if (open != artisan.writers.end())
+            return {std::nullopt, "root owns artisan, but " + open->describe()};
+        for (const char* written : {"/storage", "/bootstrap/cache"})
+            std::ranges::copy(owners_among(os::trace_path(directory + written).writers),
+                              std::back_inserter(owners));
     }
-    if (owner && owner->uid == traced.info.st_uid)
-        return {os::account_of(owner->uid, traced.info.st_gid)};
-    if (owner)
-        return {os::account_of(owner->uid, owner->gid),
-                fmt::format("root owns {}, but {}", path, owner->describe())};
-    if (others)
-        return {std::nullopt, fmt::format("root owns {}, but {}", path, others->describe())};
-    return {os::account_of(0, 0)};
+    if (owners.empty())
+        return {os::account_of(0, 0)};
+    const os::Writer& first = owners[0];
+    const auto second = std::ranges::find_if(owners, [&](const auto& each) { return each.uid != first.uid; });
+    if (second != owners.end())
+        return {std::nullopt, fmt::format("{}, but {}", first.describe(), second->describe())};
+    if (first.uid == artisan.info.st_uid)
+        return {os::account_of(first.uid, artisan.info.st_gid)};
+    return {os::account_of(first.uid, first.gid), "root owns artisan, but " + first.describe()};
+}
+
+std::string objection_to_release(const std::string& directory, const Account& user) {
+    // A release without artisan fails to boot, with a plainer message.
+    if (geteuid() != 0 || access((directory + "/artisan").c_str(), F_OK) != 0)
+        return "";
+    const auto [owner, reason] = owner_of_app(directory);
+    if (owner && (owner->uid == 0 || owner->uid == user.uid))
+        return "";
+    return fmt::format("the app runs as {}, but {}; set `user`", user.name,
+                       owner ? fmt::format("{} belongs to {}", directory, owner->name) : reason);
+}
+
+std::string danger_from(const Account& app_user, const Account& user, const std::vector<std::string>& paths) {
+    if (app_user.uid == 0 || app_user.uid == user.uid)
+        return "";
+    for (const auto& path : paths) {
+        if (!path.starts_with('/') || path.starts_with("/dev/"))
+            continue;
+        for (const auto& writer : os::trace_path(path).writers) {
+            if (writer.includes(app_user))
+                return fmt::format(
+                    "runs as {}, but {}, so an app's user gains those rights if it loads a file "
+                    "from there; run it as {}",
+                    user.name, writer.describe(), app_user.name);
+        }
+    }
+    return "";
 }
 
 bool can_use_storage(const Account& user, const std::string& directory) {

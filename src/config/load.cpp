@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "config/app_reader.hpp"
+#include "config/app_user.hpp"
 #include "config/common_keys.hpp"
 #include "config/pool_reader.hpp"
 #include "config/program_reader.hpp"
@@ -45,7 +46,10 @@ public:
             return read(file, file);
         }
         loaded.is_untrusted = traced.stranger().has_value();
-        return read_trusted(file, traced, fmt::format("if you trust it, name it with `-c {}`", file));
+        return read_trusted(file, traced,
+                            fmt::format("run this from another directory, or as that user; if you trust the "
+                                        "file, name it with `-c {}`",
+                                        file));
     }
 
     void read_main(const std::string& text, const std::string& file) {
@@ -77,6 +81,7 @@ public:
             check_host_size(*f);
         if (const auto* f = top.find("log"))
             check_shared_log(*f);
+        check_commands(file);
         VariableUsers secrets;
         withhold_secrets(config, secrets);
         if (config.apps.empty() && config.programs.empty() && !loaded.problems.has_errors())
@@ -108,17 +113,11 @@ private:
         if (!stranger)
             return read(file, os::path_of(traced.fd));
         const auto owner = os::account_of(traced.info.st_uid, traced.info.st_gid);
-        const auto own_name = os::account_of(geteuid(), getegid()).name;
-        const bool owner_is_stranger =
-            stranger->kind == os::Writer::Kind::owner && stranger->uid == owner.uid;
-        const auto cause = owner_is_stranger
-                               ? "it belongs to " + owner.name
-                               : fmt::format("{}, so that its owner, {}, is not its only writer",
-                                             stranger->describe(), owner.name);
-        loaded.problems.add(
-            {file, 0, "",
-             fmt::format("not read, because {}, and it could make Drover run anything as {}; {}", cause,
-                         own_name, advice)});
+        const bool is_owner = stranger->kind == os::Writer::Kind::owner && stranger->uid == owner.uid;
+        const auto cause = is_owner ? "it belongs to " + owner.name
+                                    : fmt::format("others than its owner, {}, can change it ({})", owner.name,
+                                                  stranger->describe());
+        loaded.problems.add({file, 0, "", fmt::format("not read, because {}; {}", cause, advice)});
         return std::nullopt;
     }
 
@@ -206,6 +205,27 @@ private:
                     fmt::format("{}, so {} can read what other users' apps print; move the file",
                                 writer->describe(), user.name));
         }
+    }
+
+    /// Outside an app, a command runs as the master's user unless it names another.
+    void check_commands(const std::string& file) {
+        const auto& config = loaded.config;
+        std::map<uid_t, Account> app_users;
+        for (const auto& app : config.apps)
+            app_users[app.launch.user.uid] = app.launch.user;
+        const auto check = [&](const std::string& key, const Account& user,
+                               const std::vector<std::string>& paths) {
+            for (const auto& [uid, app_user] : app_users) {
+                if (const auto danger = danger_from(app_user, user, paths); !danger.empty())
+                    return loaded.problems.add({file, 0, key, danger, true});
+            }
+        };
+        for (const auto& program : config.programs) {
+            auto paths = program.invocation.command;
+            paths.push_back(program.invocation.directory);
+            check("programs." + program.name, program.invocation.user, paths);
+        }
+        check("alerts.command", os::account_of(geteuid(), getegid()), config.alerts.command);
     }
 
     void read_includes(const Field& field, const std::string& main_file) {

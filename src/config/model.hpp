@@ -145,7 +145,7 @@ struct App {
     Alerts alerts;
     Prune prune;
     Fleet fleet;
-    bool names_user = false; ///< Else `launch.user` was chosen by who owns the app.
+    bool names_user = true; ///< Else `launch.user` was chosen by who owns the app.
 
     bool operator==(const App&) const = default;
 };

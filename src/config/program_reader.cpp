@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 #include "base/text.hpp"
+#include "config/app_user.hpp"
 #include "config/command_line.hpp"
 #include "config/common_keys.hpp"
 #include "os/files.hpp"
-#include "os/path_writers.hpp"
 #include "os/users.hpp"
 
 namespace drover::config {
@@ -44,15 +44,6 @@ void look_for_files(const Section& section, const Invocation& invocation, const 
         command->warn("cannot find the program; install it, or give its full path");
 }
 
-void warn_of_app_code(const Field& field, const Invocation& invocation, const Launch& app) {
-    const auto traced = os::trace_path(std::filesystem::path(app.directory) / invocation.directory);
-    if (std::ranges::any_of(traced.writers, [&](const auto& writer) { return writer.includes(app.user); }))
-        field.warn(
-            fmt::format("runs as {} in a directory that {} can write to, so the app's user gains those "
-                        "rights if it loads any file from there; remove `user`, or set `directory`",
-                        invocation.user.name, app.user.name));
-}
-
 Invocation read_invocation(const Section& section, const Field& field, const Launch* app) {
     Invocation invocation;
     if (app)
@@ -74,8 +65,12 @@ Invocation read_invocation(const Section& section, const Field& field, const Lau
     if (const auto* f = section.find("first_instance"))
         f->integer(invocation.first_instance, 0, number_limit);
     look_for_files(section, invocation, app);
-    if (app && app->user.uid != 0 && invocation.user.uid != app->user.uid)
-        warn_of_app_code(field, invocation, *app);
+    if (app) {
+        auto paths = invocation.command;
+        paths.push_back(std::filesystem::path(app->directory) / invocation.directory);
+        if (const auto danger = danger_from(app->user, invocation.user, paths); !danger.empty())
+            field.warn(danger);
+    }
     return invocation;
 }
 

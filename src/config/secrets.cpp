@@ -26,9 +26,16 @@ std::vector<Entry> effective_entries(const Node& node) {
     return entries;
 }
 
+/// A container's one app often has a program of root's beside it, and that is still one tenant.
 bool has_several_users(const Config& config) {
-    return std::ranges::any_of(
-        config.apps, [&](const App& app) { return app.launch.user.uid != config.apps[0].launch.user.uid; });
+    std::set<uid_t> users;
+    for (const App& app : config.apps)
+        users.insert(app.launch.user.uid);
+    for (const Program& program : config.programs) {
+        if (program.invocation.user.uid != 0)
+            users.insert(program.invocation.user.uid);
+    }
+    return users.size() > 1;
 }
 
 } // namespace

@@ -15,7 +15,7 @@ void note_program_variables(const Node& node, const std::vector<Program>& progra
 
 void note_app_variables(const Node& node, const App& app, VariableUsers& into);
 
-/// Adds the file's variables to `secrets` if its apps have several users, and withholds each secret from the
+/// Adds the file's variables to `secrets` if it has several users, and withholds each secret from the
 /// users that it is not named for. A master passes the same `secrets` at each reload, because a variable
 /// stays in its environment when the app that named it has gone.
 void withhold_secrets(Config& config, VariableUsers& secrets);

@@ -12,6 +12,7 @@
 #include <sys/resource.h>
 
 #include "bridge/command.hpp"
+#include "config/app_user.hpp"
 #include "os/cgroup.hpp"
 #include "os/clock.hpp"
 #include "os/users.hpp"
@@ -98,6 +99,11 @@ void Crew::open_files(WorkerProcess& worker) {
 void Crew::start(policy::Post post) {
     const auto& generation = generation_of(post);
     WorkerProcess& worker = add({make_token(), generation.launch.user, generation.launch.directory}, post);
+    if (!post.app->config.names_user && generation.id != post.app->current.id) {
+        const auto objection = config::objection_to_release(worker.release, worker.user);
+        if (!objection.empty())
+            return ended(worker, {os::now(), objection});
+    }
     try {
         require_spare_descriptors(context_.runtime.lock());
         open_files(worker);

@@ -60,7 +60,7 @@ FIELDS(Alerts, webhook, command, min_failures)
 FIELDS(Prune, failed, batches)
 FIELDS(Http, address, port, token, metrics_token, hosts, user)
 FIELDS(Fleet, enabled, redis, host)
-FIELDS(App, name, launch, follow_symlink, boot_timeout, template_timeout, alerts, prune, fleet)
+FIELDS(App, name, launch, follow_symlink, boot_timeout, template_timeout, alerts, prune, fleet, names_user)
 FIELDS(LogFile, path, max_size, keep)
 FIELDS(Invocation, command, directory, user, env, umask, first_instance, withheld)
 FIELDS(Program, name, invocation, count, order, autostart, restart, exit_codes, stop_signal, stop_group,

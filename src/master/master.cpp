@@ -98,7 +98,7 @@ Master::Master(const Handover& handover)
     if (handover.secrets)
         context_.secrets = *handover.secrets;
     else
-        learn_secrets();
+        learn_from_file();
     for (const auto& each : handover.program_processes)
         parts_.programs.adopt(each.facts, each.output < 0 ? os::Fd() : duplicate(each.output))
             .lines.add(each.unfinished_line);
@@ -118,8 +118,9 @@ Master::Master(const Handover& handover)
     }
 }
 
-/// After an upgrade from a version that withheld nothing. It holds for each process that starts from now on.
-void Master::learn_secrets() {
+/// After an upgrade from a version that withheld no variable and checked no release. It holds for each
+/// process that starts from now on.
+void Master::learn_from_file() {
     auto file = context_.settings.load().config;
     config::withhold_secrets(file, context_.secrets);
     const auto withhold = [&](auto& start) {
@@ -128,6 +129,8 @@ void Master::learn_secrets() {
     for (auto& [name, app] : context_.host.apps) {
         withhold(app.config.launch);
         withhold(app.current.launch);
+        const auto in_file = std::ranges::find(file.apps, name, &config::App::name);
+        app.config.names_user = in_file == file.apps.end() || in_file->names_user;
     }
     for (auto& [name, program] : parts_.programs.state) {
         withhold(program.config.invocation);

@@ -21,7 +21,7 @@ public:
 private:
     Master(const Settings& settings, os::Fd lock, os::Fd listener);
 
-    void learn_secrets();
+    void learn_from_file();
     void watch_signals();
     void handle(const control::Caller& caller, const control::Request& request);
     void plan_within(Seconds delay);

@@ -15,6 +15,7 @@
 #include "control/json.hpp"
 #include "master/state_files.hpp"
 #include "os/files.hpp"
+#include "os/path_writers.hpp"
 #include "os/process.hpp"
 
 namespace drover::master {
@@ -42,11 +43,17 @@ RuntimeDirectory::RuntimeDirectory(std::string socket, os::Fd inherited)
 }
 
 void RuntimeDirectory::require_safe_directory() const {
-    // Any other master only warns: a container's volume is often open to all, though it has one user.
-    if (geteuid() != 0 && socket_ != control::default_socket())
-        return;
-    if (const auto problems = unsafe_directories(socket_, ""); !problems.empty())
+    const auto problems = unsafe_directories(socket_, "");
+    if (geteuid() == 0 && !problems.empty())
         throw std::runtime_error(problems[0]);
+    // A container's volume is often open to all, though it has one user, so any other master only warns of
+    // that. But anyone can have made its default directory first.
+    if (socket_ != control::default_socket())
+        return;
+    for (const auto& writer : os::trace_path(fs::path(socket_).parent_path()).writers) {
+        if (writer.kind == os::Writer::Kind::owner && writer.uid != geteuid())
+            throw std::runtime_error(writer.describe() + "; set `socket` to a path of your own");
+    }
 }
 
 void RuntimeDirectory::take_lock() {

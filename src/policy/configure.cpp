@@ -73,7 +73,6 @@ void configure_app(Host& host, config::App config, const Resolver& resolve, Chan
     const auto pools = std::exchange(config.pools, {});
     config.programs.clear();
     config.log = {};
-    config.names_user = false;
     const auto [entry, is_new] = host.apps.try_emplace(config.name);
     App& app = entry->second;
     const auto before = std::exchange(app.config, config);

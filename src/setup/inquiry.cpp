@@ -58,10 +58,7 @@ std::string lasting_path(const std::string& directory) {
 }
 
 Account user_for(const std::string& directory) {
-    auto owner = config::owner_of(directory + "/artisan");
-    if (std::error_code unreadable; owner.account && owner.account->uid == 0 &&
-                                    std::filesystem::exists(directory + "/storage", unreadable))
-        owner = config::owner_of(directory + "/storage");
+    const auto owner = config::owner_of_app(directory);
     if (owner.account)
         return *owner.account;
     if (geteuid() == 0)

@@ -12,8 +12,8 @@ namespace drover::setup {
 /// the app gave up; php/Inquiry.php has the questions. Throws std::system_error.
 Json inquire(const config::Launch& launch, const Json& question, Seconds limit);
 
-/// For an app that no file defines yet. Its user is the owner of artisan, as config::owner_of() has it, or,
-/// if that is root, of storage. Throws Refusal.
+/// For an app that no file defines yet. Its user is its owner, as config::owner_of_app() has it. Throws
+/// Refusal.
 struct Newcomer {
     Newcomer(const std::string& directory, const std::string& php);
 

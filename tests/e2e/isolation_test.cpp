@@ -101,7 +101,8 @@ TEST_CASE_FIXTURE(SharedHost, "without `user`, an app whose owner is in doubt is
     must({"check"});
 }
 
-TEST_CASE_FIXTURE(SharedHost, "init, the importer and check --boot never boot a user's code as anyone else") {
+TEST_CASE_FIXTURE(SharedHost,
+                  "a deploy, init, the importer and check --boot never boot a user's code as anyone else") {
     NEEDS_ROOT();
     configure("main: {}");
     release("theirs", "touch('" + shared("booted-by-") + "' . posix_geteuid());");
@@ -109,6 +110,9 @@ TEST_CASE_FIXTURE(SharedHost, "init, the importer and check --boot never boot a 
     const auto boot = drover({"check", "--boot", "releases/theirs"});
     CHECK(boot.status == 1);
     CHECK_HAS(boot.text, "belongs to nobody; set `user`");
+    start("main: {workers: 1}");
+    as_root("ln -sfn releases/theirs current");
+    CHECK_HAS(drover({"restart"}).text, "belongs to nobody; set `user`");
 
     as(nobody, "cd releases/theirs; ln -sf ../one/artisan artisan; mv storage own; ln -s /tmp storage");
     CHECK_HAS(must({"init", "releases/theirs"}), "user: nobody");
@@ -313,7 +317,7 @@ TEST_CASE_FIXTURE(SharedHost, "a program that is not on the PATH is not looked f
     start("main: {workers: 1}");
     AWAIT(logged("cannot execute backup") || planted_code_ran());
     CHECK_FALSE(planted_code_ran());
-    CHECK(logged("runs as root in a directory that nobody can write to"));
+    CHECK(logged("programs.backup: runs as root, but"));
 }
 
 TEST_CASE_FIXTURE(SharedHost, "a log cannot be led into the directory of the user who deploys") {
@@ -345,4 +349,36 @@ TEST_CASE_FIXTURE(SharedHost, "a Unix socket that an app names as its Redis sees
         return peer.pid == master->pid();
     }());
     CHECK(peer.uid == nobody.uid);
+}
+
+TEST_CASE_FIXTURE(SharedHost, "without `user`, root's code runs as the user who can write to its caches") {
+    NEEDS_ROOT();
+    switch_to("one");
+    as_root("chown -R nobody releases/one/storage releases/one/bootstrap/cache");
+    SUBCASE("from the start") {
+        start("main: {workers: 1}");
+    }
+    SUBCASE("after an upgrade from the release, and the reload that it asks for") {
+        NEEDS_RELEASE();
+        binary = released_binary();
+        start("main: {workers: 1}");
+        CHECK_HAS(must({"upgrade", current_binary()}),
+                  "still runs as root; `drover reload` moves it to nobody");
+        must({"reload"});
+    }
+    CHECK(run_job({{"do", "inspect"}})["result"]["uid"] == nobody.uid);
+}
+
+TEST_CASE_FIXTURE(SharedHost,
+                  "a top-level program of another user keeps its secrets, and is warned of app code") {
+    NEEDS_ROOT();
+    switch_to("one");
+    as_root("chown nobody releases/one");
+    launch.env = {{"OTHERS", "secret"}};
+    top_keys +=
+        "programs: {backup: {command: sleep 999, directory: current, user: daemon, env: {K: '${OTHERS}'}}}";
+    app_keys = "user: nobody";
+    start("main: {workers: 1}");
+    CHECK_FALSE(env_of_job().contains("OTHERS"));
+    CHECK(logged("programs.backup: runs as daemon, but"));
 }
