@@ -4,6 +4,7 @@
     <file>src/setup/php</file>
     <file>bench/src</file>
     <file>tests/app</file>
+    <file>tests/oracle</file>
     <arg name="extensions" value="php"/>
     <rule ref="PSR12"/>
 </ruleset>
