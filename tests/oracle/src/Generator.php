@@ -15,6 +15,7 @@ final class Generator
     private array $settings;
     private int $jobs = 0;
     private bool $hasDeployed = false;
+    private bool $maySpoil = false;
 
     /** @param bool $small without long waits and database servers */
     private function __construct(int $seed, private bool $small)
@@ -26,7 +27,11 @@ final class Generator
     {
         $generator = new self($seed, $small);
         $generator->drawSettings();
-        $rounds = array_map($generator->round(...), range(1, $small ? 1 : $generator->pick([1, 2, 2, 3])));
+        $rounds = [];
+        for ($left = $small ? 1 : $generator->pick([1, 1, 2, 2, 3]); $left > 0; $left--) {
+            $generator->maySpoil = $left === 1 && $generator->chance(40);
+            $rounds[] = $generator->round();
+        }
 
         return new Scenario(['settings' => $generator->settings, 'rounds' => $rounds]);
     }
@@ -103,6 +108,11 @@ final class Generator
      */
     private function steady(array $job, array $others): array
     {
+        // These ruin a stock worker for every later job, which leaves little to compare.
+        if (!$this->maySpoil) {
+            $job['work'] = in_array($job['work'], ['open-transaction', 'close-stdout'], true) ? 'row' : $job['work'];
+            $job['trouble'] = $job['trouble'] === 'throw-in-transaction' ? 'throw' : $job['trouble'];
+        }
         if (in_array($job['trouble'], ['overrun', 'block'], true)) {
             $job['timeout'] = 2;
             $job['seconds'] = 0;

@@ -99,7 +99,7 @@ final class Side
             // Several looks, since a job is out of the queue a moment before the ledger shows why.
             $emptyLooks = !self::isWorking($entries) && $this->web->isQueueEmpty() ? $emptyLooks + 1 : 0;
 
-            return $condition() || $emptyLooks >= 8 || $quiet > $patience;
+            return $condition() || $emptyLooks >= 5 || $quiet > $patience;
         }, self::LONGEST_ROUND);
     }
 

@@ -17,7 +17,7 @@ final class Wait
             if (microtime(true) > $deadline) {
                 return false;
             }
-            usleep(50_000);
+            usleep(100_000);
         }
 
         return true;

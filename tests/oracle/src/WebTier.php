@@ -35,10 +35,12 @@ final class WebTier
         $app->make(Kernel::class)->bootstrap();
         $this->ledger = $app->make(Ledger::class);
         Artisan::call('migrate', ['--force' => true]);
-        if (DB::getDriverName() === 'sqlite') {
-            // A transaction that a job has left open would hold each statement for a minute.
-            DB::statement('PRAGMA busy_timeout = 5000');
-        }
+        // A transaction that a job has left open would hold each statement for a minute.
+        DB::statement(match (DB::getDriverName()) {
+            'sqlite' => 'PRAGMA busy_timeout = 5000',
+            'mysql' => 'SET innodb_lock_wait_timeout = 5',
+            default => 'SET lock_timeout = 5000',
+        });
     }
 
     /** @param array<string, array<string, mixed>> $plans by name */
@@ -128,7 +130,7 @@ final class WebTier
             array_map(fn (string $name) => $this->ledger->note('dispatched', $name), $names);
         } catch (Throwable $error) {
             // Only a database that a job has locked is an excuse. Anything else would hide a broken comparison.
-            if (!str_contains($error->getMessage(), 'database is locked')) {
+            if (!preg_match('/database is locked|lock (wait )?timeout/i', $error->getMessage())) {
                 throw $error;
             }
             array_map(fn (string $name) => $this->ledger->note('refused', $name), $names);

@@ -7,6 +7,10 @@ namespace App;
 /** One side's record of what happened. It is a file, so that it outlasts any fault of a worker or a broker. */
 final class Ledger
 {
+    /** @var list<array{at: float, pid: int, what: string, subject: string, value: string}> */
+    private array $entries = [];
+    private int $bytesRead = 0;
+
     public function __construct(private string $file)
     {
     }
@@ -21,11 +25,15 @@ final class Ledger
     /** @return list<array{at: float, pid: int, what: string, subject: string, value: string}> */
     public function entries(): array
     {
-        $lines = explode("\n", (string) file_get_contents($this->file));
+        $lines = explode("\n", (string) file_get_contents($this->file, offset: $this->bytesRead));
         // The last one is empty, or still being written.
         array_pop($lines);
+        foreach ($lines as $line) {
+            $this->entries[] = json_decode($line, true);
+            $this->bytesRead += strlen($line) + 1;
+        }
 
-        return array_map(static fn (string $line): array => json_decode($line, true), $lines);
+        return $this->entries;
     }
 
     /** @return list<array{at: float, pid: int, what: string, subject: string, value: string}> */

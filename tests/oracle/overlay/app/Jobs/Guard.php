@@ -21,7 +21,7 @@ final class Guard
         $name = $job->plan['name'];
 
         return match ($job->plan['guard']) {
-            'overlap' => [(new WithoutOverlapping($name))->expireAfter(self::seconds())],
+            'overlap' => [(new WithoutOverlapping($name, self::delay($job)))->expireAfter(self::seconds())],
             'overlap-drop' => [(new WithoutOverlapping($name))->expireAfter(self::seconds())->dontRelease()],
             'overlap-shared' => [(new WithoutOverlapping('shared', 1))->expireAfter(self::seconds())],
             'rate-limited' => [new RateLimited('jobs')],
@@ -36,7 +36,7 @@ final class Guard
         match ($job->plan['guard']) {
             'cache-lock' => self::lock($job, $work),
             'funnel' => Redis::funnel($name)->limit(1)->releaseAfter(self::seconds())->block(0)
-                ->then($work, static fn () => $job->release()),
+                ->then($work, static fn () => $job->release(self::delay($job))),
             'cache-add' => self::flag($job, $work),
             default => $work(),
         };
@@ -70,7 +70,7 @@ final class Guard
     private static function lock(Job $job, Closure $work): void
     {
         if (Cache::lock($job->plan['name'], self::seconds())->get($work) === false) {
-            $job->release();
+            $job->release(self::delay($job));
         }
     }
 
@@ -78,7 +78,7 @@ final class Guard
     private static function flag(Job $job, Closure $work): void
     {
         if (!Cache::add($job->plan['name'], true, self::seconds())) {
-            $job->release();
+            $job->release(self::delay($job));
 
             return;
         }
@@ -87,6 +87,12 @@ final class Guard
         } finally {
             Cache::forget($job->plan['name']);
         }
+    }
+
+    /** None, as by default in Laravel, unless the job has endless tries and would spin. */
+    private static function delay(Job $job): int
+    {
+        return $job->plan['retry_until'] === 'far' ? 1 : 0;
     }
 
     /** As in a well-made app, a dead run's lock has expired when `retry_after` brings the job back. */
