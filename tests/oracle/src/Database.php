@@ -39,7 +39,7 @@ final class Database
         $file = "{$this->site->root}/database.sqlite";
         touch($file);
 
-        return ['driver' => 'sqlite', 'database' => $file, 'prefix' => ''];
+        return ['driver' => 'sqlite', 'database' => $file, 'prefix' => '', 'synchronous' => 'OFF'];
     }
 
     /** @return array<string, mixed> */

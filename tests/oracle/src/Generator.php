@@ -127,6 +127,10 @@ final class Generator
             $job['times'] = min($job['times'], 2);
             $job['seconds'] = min($job['seconds'], 1);
         }
+        // The stock worker starts it again at `retry_after`, and that copy must not be spared the trouble.
+        if ($job['seconds'] > 1) {
+            $job['times'] = Vocabulary::ALWAYS;
+        }
         // Whether a second one is dropped depends on how soon the first ends.
         if ($job['class'] === 'unique' && in_array('unique', array_column($others, 'class'), true)) {
             $job['class'] = 'plain';

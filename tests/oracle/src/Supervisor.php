@@ -39,7 +39,7 @@ final class Supervisor extends Manager
             startretries=1000
             stopasgroup=true
             killasgroup=true
-            stopwaitsecs=3600
+            stopwaitsecs=30
             redirect_stderr=true
             stdout_logfile=$root/workers.log
             INI);
