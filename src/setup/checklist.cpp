@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "setup/redis_checks.hpp"
 
 namespace drover::setup {
 namespace {
@@ -111,6 +112,7 @@ public:
                 check_retry_after(pool, name, connection);
             }
             check_timeouts(pool);
+            check_memory_limit(pool);
         }
         const std::string name = facts_.at("default_connection");
         if (!seen.contains(name) && !facts_.at("connections").at(name).value("keeps_jobs", true))
@@ -194,6 +196,13 @@ public:
                  "set QUEUE_FAILED_DRIVER to database-uuids"});
     }
 
+    void check_batches() {
+        if (const auto table = facts_.value("missing_batches_table", ""); !table.empty())
+            add({"batches", Severity::warning, fmt::format("the table `{}` does not exist", table),
+                 "dispatching a batch fails",
+                 "if the app uses batches, run `php artisan queue:batches-table` and `php artisan migrate`"});
+    }
+
 private:
     void add(Finding finding) {
         finding.app = app_.name;
@@ -250,14 +259,8 @@ private:
                  "`php artisan cache:clear` empties that database, and every waiting job goes with it",
                  "give the cache a database of its own, as REDIS_CACHE_DB does; a path in REDIS_URL "
                  "overrides that"});
-        if (const auto policy = connection.value("eviction", ""); policy.starts_with("allkeys")) {
-            const bool limited = connection.value("maxmemory", 0L) > 0;
-            add({"eviction", limited ? Severity::error : Severity::warning,
-                 fmt::format("the Redis of `{}` has maxmemory-policy {}", name, policy),
-                 fmt::format("{}, it drops whole queues without an error",
-                             limited ? "when it is full" : "once maxmemory is set and reached"),
-                 "set maxmemory-policy to noeviction, or to a volatile-* one"});
-        }
+        for (auto& finding : check_redis(name, connection))
+            add(std::move(finding));
         if (connection.value("packs", false))
             add({"serializer", Severity::error,
                  fmt::format("phpredis has a serializer or compression on `{}`", name),
@@ -284,6 +287,16 @@ private:
                      "raise retry_after of `{}` in config/queue.php above the timeout, or lower `timeout`",
                      name)});
         }
+    }
+
+    void check_memory_limit(const config::Pool& pool) {
+        const Bytes limit = facts_.value("memory_limit", Bytes{-1});
+        if (limit > 0 && limit < pool.memory)
+            add({"memory-limit", Severity::warning,
+                 fmt::format("pool {}: PHP's memory_limit ({}) is below `memory` ({})", pool.name,
+                             format_size(limit), format_size(pool.memory)),
+                 "a worker that grows dies in a job, before it is ever replaced between two",
+                 "lower `memory`, or raise the limit, as with `php: [php, -d, memory_limit=512M]`"});
     }
 
     void check_timeouts(const config::Pool& pool) {
@@ -327,6 +340,7 @@ std::vector<Finding> check_app(const config::App& app, const Json& facts,
     list.check_unserved(pools, programs);
     list.check_cache();
     list.check_failed_jobs();
+    list.check_batches();
     return list.findings;
 }
 

@@ -56,32 +56,32 @@ public:
             if (seconds != 0)
                 unused_.insert(key);
             const auto colon = key.find(':');
-            if (!seconds || *seconds <= 0 || *seconds > 365L * 86400 || colon == std::string::npos)
+            if (!seconds || *seconds < 0 || *seconds > 365L * 86400 || colon == std::string::npos)
                 continue;
             const auto queues = split(key.substr(colon + 1), ',');
             for (const auto& queue : queues) {
                 const std::pair place{key.substr(0, colon), literal(trim(queue))};
                 if (queues.size() == 1 || !entries_.contains(place))
-                    entries_[place] = {key, fmt::format("{}s", *seconds)};
+                    entries_[place] = {key, *seconds == 0 ? "" : fmt::format("{}s", *seconds)};
             }
         }
     }
 
-    /// As a duration; empty if there is none.
+    /// As a duration; empty if it is turned off.
     std::string take(const std::string& connection, const std::string& queue) {
         const auto found = entries_.find({connection, queue});
-        if (found == entries_.end())
-            return "";
-        unused_.erase(found->second.key);
-        any_taken_ = true;
-        return found->second.duration;
+        const auto duration = found == entries_.end() ? horizons_default : found->second.duration;
+        if (found != entries_.end())
+            unused_.erase(found->second.key);
+        any_taken_ = any_taken_ || !duration.empty();
+        return duration;
     }
 
     void add_notes(Draft& draft) const {
         if (any_taken_)
-            draft.note("waits",
-                       "became `max_wait`, which bounds the oldest job's age, not an estimate; to be "
-                       "told, set `alerts: {webhook: URL}`");
+            draft.note("waits", "became `max_wait`, with Horizon's 60s for a queue that has none. It bounds "
+                                "the oldest job's age, not an estimate; to be "
+                                "told, set `alerts: {webhook: URL}`");
         for (const auto& key : unused_)
             draft.note("waits",
                        fmt::format("`{}` is left out: no pool names that queue, or it is no number of "
@@ -90,6 +90,8 @@ public:
     }
 
 private:
+    static constexpr const char* horizons_default = "60s";
+
     struct Entry {
         std::string key;
         std::string duration;
@@ -100,27 +102,34 @@ private:
     bool any_taken_ = false;
 };
 
-void add_queues(const std::string& connection, const std::vector<std::string>& queues, HorizonWaits& waits,
-                Item& pool) {
-    std::set<std::string> distinct;
-    std::vector<std::string> entries;
-    for (const auto& queue : queues) {
-        const auto wait = waits.take(connection, queue);
-        distinct.insert(wait);
-        // A JSON string is a YAML one too.
-        const auto name = Json(queue).dump();
-        entries.push_back(wait.empty() ? name : fmt::format("{{name: {}, max_wait: {}}}", name, wait));
-    }
-    if (distinct.size() > 1) {
+/// `floor` is each queue's own min_workers.
+void add_queues(const std::string& connection, const std::vector<std::string>& queues, long floor,
+                HorizonWaits& waits, Item& pool) {
+    std::vector<std::string> limits;
+    for (const auto& queue : queues.empty() ? std::vector<std::string>{"default"} : queues)
+        limits.push_back(waits.take(connection, queue));
+    const bool share_a_limit = std::ranges::count(limits, limits[0]) == std::ssize(limits);
+    if (floor > 0 || !share_a_limit) {
+        std::vector<std::string> entries;
+        for (std::size_t i = 0; i < queues.size(); ++i) {
+            // A JSON string is a YAML one too.
+            std::vector<std::string> keys{"name: " + Json(queues[i]).dump()};
+            if (floor > 0)
+                keys.push_back(fmt::format("min_workers: {}", floor));
+            if (!share_a_limit && !limits[i].empty())
+                keys.push_back("max_wait: " + limits[i]);
+            entries.push_back(fmt::format("{{{}}}", join(keys, ", ")));
+        }
         pool.items.push_back({"queues", fmt::format("[{}]", join(entries, ", "))});
-    } else if (distinct.size() == 1) {
+    } else if (!queues.empty()) {
         pool.set_list("queues", queues);
-        if (!distinct.begin()->empty())
-            pool.set("max_wait", *distinct.begin());
     }
+    if (share_a_limit && !limits[0].empty())
+        pool.set("max_wait", limits[0]);
 }
 
-void add_size(HorizonOptions& options, long queues, Item& pool, Draft& draft) {
+/// Returns the workers that each queue keeps for itself.
+long add_size(HorizonOptions& options, long queues, Item& pool, Draft& draft) {
     const auto balance = options.take("balance");
     const bool per_queue = balance == "auto" || balance == "simple";
     const long written_most = options.number("maxProcesses", 1, 0, config::worker_limit);
@@ -138,12 +147,14 @@ void add_size(HorizonOptions& options, long queues, Item& pool, Draft& draft) {
                    "Horizon does not start a supervisor without processes, so this has `workers: 0`");
     if (least == most) {
         pool.set("workers", std::to_string(most));
-        return;
+    } else {
+        pool.set("min_workers", std::to_string(least),
+                 per_queue && queues > 1
+                     ? fmt::format("minProcesses ({}) for each of {} queues", each, queues)
+                     : "");
+        pool.set("max_workers", std::to_string(most));
     }
-    pool.set("min_workers", std::to_string(least),
-             per_queue && queues > 1 ? fmt::format("minProcesses ({}) for each of {} queues", each, queues)
-                                     : "");
-    pool.set("max_workers", std::to_string(most));
+    return balance == "auto" && queues > 1 ? least / queues : 0;
 }
 
 void add_supervisor(HorizonOptions options, HorizonWaits& waits, Item& pool, Draft& draft) {
@@ -154,8 +165,8 @@ void add_supervisor(HorizonOptions options, HorizonWaits& waits, Item& pool, Dra
     else
         pool.set("connection", literal(connection));
     const auto queues = queue_names(options.take("queue"), options.name, draft);
-    add_queues(connection, queues, waits, pool);
-    add_size(options, std::max(1L, std::ssize(queues)), pool, draft);
+    const long floor = add_size(options, std::max(1L, std::ssize(queues)), pool, draft);
+    add_queues(connection, queues, floor, waits, pool);
 
     if (!options.rest.contains("maxTries"))
         draft.note(options.name,
@@ -240,6 +251,17 @@ Draft import_horizon(const std::string& directory, const std::string& php, const
     if (const std::vector<std::string> others = answer.at("other_keys"); !others.empty())
         draft.note("config/horizon.php",
                    "the settings of Horizon itself are left out: " + join(others, ", "));
+    if (answer.value("takes_package_defaults", false))
+        draft.note("config/horizon.php",
+                   "has no `defaults`, so those of Horizon's own file apply, as they did while the "
+                   "package was installed");
+    if (const std::string loaded = answer.at("env_file");
+        !environment.empty() && loaded != ".env." + environment)
+        draft.note("--env",
+                   fmt::format("picked the block for `{0}`, but values from env() came from {1}, not from "
+                               ".env.{0}. To have that file read, import with APP_ENV={0} set, and give the "
+                               "app `env: {{APP_ENV: {0}}}`",
+                               environment, loaded));
     if (answer.at("installed"))
         draft.note("laravel/horizon", "it goes on recording each job in Redis, and only a running Horizon "
                                       "trims those lists; remove the package after the switch");

@@ -9,6 +9,7 @@ sources += files(
   'inquiry.cpp',
   'pool_draft.cpp',
   'program_calls.cpp',
+  'redis_checks.cpp',
   'supervisor.cpp',
   'supervisor_files.cpp',
   'supervisor_values.cpp',

@@ -13,7 +13,8 @@ namespace {
 
 class Clinic : public Site {
 public:
-    explicit Clinic(const std::string& password = "") : Site({}, password) {
+    explicit Clinic(const std::string& password = "") : Site({"--appendonly", "yes"}, password) {
+        settings = healthy;
         // The first request creates the tables.
         failed_jobs();
         configure("main: {max_workers: 2}");
@@ -48,6 +49,7 @@ public:
 
     [[nodiscard]] std::string file() const { return os::read_if_there(root + "/drover.yaml"); }
 
+    const Json healthy = {{"queue.connections.redis.migration_batch_size", 1000}};
     std::string report;
 };
 
@@ -71,9 +73,33 @@ TEST_CASE("doctor finds nothing in a healthy app, and each fault of its Redis") 
         CHECK_HAS(site.report, "no pool serves `mail` (2 jobs), `slow` (1 job)");
 
         site.redis.command({"ACL", "SETUSER", "default", "-info", "-scan"});
-        site.settings = Json::object();
+        site.settings = site.healthy;
         CHECK(site.diagnosis() == "unchecked unchecked");
     }
+}
+
+TEST_CASE("doctor finds a Redis that is full, takes no writes, evicts locks or saves nothing") {
+    for (const auto& client : redis_clients()) {
+        CAPTURE(client);
+        Clinic site;
+        site.dotenv["REDIS_CLIENT"] = client;
+        site.redis.command({"CONFIG", "SET", "min-replicas-to-write", "1"});
+        CHECK(site.diagnosis() == "redis-read-only");
+        site.redis.command({"CONFIG", "SET", "min-replicas-to-write", "0", "appendonly", "no", "maxmemory",
+                            "1", "maxmemory-policy", "volatile-lru"});
+        CHECK(site.diagnosis() == "eviction persistence redis-full");
+    }
+}
+
+TEST_CASE_FIXTURE(Clinic,
+                  "doctor finds a low memory_limit, a missing batches table, and a mass of delayed jobs") {
+    app_keys = "php: [php, -d, memory_limit=64M]";
+    configure("main: {max_workers: 2}");
+    settings = {{"queue.batching.table", "absent"}};
+    redis.command({"EVAL", "for i = 1, 10001 do redis.call('zadd', KEYS[1], 4e9, i) end", "1",
+                   "shop_queues:default:delayed"});
+    CHECK(diagnosis() == "batches memory-limit migration");
+    CHECK_HAS(report, "10001 jobs delayed");
 }
 
 TEST_CASE_FIXTURE(Clinic, "doctor finds each fault of the app's settings") {
@@ -211,9 +237,11 @@ TEST_CASE_FIXTURE(Clinic, "a file from Horizon follows its environments, and run
             '*' => ['main' => ['queue' => 'a,b', 'balance' => 'false', 'max_processes' => 4]],
         ],
     ];)");
-    adopt({"import", "horizon", "current", "--env", "staging"});
-    CHECK_HAS(file(), "queues: [a, b]\n        balance: priority");
-    CHECK_HAS(file(), "max_workers: 4\n        tries: 2\n        backoff: [1s, 5s]\n");
+    CHECK_HAS(adopt({"import", "horizon", "current", "--env", "staging"}),
+              "came from .env, not from .env.staging");
+    CHECK_HAS(file(), "balance: priority");
+    CHECK_HAS(file(), "max_workers: 4\n        queues: [a, b]\n        max_wait: 60s\n        tries: 2\n     "
+                      "   backoff: [1s, 5s]\n");
 
     const auto notes = adopt({"import", "horizon", "current"});
     CHECK_HAS(notes, "merges lists by position");
@@ -222,4 +250,12 @@ TEST_CASE_FIXTURE(Clinic, "a file from Horizon follows its environments, and run
     CHECK(run_job({{"queue", "mail"}})["queue"] == "mail");
     CHECK(pool()["min_workers"] == 2);
     CHECK(pool()["max_workers"] == 3);
+}
+
+TEST_CASE_FIXTURE(Clinic, "a Horizon file without `defaults` gets the package's own") {
+    put(root + "/current/config/horizon.php",
+        "<?php return ['environments' => ['production' => ['supervisor-1' => ['maxProcesses' => 5]]]];");
+    CHECK_HAS(adopt({"import", "horizon", "current"}), "those of Horizon's own file apply");
+    CHECK_HAS(file(), "balance: auto");
+    CHECK_HAS(file(), "tries: 1");
 }

@@ -117,13 +117,21 @@ TEST_CASE_FIXTURE(Patient, "doctor: a foreign command counts if it takes jobs, o
     CHECK(found() == "");
 }
 
-TEST_CASE_FIXTURE(Patient, "doctor: only an allkeys policy drops jobs, and only with a limit") {
+TEST_CASE_FIXTURE(Patient,
+                  "doctor: an allkeys policy drops jobs and a volatile one locks, once there is a limit") {
     redis["eviction"] = "allkeys-lfu";
     CHECK(found() == "eviction");
-    redis["maxmemory"] = 1;
+    redis["maxmemory"] = 1000;
     CHECK(found() == "eviction!");
     redis["eviction"] = "volatile-lru";
+    CHECK(found() == "eviction");
+    redis["eviction"] = "noeviction";
+    redis["used_memory"] = 899;
     CHECK(found() == "");
+    redis["used_memory"] = 900;
+    CHECK(found() == "redis-full");
+    redis["used_memory"] = 1000;
+    CHECK(found() == "redis-full!");
 }
 
 TEST_CASE_FIXTURE(Patient, "doctor: what does not apply is not reported") {

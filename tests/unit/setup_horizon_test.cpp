@@ -52,26 +52,32 @@ TEST_CASE_FIXTURE(Horizon, "import horizon: each option has its key") {
                     {"maxTime", "3600"},
                     {"force", "1"},
                     {"nice", "5"},
-                    {"workersName", "mail"}}) == config::Pool{.name = "one",
-                                                              .queues = {{"high"}, {"low"}},
-                                                              .min_workers = 2,
-                                                              .max_workers = 10,
-                                                              .max_jobs = 500,
-                                                              .max_time = 3600,
-                                                              .memory = 256 * megabyte,
-                                                              .work = {.connection = "redis",
-                                                                       .timeout = 300,
-                                                                       .tries = 3,
-                                                                       .backoff = "1,5,30",
-                                                                       .sleep = 1,
-                                                                       .rest = 0.5,
-                                                                       .force = true,
-                                                                       .nice = 5,
-                                                                       .args = {"--name=mail"}}});
+                    {"workersName", "mail"}}) ==
+          config::Pool{.name = "one",
+                       .queues = {{.name = "high", .min_workers = 1}, {.name = "low", .min_workers = 1}},
+                       .min_workers = 2,
+                       .max_workers = 10,
+                       .max_jobs = 500,
+                       .max_time = 3600,
+                       .memory = 256 * megabyte,
+                       .max_wait = 60,
+                       .work = {.connection = "redis",
+                                .timeout = 300,
+                                .tries = 3,
+                                .backoff = "1,5,30",
+                                .sleep = 1,
+                                .rest = 0.5,
+                                .force = true,
+                                .nice = 5,
+                                .args = {"--name=mail"}}});
 }
 
 TEST_CASE_FIXTURE(Horizon, "import horizon: minProcesses counts for each queue, unless balancing is off") {
     CHECK(size("auto", "2", "10") == "auto 6..10");
+    const auto pool =
+        pool_for({{"queue", "a,b"}, {"balance", "auto"}, {"minProcesses", "2"}, {"maxProcesses", "9"}});
+    CHECK(pool.queues ==
+          std::vector<config::Queue>{{.name = "a", .min_workers = 2}, {.name = "b", .min_workers = 2}});
     CHECK(size("auto", "5", "10") == "auto 10..10");
     CHECK(size("auto", "1", "1") == "auto 3..3");
     CHECK(size("simple", "1", "9") == "simple 9..9");
@@ -123,8 +129,10 @@ TEST_CASE_FIXTURE(Horizon, "import horizon: waits become max_wait") {
         {{"queue", "a,{b},c,d"}},
         {{"redis:a", "5"}, {"redis:{b}", "90"}, {"redis:c", "0"}, {"redis:d", "soon"}, {"other:a", "1"}});
     CHECK(pool.max_wait == 0);
-    CHECK(pool.queues == std::vector<config::Queue>{
-                             {.name = "a", .max_wait = 5}, {.name = "{b}", .max_wait = 90}, {"c"}, {"d"}});
+    CHECK(pool.queues == std::vector<config::Queue>{{.name = "a", .max_wait = 5},
+                                                    {.name = "{b}", .max_wait = 90},
+                                                    {"c"},
+                                                    {.name = "d", .max_wait = 60}});
     CHECK(noted("`other:a` is left out"));
     CHECK(noted("`redis:d` is left out"));
     CHECK_FALSE(noted("redis:c"));

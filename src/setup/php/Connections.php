@@ -9,6 +9,7 @@ use Illuminate\Queue\DatabaseQueue;
 use Illuminate\Queue\NullQueue;
 use Illuminate\Queue\RedisQueue;
 use Illuminate\Queue\SyncQueue;
+use ReflectionObject;
 use Throwable;
 
 /** A queue connection: its settings, and the queues in it that hold jobs. */
@@ -79,6 +80,11 @@ final class Connections
         $server = RedisServer::behind($queue->getConnection());
         $facts = $server?->describe(substr($queue->getQueue('?'), 0, -1))
             ?? ['unchecked' => ['the queues, database and eviction policy of a cluster or Sentinel are not read']];
+
+        // Before Laravel 9.23 there is no such setting.
+        if ((new ReflectionObject($queue))->hasProperty('migrationBatchSize')) {
+            $facts['migration_batch_size'] = (int) ($config['migration_batch_size'] ?? -1);
+        }
 
         return $facts + ['packs' => RedisServer::packsValues($queue->getConnection()->client())];
     }

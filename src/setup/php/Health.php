@@ -42,6 +42,8 @@ final class Health
             'connections' => (object) $connections,
             'cache' => ['name' => (string) $app['config']['cache.default']] + self::cache($app),
             'failed' => self::failedJobs($app),
+            'missing_batches_table' => self::missingBatchesTable($app),
+            'memory_limit' => self::memoryLimit(),
             'unwritable' => self::unwritable($app->storagePath()),
         ];
     }
@@ -94,6 +96,29 @@ final class Health
         } catch (Throwable $error) {
             return ['error' => Secrets::describe($error)];
         }
+    }
+
+    /** In bytes; below 0 for none. Read after the boot, since an app may raise it. */
+    private static function memoryLimit(): int
+    {
+        $limit = (string) ini_get('memory_limit');
+
+        return (int) $limit << (['k' => 10, 'm' => 20, 'g' => 30][strtolower(substr($limit, -1))] ?? 0);
+    }
+
+    /** Empty if it is there, or if batches are kept elsewhere or cannot be looked for. */
+    private static function missingBatchesTable(Application $app): string
+    {
+        $config = (array) $app['config']['queue.batching'];
+        $table = (string) ($config['table'] ?? 'job_batches');
+        try {
+            $isMissing = ($config['driver'] ?? 'database') === 'database'
+                && !$app['db']->connection($config['database'] ?? null)->getSchemaBuilder()->hasTable($table);
+        } catch (Throwable) {
+            return '';
+        }
+
+        return $isMissing ? $table : '';
     }
 
     /** PWD is the app's directory as it is configured, so it differs from the real one if that is a symlink. */

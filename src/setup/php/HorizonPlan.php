@@ -11,10 +11,20 @@ use Illuminate\Support\Str;
 /** The supervisors that Horizon would start. It needs only the config, so the package may be gone already. */
 final class HorizonPlan
 {
+    /** While it is installed, the package fills in each top-level key that the app's file lacks. */
+    private const PACKAGE_DEFAULTS = [
+        'supervisor-1' => [
+            'connection' => 'redis', 'queue' => ['default'], 'balance' => 'auto', 'maxProcesses' => 1, 'memory' => 128,
+            'tries' => 1, 'timeout' => 60,
+        ],
+    ];
+
     /** @return array<string, mixed> */
     public static function of(Application $app, string $environment): array
     {
         $config = (array) $app['config']['horizon'];
+        $takesDefaults = !array_key_exists('defaults', $config) && isset($config['environments']);
+        $config += $takesDefaults ? ['defaults' => self::PACKAGE_DEFAULTS] : [];
         $environment = $environment !== '' ? $environment : (string) ($config['env'] ?? $app['config']['app.env']);
         $environments = array_map('strval', array_keys($config['environments'] ?? []));
         // The first match wins, even if it is '*' and an exact one follows.
@@ -36,6 +46,8 @@ final class HorizonPlan
             'environment' => $environment,
             'environments' => $environments,
             'installed' => is_dir('vendor/laravel/horizon'),
+            'takes_package_defaults' => $takesDefaults,
+            'env_file' => $app->configurationIsCached() ? 'the cached config' : $app->environmentFile(),
             'supervisors' => $supervisors,
             'waits' => (object) array_map(static fn ($wait) => self::word($wait), (array) ($config['waits'] ?? [])),
             'other_keys' => array_values(array_diff($keys, ['defaults', 'env', 'environments', 'waits'])),

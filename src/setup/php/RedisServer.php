@@ -21,6 +21,7 @@ final class RedisServer
 
     private function __construct(
         private Closure $call,
+        private Closure $lastError,
         private string $address,
         private int $number,
         private string $prefix,
@@ -38,6 +39,7 @@ final class RedisServer
         if (self::isPhpRedis($client)) {
             return new self(
                 static fn (array $words): mixed => $client->rawCommand(...$words),
+                static fn (): string => (string) $client->getLastError(),
                 "{$client->getHost()}:{$client->getPort()}",
                 (int) $client->getDbNum(),
                 (string) $client->getOption($client::OPT_PREFIX),
@@ -74,12 +76,42 @@ final class RedisServer
             'store' => "{$this->database()}/$this->prefix$start",
             'eviction' => $this->info['maxmemory_policy'] ?? '',
             'maxmemory' => (int) ($this->info['maxmemory'] ?? 0),
+            'used_memory' => (int) ($this->info['used_memory'] ?? 0),
+            'refuses_writes' => $this->whyWritesFail(),
+            'persists' => $this->persists(),
             'queues' => $queues,
             'unchecked' => array_keys(array_filter([
                 'Redis does not tell its eviction policy' => !isset($this->info['maxmemory_policy']),
                 'not all queues were listed: SCAN is forbidden, or there are too many keys' => !$complete,
             ])),
         ];
+    }
+
+    /** Redis's own words, or nothing. The command removes nothing, so the doctor still only reads. */
+    private function whyWritesFail(): string
+    {
+        if (($this->info['role'] ?? '') === 'slave') {
+            return 'it is a replica';
+        }
+        try {
+            $reply = $this->call('ZREM', "{$this->prefix}queues:default:reserved", '');
+            $error = $reply === false ? ($this->lastError)() : '';
+        } catch (Throwable $thrown) {
+            $error = $thrown->getMessage();
+        }
+
+        return preg_match('/READONLY|MISCONF|NOREPLICAS/', $error, $code) ? "it answers $code[0]" : '';
+    }
+
+    /** Null if the server does not tell. */
+    private function persists(): ?bool
+    {
+        if (($this->info['aof_enabled'] ?? '') === '1') {
+            return true;
+        }
+        $save = $this->callIfAllowed('CONFIG', 'GET', 'save');
+
+        return is_array($save) && isset($save[1], $this->info['aof_enabled']) ? $save[1] !== '' : null;
     }
 
     private static function isPhpRedis(mixed $client): bool
@@ -93,12 +125,16 @@ final class RedisServer
             return null;
         }
         $processor = $client->getOptions()->prefix;
+        $reply = null;
 
         return new self(
-            static function (array $words) use ($client): mixed {
+            static function (array $words) use ($client, &$reply): mixed {
                 $reply = $client->executeRaw($words, $failed);
 
                 return $failed ? false : $reply;
+            },
+            static function () use (&$reply): string {
+                return (string) $reply;
             },
             (string) $client->getConnection(),
             (int) $client->getConnection()->getParameters()->database,
@@ -121,7 +157,7 @@ final class RedisServer
         }
     }
 
-    /** @return array{list<array{name: string, jobs: int}>, bool} the queues that hold jobs, and whether those are all */
+    /** @return array{list<array<string, string|int>>, bool} the queues that hold jobs, and whether those are all */
     private function queues(string $start): array
     {
         $deadline = microtime(true) + self::SCAN_SECONDS;
@@ -143,7 +179,7 @@ final class RedisServer
         ksort($jobs, SORT_STRING);
         $queues = [];
         foreach (array_filter(array_map('array_sum', $jobs)) as $name => $count) {
-            $queues[] = ['name' => (string) $name, 'jobs' => (int) $count];
+            $queues[] = ['name' => (string) $name, 'jobs' => (int) $count, 'delayed' => $jobs[$name][':delayed'] ?? 0];
         }
 
         return [$queues, (string) $cursor === '0'];
