@@ -1,5 +1,7 @@
 #include "bridge/command.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "base/text.hpp"
@@ -52,6 +54,9 @@ std::vector<std::string> worker_arguments(const config::Pool& pool) {
                                        fmt::format("max_crashes={}", work.max_crashes),
                                        fmt::format("nice={}", work.nice),
                                        fmt::format("force={:d}", work.force),
+                                       fmt::format("memory={}", pool.memory),
+                                       fmt::format("max_jobs={}", pool.max_jobs),
+                                       fmt::format("max_time={}", pool.max_time),
                                        "queue:work"};
     if (!work.connection.empty())
         arguments.push_back(work.connection);
@@ -67,6 +72,14 @@ std::vector<std::string> worker_arguments(const config::Pool& pool) {
                       "--backoff=" + work.backoff, "--sleep=0.000001", "--memory=1000000000"});
     arguments.insert(arguments.end(), work.args.begin(), work.args.end());
     return arguments;
+}
+
+std::vector<std::string> environment_option(const config::Pool& pool) {
+    const auto& args = pool.work.args;
+    const auto env = std::ranges::find_if(args, [](const auto& arg) { return arg.starts_with("--env"); });
+    if (env == args.end())
+        return {};
+    return {env, *env == "--env" && env + 1 != args.end() ? env + 2 : env + 1};
 }
 
 os::Command worker_command(const config::Launch& launch, const std::string& script, const std::string& token,
@@ -88,10 +101,12 @@ os::Command clerk_command(const config::Launch& launch, const std::string& scrip
 
 os::Command template_command(const config::Launch& launch, const std::string& script,
                              const std::string& token, const std::string& title) {
+    // Opcache tells versions of a file apart by whole seconds. The protection counts from the template's
+    // start, so a file that is written after that, such as a compiled view, is never shared.
     return php_command(launch, script, token,
                        {"opcache.enable_cli=1", "opcache.validate_timestamps=1", "opcache.revalidate_freq=0",
-                        "opcache.file_update_protection=0",
-                        "opcache.restrict_api=", "opcache.jit_buffer_size=0"},
+                        "opcache.file_update_protection=1", "opcache.enable_file_override=0",
+                        "opcache.save_comments=1", "opcache.restrict_api=", "opcache.jit_buffer_size=0"},
                        {"template", title});
 }
 

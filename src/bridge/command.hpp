@@ -17,6 +17,9 @@ os::Environment environment_for(const config::Launch& launch, const std::string&
 /// The bridge's settings, then `queue:work` and its options.
 std::vector<std::string> worker_arguments(const config::Pool& pool);
 
+/// The pool's `--env`, which decides which stores the app has; or nothing.
+std::vector<std::string> environment_option(const config::Pool& pool);
+
 /// `script` is the bridge's main.php. The result refers to `launch`.
 os::Command worker_command(const config::Launch& launch, const std::string& script, const std::string& token,
                            const std::vector<std::string>& arguments);

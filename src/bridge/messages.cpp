@@ -21,6 +21,9 @@ const std::map<std::string, Type> types{{"ready", Type::ready},
                                         {"timeout", Type::timeout},
                                         {"quit", Type::quit},
                                         {"fatal", Type::fatal},
+                                        {"attempt", Type::attempt},
+                                        {"popping", Type::popping},
+                                        {"warning", Type::warning},
                                         {"template", Type::template_ready},
                                         {"needs_socket", Type::needs_socket},
                                         {"fork_failed", Type::fork_failed},
@@ -60,9 +63,13 @@ void read_job(const Json& object, Message& message) {
                    text_of(object, "queue", 300),      count_of(object, "attempt"),
                    number_of(object, "timeout", 1e9),  object.value("interruptible", false),
                    number_of(object, "started", 1e12), number_of(object, "due", 1e12)};
-    message.reservation = {count_of(object, "number"), number_of(object, "backoff", 1e9),
+    message.reservation = {count_of(object, "number"),
+                           number_of(object, "backoff", 1e9),
                            number_of(object, "lease", 1e9),
-                           static_cast<std::size_t>(count_of(object, "length")), object.value("text", "")};
+                           static_cast<std::size_t>(count_of(object, "length")),
+                           object.value("text", ""),
+                           object.value("last_try", false),
+                           number_of(object, "retry_until", 1e12)};
 }
 
 void read_depth(const Json& object, Message& message) {
@@ -94,6 +101,9 @@ std::optional<Message> parse_message(std::string_view line) {
             message.broker = broker_of(object);
         else if (message.type == Type::job)
             read_job(object, message);
+        else if (message.type == Type::attempt)
+            message.attempt = {count_of(object, "number"), object.value("timed_out", false),
+                               object.value("must_wait", false), text_of(object, "locks", 16'000)};
         else if (message.type == Type::paused)
             message.text = object.value("queues", "");
         else if (message.type == Type::depth)
@@ -122,14 +132,28 @@ std::optional<Record> parse_record(std::string_view content) {
     auto job = take(Type::job);
     if (!ready || !job)
         return std::nullopt;
-    // What follows the ticket is left over from a longer one.
+    // What follows the ticket may be left over from an earlier job.
     job->reservation.ticket =
         content.size() < job->reservation.length ? "" : content.substr(0, job->reservation.length);
-    return Record{ready->broker, job->job, std::move(job->reservation)};
+    content.remove_prefix(std::min(content.size(), job->reservation.length));
+    Record record{ready->broker, job->job, std::move(job->reservation)};
+    if (const auto last = take(Type::attempt); last && last->attempt.number == record.reservation.number)
+        record.attempt = last->attempt;
+    return record;
 }
 
-std::string admit_order(const std::string& queues, int max_jobs, Bytes memory) {
-    return to_line({{"type", "admit"}, {"queues", queues}, {"max_jobs", max_jobs}, {"memory", memory}});
+std::string admit_order(const std::string& queues, int max_jobs, const config::Pool& pool,
+                        const std::string& directory) {
+    return to_line({{"type", "admit"},
+                    {"queues", queues},
+                    {"max_jobs", max_jobs},
+                    {"memory", pool.memory},
+                    {"max_time", pool.max_time},
+                    {"directory", directory}});
+}
+
+std::string leave_order(policy::Reason reason) {
+    return to_line({{"type", "leave"}, {"reason", policy::name_of(reason)}});
 }
 
 std::string fork_order(const std::string& token, const std::vector<std::string>& arguments) {
@@ -141,8 +165,10 @@ std::string check_order(const std::string& queues) {
 }
 
 std::string scripts_request() {
-    return to_line(
-        {{"type", "scripts"}, {"depth", queues::depth_script}, {"hand_back", queues::hand_back_script}});
+    return to_line({{"type", "scripts"},
+                    {"depth", queues::depth_script},
+                    {"renew", queues::renew_script},
+                    {"hand_back", queues::hand_back_script}});
 }
 
 std::string read_request(const std::vector<std::string>& queues) {
@@ -157,9 +183,10 @@ std::string reservation_request(const char* type, const std::string& queue, cons
                                 Seconds seconds, const std::string& crash) {
     return to_line({{"type", type},
                     {"queue", queue},
-                    {"ticket", ticket},
+                    {"ticket_length", ticket.size()},
                     {"seconds", static_cast<long>(seconds)},
-                    {"crash", crash}});
+                    {"crash", crash}}) +
+           ticket;
 }
 
 std::string plain_order(std::string_view type) {

@@ -26,6 +26,16 @@ struct Reservation {
     Seconds lease = 0;      ///< How long it lasts unless it is renewed.
     std::size_t length = 0; ///< Of the ticket that names it; 0 if there is none.
     std::string ticket;     ///< Comes on the channel only when the worker cannot write its record.
+    bool is_last_try = false;
+    Seconds retry_until = 0; ///< In Unix seconds; 0 for none.
+};
+
+/// What a running job has taken or come to since its start.
+struct Attempt {
+    int number = 0;         ///< As in its reservation.
+    bool timed_out = false; ///< Laravel's alarm has come through, and it is failing the job.
+    bool must_wait = false; ///< It holds something that cannot be released for it.
+    std::string locks;      ///< Those that can, for the bridge alone to read.
 };
 
 struct Message {
@@ -43,6 +53,9 @@ struct Message {
         timeout,   ///< text: `failed` if that was the job's end.
         quit,
         fatal,
+        attempt,
+        popping,        ///< One pop has ended without a job to run, and the next begins.
+        warning,        ///< text: something about a job that only running it reveals.
         template_ready, ///< text: why it cannot fork, if it cannot.
         needs_socket,   ///< A template without FFI, whose output is a pipe.
         fork_failed,    ///< text: the worker's token.
@@ -59,6 +72,7 @@ struct Message {
     queues::Broker broker;
     policy::Job job;
     Reservation reservation;
+    Attempt attempt;
     queues::Reading reading;
     std::string tags; ///< Of a job that is done, as is what it threw.
     std::string error;
@@ -76,11 +90,15 @@ struct Record {
     queues::Broker broker;
     policy::Job job;
     Reservation reservation;
+    std::optional<Attempt> attempt; ///< It follows the ticket, so a start of the record may lack it.
 };
 
 std::optional<Record> parse_record(std::string_view content);
 
-std::string admit_order(const std::string& queues, int max_jobs, Bytes memory);
+/// `max_jobs` is this worker's own, and `directory` the app's, with its symlinks.
+std::string admit_order(const std::string& queues, int max_jobs, const config::Pool& pool,
+                        const std::string& directory);
+std::string leave_order(policy::Reason reason);
 std::string fork_order(const std::string& token, const std::vector<std::string>& arguments);
 /// Asks which of a comma list of queues are paused.
 std::string check_order(const std::string& queues);
@@ -88,11 +106,12 @@ std::string check_order(const std::string& queues);
 std::string scripts_request();
 std::string read_request(const std::vector<std::string>& queues);
 std::string find_request(const std::vector<std::string>& patterns);
-/// `type` is `renew`, with the lease, or `hand_back`, with the back-off.
+/// `type` is `renew`, with the lease, or `hand_back`, with the back-off. The ticket follows the line as it
+/// is, since escaping a large one would hold up the master.
 std::string reservation_request(const char* type, const std::string& queue, const std::string& ticket,
                                 Seconds seconds, const std::string& crash);
 
-/// `attached`, `recall`, `wake` or `leave`.
+/// `attached`, `recall` or `wake`.
 std::string plain_order(std::string_view type);
 
 } // namespace drover::bridge

@@ -7,6 +7,7 @@
 #include "cli/setup.hpp"
 #include "config/values.hpp"
 #include "master/handover.hpp"
+#include "master/output_keeper.hpp"
 #include "web/routes.hpp"
 #include "web/server.hpp"
 
@@ -17,6 +18,11 @@ using namespace drover;
 int dispatch(int argc, char** argv) {
     if (const char* state = std::getenv(master::handover_variable))
         return cli::resume_run(std::stoi(state));
+
+    if (argc == 3 && std::string_view(argv[1]) == master::keep_command) {
+        master::keep_outputs(argv[2]);
+        return control::done;
+    }
 
     CLI::App drover("Runs, balances and deploys Laravel queue workers.", "drover");
     cli::Options options;

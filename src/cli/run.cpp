@@ -99,10 +99,17 @@ int resume_run(int state) {
     unsetenv(master::failure_variable);
     std::optional<master::Master> master;
     {
+        os::raise_descriptor_limit();
         const auto handover = master::read_handover(state);
+        os::set_children_descriptor_limit(handover.descriptor_limit);
+        const auto descriptors = handover.descriptors();
+        const std::set inherited(descriptors.begin(), descriptors.end());
         try {
+            os::Fd::spared = &inherited;
             master.emplace(handover);
+            os::Fd::spared = nullptr;
         } catch (const std::exception& error) {
+            os::Fd::spared = nullptr;
             if (!failure.empty())
                 throw;
             setenv(master::failure_variable, error.what(), 1);
@@ -121,9 +128,8 @@ int resume_run(int state) {
             master->note(failure.empty() ? master::Level::info : master::Level::error, reply.text);
         const auto line = control::encode(reply);
         send(handover.caller, line.data(), line.size(), MSG_NOSIGNAL);
-        for (const int fd : handover.descriptors())
+        for (const int fd : {handover.caller, handover.old_binary, state})
             close(fd);
-        close(state);
     }
     if (master)
         master->run();

@@ -121,6 +121,7 @@ App read_app(const std::string& name, const Field& field) {
     const Pool base = defaults ? read_pool_keys(*defaults, {}) : Pool{};
     const auto* pools = section.find("pools");
     std::size_t queues = 0;
+    std::size_t pools_and_args = 0;
     for (const auto& [pool_name, pool_field] : pools ? pools->entries() : decltype(pools->entries()){}) {
         check_name(pool_name, pool_field);
         auto& pool = app.pools.emplace_back(read_pool_keys(pool_field, base));
@@ -130,9 +131,11 @@ App read_app(const std::string& name, const Field& field) {
         if (!app.fleet.enabled && (is_capped(pool) || std::ranges::any_of(pool.queues, is_capped)))
             pool_field.error("fleet_max_workers needs a fleet; set `fleet: true` for the app");
         // `defaults` are copied into each pool, which the document's own limit does not see.
-        queues += 1 + pool.queues.size() + pool.work.args.size();
-        if (queues > 20'000) {
-            pool_field.error("this app has more than 20000 pools and queues in all; split it");
+        queues += pool.queues.size();
+        pools_and_args += 1 + pool.work.args.size();
+        if (std::max(queues, pools_and_args) > 20'000) {
+            pool_field.error(fmt::format("this app has more than 20000 {} in all; split it",
+                                         queues > pools_and_args ? "queues" : "pools and args"));
             break;
         }
     }

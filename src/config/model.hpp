@@ -21,6 +21,9 @@ constexpr std::size_t queue_name_limit = 200;
 
 enum class Balance { automatic, simple, priority };
 
+/// When the job of a dead worker comes back.
+enum class HandBack { now, retry_after };
+
 struct Queue {
     std::string name;
     int weight = 1;
@@ -69,6 +72,8 @@ struct Pool {
     Seconds max_wait = 0;
     int max_backlog = 0;
     int fleet_max_workers = 0;
+    HandBack hand_back = HandBack::now;
+    Seconds leftover_timeout = 10;
     WorkOptions work;
 
     bool operator==(const Pool&) const = default;

@@ -200,15 +200,16 @@ void read_work_options(const Section& section, WorkOptions& work) {
 } // namespace
 
 const std::vector<std::string>& pool_keys() {
-    static const std::vector<std::string> keys{"connection",   "queues",       "balance",
-                                               "workers",      "min_workers",  "max_workers",
-                                               "idle_timeout", "max_jobs",     "max_time",
-                                               "memory",       "kill_memory",  "timeout",
-                                               "tries",        "backoff",      "sleep",
-                                               "rest",         "force",        "nice",
-                                               "args",         "stop_timeout", "kill_grace",
-                                               "pop_timeout",  "max_crashes",  "poll",
-                                               "max_wait",     "max_backlog",  "fleet_max_workers"};
+    static const std::vector<std::string> keys{"connection",   "queues",          "balance",
+                                               "workers",      "min_workers",     "max_workers",
+                                               "idle_timeout", "max_jobs",        "max_time",
+                                               "memory",       "kill_memory",     "timeout",
+                                               "tries",        "backoff",         "sleep",
+                                               "rest",         "force",           "nice",
+                                               "args",         "stop_timeout",    "kill_grace",
+                                               "pop_timeout",  "max_crashes",     "poll",
+                                               "max_wait",     "max_backlog",     "fleet_max_workers",
+                                               "hand_back",    "leftover_timeout"};
     return keys;
 }
 
@@ -236,7 +237,8 @@ Pool read_pool_keys(const Field& field, Pool base) {
                                     {"max_time", &pool.max_time},
                                     {"stop_timeout", &pool.stop_timeout},
                                     {"kill_grace", &pool.kill_grace},
-                                    {"pop_timeout", &pool.pop_timeout}}) {
+                                    {"pop_timeout", &pool.pop_timeout},
+                                    {"leftover_timeout", &pool.leftover_timeout}}) {
         if (const auto* f = section.find(key))
             f->duration(*into);
     }
@@ -247,6 +249,9 @@ Pool read_pool_keys(const Field& field, Pool base) {
     if (const auto* f = section.find("poll");
         f && f->duration(pool.poll) && (pool.poll < 0.01 || pool.poll > 3600))
         f->error("expected 10ms to 1h; remove the key to poll as suits the driver");
+    std::size_t chosen = 0;
+    if (const auto* f = section.find("hand_back"); f && f->choice(chosen, {"now", "retry_after"}))
+        pool.hand_back = chosen == 0 ? HandBack::now : HandBack::retry_after;
     read_bounds(section, pool);
     read_size(section, pool);
     read_work_options(section, pool.work);

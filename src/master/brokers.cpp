@@ -4,7 +4,6 @@
 
 #include <fmt/core.h>
 
-#include "config/secrets.hpp"
 #include "master/probe.hpp"
 #include "policy/configure.hpp"
 #include "queues/redis_source.hpp"
@@ -56,17 +55,8 @@ std::shared_ptr<Link> Brokers::link_for(policy::Post post, const queues::Broker&
                                         const std::string& release, const Account& user) {
     if (broker.connection.empty() && !broker.is_native())
         return nullptr;
-    const auto& [app, pool, worker] = post;
-    auto launch =
-        (app->candidate && app->candidate->id == worker->generation ? *app->candidate : app->current).launch;
-    launch.directory = release;
-    // The app has moved to another user since this worker began, and its variables are that user's.
-    if (launch.user.uid != user.uid) {
-        launch.env.clear();
-        launch.withheld.merge(config::withheld_from(user, context_.secrets));
-    }
-    launch.user = user;
-    return open(*app, *pool, broker, worker->generation, launch);
+    return open(*post.app, *post.pool, broker, post.worker->generation,
+                context_.launch_of(post, release, user));
 }
 
 void Brokers::learn(policy::Post post, const queues::Broker& broker) {

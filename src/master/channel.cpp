@@ -13,7 +13,8 @@ constexpr std::size_t byte_limit = 64 << 20;
 int weight_of(bridge::Message::Type type) {
     using Type = bridge::Message::Type;
     return type == Type::job || type == Type::done || type == Type::idle || type == Type::waiting ||
-                   type >= Type::depth || type == Type::settled
+                   type >= Type::depth || type == Type::settled || type == Type::attempt ||
+                   type == Type::popping
                ? 1
                : 100;
 }
@@ -67,7 +68,7 @@ std::string Channel::hear_lines() {
     }
     if (stream_->unread().size() > bridge::line_limit)
         return "it sent a line without end";
-    return stream_->unsent() > bridge::line_limit ? "it does not read its channel" : "";
+    return stream_->unsent() > unsent_limit ? "it does not read its channel" : "";
 }
 
 } // namespace drover::master

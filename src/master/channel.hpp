@@ -22,6 +22,9 @@ public:
     void rest(Seconds span);
     /// Hears all that has been written so far.
     void drain() { read(8); }
+    /// The other end is cut off if it leaves more than this unread.
+    std::size_t unsent_limit = bridge::line_limit;
+
     [[nodiscard]] const os::Stream& stream() const { return *stream_; }
 
 private:

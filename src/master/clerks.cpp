@@ -67,7 +67,8 @@ void Clerks::review(Seconds now) {
             prune(app, "batches-prune", wanted.batches);
         }
     }
-    // An app has one writer at a time, or two retries could both push the same job.
+    // An app has one writer at a time, so that its changes are made in the order in which they were asked
+    // for.
     std::map<std::pair<std::string, bool>, int> ahead;
     for (auto next = tasks_.begin(); next != tasks_.end();) {
         const auto task = next++;
@@ -93,14 +94,10 @@ void Clerks::start(std::list<Task>::iterator task) {
     const auto app = context_.host.apps.find(task->app);
     if (app == context_.host.apps.end() || context_.host.stopping)
         return ended(task, "was not asked, since it has been removed or the master is stopping");
-    // An --env decides which stores the app has.
     std::vector<std::string> arguments;
     for (const auto& [name, pool] : app->second.pools) {
-        const auto& args = pool.config.work.args;
-        if (const auto env =
-                std::ranges::find_if(args, [](const auto& arg) { return arg.starts_with("--env"); });
-            env != args.end())
-            arguments.assign(env, *env == "--env" && env + 1 != args.end() ? env + 2 : env + 1);
+        if (auto option = bridge::environment_option(pool.config); !option.empty())
+            arguments = std::move(option);
     }
     try {
         auto options = task->request.options;

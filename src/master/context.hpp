@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "config/load.hpp"
+#include "config/secrets.hpp"
 #include "master/runtime_directory.hpp"
 #include "os/clock.hpp"
 #include "os/loop.hpp"
@@ -61,6 +62,22 @@ struct Context {
     void plan_now() const { plan_within(0); }
     /// For news that comes with every job, so that quick jobs share one plan.
     void plan_soon() const { plan_within(0.04); }
+
+    /// For a process that has to see the app as this worker does.
+    [[nodiscard]] config::Launch launch_of(policy::Post post, const std::string& release,
+                                           const Account& user) const {
+        const auto& candidate = post.app->candidate;
+        auto launch =
+            (candidate && candidate->id == post.worker->generation ? *candidate : post.app->current).launch;
+        // The app has moved to another user since this worker began, and its variables are that user's.
+        if (launch.user.uid != user.uid) {
+            launch.env.clear();
+            launch.withheld.merge(config::withheld_from(user, secrets));
+        }
+        launch.directory = release;
+        launch.user = user;
+        return launch;
+    }
 
     /// Counts the worker's job, which has just ended.
     void count_job(policy::Post post, telemetry::Outcome outcome, Seconds ended, std::string tags,

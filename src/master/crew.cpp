@@ -30,17 +30,11 @@ const policy::Generation& generation_of(policy::Post post) {
     return candidate && candidate->id == post.worker->generation ? *candidate : post.app->current;
 }
 
-/// A worker is not started with the last descriptors, which commands, Redis and /proc need.
-void require_spare_descriptors(int any) {
-    std::array<os::Fd, 16> spare;
-    for (auto& fd : spare)
-        fd = os::Fd(os::check(fcntl(any, F_DUPFD_CLOEXEC, 0), "start a worker"));
-}
-
 std::string admission(policy::Post post) {
     const auto& [app, pool, worker] = post;
     return bridge::admit_order(pool->lanes.at(static_cast<std::size_t>(worker->lane)).config.name,
-                               worker->spent ? 0 : policy::job_limit(*pool, *worker), pool->config.memory);
+                               worker->spent ? 0 : policy::job_limit(*pool, *worker), pool->config,
+                               app->config.launch.directory);
 }
 
 } // namespace
@@ -71,10 +65,10 @@ void Crew::carry_out(const std::vector<policy::Order>& orders) {
             send_signal(worker, order.kind == Kind::kill ? SIGKILL : SIGTERM);
         else if (worker.channel && order.kind == Kind::admit)
             worker.channel->send(admission(order.post));
+        else if (worker.channel && order.kind == Kind::dismiss)
+            worker.channel->send(bridge::leave_order(order.post.worker->dismissed));
         else if (worker.channel)
-            worker.channel->send(bridge::plain_order(order.kind == Kind::recall ? "recall"
-                                                     : order.kind == Kind::wake ? "wake"
-                                                                                : "leave"));
+            worker.channel->send(bridge::plain_order(order.kind == Kind::recall ? "recall" : "wake"));
     }
     // A worker that proved a release was ready before that release was current, and gets an order once it is.
     for (const auto& order : orders) {
@@ -89,11 +83,12 @@ WorkerProcess& Crew::add(const WorkerFacts& facts, policy::Post post) {
     return worker;
 }
 
-void Crew::open_files(WorkerProcess& worker) {
+void Crew::open_files(WorkerProcess& worker, os::Fd output) {
+    if (!output)
+        output = context_.runtime.open_output(worker.token, worker.user);
     worker.record = context_.runtime.open_record(worker.token, worker.user);
-    worker.output =
-        std::make_unique<Output>(context_.loop, context_.runtime.open_output(worker.token, worker.user),
-                                 [&worker](pid_t, auto bytes) { worker.lines.add(bytes); });
+    worker.output = std::make_unique<Output>(context_.loop, std::move(output),
+                                             [&worker](pid_t, auto bytes) { worker.lines.add(bytes); });
 }
 
 void Crew::start(policy::Post post) {
@@ -105,7 +100,8 @@ void Crew::start(policy::Post post) {
             return ended(worker, {os::now(), objection});
     }
     try {
-        require_spare_descriptors(context_.runtime.lock());
+        // The last ones are left to commands, Redis and /proc.
+        os::require_spare_descriptors(context_.runtime.lock(), "start a worker", 16);
         open_files(worker);
         os::check(ftruncate(worker.record.get(), bridge::unkept_record_size), "create its record");
         worker.template_token =
@@ -185,6 +181,7 @@ void Crew::settle_in(WorkerProcess& worker, pid_t php) {
         nice < 0 && setpriority(PRIO_PROCESS, static_cast<id_t>(php), nice) != 0)
         context_.note(Level::warning, worker.post,
                       fmt::format("cannot set nice to {}: {}", nice, std::strerror(errno)));
+    worker.session_nice = pool->config.work.nice != 0 ? pool->config.work.nice : getpriority(PRIO_PROCESS, 0);
     if (const auto cgroup = cgroups_ + "/worker-" + worker.token;
         !cgroups_.empty() && os::enter_cgroup(cgroup, php))
         worker.cgroup = cgroup;
@@ -250,7 +247,7 @@ void Crew::adopt_survivors() {
                .cgroup = roster.cgroup,
                .attached = true,
                .detached = true},
-              post, nullptr, "");
+              post, nullptr, {}, "");
         WorkerProcess& worker = workers_.at(post.worker->id);
         hearing_.follow_record(worker);
         if (os::is_running(worker.process))
@@ -263,9 +260,9 @@ void Crew::adopt_survivors() {
 }
 
 void Crew::adopt(const WorkerFacts& facts, policy::Post post, std::unique_ptr<os::Stream> channel,
-                 const std::string& unfinished_line) {
+                 os::Fd output, const std::string& unfinished_line) {
     WorkerProcess& worker = add(facts, post);
-    open_files(worker);
+    open_files(worker, std::move(output));
     set_process(worker, worker.process);
     worker.lines.add(unfinished_line);
     worker.link = brokers_.link_for(post, worker.broker, worker.release, worker.user);

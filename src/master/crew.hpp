@@ -2,6 +2,8 @@
 
 #include "control/server.hpp"
 #include "master/hearing.hpp"
+#include "master/leftovers.hpp"
+#include "master/output_keeper.hpp"
 #include "master/reservations.hpp"
 #include "master/subprocesses.hpp"
 #include "policy/orders.hpp"
@@ -24,9 +26,9 @@ public:
 
     /// Takes on the workers that an earlier master has left.
     void adopt_survivors();
-    /// Takes on a worker from before an upgrade. `channel` may be null.
+    /// Takes on a worker from before an upgrade. `channel` may be null, and `output` empty.
     void adopt(const WorkerFacts& facts, policy::Post post, std::unique_ptr<os::Stream> channel,
-               const std::string& unfinished_line);
+               os::Fd output, const std::string& unfinished_line);
 
     /// Once all workers are gone: kills what finished jobs have left running. True when nothing is left.
     bool clear_up(Seconds now);
@@ -34,6 +36,8 @@ public:
     [[nodiscard]] bool is_changing() const;
 
     [[nodiscard]] const std::map<policy::WorkerId, WorkerProcess>& workers() const { return workers_; }
+    Reservations& reservations() { return reservations_; }
+    OutputKeeper& output_keeper() { return output_keeper_; }
     Templates& templates() { return templates_; }
     [[nodiscard]] const Templates& templates() const { return templates_; }
 
@@ -42,7 +46,7 @@ public:
 
 private:
     WorkerProcess& add(const WorkerFacts& facts, policy::Post post);
-    void open_files(WorkerProcess& worker);
+    void open_files(WorkerProcess& worker, os::Fd output = {});
     void start(policy::Post post);
     void start_plain(WorkerProcess& worker);
     void fail_start(WorkerProcess& worker, const std::system_error& error);
@@ -53,6 +57,7 @@ private:
     void detach(WorkerProcess& worker);
 
     // In crew_review.cpp.
+    void keep_outputs(Seconds now);
     void watch(WorkerProcess& worker, Seconds now);
     void ended(WorkerProcess& worker, WorkerProcess::End end);
     bool sweep(WorkerProcess& worker, std::optional<ProcessTable>& table, Seconds now);
@@ -63,6 +68,8 @@ private:
     Templates templates_;
     Hearing hearing_;
     Reservations reservations_;
+    Leftovers leftovers_{context_};
+    OutputKeeper output_keeper_{context_};
     std::string cgroups_; ///< Where each worker gets one, if that is delegated to us.
     std::map<policy::WorkerId, WorkerProcess> workers_;
     std::map<std::string, WorkerProcess*> by_token_;

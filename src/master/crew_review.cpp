@@ -36,6 +36,19 @@ std::string cause_of_end(WorkerProcess& worker, Reason reason, const std::string
                : fmt::format("{}:{}{}", how, words.find('\n') == std::string::npos ? ' ' : '\n', words);
 }
 
+bool left_in_good_order(const WorkerProcess& worker) {
+    return worker.end && worker.end->clean && !worker.is_busy() &&
+           worker.post.worker->phase != policy::Phase::booting;
+}
+
+/// What a hand-back writes into the payload; nothing if the death does not count towards max_crashes.
+std::string crash_mark(Reason reason, const std::string& cause) {
+    // By this word, the next worker knows to apply failOnTimeout and maxExceptions.
+    if (reason == Reason::hung)
+        return "hung: " + cause;
+    return reason == Reason::crash || reason == Reason::kill_memory ? cause : "";
+}
+
 void remove_empty(std::vector<std::string>& cgroups) {
     std::erase_if(cgroups, [](const auto& cgroup) { return rmdir(cgroup.c_str()) == 0 || errno != EBUSY; });
 }
@@ -95,7 +108,24 @@ void Crew::review(Seconds now) {
         }
         reservations_.renew_if_due(worker, now);
     }
+    reservations_.review(now);
+    leftovers_.review(now);
     templates_.review(now);
+    keep_outputs(now);
+}
+
+void Crew::keep_outputs(Seconds now) {
+    if (workers_.empty())
+        return output_keeper_.stop();
+    bool any_attached = false;
+    for (auto& [id, worker] : workers_) {
+        if (worker.attached && worker.output) {
+            output_keeper_.keep(*worker.output, now);
+            any_attached = true;
+        }
+    }
+    if (any_attached)
+        templates_.each_output([&](Output& output) { output_keeper_.keep(output, now); });
 }
 
 void Crew::watch(WorkerProcess& worker, Seconds now) {
@@ -105,6 +135,10 @@ void Crew::watch(WorkerProcess& worker, Seconds now) {
     if (worker.post.app->config.fleet.enabled && worker.post.worker->phase == policy::Phase::waiting &&
         worker.is_child)
         brokers_.learn(worker.post, worker.broker);
+    if (worker.session_nice != 0 && os::set_session_nice(worker.process.pid, worker.session_nice))
+        worker.session_nice = 0;
+    if (worker.session_nice != 0)
+        context_.plan_within(0.1);
     const Bytes limit = worker.post.pool->config.kill_memory;
     if (now - worker.looked_at < (limit > 0 || worker.detached ? 0.09 : 1))
         return;
@@ -127,17 +161,14 @@ void Crew::watch(WorkerProcess& worker, Seconds now) {
     }
 }
 
-/// True once nothing is left. What finished jobs have started is theirs to keep, if their worker left in good
-/// order.
+/// True once nothing is left, or nothing is to be killed.
 bool Crew::sweep(WorkerProcess& worker, std::optional<ProcessTable>& table, Seconds now) {
-    const bool in_good_order = worker.end && worker.end->clean && !worker.is_busy() &&
-                               worker.post.worker->phase != policy::Phase::booting;
-    if (worker.process.pid == 0 || in_good_order)
+    if (worker.process.pid == 0 || left_in_good_order(worker))
         return true;
     // A table from before its end could miss what it started last.
     if (!table || (worker.end && worker.end->at >= now))
         table.emplace();
-    worker.subprocesses = table->remains_of(worker);
+    worker.subprocesses = table->remains_of(worker, worker.end && !worker.end->unwatched);
     for (const auto& process : worker.subprocesses)
         os::send_signal(process, SIGKILL);
     return worker.subprocesses.empty();
@@ -154,9 +185,9 @@ void Crew::report_gone(WorkerProcess& worker, bool swept, Seconds now) {
                       fmt::format("KILL has not ended {} of its own, so its job is left to retry_after",
                                   count_of(std::ssize(worker.subprocesses), "task")));
     else if (worker.is_busy())
-        reservations_.hand_back(
-            worker,
-            reason == Reason::crash || reason == Reason::hung || reason == Reason::kill_memory ? cause : "");
+        reservations_.hand_back(worker, crash_mark(reason, cause));
+    else if (left_in_good_order(worker))
+        leftovers_.add(worker, now);
     if (worker.is_busy())
         context_.count_job(worker.post, worker.failed_on_timeout ? telemetry::failed : telemetry::died,
                            end.at, "", cause.substr(0, 300));

@@ -67,17 +67,11 @@ void Dashboard::start() {
         const os::Fd theirs(ends[1]);
         fcntl(ends[0], F_SETFL, O_NONBLOCK);
         channel_ = std::make_shared<os::Stream>(context_.loop, os::Fd(ends[0]), [this] { hear(); });
-        auto env = os::own_environment();
-        std::erase_if(env, [](const auto& entry) { return entry.first != "LD_LIBRARY_PATH"; });
         // It gives up root itself, so that no other process of its user can ever look into it.
-        child_ =
-            std::make_unique<Errand>(context_,
-                                     os::Command{.argv = {"drover", web::serve_command},
-                                                 .env = env,
-                                                 .input = theirs.get(),
-                                                 .extra = listener_.get(),
-                                                 .program = "/proc/self/exe"},
-                                     0, [this](const auto& failure) { failed("the web server " + failure); });
+        auto command = own_command({web::serve_command}, theirs.get());
+        command.extra = listener_.get();
+        child_ = std::make_unique<Errand>(
+            context_, command, 0, [this](const auto& failure) { failed("the web server " + failure); });
         channel_->send(web::encode_access({settings_.token.empty() ? own_token : settings_.token,
                                            settings_.metrics_token, settings_.hosts, settings_.user.uid,
                                            settings_.user.gid}));

@@ -46,6 +46,14 @@ void Errand::ended(int wait_status) {
                             : (why_killed_.empty() ? os::describe_exit(wait_status) : why_killed_) + words);
 }
 
+os::Command own_command(const std::vector<std::string>& arguments, int input) {
+    os::Command command{
+        .argv = {"drover"}, .env = os::own_environment(), .input = input, .program = "/proc/self/exe"};
+    command.argv.insert(command.argv.end(), arguments.begin(), arguments.end());
+    std::erase_if(command.env, [](const auto& entry) { return entry.first != "LD_LIBRARY_PATH"; });
+    return command;
+}
+
 os::Fd memory_file(std::string_view content) {
     const std::string what = "create a file in memory";
     os::Fd fd(os::check(memfd_create("drover", MFD_CLOEXEC), what));

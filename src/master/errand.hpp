@@ -32,6 +32,9 @@ private:
     pid_t pid_ = 0;
 };
 
+/// Runs this very binary, with none of the master's variables but the one that it may need to load.
+os::Command own_command(const std::vector<std::string>& arguments, int input);
+
 /// For what must not stand in argv. Throws std::system_error.
 os::Fd memory_file(std::string_view content);
 

@@ -54,7 +54,7 @@ FIELDS(Queue, name, weight, min_workers, max_workers, fleet_max_workers, max_wai
 FIELDS(WorkOptions, connection, timeout, tries, backoff, sleep, rest, force, nice, max_crashes, args)
 FIELDS(Pool, name, queues, balance, min_workers, max_workers, idle_timeout, max_jobs, max_time, memory,
        kill_memory, stop_timeout, kill_grace, pop_timeout, poll, max_wait, max_backlog, fleet_max_workers,
-       work)
+       work, hand_back, leftover_timeout)
 FIELDS(Launch, directory, user, php, env, share_opcache, withheld)
 FIELDS(Alerts, webhook, command, min_failures)
 FIELDS(Prune, failed, batches)
@@ -84,7 +84,7 @@ FIELDS(Figures, pools, queues, classes, totals, recent, timeline)
 } // namespace telemetry
 
 namespace policy {
-FIELDS(Job, id, name, queue, attempt, timeout, interruptible, started, due, wait)
+FIELDS(Job, id, name, queue, attempt, timeout, interruptible, started, due, wait, timed_out)
 FIELDS(Lease, wanted, held, granted, unused_since, needed_at)
 FIELDS(FleetShare, hosts, paused, awaited, slots, demand)
 FIELDS(Scaling, from, to, at)
@@ -99,7 +99,7 @@ FIELDS(Demand, at, workers)
 FIELDS(Pool, config, revision, scaled, paused, removed, connection, default_queue, lanes, queues, depth,
        maintenance, paused_queues, workers, size, peaks, turn, short_of_memory, boot_time, worker_memory,
        boot_failures, crashes, failed_at, retry_at, failure, killed_at, last_kill, last_scaling, fleet,
-       outcomes, exits)
+       outcomes, exits, unanswered_at, warnings)
 FIELDS(Generation, id, launch, cause)
 FIELDS(Refusal, generation, directory, error, at, retry)
 FIELDS(App, config, removed, pools, last_generation, current, candidate, next, refusal, stamp_known, stamps)
@@ -109,14 +109,15 @@ FIELDS(Program, config, app, wanted, removed, generation, instances, pending)
 } // namespace policy
 
 namespace bridge {
-FIELDS(Reservation, number, backoff, lease, length, ticket)
-}
+FIELDS(Reservation, number, backoff, lease, length, ticket, is_last_try, retry_until)
+FIELDS(Attempt, number, timed_out, must_wait, locks)
+} // namespace bridge
 
 namespace master {
 
 FIELDS(Settings, file, directory, socket, state_directory, places_in_file, binary, arguments, started, trust)
 FIELDS(WorkerFacts, token, user, release, process, is_child, template_token, cgroup, attached, detached,
-       broker, reservation, pop_error, own_reason, last_words, why_killed, subprocesses)
+       broker, reservation, pop_error, own_reason, last_words, why_killed, subprocesses, attempt)
 FIELDS(Brokers::Known, broker, configured, generation)
 FIELDS(Handover::Worker, app, pool, id, facts, channel, unread, unfinished_line, output)
 FIELDS(FleetFacts, id, address, prefix, pauses, awaited, joined_at, heard_at, restart_seen,
@@ -125,7 +126,7 @@ FIELDS(ProgramFacts, program, instance, token, release, process, is_child, wait_
 FIELDS(Handover::ProgramProcess, facts, output, unfinished_line)
 FIELDS(Handover, settings, host, workers, brokers, shared_outputs, paused, version, lock, listener, caller,
        old_binary, log, programs, program_processes, figures, alert_settings, alerts, http, http_token,
-       http_listener, fleets, secrets)
+       http_listener, fleets, secrets, descriptor_limit)
 
 namespace {
 constexpr int format = 1;

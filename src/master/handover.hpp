@@ -25,7 +25,7 @@ struct Handover {
         int channel = -1;
         std::string unread;
         std::string unfinished_line;
-        int output = -1; ///< Kept open only so that the pipe is never without a reader.
+        int output = -1;
     };
 
     struct ProgramProcess {
@@ -55,6 +55,7 @@ struct Handover {
     std::string http_token;
     int http_listener = -1;
     std::map<std::string, FleetFacts> fleets;
+    std::uint64_t descriptor_limit = 0; ///< For children. 0: the one that the new binary starts with.
     std::optional<config::VariableUsers> secrets; ///< Nothing from a version that withheld none.
 
     [[nodiscard]] std::vector<int> descriptors() const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "master/reservations.hpp"
 #include "os/clock.hpp"
 #include "os/files.hpp"
 #include "policy/configure.hpp"
@@ -64,6 +65,16 @@ bool Hearing::hear(WorkerProcess& worker, bridge::Message& message) {
         return true;
     case Type::fatal:
         worker.last_words = text;
+        return true;
+    case Type::attempt:
+        attempt(worker, std::move(message.attempt));
+        return true;
+    case Type::popping:
+        return policy::worker_popping(worker.post, os::now());
+    case Type::warning:
+        if (const auto warning = text.substr(0, 600);
+            policy::job_warning(*worker.post.pool, warning, os::now()))
+            context_.note(Level::warning, worker.post, warning);
         return true;
     case Type::template_ready:
     case Type::needs_socket:
@@ -128,11 +139,14 @@ void Hearing::ask_about_pauses(WorkerProcess& worker, bool suspected) {
         return;
     pool.pauses_asked = os::now();
     std::string queues;
-    for (const auto& entry : pool.queues) {
-        if (queues.size() < bridge::line_limit / 8)
-            queues += (queues.empty() ? "" : ",") + entry.first;
+    for (const auto& [name, queue] : pool.queues) {
+        // Each can cost the worker a query, and a pause matters only where jobs wait.
+        const bool matters = pool.queues.size() <= 100 || queue.paused || queue.waiting > 0;
+        if (matters && queues.size() < bridge::line_limit / 8)
+            queues += (queues.empty() ? "" : ",") + name;
     }
-    worker.channel->send(bridge::check_order(queues));
+    if (!queues.empty())
+        worker.channel->send(bridge::check_order(queues));
 }
 
 void Hearing::pauses(WorkerProcess& worker, const std::string& queues) {
@@ -153,6 +167,7 @@ bool Hearing::job(WorkerProcess& worker, policy::Job job, bridge::Reservation re
     if (!policy::job_started(worker.post, std::move(job)))
         return false;
     worker.reservation = std::move(reservation);
+    worker.attempt = {};
     worker.renewed_at = long_ago;
     brokers_.confirm_empty(worker.post, worker.post.worker->job.queue);
     // Where depth is unknown, a job's start is the only sign that more may wait.
@@ -161,6 +176,13 @@ bool Hearing::job(WorkerProcess& worker, policy::Job job, bridge::Reservation re
     else
         context_.plan_soon();
     return true;
+}
+
+void Hearing::attempt(WorkerProcess& worker, bridge::Attempt attempt) {
+    if (!worker.is_busy() || attempt.number != worker.reservation.number)
+        return;
+    worker.post.worker->job.timed_out = attempt.timed_out;
+    worker.attempt = std::move(attempt);
 }
 
 bool Hearing::done(WorkerProcess& worker, const bridge::Message& message) {
@@ -209,6 +231,16 @@ void Hearing::pop_error(WorkerProcess& worker, const std::string& error) {
 }
 
 void Hearing::follow_record(WorkerProcess& worker) {
+    follow_job(worker);
+    // It lies behind the ticket, which is too large to read at each look.
+    const policy::Job& job = worker.post.worker->job;
+    if (worker.is_busy() && job.timeout > 0 && !job.timed_out && os::now() > job.started + job.timeout) {
+        if (auto record = read_record(worker.record, worker.reservation); record && record->attempt)
+            attempt(worker, std::move(*record->attempt));
+    }
+}
+
+void Hearing::follow_job(WorkerProcess& worker) {
     constexpr std::size_t header_limit = 32 << 10;
     const auto content = os::read_file(worker.record.get(), header_limit);
     auto record = bridge::parse_record(content);

@@ -22,6 +22,8 @@ private:
     void ask_about_pauses(WorkerProcess& worker, bool suspected);
     void pauses(WorkerProcess& worker, const std::string& queues);
     bool job(WorkerProcess& worker, policy::Job job, bridge::Reservation reservation);
+    void attempt(WorkerProcess& worker, bridge::Attempt attempt);
+    void follow_job(WorkerProcess& worker);
     bool done(WorkerProcess& worker, const bridge::Message& message);
     bool stamp(WorkerProcess& worker, const std::string& stamp);
     void pop_error(WorkerProcess& worker, const std::string& error);

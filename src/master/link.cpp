@@ -14,6 +14,7 @@ namespace {
 /// A tenant's next job then need not wait for a search.
 constexpr Seconds keep_found = 60;
 constexpr Seconds keep_found_if_full = 3;
+constexpr Seconds keep_reservation_error = 60;
 
 } // namespace
 
@@ -43,7 +44,8 @@ Link::Link(Context& context, std::string label, const Open& open)
                     },
                     [this](const auto& key, const auto& reading) { record(key, reading); },
                     [this](const auto& key, const auto& why) { refused(key, why); },
-                    [this](const auto& key) { found(key); }})) {}
+                    [this](const auto& key) { found(key); },
+                    [this](const auto& why) { reservation_refused(why); }})) {}
 
 void Link::watch(const std::vector<std::pair<PoolName, queues::Broker>>& pools) {
     pools_.clear();
@@ -207,11 +209,21 @@ void Link::refused(const std::string& key, const std::string& why) {
     });
 }
 
+void Link::reservation_refused(const std::string& why) {
+    reservation_error_ = fmt::format("cannot renew or hand back a reservation on {}: {}", label_, why);
+    const bool is_news = os::now() - reservation_refused_at_ > keep_reservation_error;
+    reservation_refused_at_ = os::now();
+    if (is_news)
+        context_.note({Level::error, pools_.empty() ? "" : pools_[0].first, "", 0, reservation_error_});
+}
+
 std::string Link::problem(const PoolName& pool) const {
     if (!error_.empty())
         return error_;
     if (const auto refusal = refusals_.find(pool); refusal != refusals_.end())
         return refusal->second.second;
+    if (os::now() - reservation_refused_at_ < keep_reservation_error)
+        return reservation_error_;
     if (!searchers_.contains(pool))
         return "";
     if (const auto error = source_->search_error(); !error.empty())

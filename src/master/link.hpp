@@ -45,6 +45,7 @@ private:
     void down(const std::string& why);
     void record(const std::string& key, const queues::Reading& reading);
     void refused(const std::string& key, const std::string& why);
+    void reservation_refused(const std::string& why);
     void recovered();
     void found(const std::string& key);
     void serve_unread(const std::string& key);
@@ -60,6 +61,8 @@ private:
     std::map<PoolName, std::pair<std::string, std::string>> refusals_; ///< One key of the pool, and why.
     std::string error_;
     Seconds down_since_ = 0;
+    std::string reservation_error_;
+    Seconds reservation_refused_at_ = long_ago;
     Seconds reviewed_at_ = long_ago;
     int connections_ = 0;
 };

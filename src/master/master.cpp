@@ -23,6 +23,7 @@ namespace {
 constexpr Seconds busy_tick = 0.1;
 constexpr Seconds quiet_tick = 1;
 constexpr Seconds asleep_tick = 5;
+constexpr Seconds shortest_stall = 0.5;
 /// How long a stop waits for a broker to take back the jobs that it has killed.
 constexpr Seconds hand_back_patience = 3;
 
@@ -37,8 +38,10 @@ bool is_asleep(const policy::Host& host) {
     });
 }
 
-os::Fd duplicate(int fd) {
-    return os::Fd(os::check(fcntl(fd, F_DUPFD_CLOEXEC, 0), "take over a descriptor"));
+/// Takes on a descriptor of the handover, which may be -1.
+os::Fd inherit(int fd) {
+    fcntl(fd, F_SETFD, FD_CLOEXEC);
+    return os::Fd(fd);
 }
 
 } // namespace
@@ -84,7 +87,7 @@ Master::Master(const Settings& settings, const config::Config& config) : Master(
 }
 
 Master::Master(const Handover& handover)
-    : Master(handover.settings, duplicate(handover.lock), duplicate(handover.listener)) {
+    : Master(handover.settings, inherit(handover.lock), inherit(handover.listener)) {
     context_.host = handover.host;
     context_.log.configure(handover.log);
     context_.figures = handover.figures;
@@ -92,29 +95,27 @@ Master::Master(const Handover& handover)
     parts_.monitor.settings = handover.alert_settings;
     parts_.monitor.alerts = handover.alerts;
     parts_.dashboard.own_token = handover.http_token;
-    parts_.dashboard.configure(handover.http,
-                               handover.http_listener < 0 ? os::Fd() : duplicate(handover.http_listener));
+    parts_.dashboard.configure(handover.http, inherit(handover.http_listener));
     parts_.programs.state = handover.programs;
     if (handover.secrets)
         context_.secrets = *handover.secrets;
     else
         learn_from_file();
     for (const auto& each : handover.program_processes)
-        parts_.programs.adopt(each.facts, each.output < 0 ? os::Fd() : duplicate(each.output))
-            .lines.add(each.unfinished_line);
+        parts_.programs.adopt(each.facts, inherit(each.output)).lines.add(each.unfinished_line);
     parts_.pauses.names = handover.paused;
     parts_.brokers.restore(handover.brokers);
     for (const auto& [fd, app] : handover.shared_outputs)
-        parts_.crew.templates().add_output(duplicate(fd), app);
+        parts_.crew.templates().add_output(inherit(fd), app);
     for (const auto& worker : handover.workers) {
         policy::App& app = context_.host.apps.at(worker.app);
         policy::Pool& pool = app.pools.at(worker.pool);
         auto channel = worker.channel < 0
                            ? nullptr
-                           : std::make_unique<os::Stream>(context_.loop, duplicate(worker.channel), nullptr,
+                           : std::make_unique<os::Stream>(context_.loop, inherit(worker.channel), nullptr,
                                                           worker.unread);
         parts_.crew.adopt(worker.facts, {&app, &pool, &pool.workers.at(worker.id)}, std::move(channel),
-                          worker.unfinished_line);
+                          inherit(worker.output), worker.unfinished_line);
     }
 }
 
@@ -209,6 +210,16 @@ void Master::plan_within(Seconds delay) {
     planner_.within(std::max({delay, rest > 0.001 ? rest : 0, in_tick_ ? 0.001 : 0}));
 }
 
+/// After a stall, what the policy knows of workers is old, and they must not be killed for it.
+void Master::notice_stall() {
+    const Seconds now = os::now();
+    if (now - tick_due_ < shortest_stall)
+        return;
+    context_.host.stalled_from = tick_due_;
+    context_.host.stalled_until = now;
+    parts_.crew.drain_channels();
+}
+
 void Master::tick() {
     if (stopped_)
         return;
@@ -222,6 +233,7 @@ void Master::tick() {
             follow_symlink(app, now);
     }
     parts_.fleets.prepare(now);
+    notice_stall();
     const Seconds planning_began = os::now();
     const int boots_at_once = upgrade_ && upgrade_->holds_starts() ? 0 : cores_;
     const auto orders = policy::plan(host, {boots_at_once, [this] { return context_.machine.free_memory(); }},
@@ -244,13 +256,20 @@ void Master::tick() {
     if (host.stopping && parts_.crew.workers().empty() && parts_.programs.running().empty() &&
         (host.stopping_now || !parts_.clerks.is_writing()))
         finish_stopping(now);
-    plan_within(commands_.has_waiters()
-                    ? 0.02
-                    : std::min(!policy::is_quiet(host)                            ? busy_tick
-                               : is_asleep(host) && parts_.monitor.alerts.empty() ? asleep_tick
-                                                                                  : quiet_tick,
-                               notifier_.interval()));
+    const Seconds sleep = longest_sleep();
+    plan_within(sleep);
+    tick_due_ = planning_began + sleep;
     in_tick_ = false;
+}
+
+Seconds Master::longest_sleep() const {
+    if (commands_.has_waiters())
+        return 0.02;
+    const auto& host = context_.host;
+    Seconds sleep = busy_tick;
+    if (policy::is_quiet(host))
+        sleep = is_asleep(host) && parts_.monitor.alerts.empty() ? asleep_tick : quiet_tick;
+    return std::min(sleep, notifier_.interval());
 }
 
 void Master::finish_stopping(Seconds now) {
@@ -258,8 +277,11 @@ void Master::finish_stopping(Seconds now) {
     const bool is_sending = !parts_.fleets.leave() ||
                             parts_.brokers.is_handing_back(now, hand_back_patience) ||
                             parts_.monitor.is_sending();
-    if ((is_sending && now - *empty_since_ < hand_back_patience) || !parts_.brokers.close() ||
-        !parts_.crew.clear_up(now))
+    if ((is_sending || parts_.crew.reservations().is_handing_back(now, hand_back_patience)) &&
+        now - *empty_since_ < hand_back_patience)
+        return plan_within(0.005);
+    parts_.crew.reservations().drop_all();
+    if (!parts_.brokers.close() || !parts_.crew.clear_up(now))
         return plan_within(0.005);
     stopped_ = true;
     context_.runtime.release();

@@ -1,13 +1,15 @@
 #pragma once
 
 #include "master/upgrade.hpp"
+#include "os/clock.hpp"
 
 namespace drover::master {
 
 /// Feeds what happens to the policy, and carries out what that decides.
 class Master {
 public:
-    /// Both throw std::exception. The second leaves the handover's descriptors as they are.
+    /// Both throw std::exception. The second takes the handover's descriptors, other than the caller's and
+    /// the old binary's.
     Master(const Settings& settings, const config::Config& config);
     explicit Master(const Handover& handover);
 
@@ -25,7 +27,9 @@ private:
     void watch_signals();
     void handle(const control::Caller& caller, const control::Request& request);
     void plan_within(Seconds delay);
+    void notice_stall();
     void tick();
+    [[nodiscard]] Seconds longest_sleep() const;
 
     void finish_stopping(Seconds now);
 
@@ -40,6 +44,7 @@ private:
     int cores_;
     bool in_tick_ = false;
     bool stopped_ = false;
+    Seconds tick_due_ = os::now(); ///< At the latest.
     Seconds rest_until_ = long_ago;
     Seconds symlinks_read_ = long_ago;
     std::optional<Seconds> empty_since_;

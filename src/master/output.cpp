@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/text.hpp"
+#include "os/path_walk.hpp"
 
 namespace drover::master {
 namespace {
@@ -108,6 +109,11 @@ void Output::on_readable() {
         watch_.want(false, false);
         resume_.start(0.04);
     }
+}
+
+os::Fd Output::open_reader() const {
+    return os::Fd(is_socket_ ? fcntl(fd_.get(), F_DUPFD_CLOEXEC, 0)
+                             : open(os::path_of(fd_).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
 }
 
 void Output::drain() {

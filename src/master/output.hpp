@@ -51,6 +51,10 @@ public:
     /// No process holds the socket any more.
     [[nodiscard]] bool ended() const { return ended_; }
     [[nodiscard]] int fd() const { return fd_.get(); }
+    /// One that does not count as a writer, as ours does on a named pipe. Empty on an error.
+    [[nodiscard]] os::Fd open_reader() const;
+
+    int kept_by = 0; ///< Which run of the output keeper has a reader.
 
 private:
     std::size_t read_once();

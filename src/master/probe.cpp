@@ -59,8 +59,6 @@ void Probe::renew(const std::string& key, const std::string& ticket, Seconds lea
 }
 
 void Probe::hand_back(queues::HandBack job) {
-    if (errands_size_ + job.ticket.size() > queues::hand_back_limit)
-        return;
     errands_.push_back({bridge::reservation_request("hand_back", job.key, job.ticket, job.backoff, job.crash),
                         {},
                         std::move(job.on_returned)});
@@ -172,7 +170,6 @@ void Probe::answered(bool yes) {
                                    yes ? std::max(0.5, 4 * poll_) : 0);
         break;
     case Question::errand:
-        errand_error_.clear();
         if (yes && errands_.front().on_returned) {
             errands_.front().on_returned();
             read_due_ = long_ago;
@@ -209,10 +206,7 @@ void Probe::refused(const std::string& why) {
                 {Level::error, plan_.app, "", 0, "cannot search for the queues of a pattern: " + why});
         find_due_ = os::now() + std::max(poll_, retry_delay);
     } else if (question == Question::errand) {
-        // Depth may be readable all the same, as where only a right to write is missing.
-        if (std::exchange(errand_error_, why).empty())
-            context_.note({Level::error, plan_.app, "", 0,
-                           "cannot renew or hand back a reservation; trying again: " + why});
+        handlers_.reservation_refused(why);
         postpone_errand();
     } else {
         read_allowed_ = os::now() + retry_delay;

@@ -22,6 +22,9 @@ public:
     [[nodiscard]] bool can_renew() const override { return errands_size_ < queues::hand_back_limit / 2; }
     void renew(const std::string& key, const std::string& ticket, Seconds lease,
                std::function<bool()> wanted) override;
+    [[nodiscard]] bool can_hand_back(std::size_t size) const override {
+        return errands_.empty() || errands_size_ + size <= queues::hand_back_limit;
+    }
     void hand_back(queues::HandBack job) override;
     [[nodiscard]] bool is_handing_back() const override;
 
@@ -74,7 +77,6 @@ private:
     bool is_first_round_ = true;
     std::string read_error_;
     std::string search_error_;
-    std::string errand_error_;
     int failures_ = 0;
     Seconds start_due_ = long_ago;
 };

@@ -30,6 +30,8 @@ bool ProbeProcesses::attach(control::Server& server, const control::Caller& call
             if (!fault.empty())
                 probe->end("is cut off: " + fault);
         });
+    // It is asked one thing at a time, and that can hold a whole payload.
+    probe->channel_->unsent_limit = SIZE_MAX;
     probe->send(bridge::plain_order("attached"));
     return true;
 }

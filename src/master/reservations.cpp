@@ -1,21 +1,29 @@
 #include "master/reservations.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <csignal>
 
+#include <fmt/core.h>
+
+#include "bridge/command.hpp"
+#include "control/json.hpp"
 #include "os/clock.hpp"
 #include "os/files.hpp"
 
 namespace drover::master {
 namespace {
 
-/// What names the running job's reservation, or nothing.
-std::string ticket_of(const WorkerProcess& worker) {
-    const auto& reservation = worker.reservation;
-    if (!reservation.ticket.empty() || reservation.length == 0 || reservation.length > bridge::ticket_limit)
+constexpr Seconds release_timeout = 30;
+/// By then `retry_after` has returned the job.
+constexpr Seconds longest_outage = 3600;
+
+/// What names the reservation, or nothing.
+std::string ticket_of(const os::Fd& file, const bridge::Reservation& reservation) {
+    if (!reservation.ticket.empty() || reservation.length == 0)
         return reservation.ticket;
-    auto record = bridge::parse_record(os::read_file(worker.record.get(), reservation.length + (32 << 10)));
-    return record && record->reservation.number == reservation.number ? std::move(record->reservation.ticket)
-                                                                      : "";
+    auto record = read_record(file, reservation);
+    return record ? std::move(record->reservation.ticket) : "";
 }
 
 /// Laravel decodes the payload as UTF-8, and a cause is cut from arbitrary output.
@@ -30,6 +38,14 @@ std::string key_of(const WorkerProcess& worker) {
 }
 
 } // namespace
+
+std::optional<bridge::Record> read_record(const os::Fd& file, const bridge::Reservation& reservation) {
+    constexpr std::size_t room_for_messages = 96 << 10;
+    if (!file || reservation.length > bridge::ticket_limit)
+        return std::nullopt;
+    auto record = bridge::parse_record(os::read_file(file.get(), reservation.length + room_for_messages));
+    return record && record->reservation.number == reservation.number ? std::move(record) : std::nullopt;
+}
 
 void Reservations::watch_clock() {
     const Seconds offset = os::unix_time() - os::now();
@@ -52,7 +68,7 @@ void Reservations::renew_if_due(WorkerProcess& worker, Seconds now) const {
         return;
     if (!worker.link->source().can_renew())
         return;
-    const auto ticket = ticket_of(worker);
+    const auto ticket = ticket_of(worker.record, worker.reservation);
     if (!worker.is_reserved)
         worker.is_reserved = std::make_shared<bool>();
     if (!ticket.empty())
@@ -66,16 +82,108 @@ void Reservations::renew_if_due(WorkerProcess& worker, Seconds now) const {
                           " has a payload of more than 16M, so its reservation is not renewed");
 }
 
-void Reservations::hand_back(const WorkerProcess& worker, const std::string& crash) {
-    auto ticket = worker.link ? ticket_of(worker) : "";
-    if (ticket.empty())
-        return;
+void Reservations::hand_back(WorkerProcess& worker, const std::string& crash) {
     const auto& [app, pool, state] = worker.post;
-    telemetry::Event event{Level::info, app->config.name, pool->config.name, state->pid,
-                           "handed back " + describe(state->job)};
-    worker.link->source().hand_back(
-        {key_of(worker), std::move(ticket), worker.reservation.backoff, ascii(crash.substr(0, 500)),
+    const auto& reservation = worker.reservation;
+    const auto record = read_record(worker.record, reservation);
+    const auto& attempt = record && record->attempt ? *record->attempt : worker.attempt;
+    Pending& pending = pending_.emplace_back(
+        Pending{.label = {Level::info, app->config.name, pool->config.name, state->pid},
+                .job = describe(state->job),
+                .link = worker.link,
+                .key = key_of(worker),
+                .record = std::move(worker.record),
+                .reservation = reservation,
+                .attempt = {state->job.started, reservation.lease, reservation.backoff,
+                            reservation.retry_until, reservation.is_last_try, attempt.must_wait},
+                .mode = pool->config.hand_back,
+                .crash = ascii(crash.substr(0, 500))});
+    if (!attempt.locks.empty() && pending.mode == config::HandBack::now)
+        release_locks(pending, worker, attempt.locks);
+}
+
+void Reservations::release_locks(Pending& pending, const WorkerProcess& worker, const std::string& locks) {
+    const auto launch = context_.launch_of(worker.post, worker.release, worker.user);
+    try {
+        const auto request = memory_file(to_line({{"command", "locks-release"}, {"locks", locks}}));
+        const auto answer = std::make_shared<os::Fd>(memory_file(""));
+        auto command = bridge::clerk_command(launch, context_.runtime.bridge_script(), make_token(),
+                                             "drover: clerk of " + pending.label.app,
+                                             bridge::environment_option(worker.post.pool->config));
+        command.orphan_signal = SIGTERM;
+        command.input = request.get();
+        command.extra = answer->get();
+        pending.releasing_locks = std::make_unique<Errand>(
+            context_, command, release_timeout, [this, &pending, answer](const auto& failure) {
+                // An app can exit with 0 before it gets to the request.
+                const auto said = os::read_file(answer->get(), 300);
+                if (said.empty())
+                    return locks_released(pending, failure.empty() ? "the app did not answer" : failure);
+                locks_released(pending, failure.empty() ? "" : said);
+            });
+    } catch (const std::system_error& error) {
+        locks_released(pending, std::string("cannot ") + error.what());
+    }
+}
+
+void Reservations::locks_released(Pending& pending, const std::string& failure) {
+    if (failure.empty()) {
+        note(pending, Level::info, "released the locks of " + pending.job);
+    } else {
+        pending.attempt.holds_something = true;
+        note(pending, Level::warning,
+             fmt::format("cannot release the locks of {}: {}", pending.job, failure));
+    }
+    pending.releasing_locks.reset();
+    context_.plan_now();
+}
+
+void Reservations::review(Seconds now) {
+    for (auto next = pending_.begin(); next != pending_.end();) {
+        const auto pending = next++;
+        if (pending->releasing_locks)
+            continue;
+        if (pending->link && pending->link->down_for(now) < longest_outage) {
+            if (!pending->link->source().can_hand_back(pending->reservation.length)) {
+                context_.plan_within(0.1);
+                continue;
+            }
+            send(*pending, now);
+        }
+        pending_.erase(pending);
+    }
+}
+
+void Reservations::send(Pending& pending, Seconds now) {
+    auto ticket = ticket_of(pending.record, pending.reservation);
+    const auto delay = policy::hand_back_delay(pending.attempt, pending.mode, now, os::unix_time());
+    if (ticket.empty() || !delay) {
+        if (pending.reservation.length > 0)
+            note(pending, Level::warning, pending.job + " cannot be handed back, and is left to retry_after");
+        return;
+    }
+    auto event = pending.label;
+    event.text = "handed back " + pending.job;
+    if (*delay > 0)
+        event.text += ", due in " + format_duration(*delay);
+    if (*delay > 0 && pending.attempt.holds_something)
+        event.text += ", since it may hold a lock or a rate limit's slot";
+    pending.link->source().hand_back(
+        {pending.key, std::move(ticket), *delay, pending.crash,
          [&context = context_, event = std::move(event)] { context.note(event); }});
+}
+
+void Reservations::note(const Pending& pending, Level level, std::string text) {
+    auto event = pending.label;
+    event.level = level;
+    event.text = std::move(text);
+    context_.note(std::move(event));
+}
+
+bool Reservations::is_handing_back(Seconds now, Seconds patience) const {
+    return std::ranges::any_of(pending_, [&](const Pending& pending) {
+        return !pending.link || pending.link->down_for(now) < patience;
+    });
 }
 
 } // namespace drover::master

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "control/json.hpp"
 #include "os/clock.hpp"
+#include "policy/reports.hpp"
 
 namespace drover::master {
 namespace {
@@ -132,6 +133,10 @@ private:
             found.emplace_back("the app is in maintenance mode, so no job starts until `artisan up`");
         if (pool.short_of_memory)
             found.emplace_back("not growing: the host is short of memory");
+        for (const auto& [text, reported] : pool.warnings) {
+            if (now_ - reported < policy::warning_life)
+                found.push_back(text);
+        }
         int stuck = 0;
         std::string pop_error;
         for (const auto& [id, worker] : pool.workers) {

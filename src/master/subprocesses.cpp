@@ -43,8 +43,8 @@ Bytes memory_held(const WorkerProcess& worker, Bytes limit) {
     return sum(os::own_share_of_memory);
 }
 
-ProcessTable::ProcessTable() {
-    for (const auto& process : os::all_processes()) {
+ProcessTable::ProcessTable(const std::vector<os::Process>& processes) {
+    for (const auto& process : processes) {
         processes_[process.pid] = process;
         children_.emplace(process.parent, process.pid);
     }
@@ -72,13 +72,12 @@ std::vector<os::Process> ProcessTable::with_descendants(std::vector<os::Process>
     return found;
 }
 
-std::vector<os::Process> ProcessTable::remains_of(const WorkerProcess& worker) {
+std::vector<os::Process> ProcessTable::remains_of(const WorkerFacts& worker, bool saw_it_end) {
     auto found = worker.cgroup.empty() ? std::vector<os::Process>() : os::members_of(worker.cgroup);
     // A session keeps its leader's pid from reuse only while it has members.
     const auto same_pid = processes_.find(worker.process.pid);
     const bool session_is_its_own =
-        worker.end && !worker.end->unwatched &&
-        (same_pid == processes_.end() || same_pid->second.started == worker.process.started);
+        saw_it_end && (same_pid == processes_.end() || same_pid->second.started == worker.process.started);
     const pid_t own_pid = getpid();
     for (const auto& [pid, process] : processes_) {
         // A child's orphans pass to us, so no other process's environment needs to be read.

@@ -16,11 +16,12 @@ Bytes memory_held(const WorkerProcess& worker, Bytes limit);
 /// One look at all the host's processes, shared by the workers that end together.
 class ProcessTable {
 public:
-    ProcessTable();
+    explicit ProcessTable(const std::vector<os::Process>& processes = os::all_processes());
 
     /// What still runs of an ended worker's processes: its cgroup, its session, those that carry its token,
-    /// those that were noted, and their descendants.
-    std::vector<os::Process> remains_of(const WorkerProcess& worker);
+    /// those that were noted, and their descendants. Unless we `saw_it_end`, its session's number may be
+    /// another's by now.
+    std::vector<os::Process> remains_of(const WorkerFacts& worker, bool saw_it_end);
     /// Our descendants that carry any worker's token.
     std::vector<os::Process> marked_orphans();
 

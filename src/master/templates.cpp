@@ -230,6 +230,11 @@ void Templates::drain_outputs() {
         shared.output->drain();
 }
 
+void Templates::each_output(const std::function<void(Output&)>& visit) {
+    for (auto& shared : outputs_)
+        visit(*shared.output);
+}
+
 pid_t Templates::pid_of(const policy::App& app) const {
     const auto token = find({app.config.name, app.current.id});
     return token.empty() ? 0 : templates_.at(token).pid;

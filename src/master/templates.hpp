@@ -41,6 +41,7 @@ public:
     /// Drops templates that are outdated, unused or silent.
     void review(Seconds now);
     void drain_outputs();
+    void each_output(const std::function<void(Output&)>& visit);
 
     [[nodiscard]] pid_t pid_of(const policy::App& app) const;
     /// Why this app's workers start the plain way, if they do.

@@ -35,13 +35,11 @@ void execute_master(const std::string& binary, int binary_fd, const Handover& ha
     argv.push_back(nullptr);
     keep_across_exec(kept, true);
     setenv(handover_variable, std::to_string(state).c_str(), 1);
-    os::restore_descriptor_limit();
     if (binary_fd >= 0)
         fexecve(binary_fd, argv.data(), environ);
     else
         execv(binary.c_str(), argv.data());
     const int error = errno;
-    os::raise_descriptor_limit();
     unsetenv(handover_variable);
     keep_across_exec(kept, false);
     throw std::system_error(error, std::generic_category(), "execute " + binary);
@@ -70,6 +68,7 @@ Handover Upgrade::pack() const {
                                     worker.lines.unfinished(), worker.output ? worker.output->fd() : -1});
     }
     handover.secrets = context.secrets;
+    handover.descriptor_limit = os::children_descriptor_limit();
     handover.log = context.log.settings();
     handover.figures = context.figures;
     handover.alert_settings = parts_.monitor.settings;
@@ -133,7 +132,10 @@ std::string Upgrade::obstacle(Seconds now) const {
         return "a deploy or another command is still under way";
     if (parts_.crew.is_changing())
         return "workers are still booting or ending";
-    return parts_.brokers.is_handing_back(now, patience) ? "a job is still to be handed back" : "";
+    if (parts_.brokers.is_handing_back(now, patience) ||
+        parts_.crew.reservations().is_handing_back(now, patience))
+        return "a job is still to be handed back";
+    return "";
 }
 
 bool Upgrade::advance(Seconds now) {
@@ -181,11 +183,14 @@ void Upgrade::execute() {
     Context& context = parts_.context;
     // A template holds the old bridge, and a new one is quick to start.
     parts_.crew.templates().drop_all();
+    parts_.crew.output_keeper().stop();
     const os::Fd old_binary(os::check(open("/proc/self/exe", O_PATH | O_CLOEXEC), "open its own binary"));
     auto handover = pack();
     handover.old_binary = old_binary.get();
     handover.caller = server_.descriptor_of(caller_);
     const auto state = write_handover(handover);
+    // The new binary needs as many as we have open, and a few for its start.
+    os::require_spare_descriptors(state.get(), "open more files; raise the limit, or lower max_workers", 4);
     context.note(Level::info, "upgrading to " + binary_);
     parts_.clerks.drop_all();
     context.log.flush(0.5);

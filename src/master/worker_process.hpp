@@ -20,6 +20,7 @@ struct WorkerFacts {
     bool detached = false; ///< Alive without a channel, so its record is all that tells of its job.
     queues::Broker broker;
     bridge::Reservation reservation;
+    bridge::Attempt attempt;
     std::string pop_error;
     policy::Reason own_reason = policy::Reason::none;
     std::string last_words;
@@ -38,6 +39,7 @@ struct WorkerProcess : WorkerFacts {
 
     std::optional<Seconds> channel_closed;
     bool failed_on_timeout = false;
+    int session_nice = 0; ///< Until it has been set.
     Seconds looked_at = long_ago;
     Seconds renewed_at = long_ago;
     int renewed_in = 0; ///< Which of the link's connections.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cerrno>
+#include <set>
 #include <string>
 #include <system_error>
 #include <utility>
@@ -22,9 +23,13 @@ public:
     Fd(const Fd&) = delete;
     Fd& operator=(const Fd&) = delete;
     ~Fd() {
-        if (fd_ >= 0)
+        if (fd_ >= 0 && !(spared && spared->contains(fd_)))
             close(fd_);
     }
+
+    /// While this is set, these stay open whoever owns them. A takeover that fails must leave its inherited
+    /// descriptors to the old binary, and may have too few left to work on copies.
+    static inline thread_local const std::set<int>* spared = nullptr;
 
     [[nodiscard]] int get() const { return fd_; }
     int release() { return std::exchange(fd_, -1); }

@@ -67,18 +67,21 @@ Bytes Machine::free_memory() const {
     const auto available = number_after(read_if_there(root_ + "/proc/meminfo"), "MemAvailable:");
     Bytes free = available ? *available * 1024 : std::numeric_limits<Bytes>::max();
     const auto within = [&](auto number, const char* limit_file, const char* used_file,
-                            const char* cache_label) {
+                            const std::string& cache_prefix) {
         if (const auto limit = number(limit_file)) {
-            const auto used = number(used_file).value_or(0) - number("memory.stat", cache_label).value_or(0);
+            // The kernel reclaims active pages of files too, before it kills anything.
+            const auto cache = number("memory.stat", cache_prefix + "inactive_file ").value_or(0) +
+                               number("memory.stat", cache_prefix + "active_file ").value_or(0);
+            const auto used = number(used_file).value_or(0) - cache;
             free = std::min(free, std::max<Bytes>(0, *limit - std::max<Bytes>(0, used)));
         }
     };
     each_cgroup(cgroup_, [&](auto number) {
-        within(number, "memory.max", "memory.current", "\ninactive_file ");
-        within(number, "memory.high", "memory.current", "\ninactive_file ");
+        within(number, "memory.max", "memory.current", "\n");
+        within(number, "memory.high", "memory.current", "\n");
     });
     each_cgroup(memory_cgroup_v1_, [&](auto number) {
-        within(number, "memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file ");
+        within(number, "memory.limit_in_bytes", "memory.usage_in_bytes", "total_");
     });
     return free;
 }

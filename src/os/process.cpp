@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <sstream>
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -129,6 +130,12 @@ std::string initial_variable(pid_t pid, const std::string& name) {
             return entry.substr(name.size() + 1);
     }
     return "";
+}
+
+bool set_session_nice(pid_t pid, int nice) {
+    const Fd file(open(fmt::format("/proc/{}/autogroup", pid).c_str(), O_WRONLY | O_CLOEXEC));
+    const auto text = std::to_string(nice);
+    return !file || write(file.get(), text.data(), text.size()) >= 0 || errno != EAGAIN;
 }
 
 Seconds cpu_time_of(pid_t pid) {

@@ -43,6 +43,10 @@ void send_signal(const Process& process, int signal);
 /// The value that a variable had when the process was executed.
 std::string initial_variable(pid_t pid, const std::string& name);
 
+/// The scheduler shares a core out between sessions first, whatever their processes' own priority. False if
+/// the kernel wants this asked again later, as it does ten times a second for a user without privileges.
+bool set_session_nice(pid_t pid, int nice);
+
 /// Its own so far, without its children's; 0 once it has gone.
 Seconds cpu_time_of(pid_t pid);
 

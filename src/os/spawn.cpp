@@ -1,5 +1,6 @@
 #include "os/spawn.hpp"
 
+#include <algorithm>
 #include <csignal>
 #include <cstring>
 #include <optional>
@@ -57,7 +58,8 @@ void step(long result, const char* what, const std::string& subject) {
         step(dup2(command.extra, 3) < 0 ? -1 : fcntl(3, F_SETFD, 0), "pass a descriptor", {});
     // Ours close on exec in any case. This is for those that we inherited, and frees the lock sooner.
     syscall(SYS_close_range, command.extra < 0 ? 3 : 4, ~0U, 0);
-    restore_descriptor_limit();
+    if (inherited_limit)
+        setrlimit(RLIMIT_NOFILE, &*inherited_limit);
     if (const Account* user = command.user; user && user->uid != geteuid()) {
         step(setgroups(user->groups.size(), user->groups.data()), "take the groups of ", user->name);
         step(setgid(user->gid), "take the group of ", user->name);
@@ -118,9 +120,19 @@ void raise_descriptor_limit() {
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-void restore_descriptor_limit() {
-    if (inherited_limit)
-        setrlimit(RLIMIT_NOFILE, &*inherited_limit);
+std::uint64_t children_descriptor_limit() {
+    return inherited_limit ? inherited_limit->rlim_cur : 0;
+}
+
+void set_children_descriptor_limit(std::uint64_t limit) {
+    if (inherited_limit && limit > 0)
+        inherited_limit->rlim_cur = std::min<rlim_t>(limit, inherited_limit->rlim_max);
+}
+
+void require_spare_descriptors(int any, const std::string& what, std::size_t count) {
+    std::vector<Fd> spare(count);
+    for (auto& fd : spare)
+        fd = Fd(check(fcntl(any, F_DUPFD_CLOEXEC, 0), what));
 }
 
 std::string describe_exit(int wait_status) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <string>
 #include <vector>
@@ -34,7 +35,12 @@ Environment own_environment();
 /// Lifts our descriptor limit as far as allowed. Children get the old one, as PHP's select() needs low
 /// numbers.
 void raise_descriptor_limit();
-void restore_descriptor_limit();
+/// That old limit, which an upgrade has to pass on.
+std::uint64_t children_descriptor_limit();
+void set_children_descriptor_limit(std::uint64_t limit);
+
+/// Throws std::system_error unless `count` more descriptors can be opened. `any` is an open one.
+void require_spare_descriptors(int any, const std::string& what, std::size_t count);
 
 /// "exited with status 1", "killed by SIGKILL".
 std::string describe_exit(int wait_status);

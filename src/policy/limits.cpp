@@ -11,6 +11,11 @@ namespace {
 
 constexpr Seconds term_grace = 1;
 constexpr Seconds exit_timeout = 30;
+/// For the failed() of a job that has timed out. The stock worker sets it no limit, so this is only for a
+/// hang.
+constexpr Seconds failing_timeout = 900;
+/// For a pop while the broker does not answer the master either.
+constexpr Seconds longest_outage_in_pop = 300;
 /// By then, whatever a worker reported before an order reached it has been read.
 constexpr Seconds round_trip = 0.05;
 
@@ -70,15 +75,26 @@ bool is_waited_for(const Host& host, const App& app, const Pool& pool, const Wor
     return host.stopping || (worker.leaving() && (replaced || (pool.removed && worker.generation > 0)));
 }
 
-void enforce_job(const Pool& pool, Worker& worker, Orders& orders, Seconds now) {
+/// Less the time in which the master did not run. A worker may have been waiting for it, or frozen with it.
+Seconds time_since(const Host& host, Seconds since, Seconds now) {
+    return now - since - std::max(0.0, host.stalled_until - std::max(since, host.stalled_from));
+}
+
+bool is_past_stop_timeout(const Host& host, const Pool& pool, const Worker& worker, Seconds now) {
+    return worker.hurried_at != long_ago && pool.config.stop_timeout > 0 &&
+           time_since(host, worker.hurried_at, now) >= pool.config.stop_timeout;
+}
+
+void enforce_job(const Host& host, const Pool& pool, Worker& worker, Orders& orders, Seconds now) {
     const auto& config = pool.config;
-    const Seconds age = now - worker.job.started;
+    const Seconds age = time_since(host, worker.job.started, now);
     const bool hurried = worker.hurried_at != long_ago;
-    if (worker.job.timeout > 0 && age > worker.job.timeout + config.kill_grace) {
+    const Seconds grace = std::max(config.kill_grace, worker.job.timed_out ? failing_timeout : 0);
+    if (worker.job.timeout > 0 && age > worker.job.timeout + grace) {
         orders.kill(worker, Reason::hung,
                     fmt::format("still running after {}, past its timeout of {} and kill_grace",
                                 format_duration(age), format_duration(worker.job.timeout)));
-    } else if (hurried && config.stop_timeout > 0 && now - worker.hurried_at >= config.stop_timeout) {
+    } else if (is_past_stop_timeout(host, pool, worker, now)) {
         orders.kill(
             worker, Reason::stop_timeout,
             fmt::format("still running after the stop_timeout of {}", format_duration(config.stop_timeout)));
@@ -88,12 +104,21 @@ void enforce_job(const Pool& pool, Worker& worker, Orders& orders, Seconds now) 
     }
 }
 
-bool is_stuck_in_pop(const Pool& pool, const Worker& worker, Seconds now) {
-    const bool work_waits = worker.lane < 0 || pool.depth != Depth::known ||
-                            pool.lanes[static_cast<std::size_t>(worker.lane)].waiting > 0;
-    return pool.config.pop_timeout > 0 &&
-           now - worker.since > pool.config.pop_timeout + pool.config.work.rest &&
-           (work_waits || worker.recalled || worker.leaving());
+/// A pop that its broker is only slow to answer still goes through after a kill, and spends the job's
+/// attempt. So a worker is stuck only if the broker has been answering the master all along.
+bool is_stuck_in_pop(const Host& host, const Pool& pool, const Worker& worker, Seconds now) {
+    const Seconds limit = pool.config.pop_timeout;
+    const Seconds waited = time_since(host, worker.since, now) - pool.config.work.rest;
+    if (limit == 0 || waited <= limit)
+        return false;
+    if (now - pool.unanswered_at <= limit)
+        return waited > limit + longest_outage_in_pop ||
+               (pool.depth != Depth::known && is_past_stop_timeout(host, pool, worker, now));
+    // A pop that blocks until there is a job must get the time to return with it.
+    const bool work_waits =
+        worker.lane < 0 ||
+        now - pool.lanes[static_cast<std::size_t>(worker.lane)].empty_at > std::min(limit, 2.0);
+    return work_waits || worker.recalled || worker.leaving();
 }
 
 } // namespace
@@ -118,7 +143,13 @@ void review_workers(const Host& host, const App& app, Pool& pool, Orders& orders
 }
 
 void enforce_deadlines(const Host& host, const App& app, Pool& pool, Orders& orders, Seconds now) {
+    if (pool.depth != Depth::known)
+        pool.unanswered_at = now;
     for (auto& [id, worker] : pool.workers) {
+        if (worker.lane >= 0) {
+            Lane& lane = pool.lanes[static_cast<std::size_t>(worker.lane)];
+            lane.empty_at = lane.waiting == 0 ? now : lane.empty_at;
+        }
         if (worker.dismissal_sent && now - *worker.dismissal_sent >= round_trip)
             worker.dismissal_sent.reset();
         if (worker.hurried_at == long_ago && is_waited_for(host, app, pool, worker))
@@ -128,7 +159,7 @@ void enforce_deadlines(const Host& host, const App& app, Pool& pool, Orders& ord
         if (const Seconds slept = std::max(pool.config.work.sleep, 1.0);
             worker.phase == Phase::idle && now - worker.since > slept + 3)
             worker.enter(Phase::looking, worker.since + slept);
-        const Seconds waited = now - worker.since;
+        const Seconds waited = time_since(host, worker.since, now);
         if (worker.killed != Reason::none) {
             if (now - worker.killed_at >= term_grace)
                 orders.kill(worker, worker.killed, "");
@@ -136,13 +167,13 @@ void enforce_deadlines(const Host& host, const App& app, Pool& pool, Orders& ord
                    (worker.phase == Phase::busy || (worker.holds_slot() && waited > term_grace))) {
             orders.kill(worker, Reason::stop_now, "`drover stop --now`");
         } else if (worker.phase == Phase::busy) {
-            enforce_job(pool, worker, orders, now);
+            enforce_job(host, pool, worker, orders, now);
         } else if (worker.phase == Phase::booting && app.config.boot_timeout > 0 &&
                    waited > app.config.boot_timeout) {
             orders.kill(worker, Reason::boot_timeout,
                         fmt::format("still booting after the boot_timeout of {}",
                                     format_duration(app.config.boot_timeout)));
-        } else if (worker.phase == Phase::looking && is_stuck_in_pop(pool, worker, now)) {
+        } else if (worker.phase == Phase::looking && is_stuck_in_pop(host, pool, worker, now)) {
             orders.kill(worker, Reason::pop_timeout,
                         fmt::format("stuck in a pop for {}", format_duration(waited)));
         } else if (worker.phase == Phase::waiting && worker.leaving() &&

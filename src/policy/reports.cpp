@@ -17,6 +17,7 @@ using telemetry::Level;
 constexpr Seconds first_backoff = 0.1;
 constexpr Seconds longest_backoff = 10;
 constexpr Seconds crash_memory = 60;
+constexpr std::size_t warning_limit = 10;
 
 Lane* lane_of(Post post) {
     return post.worker->lane < 0 ? nullptr : &post.pool->lanes[static_cast<std::size_t>(post.worker->lane)];
@@ -62,7 +63,11 @@ void crashed(Host& host, Post post, Reason reason, const std::string& detail, Se
     if (now - pool->failed_at > crash_memory)
         pool->crashes = 0;
     if (pool->boot_failures == 0) {
+        const Seconds retry_at = pool->retry_at;
         count_failure(*pool, pool->crashes, *worker, now);
+        // This one has booted and popped, so the fault is its job's, and other jobs wait for the next.
+        if (worker->phase == Phase::busy)
+            pool->retry_at = retry_at;
         pool->failure = detail;
     }
     host.note(reason == Reason::quit ? Level::warning : Level::error, *app, pool, worker->pid,
@@ -125,6 +130,21 @@ bool worker_idle(Post post, Seconds now) {
         }
     }
     return true;
+}
+
+bool worker_popping(Post post, Seconds now) {
+    Worker& worker = *post.worker;
+    if (worker.phase != Phase::looking && worker.phase != Phase::idle)
+        return false;
+    worker.enter(Phase::looking, now);
+    return true;
+}
+
+bool job_warning(Pool& pool, const std::string& text, Seconds now) {
+    std::erase_if(pool.warnings, [&](const auto& entry) { return now - entry.second > warning_life; });
+    if (pool.warnings.size() >= warning_limit && !pool.warnings.contains(text))
+        return false;
+    return pool.warnings.insert_or_assign(text, now).second;
 }
 
 bool job_started(Post post, Job job) {
@@ -209,6 +229,9 @@ void worker_gone(Host& host, Post post, Reason reason, const std::string& detail
                   fmt::format("left ({}); jobs run: {}", name_of(reason), worker->jobs));
     }
     pool->workers.erase(worker->id);
+    // Only a worker could say that pops work again.
+    if (pool->workers.empty())
+        pool->fleet.pop_fails = false;
 }
 
 void maintenance_seen(Pool& pool, bool is_down) {

@@ -17,6 +17,14 @@ bool worker_waiting(Post post, Reason spent, Seconds now);
 /// Its pop found nothing.
 bool worker_idle(Post post, Seconds now);
 
+/// It has come to the next pop of its turn.
+bool worker_popping(Post post, Seconds now);
+
+/// For how long status shows a warning that no job repeats, unless a deploy comes first.
+constexpr Seconds warning_life = 3600;
+/// Returns whether that is news.
+bool job_warning(Pool& pool, const std::string& text, Seconds now);
+
 bool job_started(Post post, Job job);
 bool job_finished(Post post, const std::string& outcome, Bytes memory, Seconds now);
 

@@ -26,6 +26,7 @@ void promote(Host& host, App& app) {
     app.refusal = {};
     for (auto& [name, pool] : app.pools) {
         pool.boot_failures = pool.crashes = 0;
+        pool.warnings.clear();
         pool.retry_at = long_ago;
     }
     host.note(Level::info, app, nullptr, 0,

@@ -67,8 +67,9 @@ struct Job {
     Seconds timeout = 0;
     bool interruptible = false;
     Seconds started = 0;
-    Seconds due = 0;   ///< In whole Unix seconds: when it became ready, if the app records that.
-    Seconds wait = -1; ///< Below 0: not known.
+    Seconds due = 0;        ///< In whole Unix seconds: when it became ready, if the app records that.
+    Seconds wait = -1;      ///< Below 0: not known.
+    bool timed_out = false; ///< Laravel is failing it, and will then end the worker.
 };
 
 struct Worker {
@@ -116,7 +117,8 @@ struct Lane {
     Seconds found_empty = long_ago;
     int fruitless = 0; ///< Empty pops in a row while jobs were waiting.
     Turn turn;
-    Lease lease; ///< Under a fleet_max_workers of its own.
+    Seconds empty_at = long_ago; ///< When no job was last seen waiting.
+    Lease lease;                 ///< Under a fleet_max_workers of its own.
 
     /// Jobs seem to wait, yet workers get none: a listener's veto, or a driver that counts more than can be
     /// popped.
@@ -162,8 +164,9 @@ struct Pool {
     std::vector<Lane> lanes;
     std::map<std::string, QueueState> queues;
     Depth depth = Depth::pending;
-    bool maintenance = false; ///< As its workers last saw.
-    int paused_queues = 0;    ///< Likewise.
+    Seconds unanswered_at = long_ago; ///< When depth was last not known.
+    bool maintenance = false;         ///< As its workers last saw.
+    int paused_queues = 0;            ///< Likewise.
     Seconds pauses_asked = long_ago;
     std::map<WorkerId, Worker> workers;
 
@@ -182,6 +185,7 @@ struct Pool {
     std::string failure;
     Seconds killed_at = long_ago; ///< When a job last ended with its worker.
     std::string last_kill;
+    std::map<std::string, Seconds> warnings; ///< From running jobs, with when each was last reported.
     Scaling last_scaling;
     FleetShare fleet;
 
@@ -230,6 +234,9 @@ struct Host {
     bool stopping = false;
     bool stopping_now = false;
     WorkerId last_worker = 0;
+    /// The last time that the master did not run, as when it was stopped or its host was frozen.
+    Seconds stalled_from = long_ago;
+    Seconds stalled_until = long_ago;
     std::map<std::string, App> apps;
     std::vector<telemetry::Event> events; ///< For the caller to take.
 

@@ -16,22 +16,30 @@ constexpr const char* clock_script = R"(local time = redis.call('time')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 )";
 
-/// `since` lapses when no master beats. Redis may then have lost leases that are still in use, so for 4 s it
-/// only takes them back in, and grants no more.
+/// Redis may have lost leases that are still in use if no master has beaten for 3.5 s. For the next 4 s it
+/// only takes them back in, and grants no more. `clock` tells that, and `since` does for version 0.1.0.
+///
+/// No key that matters has a time to live, because a volatile-* policy would evict it. Only version 0.1.0
+/// sets one, so an ACL that forbids taking it away is no error. The first write removes nothing, which lets
+/// the script go on at maxmemory.
 constexpr const char* beat_script = R"(local id = ARGV[1]
 local function forget(host)
   redis.call('zrem', KEYS[1], host)
   redis.call('hdel', KEYS[2], host)
 end
+forget('')
 redis.call('zadd', KEYS[1], now, id)
 redis.call('hset', KEYS[2], id, ARGV[2])
 if ARGV[2] == '' then forget(id) end
 for _, host in ipairs(redis.call('zrangebyscore', KEYS[1], 0, now - 60000, 'limit', 0, 10)) do forget(host) end
-redis.call('pexpire', KEYS[1], 60000)
-redis.call('pexpire', KEYS[2], 60000)
+redis.pcall('persist', KEYS[1])
+redis.pcall('persist', KEYS[2])
 local since = math.min(now, tonumber(redis.call('get', KEYS[3])) or now)
+local first, last = string.match(redis.call('hget', KEYS[2], 'clock') or '', '^(%d+) (%d+)$')
+if last and math.abs(now - last) < 3500 then since = math.min(since, first) end
 redis.call('set', KEYS[3], since, 'px', 3500)
-
+redis.call('hset', KEYS[2], 'clock', string.format('%.0f %.0f', since, now))
+if redis.call('zcard', KEYS[1]) == 0 then redis.call('hdel', KEYS[2], 'clock') end
 local stored, pauses = redis.call('hgetall', KEYS[4]), {}
 for i = 1, #stored, 2 do pauses[stored[i]] = tonumber(stored[i + 1]) end
 for name, value in pairs(cjson.decode(ARGV[3])) do
@@ -39,7 +47,7 @@ for name, value in pairs(cjson.decode(ARGV[3])) do
 end
 
 local restart = tonumber(redis.call('get', KEYS[5])) or 0
-if tonumber(ARGV[4]) > restart then redis.call('set', KEYS[5], ARGV[4], 'px', 86400000) end
+if tonumber(ARGV[4]) > restart then redis.call('set', KEYS[5], ARGV[4]) end
 
 local result = {now, redis.call('zcount', KEYS[1], now - 5000, '+inf'), restart, stored}
 for k = 6, #KEYS do
@@ -60,7 +68,7 @@ for k = 6, #KEYS do
     redis.call('hdel', KEYS[k], id)
   else
     redis.call('hset', KEYS[k], id, math.max(granted, keep) .. ' ' .. (now + life))
-    redis.call('pexpire', KEYS[k], life)
+    redis.pcall('persist', KEYS[k])
   end
   result[#result + 1] = granted
 end
@@ -75,11 +83,13 @@ return result)";
 
 constexpr const char* restart_script =
     R"(now = math.max(now, ARGV[1] + 1, (tonumber(redis.call('get', KEYS[1])) or 0) + 1)
-redis.call('set', KEYS[1], now, 'px', 86400000)
+redis.call('zrem', KEYS[2], '')
+redis.call('set', KEYS[1], now)
 return {now})";
 
 constexpr const char* pause_script = R"(now = math.max(now, ARGV[1] + 1)
 for _, value in ipairs(redis.call('hvals', KEYS[1])) do now = math.max(now, math.floor((tonumber(value) or 0) / 2) + 1) end
+redis.call('zrem', KEYS[2], '')
 redis.call('hset', KEYS[1], ARGV[2], 2 * now + ARGV[3])
 return {now})";
 
@@ -99,12 +109,18 @@ auto as_time(std::function<void(std::optional<std::int64_t>)> done) {
 
 void FleetStore::run(const char* script, const std::vector<std::string>& keys,
                      const std::vector<std::string>& arguments, std::size_t least_elements,
-                     std::function<void(const redisReply*)> done) {
+                     const std::function<void(const redisReply*)>& done) {
     std::vector<std::string> command{"EVAL", std::string(clock_script) + script, std::to_string(keys.size())};
     for (const auto& key : keys)
-        command.push_back(prefix_ + key);
+        command.push_back((is_clustered_ ? "{" + prefix_ + "}" : prefix_) + key);
     command.insert(command.end(), arguments.begin(), arguments.end());
-    connection_.send(command, [this, least_elements, done = std::move(done)](const redisReply& reply) {
+    connection_.send(command, [=, this, was_clustered = is_clustered_](const redisReply& reply) {
+        // Every host meets this refusal, so all move to the same keys. No earlier version can work there.
+        if (reply.type == REDIS_REPLY_ERROR && text_of(reply).find("CROSSSLOT") != std::string_view::npos &&
+            !was_clustered) {
+            is_clustered_ = true;
+            return run(script, keys, arguments, least_elements, done);
+        }
         if (reply.type == REDIS_REPLY_ARRAY && reply.elements >= least_elements)
             return done(&reply);
         error_ =
@@ -156,12 +172,12 @@ void FleetStore::peers(std::function<void(std::optional<std::vector<Peer>>)> don
 }
 
 void FleetStore::order_restart(std::int64_t after, std::function<void(std::optional<std::int64_t>)> done) {
-    run(restart_script, {"restart"}, {std::to_string(after)}, 1, as_time(std::move(done)));
+    run(restart_script, {"restart", "hosts"}, {std::to_string(after)}, 1, as_time(std::move(done)));
 }
 
 void FleetStore::order_pause(const std::string& name, bool paused, std::int64_t after,
                              std::function<void(std::optional<std::int64_t>)> done) {
-    run(pause_script, {"pauses"}, {std::to_string(after), name, paused ? "1" : "0"}, 1,
+    run(pause_script, {"pauses", "hosts"}, {std::to_string(after), name, paused ? "1" : "0"}, 1,
         as_time(std::move(done)));
 }
 

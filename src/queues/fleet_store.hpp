@@ -62,10 +62,11 @@ public:
 private:
     void run(const char* script, const std::vector<std::string>& keys,
              const std::vector<std::string>& arguments, std::size_t least_elements,
-             std::function<void(const redisReply*)> done);
+             const std::function<void(const redisReply*)>& done);
 
     RedisConnection& connection_;
     std::string prefix_;
+    bool is_clustered_ = false; ///< Behind one address. Keys then share a hash tag.
     std::string error_;
 };
 

@@ -10,18 +10,23 @@
 
 namespace drover::queues {
 
+bool RedisReservations::handle_error(const redisReply& reply) {
+    if (reply.type != REDIS_REPLY_ERROR)
+        return false;
+    const std::string error(text_of(reply).substr(0, 200));
+    refused_(error);
+    if (is_passing(reply))
+        connection_.drop(error);
+    return is_passing(reply);
+}
+
 void RedisReservations::renew(const std::string& key, const std::string& payload, Seconds lease) {
-    connection_.send(
-        {"ZADD", key + ":reserved", "XX", fmt::format("{:.0f}", std::ceil(os::unix_time() + lease)), payload},
-        [this](const redisReply& reply) {
-            if (is_passing(reply))
-                connection_.drop(std::string(text_of(reply).substr(0, 200)));
-        });
+    const auto expiry = fmt::format("{:.0f}", std::ceil(os::unix_time() + lease));
+    connection_.send({"EVAL", renew_script, "1", key + ":reserved", expiry, payload},
+                     [this](const redisReply& reply) { handle_error(reply); });
 }
 
 void RedisReservations::hand_back(HandBack job) {
-    if (pending_size_ + job.ticket.size() > hand_back_limit)
-        return;
     pending_size_ += job.ticket.size();
     const auto entry = pending_.insert(pending_.end(), std::move(job));
     if (connection_.is_up())
@@ -38,8 +43,8 @@ void RedisReservations::send(std::list<HandBack>::iterator job) {
                       job->ticket, fmt::format("{:.0f}", std::floor(os::unix_time() + job->backoff)),
                       job->crash},
                      [this, job](const redisReply& reply) {
-                         if (is_passing(reply))
-                             return connection_.drop(std::string(text_of(reply).substr(0, 200)));
+                         if (handle_error(reply))
+                             return;
                          if (reply.type == REDIS_REPLY_INTEGER && reply.integer == 1)
                              job->on_returned();
                          pending_size_ -= job->ticket.size();

@@ -38,6 +38,11 @@ for i = 1, #KEYS, 3 do
 end
 return result)";
 
+/// At maxmemory Redis refuses a script whose first write could add data, but not one that has already
+/// written. So each script that must work then starts by removing nothing.
+constexpr const char* renew_script = R"(redis.call('zrem', KEYS[1], '')
+return redis.call('zadd', KEYS[1], 'XX', ARGV[1], ARGV[2]))";
+
 /// Laravel's release, but only of a reservation that still stands. A crash is counted in the payload, so that
 /// any host's worker sees it. The add comes first: a script that fails half-way is not rolled back.
 constexpr const char* hand_back_script = R"(local payload = ARGV[1]
@@ -50,6 +55,7 @@ if ARGV[3] ~= '' then
   job['drover:cause'] = ARGV[3]
   payload = cjson.encode(job)
 end
+redis.call('zrem', KEYS[1], '')
 redis.call('zadd', KEYS[2], ARGV[2], payload)
 return redis.call('zrem', KEYS[1], ARGV[1]))";
 

@@ -22,7 +22,8 @@ public:
                            down(why);
                        }}),
           depth_(loop, connection_, address, user, handlers),
-          search_(loop, connection_, address, user, handlers.found), reservations_(connection_) {}
+          search_(loop, connection_, address, user, handlers.found),
+          reservations_(connection_, handlers.reservation_refused) {}
 
     void watch(const Interest& interest) override {
         depth_.watch(interest.keys, interest.poll);
@@ -42,6 +43,7 @@ public:
                std::function<bool()> /*wanted*/) override {
         reservations_.renew(key, ticket, lease);
     }
+    [[nodiscard]] bool can_hand_back(std::size_t size) const override { return reservations_.has_room(size); }
     void hand_back(HandBack job) override { reservations_.hand_back(std::move(job)); }
     [[nodiscard]] bool is_handing_back() const override { return reservations_.has_pending(); }
 

@@ -17,7 +17,7 @@ struct HandBack {
     std::function<void()> on_returned; ///< Not called if the reservation had ended.
 };
 
-/// Past this many bytes of hand-backs in an outage, jobs are left to expire.
+/// A source holds no more than this many bytes of hand-backs, or one.
 constexpr std::size_t hand_back_limit = 32 << 20;
 
 struct Interest {
@@ -38,6 +38,8 @@ public:
         std::function<void(const std::string& key, const std::string& why)> refused;
         /// The key may be a queue's, and may match a pattern.
         std::function<void(const std::string& key)> found;
+        /// A renewal or a hand-back is refused, though depth may be readable.
+        std::function<void(const std::string& why)> reservation_refused;
     };
 
     Source() = default;
@@ -59,6 +61,7 @@ public:
     /// One that is lost is followed by `up`, so repeat it then. `wanted` turns false once the job has ended.
     virtual void renew(const std::string& key, const std::string& ticket, Seconds lease,
                        std::function<bool()> wanted) = 0;
+    [[nodiscard]] virtual bool can_hand_back(std::size_t ticket_size) const = 0;
     /// Kept until the broker has answered.
     virtual void hand_back(HandBack job) = 0;
     [[nodiscard]] virtual bool is_handing_back() const = 0;

@@ -13,6 +13,7 @@
 
 #include "base/text.hpp"
 #include "control/client.hpp"
+#include "os/clock.hpp"
 #include "os/files.hpp"
 #include "os/machine.hpp"
 #include "os/process.hpp"
@@ -350,6 +351,11 @@ Json Site::run_job(Json request) {
     Json start = starts(id)[0];
     start["result"] = result;
     return start;
+}
+
+void Site::await_age(const std::string& id, double seconds) {
+    const double until = starts(id).at(0)["at"].get<double>() + seconds;
+    AWAIT(os::now() > until);
 }
 
 int Site::most_at_once(const std::string& id) {

@@ -115,6 +115,10 @@ public:
     Json finished(const std::string& id);
     /// Dispatches a job, and returns its start once it has finished.
     Json run_job(Json request = Json::object());
+    /// The same for a job that runs PHP statements; gives what they return.
+    Json run_php(const std::string& code) { return run_job({{"do", "php"}, {"with", code}})["result"]; }
+    /// Waits until the first attempt at the job has run for this long.
+    void await_age(const std::string& id, double seconds);
     /// The most jobs that ran at once.
     int most_at_once(const std::string& id = "");
     [[nodiscard]] std::string shared(const std::string& name) const { return root + "/shared/" + name; }

@@ -234,7 +234,9 @@ TEST_CASE_FIXTURE(Site, "a stalled log reader costs lines, which are counted, an
     start("main: {workers: 1}");
     run_job({{"do", "shout"}, {"with", 8}});
     const long before = figure_of(master->pid(), "RssAnon:");
-    run_job({{"do", "shout"}, {"with", 24}});
+    // In three jobs, so that each ends well within a wait's limit on a busy host.
+    for (int part = 0; part < 3; ++part)
+        run_job({{"do", "shout"}, {"with", 8}});
     CHECK(status()["log_lines_dropped"] > 20'000);
     if (!is_sanitized())
         CHECK(figure_of(master->pid(), "RssAnon:") < before + 2048);

@@ -106,7 +106,7 @@ TEST_CASE_FIXTURE(ConfigFiles, "config: limits") {
     refuses(app("pools: {" + numbered("p", 2001, ": {},") + "}"), "more than 2000 pools");
     refuses(app("defaults: {queues: [" + numbered("q", 1000, ",") + "]}, pools: {" +
                 numbered("p", 30, ": {},") + "}"),
-            "more than 20000 pools and queues");
+            "more than 20000 queues");
     refuses(numbered("key", 300, ": 1\n"), "only the first 200 problems");
 }
 

@@ -4,6 +4,7 @@
 
 #include <doctest/doctest.h>
 
+#include "policy/hand_back.hpp"
 #include "policy/limits.hpp"
 #include "policy/reports.hpp"
 #include "world.hpp"
@@ -178,8 +179,51 @@ TEST_CASE_FIXTURE(OneWorker, "deadlines: a stuck pop is killed only once work wa
     admit();
     CHECK(after(100).empty());
     depth_read(*post.pool, "a", 1);
-    CHECK(after(0) == std::vector{Kind::kill});
+    CHECK(after(1).empty());
+    CHECK(after(2) == std::vector{Kind::kill});
     CHECK(post.worker->killed == Reason::pop_timeout);
+}
+
+TEST_CASE_FIXTURE(OneWorker, "deadlines: a pop is not stuck while its broker is, nor just afterwards") {
+    admit();
+    depth_lost(*post.pool);
+    const auto kills = [&](Seconds span) { return std::ranges::count(after(span), Kind::kill); };
+    CHECK(kills(100) == 0);
+    depth_read(*post.pool, "a", 1);
+    CHECK(kills(29) == 0);
+    CHECK(kills(2) == 1);
+}
+
+TEST_CASE_FIXTURE(OneWorker, "deadlines: the time in which the master did not run is not counted") {
+    admit();
+    start_job(10);
+    host.stalled_from = now + 1;
+    host.stalled_until = now + 101;
+    CHECK(after(114).empty());
+    CHECK(after(2) == std::vector{Kind::kill});
+}
+
+TEST_CASE_FIXTURE(OneWorker, "deadlines: a job that Laravel is failing gets the time for it") {
+    admit();
+    start_job(10);
+    post.worker->job.timed_out = true;
+    CHECK(after(900).empty());
+    CHECK(after(11) == std::vector{Kind::kill});
+}
+
+TEST_CASE("hand-back: early only if the attempt holds nothing, and never past the job's deadline") {
+    const auto delay = [](DeadAttempt attempt, config::HandBack mode = config::HandBack::now) {
+        attempt.started = 100;
+        return hand_back_delay(attempt, mode, 120, 5000).value_or(-1);
+    };
+    CHECK(delay({.retry_after = 90}) == 0);
+    CHECK(delay({.retry_after = 90, .backoff = 30}) == 30);
+    CHECK(delay({.retry_after = 90, .backoff = 30, .retry_until = 5020}) == 0);
+    CHECK(delay({.retry_after = 90, .holds_something = true}) == 70);
+    CHECK(delay({.retry_after = 10, .holds_something = true}) == 0);
+    CHECK(delay({.holds_something = true}) == -1);
+    CHECK(delay({.retry_after = 90, .backoff = 30, .is_last_try = true, .holds_something = true}) == 0);
+    CHECK(delay({.retry_after = 90, .is_last_try = true}, config::HandBack::retry_after) == 70);
 }
 
 TEST_CASE_FIXTURE(OneWorker, "deadlines: a stop waits for the job") {

@@ -34,6 +34,9 @@ TEST_CASE_FIXTURE(FakeRoot, "machine: the tightest enclosing cgroup bounds free 
     write("/sys/fs/cgroup/slice/memory.current", std::to_string(450 << 20));
     write("/sys/fs/cgroup/slice/memory.stat", "anon 1\ninactive_file " + std::to_string(100 << 20));
     CHECK(free_megabytes() == 150);
+    write("/sys/fs/cgroup/slice/memory.stat",
+          "anon 1\ninactive_file 0\nactive_file " + std::to_string(400 << 20));
+    CHECK(free_megabytes() == 450);
     write("/sys/fs/cgroup/slice/cpu.max", "50000 100000\n");
     CHECK(drover::os::Machine(root).cores() == 1);
 }

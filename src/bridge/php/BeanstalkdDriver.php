@@ -5,6 +5,7 @@ declare(strict_types=1);
 namespace Drover\Bridge;
 
 use Closure;
+use Illuminate\Contracts\Queue\Job;
 use Throwable;
 
 /**
@@ -24,6 +25,11 @@ final class BeanstalkdDriver extends Driver
         Inside::set($this->queue, 'blockFor', 0);
 
         return parent::prepare($settled);
+    }
+
+    public function putBack(Job $job, string $queue, string $body): bool
+    {
+        return $this->pushAnew($job, $queue, $body);
     }
 
     /** Pheanstalk does that by itself. */

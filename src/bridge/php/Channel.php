@@ -9,10 +9,18 @@ final class Channel
 {
     public bool $open = true;
     private string $unread = '';
+    private int|false $pid;
 
     /** @param resource $socket */
     private function __construct(private $socket)
     {
+        $this->pid = getmypid();
+    }
+
+    /** False in a process that a job has forked. */
+    public function isOwn(): bool
+    {
+        return getmypid() === $this->pid;
     }
 
     /** Returns once the master knows this process. One that it does not want, or cannot reach, ends here. */
@@ -75,7 +83,7 @@ final class Channel
 
     public function write(string $line): void
     {
-        $this->open = $this->open && @fwrite($this->socket, $line) === strlen($line);
+        $this->open = $this->open && is_resource($this->socket) && @fwrite($this->socket, $line) === strlen($line);
     }
 
     /**
@@ -86,20 +94,36 @@ final class Channel
     public function receive(float $seconds): ?array
     {
         while (($end = strpos($this->unread, "\n")) === false) {
-            $read = [$this->socket];
-            $none = null;
-            $whole = (int) $seconds;
-            if (!$this->open || !@stream_select($read, $none, $none, $whole, (int) (($seconds - $whole) * 1e6))) {
+            if (!$this->readMore($seconds)) {
                 return null;
             }
-            $data = (string) @stream_socket_recvfrom($this->socket, $this->unread === '' ? 2048 : 1 << 20);
-            $this->open = $data !== '';
-            $this->unread .= $data;
         }
-        $line = substr($this->unread, 0, $end);
+        $message = json_decode(substr($this->unread, 0, $end), true);
         $this->unread = substr($this->unread, $end + 1);
+        if (isset($message['ticket_length'])) {
+            while (strlen($this->unread) < $message['ticket_length'] && $this->open) {
+                $this->readMore(60);
+            }
+            $message['ticket'] = substr($this->unread, 0, $message['ticket_length']);
+            $this->unread = substr($this->unread, $message['ticket_length']);
+        }
 
-        return json_decode($line, true);
+        return $this->open || !isset($message['ticket']) ? $message : null;
+    }
+
+    private function readMore(float $seconds): bool
+    {
+        $read = [$this->socket];
+        $none = null;
+        $whole = (int) $seconds;
+        if (!$this->open || !@stream_select($read, $none, $none, $whole, (int) (($seconds - $whole) * 1e6))) {
+            return false;
+        }
+        $data = (string) @stream_socket_recvfrom($this->socket, $this->unread === '' ? 2048 : 1 << 20);
+        $this->open = $data !== '';
+        $this->unread .= $data;
+
+        return true;
     }
 
     public function close(): void

@@ -11,7 +11,7 @@ use Illuminate\Foundation\Bootstrap\BootProviders;
 use RuntimeException;
 use Throwable;
 
-/** Answers one request about failed jobs or batches: it comes on standard input, and the answer goes to descriptor 3. */
+/** Answers one request about failed jobs, batches or locks. It comes on standard input; the answer goes to file 3. */
 final class Clerk
 {
     public static function listen(Container $app): void
@@ -76,11 +76,16 @@ final class Clerk
     {
         require __DIR__ . '/Batches.php';
         require __DIR__ . '/FailedJobs.php';
+        require __DIR__ . '/Locks.php';
         $request = json_decode((string) stream_get_contents(STDIN), true);
         [$store, $action] = explode('-', $request['command']);
         try {
             $app->loadDeferredProviders();
-            $records = $store === 'failed' ? new FailedJobs($app) : new Batches($app);
+            $records = match ($store) {
+                'failed' => new FailedJobs($app),
+                'locks' => new Locks($app),
+                default => new Batches($app),
+            };
             $answer = Channel::encode($records->$action($request));
         } catch (Throwable $error) {
             $answer = Channel::describe(Channel::cause($error));

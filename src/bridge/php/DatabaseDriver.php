@@ -4,11 +4,14 @@ declare(strict_types=1);
 
 namespace Drover\Bridge;
 
+use Closure;
 use Illuminate\Contracts\Queue\Job;
 use Illuminate\Database\Connection;
 use Illuminate\Database\Query\Builder;
 use Illuminate\Queue\Jobs\DatabaseJob;
+use Illuminate\Support\Str;
 use PDO;
+use RuntimeException;
 
 /** Needs only the index on `queue` that Laravel's migration makes. */
 final class DatabaseDriver extends Driver
@@ -18,6 +21,9 @@ final class DatabaseDriver extends Driver
     /** Waiting rows that one reading counts: in all, and at least for each queue. */
     private const ROWS = 10_000;
     private const ROWS_FOR_EACH = 50;
+
+    /** In one statement. SQLite takes no more than 500, and all are slow to plan a long one. */
+    private const QUEUES_AT_ONCE = 100;
 
     private ?int $queuesWithWork = null;
     /** @var array<string, int> */
@@ -32,6 +38,14 @@ final class DatabaseDriver extends Driver
         return [$row === null ? '' : (string) json_encode($ticket), $this->retryAfter()];
     }
 
+    public function putBack(Job $job, string $queue, string $body): bool
+    {
+        $change = ['reserved_at' => null, 'available_at' => time() + 1, 'attempts' => $job->attempts() - 1];
+        $this->reserved($this->reservation($job)[0])->update($change + ['payload' => $body]);
+
+        return true;
+    }
+
     public function reconnect(): bool
     {
         $this->database()->disconnect();
@@ -41,6 +55,9 @@ final class DatabaseDriver extends Driver
 
     public function depths(array $queues): iterable
     {
+        if (count($queues) > self::QUEUES_AT_ONCE) {
+            $queues = $this->withRows($queues);
+        }
         $limit = max(self::ROWS_FOR_EACH, intdiv(self::ROWS, max(1, $this->queuesWithWork ?? count($queues))));
         [$now, $expired] = [time(), time() - $this->retryAfter()];
         $waiting = $this->table()->select('available_at')
@@ -66,7 +83,25 @@ final class DatabaseDriver extends Driver
     }
 
     /**
-     * One statement for all the queues. Each row has its queue's place as `n`.
+     * Listing the names costs a step in the index for each queue that has a row, and nothing for the rest.
+     *
+     * @param list<string> $queues
+     * @return list<string>
+     */
+    private function withRows(array $queues): array
+    {
+        // A collation may ignore case, accents and trailing spaces.
+        $fold = static fn (string $name): string => strtolower(rtrim(mb_check_encoding($name, 'ASCII')
+            ? $name
+            : Str::ascii($name)));
+        $found = array_flip(array_map($fold, $this->find([])[0]));
+        $hasRows = fn (string $queue): bool => isset($found[$fold($this->queue->getQueue($queue))]);
+
+        return array_values(array_filter($queues, $hasRows));
+    }
+
+    /**
+     * Each row has its queue's place as `n`.
      *
      * @param list<string> $queues
      * @param string $sql What follows `select`, with `?` for the queue.
@@ -74,15 +109,17 @@ final class DatabaseDriver extends Driver
      */
     private function selectForEach(array $queues, string $sql): array
     {
-        [$selects, $names] = [[], []];
-        foreach ($queues as $i => $queue) {
-            $selects[] = "select $i as n, $sql";
-            array_push($names, ...array_fill(0, substr_count($sql, '?'), $this->queue->getQueue($queue)));
+        $rows = [];
+        foreach (array_chunk($queues, self::QUEUES_AT_ONCE, true) as $some) {
+            [$selects, $names] = [[], []];
+            foreach ($some as $i => $queue) {
+                $selects[] = "select $i as n, $sql";
+                array_push($names, ...array_fill(0, substr_count($sql, '?'), $this->queue->getQueue($queue)));
+            }
+            array_push($rows, ...$this->select(implode(' union all ', $selects), $names));
         }
-        // In groups, because SQLite takes no more than 500 in one union.
-        $group = static fn (array $some): string => 'select * from (' . implode(' union all ', $some) . ') g';
 
-        return $this->select(implode(' union all ', array_map($group, array_chunk($selects, 200))), $names);
+        return $rows;
     }
 
     /** A queue's statistics are always stale, so the planner is kept from reading the whole table. */
@@ -133,17 +170,44 @@ final class DatabaseDriver extends Driver
 
     public function renew(string $queue, string $ticket, int $lease): void
     {
-        $this->reserved($ticket)->update(['reserved_at' => time() + 1]);
+        $this->withRow($ticket, fn (): int => $this->reserved($ticket)->update(['reserved_at' => time() + 1]));
     }
 
     public function handBack(string $queue, string $ticket, int $backoff, string $crash): bool
     {
-        $change = ['reserved_at' => null, 'available_at' => time() + $backoff];
-        if ($crash !== '' && ($row = $this->reserved($ticket)->first()) !== null) {
-            $change['payload'] = self::withCrash($row->payload, (int) $row->attempts, $crash);
+        return $this->withRow($ticket, function () use ($ticket, $backoff, $crash): int {
+            $change = ['reserved_at' => null, 'available_at' => time() + $backoff];
+            if ($crash !== '' && ($row = $this->reserved($ticket)->first()) !== null) {
+                $change['payload'] = self::withCrash($row->payload, (int) $row->attempts, $crash);
+            }
+
+            return $this->reserved($ticket)->update($change);
+        }) > 0;
+    }
+
+    /**
+     * Throws if another transaction has the row, since to wait for it would hold up every other job's renewal.
+     *
+     * @param Closure(): int $update
+     */
+    private function withRow(string $ticket, Closure $update): int
+    {
+        if ($this->database()->getDriverName() === 'sqlite') {
+            return $update();
         }
 
-        return $this->reserved($ticket)->update($change) > 0;
+        return $this->database()->transaction(function () use ($ticket, $update): int {
+            $lock = Inside::method($this->queue, 'getLockForPopping')?->__invoke() ?? true;
+            // An older server cannot skip a locked row.
+            if ($lock === true && in_array($this->database()->getDriverName(), ['mysql', 'mariadb'], true)) {
+                $this->database()->unprepared('set session innodb_lock_wait_timeout = 1');
+            }
+            if ($this->reserved($ticket)->lock($lock)->value('id') !== null) {
+                return $update();
+            }
+
+            return $this->reserved($ticket)->exists() ? throw new RuntimeException("a job's row is locked") : 0;
+        });
     }
 
     /** The marks go at the end as text, so that no number or empty object of the job's is encoded anew. */

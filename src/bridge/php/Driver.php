@@ -12,7 +12,7 @@ use RuntimeException;
 
 /**
  * A queue connection, as the booted app has resolved it. This class needs only Laravel's contract, and so suits any
- * driver; its subclasses know more. A worker uses the first four methods, and the probe the rest.
+ * driver; its subclasses know more. A worker uses the methods down to reconnect(), and the probe the rest.
  *
  * @phpstan-type Depth array{queue: string, waiting: int, oldest?: int, capped?: bool, later?: bool, delayed?: int}
  */
@@ -90,6 +90,12 @@ class Driver
         return ['', 0];
     }
 
+    /** Undoes a pop, so that the job is due again in a second with this body, unspent. False if the driver cannot. */
+    public function putBack(Job $job, string $queue, string $body): bool
+    {
+        return false;
+    }
+
     /** After an error: makes the next use connect anew. False if only a new process can. */
     public function reconnect(): bool
     {
@@ -133,6 +139,20 @@ class Driver
     public function handBack(string $queue, string $ticket, int $backoff, string $crash): bool
     {
         return false;
+    }
+
+    /** Puts a job back where the broker counts attempts. Only a first attempt's count can be had again. */
+    protected function pushAnew(Job $job, string $queue, string $body): bool
+    {
+        if ($job->attempts() !== 1) {
+            return false;
+        }
+        $this->queue->pushRaw($body, $queue);
+        // If this fails, the job must not run here as well as from its copy.
+        Guard::run(static fn () => $job->delete());
+        usleep(250_000); // there is no delay to push it with
+
+        return true;
     }
 
     /** Runs the action with short timeouts, where the driver has a way. */

@@ -74,19 +74,19 @@ final class Entry
         }
         @cli_set_process_title('php artisan ' . implode(' ', $arguments));
         self::reportFatalErrors($channel);
-        Hook::install(Closure::fromCallable([new Gate($channel, $settings, $forked), 'listen']));
+        $listen = Closure::fromCallable([new Gate($channel, $settings, $forked), 'listen']);
+        Hook::install($listen, Closure::fromCallable([ClaimHooks::class, 'load']));
 
         return $arguments;
     }
 
     private static function reportFatalErrors(Channel $channel): void
     {
-        $pid = getmypid();
-        register_shutdown_function(static function () use ($channel, $pid): void {
+        register_shutdown_function(static function () use ($channel): void {
             $error = error_get_last();
             $fatal = E_ERROR | E_PARSE | E_CORE_ERROR | E_COMPILE_ERROR | E_USER_ERROR;
             // A job's own forks inherit this function, and have no say on the channel.
-            if ($error !== null && ($error['type'] & $fatal) !== 0 && getmypid() === $pid) {
+            if ($error !== null && ($error['type'] & $fatal) !== 0 && $channel->isOwn()) {
                 ini_set('memory_limit', '-1');
                 $channel->tell('fatal', "PHP Fatal error: {$error['message']} in {$error['file']}:{$error['line']}");
             }

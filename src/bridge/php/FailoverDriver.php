@@ -66,6 +66,11 @@ final class FailoverDriver extends Driver
         return [$ticket === '' ? '' : json_encode($this->source) . "\n$ticket", $lease];
     }
 
+    public function putBack(Job $job, string $queue, string $body): bool
+    {
+        return $this->members()[$this->source[0]]->putBack($job, $this->source[1], $body);
+    }
+
     public function reconnect(): bool
     {
         array_map(static fn (Driver $member): bool => $member->reconnect(), $this->members());

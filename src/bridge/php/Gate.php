@@ -7,7 +7,6 @@ namespace Drover\Bridge;
 use Illuminate\Container\Container;
 use Illuminate\Database\Events\TransactionBeginning;
 use Illuminate\Queue\Console\WorkCommand;
-use Illuminate\Queue\Events\Looping;
 use Illuminate\Queue\Events\WorkerStopping;
 use Illuminate\Queue\Worker;
 use Symfony\Component\Console\Input\InputInterface;
@@ -25,6 +24,8 @@ final class Gate
     private Popper $popper;
     private Vitals $vitals;
     private JobReporter $jobs;
+    private Cleanup $cleanup;
+    private WorkerEvents $events;
     private bool $admitted = false;
     private bool $leaving = false;
     private bool $isDown = false;
@@ -35,18 +36,17 @@ final class Gate
     /** @param array<string, float> $settings */
     public function __construct(private Channel $channel, private array $settings, private bool $forked)
     {
-        $this->jobs = new JobReporter($channel, (int) $settings['max_crashes']);
+        $this->jobs = new JobReporter($channel);
+        $this->events = new WorkerEvents($settings);
     }
 
     public function listen(Container $app): void
     {
         $this->app = $app;
         $this->jobs->listen($app['events']);
-        $app['events']->listen(WorkerStopping::class, fn (WorkerStopping $event) => $this->stopping($event));
+        $app['events']->listen(WorkerStopping::class, Guard::listener(fn ($event) => $this->stopping($event)));
+        $this->events->listen($app['events']);
         $app['events']->listen(TransactionBeginning::class, static fn ($event) => SqliteLocks::take($event));
-        $app['events']->listen(Looping::class, function (Looping $event): void {
-            $event->queue = isset($this->popper) ? $this->popper->queues : $event->queue;
-        });
         $app->afterResolving(WorkCommand::class, fn (WorkCommand $command) => $this->wrap($command));
     }
 
@@ -61,18 +61,35 @@ final class Gate
         $isDown = Inside::get($worker, 'isDownForMaintenance');
         Inside::set($worker, 'isDownForMaintenance', function () use ($command, $worker, $cache, $isDown): mixed {
             $input = Inside::get($command, 'input');
+            if ($this->isInsideJob()) {
+                return $isDown();
+            }
             if ($input !== null) {
                 if (isset($this->worker)) {
                     $this->endTurn();
                 } else {
+                    $this->cleanup = new Cleanup($this->app, $command, fn (string $text) => $this->jobs->warn($text));
                     $this->reportReady($worker, new Vitals($this->channel, $cache, $worker, $this->forked), $input);
                 }
                 $this->awaitAdmission();
+                $this->cleanup->beforePop();
             }
 
             // Laravel's own `--force` would skip this check, and the gate with it.
             return $this->leaving || $this->isDown = !$this->settings['force'] && $isDown();
         });
+    }
+
+    /** A job can call `queue:work` itself, and that loop is none of ours. */
+    private function isInsideJob(): bool
+    {
+        foreach ($this->jobs->isRunning() ? debug_backtrace(DEBUG_BACKTRACE_IGNORE_ARGS) : [] as $frame) {
+            if ($frame['function'] === 'process' && ($frame['class'] ?? '') === Worker::class) {
+                return true;
+            }
+        }
+
+        return false;
     }
 
     private function reportReady(Worker $worker, Vitals $vitals, InputInterface $input): void
@@ -88,20 +105,27 @@ final class Gate
             + $driver->prepare(fn (string $ticket) => $this->jobs->settle($ticket));
         $this->worker = $worker;
         $this->vitals = $vitals;
-        $this->popper = new Popper($this->channel, $worker, $driver, $this->app);
+        $this->popper = new Popper($this->channel, $worker, $driver, $this->app, $this->jobs);
         $ready['pausable'] = $this->popper->knowsPauses();
         $this->title = "php artisan queue:work $connection --queue=";
-        $this->jobs->begin($input, $ready, $this->app['events'], $this->popper);
+        $this->jobs->begin($input, $ready, $this->popper, $this->cleanup);
+        $this->jobs->judgeCrashes($this->app['events'], new Crashes($worker, (int) $this->settings['max_crashes']));
         $this->channel->send($ready);
     }
 
     /** Reports what the last turn came to, and takes the rest or the sleep that follows it. */
     private function endTurn(): void
     {
+        // A job's fork that has not exited would go on as a second worker, on this one's connections.
+        if (!$this->channel->isOwn()) {
+            posix_kill((int) getmypid(), SIGKILL);
+        }
         $memory = $this->vitals->memory();
         $ranJob = $this->jobs->finish($memory);
         if ($this->maxMemory > 0 && $memory >= $this->maxMemory && $this->jobs->count > 0) {
             $this->stand('memory');
+        } elseif (!$ranJob && $this->popper->takeUnfinished()) {
+            $this->vitals->check();
         } elseif (!$ranJob) {
             $this->channel->tell('idle', $this->isDown ? 'maintenance' : '');
             $this->vitals->check();
@@ -141,7 +165,7 @@ final class Gate
 
     private function mustLeave(): bool
     {
-        return $this->leaving || !$this->channel->open || $this->worker->shouldQuit;
+        return $this->leaving || !$this->channel->open || $this->worker->shouldQuit || $this->cleanup->isSpoilt;
     }
 
     /** @param array<string, mixed>|null $order A `wake` has done its work by arriving. */
@@ -152,7 +176,9 @@ final class Gate
                 $this->admitted = true;
                 $this->maxJobs = $order['max_jobs'];
                 $this->maxMemory = $order['memory'];
-                $this->popper->queues = $order['queues'];
+                $this->popper->queues = $this->events->queues = $order['queues'];
+                $this->popper->missing->directory = $order['directory'] ?? '';
+                $this->events->setLimits($order);
                 @cli_set_process_title($this->title . $order['queues']);
                 break;
             case 'check':
@@ -163,6 +189,7 @@ final class Gate
                 break;
             case 'leave':
                 $this->leaving = true;
+                $this->events->reason = $order['reason'] ?? '';
                 break;
         }
     }
@@ -185,6 +212,9 @@ final class Gate
         if ($reason === 'timed_out' || ($reason === '' && $event->status === 1)) {
             $this->channel->tell('timeout', $this->jobs->hasFailed() ? 'failed' : '');
 
+            return;
+        }
+        if ($this->isInsideJob()) {
             return;
         }
         $this->jobs->finish($this->vitals->memory());

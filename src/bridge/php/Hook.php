@@ -20,19 +20,23 @@ use Illuminate\Queue\Console\WorkCommand;
  */
 final class Hook implements ArrayAccess
 {
-    private function __construct(private ?Closure $listen)
+    private function __construct(private ?Closure $listen, private ?Closure $load)
     {
     }
 
-    /** @param Closure(Container): void $listen */
-    public static function install(Closure $listen): void
+    /**
+     * @param Closure(Container): void $listen
+     * @param Closure(string): void|null $load An autoloader that must come before the app's.
+     */
+    public static function install(Closure $listen, ?Closure $load = null): void
     {
-        $GLOBALS['__composer_autoload_files'] = $hook = new self($listen);
+        $GLOBALS['__composer_autoload_files'] = $hook = new self($listen, $load);
         spl_autoload_register([$hook, 'onLoad'], true, true);
     }
 
     public function onLoad(string $class): void
     {
+        $this->load?->__invoke($class);
         if ($class !== BootProviders::class && $class !== WorkCommand::class) {
             return;
         }

@@ -11,105 +11,135 @@ use Illuminate\Queue\Events\JobFailed;
 use Illuminate\Queue\Events\JobProcessing;
 use Illuminate\Queue\Jobs\DatabaseJob;
 use Illuminate\Queue\Jobs\SyncJob;
-use Illuminate\Queue\MaxAttemptsExceededException;
 use Symfony\Component\Console\Input\InputInterface;
 
-/**
- * Tells the master which job runs, and keeps the job's record: a file with the ready message, the job message and the
- * reservation's ticket. The master reads it only to renew or hand back a reservation, and so can the next master.
- *
- * An empty record means that no job can be running. One of a single byte, which takes no disk space, means that the
- * record cannot be kept.
- */
+/** Tells the master which job runs, what it holds, and how it has ended. A job's body need not be Laravel's JSON. */
 final class JobReporter
 {
     private const INTERRUPTIBLE = 'Illuminate\Contracts\Queue\Interruptible';
+    private const WARNING_LIMIT = 100;
+    private const WARN_EVERY = 600;
 
     public int $count = 0;
-
     private ?Job $job = null;
-    /** @var resource|false */
-    private $record;
-    private string $readyLine = '';
-    private int $recordOffset = 0;
+    private string $name = '';
+    private Record $record;
     private ?InputInterface $input = null;
     private Popper $popper;
+    private Cleanup $cleanup;
+    private Claims $claims;
     private string $ticket = '';
     private Tags $tags;
     private string $error = '';
+    private int $tries = 0;
     private bool $crashedBefore = false;
+    private bool $timedOut = false;
     private bool $knowsInterruptible = false;
+    /** @var array<string, int> when each was last sent */
+    private array $warnings = [];
 
-    public function __construct(private Channel $channel, private int $maxCrashes)
+    public function __construct(private Channel $channel)
     {
         $this->tags = new Tags();
-        $this->record = @fopen(Channel::file('job'), 'we');
+        $this->record = new Record();
     }
 
     public function listen(Dispatcher $events): void
     {
-        $events->listen(JobProcessing::class, function (JobProcessing $event): void {
+        $events->listen(JobProcessing::class, Guard::listener(function (JobProcessing $event): void {
             // A sync job raises the same event, inside another job or during the boot.
             if ($this->input !== null && $this->job === null && !$event->job instanceof SyncJob) {
-                $this->start($event->job, $this->input);
+                $this->start($event->job);
             }
-        });
-        $events->listen([JobExceptionOccurred::class, JobFailed::class], function (mixed $event): void {
+        }));
+        $events->listen([JobExceptionOccurred::class, JobFailed::class], Guard::listener(function (mixed $event): void {
             if ($event->job === $this->job && $event->exception !== null) {
+                $this->cleanup->noteError($event);
                 $words = Channel::describe(Channel::cause($event->exception));
                 $this->error = substr($event->exception::class . ": $words", 0, 300);
             }
-        });
+        }));
     }
 
     /** @param array<string, mixed> $ready */
-    public function begin(InputInterface $input, array $ready, Dispatcher $events, Popper $popper): void
+    public function begin(InputInterface $input, array $ready, Popper $popper, Cleanup $cleanup): void
     {
-        // Only now, so that Laravel's own listener has logged the job's start first.
-        $events->listen(JobProcessing::class, function (JobProcessing $event) use ($input): void {
-            if ($this->crashedBefore && $event->job === $this->job) {
-                $this->failIfOutOfTries($event->job, $input);
-            }
-        });
         $this->input = $input;
         $this->popper = $popper;
+        $this->cleanup = $cleanup;
         $this->knowsInterruptible = interface_exists(self::INTERRUPTIBLE);
-        $this->readyLine = Channel::encode($ready);
-        $this->keep('');
+        $this->record->begin(Channel::encode($ready));
     }
 
-    private function start(Job $job, InputInterface $input): void
+    /** Call once Laravel's own listeners are there, so that they have logged the job's start first. */
+    public function judgeCrashes(Dispatcher $events, Crashes $crashes): void
     {
-        $this->job = $job;
-        $payload = $job->payload();
-        $attempt = $job->attempts();
-        $delays = explode(',', (string) ($payload['backoff'] ?? $input->getOption('backoff')));
-        $isLastTry = $attempt >= self::triesOf($payload, $input);
-        [$this->ticket, $lease] = $this->popper->driver->reservation($job);
-        $message = [
-            'type' => 'job',
-            'number' => ++$this->count,
-            'id' => substr((string) ($payload['uuid'] ?? $job->getJobId()), 0, 100),
-            'name' => substr((string) ($payload['displayName'] ?? $payload['job'] ?? ''), 0, 300),
-            'queue' => $this->popper->popped,
-            'attempt' => $attempt,
-            'timeout' => (int) ($payload['timeout'] ?? $input->getOption('timeout')),
-            'backoff' => $isLastTry ? 0 : (int) ($delays[$attempt - 1] ?? end($delays)),
-            'interruptible' => $this->knowsInterruptible
-                && is_subclass_of($payload['data']['commandName'] ?? '', self::INTERRUPTIBLE),
-            'started' => hrtime(true) / 1e9,
-            'length' => strlen($this->ticket),
-            'lease' => $lease,
-            'due' => self::dueAt($job, $payload),
-        ];
+        // Not guarded: what failed() throws is the job's own error, and Laravel reports it.
+        $events->listen(JobProcessing::class, function (JobProcessing $event) use ($crashes): void {
+            if ($this->crashedBefore && $event->job === $this->job) {
+                $crashes->failIfDue($event->job, $this->tries);
+            }
+        });
+    }
+
+    public function isRunning(): bool
+    {
+        return $this->job !== null;
+    }
+
+    private function start(Job $job): void
+    {
+        [$this->job, $this->timedOut, $this->crashedBefore] = [$job, false, false];
+        $payload = (array) Guard::run(static fn (): mixed => $job->payload());
+        [$this->ticket, $lease] = Guard::run(fn (): array => $this->popper->driver->reservation($job)) ?? ['', 0];
+        $message = ['type' => 'job', 'number' => ++$this->count, 'queue' => $this->popper->popped]
+            + ['started' => hrtime(true) / 1e9, 'length' => strlen($this->ticket), 'lease' => $lease]
+            + ['due' => Guard::run(static fn (): int => self::dueAt($job, $payload)) ?? 0]
+            + (Guard::run(fn (): array => $this->describe($job, $payload)) ?? ['name' => $job::class]);
         $line = Channel::encode($message);
-        if (!$this->keep($line . $this->ticket) && strlen($this->ticket) < 200_000) {
+        if (!$this->record->keepJob($line . $this->ticket) && strlen($this->ticket) < 200_000) {
             $line = Channel::encode($message + ['text' => $this->ticket]);
         }
         $this->channel->write($line);
+        $this->name = $message['name'];
+        $this->claims = Claims::begin(fn () => $this->reportAttempt(), fn (string $text) => $this->warn($text));
+        if ($this->claims->mustWait) {
+            $this->reportAttempt();
+        }
+        Alarm::onTimeout(function (): void {
+            $this->timedOut = true;
+            $this->reportAttempt();
+            $this->cleanup->beforeTimeout();
+        });
+        $this->cleanup->begin($job);
         $this->tags->begin($payload);
+    }
+
+    /**
+     * @param array<string, mixed> $payload
+     * @return array<string, mixed>
+     */
+    private function describe(Job $job, array $payload): array
+    {
+        $attempt = (int) $job->attempts();
+        $delays = explode(',', (string) ($payload['backoff'] ?? $this->input?->getOption('backoff')));
+        $tries = (int) ($payload['maxTries'] ?? $this->input?->getOption('tries'));
+        $this->tries = $tries > 0 && !isset($payload['retryUntil']) ? $tries : PHP_INT_MAX;
         // An attempt that ended in any other way since the last crash breaks the row.
-        $this->crashedBefore = ($payload['drover:attempt'] ?? null) === $attempt - 1;
+        $this->crashedBefore = ($payload['drover:attempt'] ?? null) === $attempt - 1
+            && is_int($payload['drover:crashes'] ?? null) && is_string($payload['drover:cause'] ?? null);
+
+        return [
+            'id' => substr((string) ($payload['uuid'] ?? $job->getJobId()), 0, 100),
+            'name' => substr((string) ($payload['displayName'] ?? $payload['job'] ?? $job::class), 0, 300),
+            'attempt' => $attempt,
+            'timeout' => Alarm::secondsLeft() ?? (int) ($payload['timeout'] ?? $this->input?->getOption('timeout')),
+            'backoff' => (int) ($delays[$attempt - 1] ?? end($delays)),
+            'last_try' => $attempt >= $this->tries,
+            'retry_until' => (int) ($payload['retryUntil'] ?? 0),
+            'interruptible' => $this->knowsInterruptible
+                && is_subclass_of($payload['data']['commandName'] ?? '', self::INTERRUPTIBLE),
+        ];
     }
 
     /**
@@ -128,6 +158,30 @@ final class JobReporter
             : 0;
     }
 
+    private function reportAttempt(): void
+    {
+        // A job's own fork has no say on the channel.
+        if ($this->job === null || !$this->channel->isOwn()) {
+            return;
+        }
+        $locks = $this->claims->locks === [] ? '' : (string) json_encode(array_values($this->claims->locks));
+        $isListed = strlen($locks) <= 16_000 && ($locks === '') === ($this->claims->locks === []);
+        $line = Channel::encode(['type' => 'attempt', 'number' => $this->count, 'timed_out' => $this->timedOut]
+            + ['must_wait' => $this->claims->mustWait || !$isListed, 'locks' => $isListed ? $locks : '']);
+        $this->record->keepAttempt($line);
+        $this->channel->write($line);
+    }
+
+    /** Tells the operator something about the latest job's class. */
+    public function warn(string $text, ?string $name = null): void
+    {
+        $text = ($name ?? $this->name) . " $text";
+        if (time() - ($this->warnings[$text] ?? 0) > self::WARN_EVERY && $this->channel->isOwn()) {
+            $this->warnings = array_slice([$text => time()] + $this->warnings, 0, self::WARNING_LIMIT);
+            $this->channel->tell('warning', $text);
+        }
+    }
+
     /** The running job has ended its reservation, which the master must then leave alone. */
     public function settle(string $ticket): void
     {
@@ -136,85 +190,33 @@ final class JobReporter
         }
     }
 
-    /** False if the record cannot be written, as on a full disk. */
-    private function keep(string $entry): bool
-    {
-        if ($this->record === false) {
-            return false;
-        }
-        $entry = $this->recordOffset === 0 ? $this->readyLine . $entry : $entry;
-        $kept = fseek($this->record, $this->recordOffset) === 0 && @fwrite($this->record, $entry) === strlen($entry);
-        $this->recordOffset = $kept ? strlen($this->readyLine) : 0;
-        if (!$kept) {
-            @ftruncate($this->record, 1);
-        }
-
-        return $kept;
-    }
-
-    /** @param array<string, mixed> $payload */
-    private static function triesOf(array $payload, InputInterface $input): int
-    {
-        $tries = isset($payload['retryUntil']) ? 0 : (int) ($payload['maxTries'] ?? $input->getOption('tries'));
-
-        return $tries > 0 ? $tries : PHP_INT_MAX;
-    }
-
-    /** Out of tries, Laravel would fail it too, with the same exception, but could not say why. */
-    private function failIfOutOfTries(Job $job, InputInterface $input): void
-    {
-        $payload = $job->payload();
-        [$name, $crashes, $cause] = [$job->resolveName(), (int) $payload['drover:crashes'], $payload['drover:cause']];
-        if ($job->attempts() > self::triesOf($payload, $input)) {
-            $error = new MaxAttemptsExceededException(
-                "$name has been attempted too many times. The last attempt took its worker down: $cause",
-            );
-            if (Inside::has($error, 'job')) {
-                Inside::set($error, 'job', $job);
-            }
-        } elseif ($this->maxCrashes > 0 && $crashes >= $this->maxCrashes) {
-            $error = new WorkerCrashed("$name took its worker down $crashes times in a row. The last time: $cause");
-        } else {
-            return;
-        }
-        // The failed-jobs store gets the payload with a clean count, so that `queue:retry` starts afresh.
-        $clean = str_replace("\"drover:crashes\":$crashes", '"drover:crashes":0', $job->getRawBody());
-        if ($job instanceof DatabaseJob) {
-            Inside::get($job->getJobRecord(), 'record')->payload = $clean;
-        } else {
-            Inside::set($job, 'job', $clean);
-        }
-        $job->fail($error);
-    }
-
     public function hasFailed(): bool
     {
-        return $this->job !== null && $this->job->hasFailed();
+        return (bool) Guard::run(fn (): mixed => $this->job?->hasFailed());
     }
 
     /** Reports the outcome of the job that has just ended, if there was one. */
     public function finish(int $memory): bool
     {
-        if ($this->job === null) {
+        if (($job = $this->job) === null) {
             return false;
         }
-        $outcome = match (true) {
-            $this->job->hasFailed() => 'failed',
-            $this->job->isReleased() || !$this->job->isDeleted() => 'released',
+        Claims::end();
+        $this->cleanup->finish();
+        $outcome = Guard::run(static fn (): string => match (true) {
+            $job->hasFailed() => 'failed',
+            $job->isReleased() || !$job->isDeleted() => 'released',
             default => 'done',
-        };
-        $this->channel->send(['type' => 'done', 'text' => $outcome, 'memory' => $memory, 'at' => hrtime(true) / 1e9]
-            + array_filter(['tags' => $this->tags->text(), 'error' => $this->error]));
+        });
+        $this->channel->send(['type' => 'done', 'text' => $outcome ?? 'done', 'memory' => $memory]
+            + ['at' => hrtime(true) / 1e9] + array_filter(['tags' => $this->tags->text(), 'error' => $this->error]));
         [$this->job, $this->ticket, $this->error] = [null, '', ''];
 
         return true;
     }
 
-    /** Empties the record, so that a later master takes this worker's exit for no crash. */
     public function end(): void
     {
-        if ($this->record !== false) {
-            @ftruncate($this->record, 0);
-        }
+        $this->record->clear();
     }
 }

@@ -7,6 +7,7 @@ namespace Drover\Bridge;
 use Closure;
 use Illuminate\Container\Container;
 use Illuminate\Contracts\Debug\ExceptionHandler;
+use Illuminate\Contracts\Queue\Job;
 use Illuminate\Queue\Worker;
 use Throwable;
 
@@ -18,13 +19,22 @@ final class Popper
     /** The queue of the last pop, by the name that the master knows: an SQS job would give a URL. */
     public string $popped = '';
 
+    public MissingClasses $missing;
     private ?Closure $pausedOf = null;
     private ?Closure $raisePauseEvents;
     private mixed $appsOwn;
     private string $error = '';
+    private int|float $reportedAt = 0;
+    private bool $isUnfinished = false;
 
-    public function __construct(private Channel $channel, Worker $worker, public Driver $driver, private Container $app)
-    {
+    public function __construct(
+        private Channel $channel,
+        Worker $worker,
+        public Driver $driver,
+        private Container $app,
+        private JobReporter $jobs,
+    ) {
+        $this->missing = new MissingClasses();
         $name = (string) Inside::get($worker, 'name');
         $this->appsOwn = Inside::getStatic($worker, 'popCallbacks')[$name] ?? null;
         $this->raisePauseEvents = Inside::method($worker, 'raisePausedQueueEvents');
@@ -35,7 +45,11 @@ final class Popper
             $isPaused = static fn (string $queue): bool => (bool) $ofOne($driver->connection, $queue);
             $this->pausedOf = static fn (array $queues): array => array_filter($queues, $isPaused);
         }
-        $worker::popUsing($name, fn (callable $pop): mixed => $this->isAssigned() ? $this->next($pop) : null);
+        $worker::popUsing($name, fn (callable $pop, string $queues): mixed => match (true) {
+            $jobs->isRunning() => $this->choose($pop, $queues), // for a worker that the job runs itself
+            $this->isAssigned() => $this->next($pop),
+            default => null,
+        });
     }
 
     public function knowsPauses(): bool
@@ -60,6 +74,14 @@ final class Popper
         return $this->error === '' ? $configured : 1;
     }
 
+    /** Whether the last turn put a job back, so that its queue may hold more though it gave none. */
+    public function takeUnfinished(): bool
+    {
+        [$was, $this->isUnfinished] = [$this->isUnfinished, false];
+
+        return $was;
+    }
+
     private function isAssigned(): bool
     {
         return $this->queues !== '' && !str_contains($this->queues, '*');
@@ -67,9 +89,10 @@ final class Popper
 
     private function next(callable $stock): mixed
     {
-        $pop = fn (string $queue, int $index = 0): mixed => $this->driver->pop($stock, $this->popped = $queue, $index);
+        $pop = fn (string $queue, int $index = 0): mixed => $this->popOne($stock, $queue, $index);
+        $this->reportedAt = hrtime(true);
         try {
-            $job = $this->appsOwn === null ? $this->firstOfQueues($pop) : ($this->appsOwn)($pop, $this->queues);
+            $job = $this->choose($pop, $this->queues);
             $this->setError('');
 
             return $job;
@@ -88,9 +111,45 @@ final class Popper
         }
     }
 
-    private function firstOfQueues(callable $pop): mixed
+    private function popOne(callable $stock, string $queue, int $index): ?Job
     {
-        $queues = explode(',', $this->queues);
+        // Long polls over several queues add up, and pop_timeout is for each.
+        if (hrtime(true) - $this->reportedAt > 1e9) {
+            $this->reportProgress();
+        }
+        $job = $this->driver->pop($stock, $this->popped = $queue, $index);
+        if ($job === null || !Guard::run(fn (): bool => $this->leaveForNextRelease($job, $queue))) {
+            return $job;
+        }
+        $this->isUnfinished = true;
+        $this->reportProgress();
+
+        return null;
+    }
+
+    private function reportProgress(): void
+    {
+        $this->reportedAt = hrtime(true);
+        $this->channel->tell('popping', '');
+    }
+
+    private function leaveForNextRelease(Job $job, string $queue): bool
+    {
+        [$class, $body] = $this->missing->reasonToLeave($job) ?? ['', ''];
+        if ($class === '' || !$this->driver->putBack($job, $queue, $body)) {
+            return false;
+        }
+        $this->jobs->warn('is not in this release, so jobs that need it are left for the next one', $class);
+
+        return true;
+    }
+
+    private function choose(callable $pop, string $list): mixed
+    {
+        if ($this->appsOwn !== null) {
+            return ($this->appsOwn)($pop, $list);
+        }
+        $queues = explode(',', $list);
         $paused = $this->pausedOf === null ? [] : ($this->pausedOf)($queues);
         $this->raisePauseEvents?->__invoke($this->driver->connection, $paused);
         foreach (array_diff($queues, $paused) as $index => $queue) {

@@ -29,6 +29,7 @@ final class Probe
 
     private function serve(Driver $driver): void
     {
+        ini_set('memory_limit', '-1'); // a ticket can be a whole payload, and the master watches for a leak
         $alarm = function_exists('pcntl_alarm') ? 'pcntl_alarm' : 'abs';
         $this->channel->tell('answer', '');
         while ($this->channel->open) {

@@ -28,6 +28,8 @@ final class RedisDriver extends Driver
     /** @var list<Closure(string...): mixed> those that this round of the search has yet to finish */
     private array $unsearched = [];
     private string $cursor = '0';
+    /** A cluster behind one address, which only its errors reveal. */
+    private bool $hasSlots = false;
 
     public function prepare(Closure $settled): array
     {
@@ -36,7 +38,10 @@ final class RedisDriver extends Driver
         // Another client, as for Sentinel, may move to a server that the master would not hear of.
         $isStock = in_array($this->app['config']['database.redis.client'] ?? 'phpredis', ['phpredis', 'predis'], true);
         $forwards = $this->app->bound('queue.routes') && Inside::get($this->app['queue.routes'], 'forwards');
-        $address = $isStock && !$forwards ? $this->client()->address() : [];
+        // A stream context turns TLS on without any scheme, and the master would send the password in clear.
+        $context = (array) (Inside::get($this->queue->getConnection(), 'config')['context'] ?? []);
+        $mayUseTls = array_diff_key($context, ['auth' => true]) !== [];
+        $address = $isStock && !$forwards && !$mayUseTls ? $this->client()->address() : [];
         if ($address !== []) {
             $address['prefix'] = $this->client()->prefix() . substr($this->keyOf('?'), 0, -1);
         }
@@ -62,6 +67,16 @@ final class RedisDriver extends Driver
         return [$payload, (int) Inside::get($this->queue, 'retryAfter')];
     }
 
+    public function putBack(Job $job, string $queue, string $body): bool
+    {
+        $script = "if redis.call('zrem', KEYS[1], ARGV[1]) == 1 then redis.call('zadd', KEYS[2], ARGV[2], ARGV[3]) end"
+            . ' return 1';
+        $keys = [$this->keyOf($queue) . ':reserved', $this->keyOf($queue) . ':delayed'];
+
+        return $job instanceof RedisJob
+            && $this->run($script, $keys, [$job->getReservedJob(), time() + 1, $body]) === 1;
+    }
+
     /** The next use resolves the name anew, and so finds a new primary. */
     public function reconnect(): bool
     {
@@ -85,7 +100,7 @@ final class RedisDriver extends Driver
     public function depths(array $queues): iterable
     {
         // A script in a cluster may name the keys of one slot only.
-        foreach (array_chunk($queues, $this->isCluster() ? 1 : 64) as $batch) {
+        foreach (array_chunk($queues, $this->hasSlots || $this->isCluster() ? 1 : 64) as $batch) {
             yield from $this->read($batch);
         }
     }
@@ -103,9 +118,11 @@ final class RedisDriver extends Driver
         try {
             $figures = array_chunk($this->run(self::$scripts['depth'], $keys, [time()]), 4);
         } catch (Throwable $error) {
-            if (!str_contains($error->getMessage(), 'WRONGTYPE')) {
+            $spansSlots = count($queues) > 1 && str_contains($error->getMessage(), 'CROSSSLOT');
+            if (!$spansSlots && !str_contains($error->getMessage(), 'WRONGTYPE')) {
                 throw $error;
             }
+            $this->hasSlots = $this->hasSlots || $spansSlots;
             // A key that only looks like a queue must not hide the others.
             foreach (count($queues) > 1 ? $queues : [] as $queue) {
                 yield from $this->read([$queue]);
@@ -146,8 +163,7 @@ final class RedisDriver extends Driver
 
     public function renew(string $queue, string $ticket, int $lease): void
     {
-        $script = "return redis.call('zadd', KEYS[1], 'XX', ARGV[1], ARGV[2])";
-        $this->run($script, [$this->keyOf($queue) . ':reserved'], [time() + 1 + $lease, $ticket]);
+        $this->run(self::$scripts['renew'], [$this->keyOf($queue) . ':reserved'], [time() + 1 + $lease, $ticket]);
     }
 
     public function handBack(string $queue, string $ticket, int $backoff, string $crash): bool

@@ -54,6 +54,12 @@ final class SqsDriver extends Driver
         return [$job->getSqsJob()['ReceiptHandle'], $this->leases[$url] ?? 0];
     }
 
+    /** A copy would lose a FIFO message's place. */
+    public function putBack(Job $job, string $queue, string $body): bool
+    {
+        return !str_ends_with($job->getQueue(), '.fifo') && $this->pushAnew($job, $queue, $body);
+    }
+
     public function reconnect(): bool
     {
         return true;

@@ -5,8 +5,6 @@ declare(strict_types=1);
 namespace Drover\Bridge;
 
 use Closure;
-use Illuminate\Container\Container;
-use Illuminate\Contracts\Bus\Dispatcher;
 use Throwable;
 use Traversable;
 
@@ -44,18 +42,14 @@ final class Tags
     /** @param array<string, mixed> $payload */
     public function begin(array $payload): void
     {
-        $this->tags = self::inPayload($payload);
+        $this->tags = Guard::run(static fn (): array => self::inPayload($payload)) ?? [];
         $class = $payload['data']['commandName'] ?? null;
         $this->awaited = !isset($payload['tags']) && is_string($class) && method_exists($class, 'tags') ? $class : '';
         if ($this->awaited === '') {
             return;
         }
-        // The bus is where the job's object can be seen, once Laravel has unserialized it.
         $this->pipe ??= fn (object $command, Closure $next): mixed => $next($this->readFrom($command));
-        $bus = Container::getInstance()->make(Dispatcher::class);
-        if (is_array($pipes = Inside::get($bus, 'pipes')) && !in_array($this->pipe, $pipes, true)) {
-            Inside::set($bus, 'pipes', [...$pipes, $this->pipe]);
-        }
+        BusPipes::add($this->pipe);
     }
 
     /** One on each line. */

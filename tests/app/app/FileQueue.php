@@ -95,6 +95,18 @@ class FileQueue extends Queue implements ConnectorInterface, \Illuminate\Contrac
                 return $this->body;
             }
 
+            /** As drivers for raw messages do, it takes a body that is not JSON for a job's id. */
+            public function fire()
+            {
+                is_array($this->payload()) ? parent::fire() : Journal::write('end', $this->body);
+                $this->delete();
+            }
+
+            public function resolveName()
+            {
+                return is_array($this->payload()) ? parent::resolveName() : 'raw';
+            }
+
             public function attempts()
             {
                 return 1;

@@ -20,6 +20,12 @@ class Deeds
     {
     }
 
+    /** Runs statements, in which `$this` is this object. */
+    public function php($code)
+    {
+        return eval("namespace App\\Jobs; $code");
+    }
+
     /** Returns how long it really slept, since any signal cuts a sleep short. */
     public function sleep($seconds)
     {
@@ -217,6 +223,7 @@ class Deeds
         for ($i = 0; $i < 2 * $megabytes; $i++) {
             $file = Journal::path("filler-$i.php");
             file_put_contents($file, '<?php return "' . str_pad('', 1 << 19, "$i-") . '";');
+            touch($file, time() - 3600); // a new one would not be shared
             require $file;
         }
     }

@@ -23,6 +23,7 @@ class Task implements ShouldQueue
     public $maxExceptions;
     public $failOnTimeout;
     public $ballast = '';
+    public $whenFailed = '';
     public $dispatched;
 
     public function __construct(public string $id, public string $deed = 'nothing', public $with = null)
@@ -43,6 +44,7 @@ class Task implements ShouldQueue
 
     public function failed($error)
     {
+        (new Deeds($this))->php($this->whenFailed);
         Journal::write('failed', $this->id, ['result' => $error?->getMessage()]);
     }
 }
