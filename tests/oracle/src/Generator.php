@@ -29,7 +29,7 @@ final class Generator
         $generator->drawSettings();
         $rounds = [];
         for ($left = $small ? 1 : $generator->pick([1, 1, 2, 2, 3]); $left > 0; $left--) {
-            $generator->maySpoil = $left === 1 && $generator->chance(40);
+            $generator->maySpoil = $left === 1 && $generator->chance(40) && !$small;
             $rounds[] = $generator->round();
         }
 

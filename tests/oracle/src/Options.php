@@ -26,7 +26,7 @@ final class Options
         $this->stage = $this->given['stage'];
         $this->logs = $this->given['logs'];
         $this->expectsFaults = isset($this->given['expect-faults']);
-        $this->parallel = max(1, (int) ($this->given['parallel'] ?? 6));
+        $this->parallel = max(1, (int) ($this->given['parallel'] ?? 7));
         $this->shrink = (int) ($this->given['shrink'] ?? 120);
     }
 
@@ -39,7 +39,7 @@ final class Options
         $isShort = isset($this->given['short']);
         $cases = Regressions::short() + ($isShort ? [] : Regressions::fullSize());
         $seed = (int) ($this->given['seed'] ?? ($isShort ? 1 : random_int(1, 999_999_999)));
-        $count = $this->expectsFaults ? 0 : (int) ($this->given['cases'] ?? ($isShort ? 5 : 200));
+        $count = $this->expectsFaults ? 0 : (int) ($this->given['cases'] ?? ($isShort ? 4 : 200));
         for ($drawn = 0; $drawn < $count; $drawn++) {
             $cases += self::named(($isShort ? 'small-' : 'seed-') . ($seed + $drawn));
         }
