@@ -125,6 +125,7 @@ final class Generator
         // Nothing else would end it.
         if ($job['retry_until'] === 'far') {
             $job['times'] = min($job['times'], 2);
+            $job['class'] = $job['class'] === 'new' ? 'plain' : $job['class'];
             $job['seconds'] = min($job['seconds'], 1);
         }
         // The stock worker starts it again at `retry_after`, and that copy must not be spared the trouble.
