@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "bridge/command.hpp"
+#include "config/app_user.hpp"
 #include "os/clock.hpp"
 #include "os/files.hpp"
 
@@ -88,6 +89,11 @@ void Programs::start(const policy::ProgramOrder& order) {
     if (app != context_.host.apps.end() && app->second.pools.empty())
         app->second.current.launch.directory = os::resolve(app->second.config.launch.directory);
     const auto* launch = app == context_.host.apps.end() ? nullptr : &app->second.current.launch;
+    if (launch && app->second.pools.empty() && !app->second.config.names_user) {
+        const auto objection = config::objection_to_release(launch->directory, launch->user);
+        if (!objection.empty())
+            return policy::instance_ended(context_.host, program, order.instance, -1, objection, os::now());
+    }
     ProgramFacts facts{order.program, order.instance, make_token(), launch ? launch->directory : ""};
     try {
         auto [ours, theirs] = make_output_pipe();

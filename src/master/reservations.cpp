@@ -15,6 +15,8 @@ namespace drover::master {
 namespace {
 
 constexpr Seconds release_timeout = 30;
+/// Each boots the app, and workers often die together because memory is short.
+constexpr int releases_at_once = 4;
 /// By then `retry_after` has returned the job.
 constexpr Seconds longest_outage = 3600;
 
@@ -98,18 +100,19 @@ void Reservations::hand_back(WorkerProcess& worker, const std::string& crash) {
                             reservation.retry_until, reservation.is_last_try, attempt.must_wait},
                 .mode = pool->config.hand_back,
                 .crash = ascii(crash.substr(0, 500))});
-    if (!attempt.locks.empty() && pending.mode == config::HandBack::now)
-        release_locks(pending, worker, attempt.locks);
+    if (attempt.locks.empty() || pending.mode != config::HandBack::now)
+        return;
+    pending.locks = attempt.locks;
+    pending.launch = context_.launch_of(worker.post, worker.release, worker.user);
+    pending.arguments = bridge::environment_option(pool->config);
 }
 
-void Reservations::release_locks(Pending& pending, const WorkerProcess& worker, const std::string& locks) {
-    const auto launch = context_.launch_of(worker.post, worker.release, worker.user);
+void Reservations::release_locks(Pending& pending) {
     try {
-        const auto request = memory_file(to_line({{"command", "locks-release"}, {"locks", locks}}));
+        const auto request = memory_file(to_line({{"command", "locks-release"}, {"locks", pending.locks}}));
         const auto answer = std::make_shared<os::Fd>(memory_file(""));
-        auto command = bridge::clerk_command(launch, context_.runtime.bridge_script(), make_token(),
-                                             "drover: clerk of " + pending.label.app,
-                                             bridge::environment_option(worker.post.pool->config));
+        auto command = bridge::clerk_command(pending.launch, context_.runtime.bridge_script(), make_token(),
+                                             "drover: clerk of " + pending.label.app, pending.arguments);
         command.orphan_signal = SIGTERM;
         command.input = request.get();
         command.extra = answer->get();
@@ -134,15 +137,20 @@ void Reservations::locks_released(Pending& pending, const std::string& failure) 
         note(pending, Level::warning,
              fmt::format("cannot release the locks of {}: {}", pending.job, failure));
     }
+    pending.locks.clear();
     pending.releasing_locks.reset();
     context_.plan_now();
 }
 
 void Reservations::review(Seconds now) {
+    int releasing = 0;
     for (auto next = pending_.begin(); next != pending_.end();) {
         const auto pending = next++;
-        if (pending->releasing_locks)
+        if (!pending->locks.empty()) {
+            if (++releasing <= releases_at_once && !pending->releasing_locks)
+                release_locks(*pending);
             continue;
+        }
         if (pending->link && pending->link->down_for(now) < longest_outage) {
             if (!pending->link->source().can_hand_back(pending->reservation.length)) {
                 context_.plan_within(0.1);

@@ -43,10 +43,13 @@ private:
         policy::DeadAttempt attempt;
         config::HandBack mode = config::HandBack::now;
         std::string crash;
+        std::string locks; ///< Those that are still to be released, by a process with these two.
+        config::Launch launch;
+        std::vector<std::string> arguments;
         std::unique_ptr<Errand> releasing_locks;
     };
 
-    void release_locks(Pending& pending, const WorkerProcess& worker, const std::string& locks);
+    void release_locks(Pending& pending);
     void locks_released(Pending& pending, const std::string& failure);
     void send(Pending& pending, Seconds now);
     void note(const Pending& pending, Level level, std::string text);

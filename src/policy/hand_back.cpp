@@ -19,9 +19,10 @@ std::optional<Seconds> hand_back_delay(const DeadAttempt& attempt, config::HandB
     if (attempt.holds_something)
         return as_stock;
     // The stock worker applies no back-off after a death, so ours must not cost the job its last chance.
-    if (attempt.retry_until > 0 && unix_time + attempt.backoff + 1 >= attempt.retry_until)
-        return 0;
-    return attempt.backoff;
+    if (attempt.retry_until == 0)
+        return attempt.backoff;
+    const Seconds delay = std::min(attempt.backoff, as_stock.value_or(attempt.backoff));
+    return unix_time + delay + 1 < attempt.retry_until ? delay : 0;
 }
 
 } // namespace drover::policy

@@ -104,16 +104,24 @@ void enforce_job(const Host& host, const Pool& pool, Worker& worker, Orders& ord
     }
 }
 
+/// An outage shows only after some seconds of silence, so it takes an answer after the pop's deadline to rule
+/// one out. The pop's own answer may come just after that one.
+bool broker_has_answered(const Pool& pool, Worker& worker, Seconds now) {
+    worker.readings_when_overdue = worker.readings_when_overdue.value_or(pool.readings);
+    if (pool.readings != worker.readings_when_overdue && !worker.broker_answered_at)
+        worker.broker_answered_at = now;
+    return now - worker.broker_answered_at.value_or(now) >= 1;
+}
+
 /// A pop that its broker is only slow to answer still goes through after a kill, and spends the job's
 /// attempt. So a worker is stuck only if the broker has been answering the master all along.
-bool is_stuck_in_pop(const Host& host, const Pool& pool, const Worker& worker, Seconds now) {
+bool is_stuck_in_pop(const Host& host, const Pool& pool, Worker& worker, Seconds now) {
     const Seconds limit = pool.config.pop_timeout;
     const Seconds waited = time_since(host, worker.since, now) - pool.config.work.rest;
     if (limit == 0 || waited <= limit)
         return false;
-    if (now - pool.unanswered_at <= limit)
-        return waited > limit + longest_outage_in_pop ||
-               (pool.depth != Depth::known && is_past_stop_timeout(host, pool, worker, now));
+    if (!broker_has_answered(pool, worker, now) || now - pool.unanswered_at <= limit)
+        return waited > limit + longest_outage_in_pop || is_past_stop_timeout(host, pool, worker, now);
     // A pop that blocks until there is a job must get the time to return with it.
     const bool work_waits =
         worker.lane < 0 ||

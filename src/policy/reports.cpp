@@ -265,6 +265,7 @@ void depth_read(Pool& pool, const std::string& queue, std::int64_t waiting) {
     if (found == pool.queues.end())
         return;
     pool.depth = Depth::known;
+    ++pool.readings;
     const int started = std::exchange(found->second.started_since_asked, std::nullopt).value_or(0);
     set_waiting(pool, found->second, std::max<std::int64_t>(0, waiting - started));
     if (Lane& lane = pool.lanes[static_cast<std::size_t>(found->second.lane)]; lane.waiting == 0)

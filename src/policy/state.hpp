@@ -98,12 +98,17 @@ struct Worker {
     Seconds killed_at = 0;
     Seconds hurried_at = long_ago; ///< When a stop or deploy began to wait for it.
     bool interrupted = false;
+    /// For a pop past its time: the pool's readings by then, and when a further one came.
+    std::optional<std::int64_t> readings_when_overdue;
+    std::optional<Seconds> broker_answered_at;
 
     [[nodiscard]] bool holds_slot() const { return phase > Phase::waiting; }
     [[nodiscard]] bool leaving() const { return dismissed != Reason::none; }
     void enter(Phase next, Seconds now) {
         phase = next;
         since = now;
+        readings_when_overdue.reset();
+        broker_answered_at.reset();
     }
 };
 
@@ -164,6 +169,7 @@ struct Pool {
     std::vector<Lane> lanes;
     std::map<std::string, QueueState> queues;
     Depth depth = Depth::pending;
+    std::int64_t readings = 0;
     Seconds unanswered_at = long_ago; ///< When depth was last not known.
     bool maintenance = false;         ///< As its workers last saw.
     int paused_queues = 0;            ///< Likewise.

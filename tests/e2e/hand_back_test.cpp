@@ -88,6 +88,16 @@ TEST_CASE_FIXTURE(Locking,
     CHECK(entries("end", "job")[0]["result"] == "inside");
 }
 
+TEST_CASE_FIXTURE(Locking, "hand-back: a lock is released for a job that exits inside its callback") {
+    start("main: {workers: 1, tries: 2}");
+    dispatch({{"id", "job"},
+              {"do", "php"},
+              {"with", "return app('cache')->lock('key', 500)->get(fn () => $this->task->attempts() > 1 ? "
+                       "'inside' : exit);"}});
+    AWAIT(ended("job") == 1);
+    CHECK(entries("end", "job")[0]["result"] == "inside");
+}
+
 TEST_CASE_FIXTURE(Locking,
                   "hand-back: what cannot be released makes the job wait as under the stock worker") {
     dotenv["RETRY_AFTER"] = "5";
@@ -95,6 +105,12 @@ TEST_CASE_FIXTURE(Locking,
     std::string keys;
     SUBCASE("a lock without a callback") {
         claim = "app('cache')->lock('once', 3)->get()";
+    }
+    SUBCASE("a lock that is acquired directly, as Cache::funnel() does") {
+        claim = "app('cache')->lock('once', 3)->acquire()";
+    }
+    SUBCASE("has() and then put()") {
+        claim = "!app('cache')->has('once') && app('cache')->put('once', 1, 3)";
     }
     SUBCASE("Cache::add") {
         claim = "app('cache')->store('file')->add('once', 1, 3)";

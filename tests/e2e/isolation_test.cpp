@@ -382,3 +382,18 @@ TEST_CASE_FIXTURE(SharedHost,
     CHECK_FALSE(env_of_job().contains("OTHERS"));
     CHECK(logged("programs.backup: runs as daemon, but"));
 }
+
+TEST_CASE_FIXTURE(SharedHost,
+                  "without `user`, an app's program does not follow a deploy to another user's release") {
+    NEEDS_ROOT();
+    app_keys =
+        "programs: {task: {command: [sh, -c, 'test ! -e mark || touch " + shared("ran") + "; sleep 999']}}";
+    configure("");
+    start_master();
+    AWAIT(!processes("sleep 999").empty());
+    put(release("theirs") + "/mark", "");
+    as_root("chown -hR nobody releases/theirs; ln -sfn releases/theirs current");
+    drover({"restart"});
+    AWAIT(logged("belongs to nobody; set `user`") || planted_code_ran());
+    CHECK_FALSE(planted_code_ran());
+}

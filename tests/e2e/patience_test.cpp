@@ -16,9 +16,11 @@ TEST_CASE_FIXTURE(Site, "patience: the failed() of a job that has timed out may 
     AWAIT(pool()["exits"] == Json{{"timeout", 1}});
 }
 
-TEST_CASE_FIXTURE(Site, "patience: a job that has to be killed still obeys failOnTimeout") {
+TEST_CASE_FIXTURE(Site,
+                  "patience: a job that has to be killed still obeys failOnTimeout, with a slow failed()") {
     start("main: {workers: 1, timeout: 1, kill_grace: 500ms, tries: 3}");
-    hold("hung", {{"do", "shell"}, {"with", "sleep 7100"}, {"failOnTimeout", true}});
+    hold("hung",
+         {{"do", "shell"}, {"with", "sleep 7100"}, {"failOnTimeout", true}, {"whenFailed", "sleep(3);"}});
     AWAIT(failed_jobs().size() == 1);
     CHECK(started("hung") == 1);
 }
@@ -38,12 +40,12 @@ TEST_CASE_FIXTURE(Site, "patience: a master that was frozen kills no worker by w
 
 TEST_CASE_FIXTURE(Site, "patience: pops that wait for a frozen Redis are not killed") {
     dotenv["CACHE_STORE"] = "array";
-    start("main: {workers: 2, pop_timeout: 7s, sleep: 100ms}");
+    start("main: {workers: 2, pop_timeout: 2s, sleep: 100ms}");
     const auto workers = pids();
     const auto server = static_cast<int>(redis.info("process_id:"));
     kill(server, SIGSTOP);
     const double frozen = os::now();
-    AWAIT(os::now() > frozen + 9);
+    AWAIT(os::now() > frozen + 6);
     kill(server, SIGCONT);
     run_job();
     CHECK(pids() == workers);

@@ -41,7 +41,7 @@ TEST_CASE_FIXTURE(Site, "a job of a class that only the next release has waits f
     put(switch_to("two") + "/app/Jobs/NewTask.php", new_class);
     dispatch({{"id", "new"}, {"kind", "New"}, {"count", 3}});
     php("dispatch((new Task('first'))->chain([new NewTask('chained')]));");
-    CHECK(run_job()["release"] == "one");
+    CHECK(run_job({{"with", R"(a:1:{i:0;O:7:"WP_Post":0:{}})"}})["release"] == "one");
     AWAIT(contains(problems(), "NewTask is not in this release"));
     must({"restart"});
     AWAIT(ended("new") == 3 && ended("chained") == 1);

@@ -73,7 +73,8 @@ TEST_CASE_FIXTURE(Site,
     for (const char* end : {"throw new \\Exception('no');", "$this->fail('no');", ""})
         dispatch({{"id", "bad"}, {"do", "php"}, {"with", begin + end}});
     run_php("app('db')->table('notes')->insert(['text' => 'kept']);");
-    CHECK(failed_jobs().size() == 2);
+    // In the queue's own database, the stock worker never gets the last one deleted either.
+    CHECK(failed_jobs().size() == (dotenv.contains("QUEUE_CONNECTION") ? 3 : 2));
     CHECK(php("return app('db')->table('notes')->pluck('text');") == Json{"kept"});
     AWAIT(php("return app('queue')->size();") == 0);
     CHECK(started("bad") == 3);

@@ -194,6 +194,16 @@ TEST_CASE_FIXTURE(OneWorker, "deadlines: a pop is not stuck while its broker is,
     CHECK(kills(2) == 1);
 }
 
+TEST_CASE_FIXTURE(OneWorker, "deadlines: a pop is not stuck while its broker's silence has yet to show") {
+    admit();
+    depth_read(*post.pool, "a", 1);
+    const auto kills = [&](Seconds span) { return std::ranges::count(after(span), Kind::kill); };
+    CHECK(kills(31) + kills(10) == 0);
+    depth_read(*post.pool, "a", 1);
+    CHECK(kills(0.5) == 0);
+    CHECK(kills(1) == 1);
+}
+
 TEST_CASE_FIXTURE(OneWorker, "deadlines: the time in which the master did not run is not counted") {
     admit();
     start_job(10);
@@ -219,6 +229,7 @@ TEST_CASE("hand-back: early only if the attempt holds nothing, and never past th
     CHECK(delay({.retry_after = 90}) == 0);
     CHECK(delay({.retry_after = 90, .backoff = 30}) == 30);
     CHECK(delay({.retry_after = 90, .backoff = 30, .retry_until = 5020}) == 0);
+    CHECK(delay({.retry_after = 90, .backoff = 300, .retry_until = 5305}) == 70);
     CHECK(delay({.retry_after = 90, .holds_something = true}) == 70);
     CHECK(delay({.retry_after = 10, .holds_something = true}) == 0);
     CHECK(delay({.holds_something = true}) == -1);

@@ -22,6 +22,16 @@ final class Alarm
         return $seconds;
     }
 
+    /** If the action throws, the job is over and the alarm stays off. */
+    public static function suspendFor(Closure $action): void
+    {
+        $seconds = function_exists('pcntl_alarm') ? pcntl_alarm(0) : 0;
+        $action();
+        if ($seconds > 0) {
+            pcntl_alarm($seconds);
+        }
+    }
+
     /** Runs the action ahead of Laravel's handler, which fails the job and then kills the worker. */
     public static function onTimeout(Closure $action): void
     {

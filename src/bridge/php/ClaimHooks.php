@@ -8,21 +8,26 @@ use Illuminate\Container\Container;
 use ReflectionClass;
 
 /**
- * Laravel raises no event when a job takes a lock or a rate limit's slot. So three of its classes are loaded with one
- * more statement at the start of a method, which tells Claims and changes nothing else. No file is written.
+ * Laravel raises no event when a job takes a lock or a rate limit's slot. So three of its classes are loaded with a
+ * few more statements, which tell Claims and change nothing else. No file is written.
  */
 final class ClaimHooks
 {
-    private const CLAIMS = '\Drover\Bridge\Claims';
-    private const STATEMENTS = [
+    /** For each class: the place after which a call goes, and that call of Claims. */
+    private const CALLS = [
         'Illuminate\Cache\Lock' => [
-            '__construct' => self::CLAIMS . '::lockCreated($this);',
-            'get' => '$droverHeld = ' . self::CLAIMS . '::takingLock($this, \func_get_args()[0] ?? null);',
-            'block' => '$droverHeld = ' . self::CLAIMS . '::takingLock($this, \func_get_args()[1] ?? null);',
+            'function __construct\([^{;]*\{' => 'lockCreated($this)',
+            'function get\([^{;]*\{' => 'takingLock($this, \func_get_args()[0] ?? null)',
+            'function block\([^{;]*\{' => 'takingLock($this, \func_get_args()[1] ?? null)',
+            'finally \{\s*\$this->release\(\);' => 'lockReleased($this)',
         ],
-        'Illuminate\Cache\Repository' => ['add' => self::CLAIMS . '::takingUnknown();'],
+        'Illuminate\Cache\Repository' => [
+            'function add\([^{;]*\{' => 'takingUnknown()',
+            'function has\([^{;]*\{' => 'testingKey(\func_get_arg(0))',
+            'function put\([^{;]*\{' => 'writingKey(\func_get_arg(0))',
+        ],
         'Illuminate\Redis\Connections\Connection' => [
-            'command' => self::CLAIMS . '::sendingToRedis(...\func_get_args());',
+            'function command\([^{;]*\{' => 'sendingToRedis(...\func_get_args())',
         ],
     ];
 
@@ -32,15 +37,15 @@ final class ClaimHooks
     /** An autoloader. It leaves a class whose source is not as expected to the next one. */
     public static function load(string $class): void
     {
-        if (!isset(self::STATEMENTS[$class])) {
+        if (!isset(self::CALLS[$class])) {
             return;
         }
         $source = Guard::run(static fn (): string => (string) file_get_contents(self::fileOf($class))) ?? '';
-        foreach (self::STATEMENTS[$class] as $method => $statement) {
+        foreach (self::CALLS[$class] as $place => $call) {
             // On the same line, so that line numbers stay true.
-            $append = static fn (array $match): string => $match[0] . $statement;
-            $source = (string) preg_replace_callback("/function $method\([^{;]*\{/", $append, $source, -1, $count);
-            if ($count !== 1 || !str_starts_with($source, '<?php')) {
+            $append = static fn (array $match): string => $match[0] . '\\' . Claims::class . "::$call;";
+            $source = (string) preg_replace_callback("/$place/", $append, $source, -1, $count);
+            if ($count === 0 || !str_starts_with($source, '<?php')) {
                 return;
             }
         }
@@ -51,7 +56,7 @@ final class ClaimHooks
     /** False once one of the classes has been loaded without its hooks. */
     public static function areComplete(): bool
     {
-        foreach (array_keys(array_diff_key(self::STATEMENTS, self::$hooked)) as $class) {
+        foreach (array_keys(array_diff_key(self::CALLS, self::$hooked)) as $class) {
             if (class_exists($class, false)) {
                 return false;
             }

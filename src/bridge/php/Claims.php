@@ -5,6 +5,7 @@ declare(strict_types=1);
 namespace Drover\Bridge;
 
 use Closure;
+use Illuminate\Bus\UniqueLock;
 use Illuminate\Container\Container;
 use Illuminate\Contracts\Cache\Store;
 use Illuminate\Queue\Middleware\WithoutOverlapping;
@@ -19,20 +20,28 @@ use WeakMap;
 final class Claims
 {
     private const LOCK_LIMIT = 20;
+    private const KEY_LIMIT = 1000;
     /** Their scripts claim nothing, or are counted elsewhere. */
     private const HARMLESS_CALLERS = '/Illuminate.(Cache.\w*Lock|Queue.RedisQueue|Broadcasting)|Laravel.Horizon/';
 
     private static ?self $current = null;
-    /** @var WeakMap<object, array{?string, string}>|null each lock's store and key */
-    private static ?WeakMap $origins = null;
 
-    public bool $mustWait = false;
     /** @var array<int, array{store: string, key: string, owner: string, seconds: int, taken: int}> */
     public array $locks = [];
+    private bool $holdsUnknown;
+    /** @var WeakMap<object, array{int, string, string}> each lock's number, store and key */
+    private WeakMap $origins;
+    private int $created = 0;
+    /** @var array<int, true> Locks that may be acquired in a way that is not seen, as Cache::funnel() does. */
+    private array $unexplained = [];
+    /** @var array<string, true> */
+    private array $testedKeys = [];
 
     /** @param Closure(string): void $warn */
     private function __construct(private Closure $changed, private Closure $warn)
     {
+        $this->holdsUnknown = !ClaimHooks::areComplete();
+        $this->origins = new WeakMap();
     }
 
     /**
@@ -41,10 +50,7 @@ final class Claims
      */
     public static function begin(Closure $changed, Closure $warn): self
     {
-        self::$current = new self($changed, $warn);
-        self::$current->mustWait = !ClaimHooks::areComplete();
-
-        return self::$current;
+        return self::$current = new self($changed, $warn);
     }
 
     public static function end(): void
@@ -52,39 +58,57 @@ final class Claims
         self::$current = null;
     }
 
-    public static function lockCreated(object $lock): void
+    public function mustWait(): bool
     {
-        Guard::run(static function () use ($lock): void {
-            foreach (debug_backtrace(DEBUG_BACKTRACE_PROVIDE_OBJECT, 9) as $frame) {
-                if ($frame['function'] === 'lock' && ($frame['object'] ?? null) instanceof Store) {
-                    self::$origins ??= new WeakMap();
-                    self::$origins[$lock] = [self::nameOf($frame['object']), (string) $frame['args'][0]];
-                    return;
-                }
-            }
-        });
+        return $this->holdsUnknown || $this->unexplained !== [];
     }
 
-    /** @return object|null Laravel's method keeps it until it returns, and has by then released the lock. */
-    public static function takingLock(object $lock, mixed $callback): ?object
+    public static function lockCreated(object $lock): void
+    {
+        Guard::run(static fn () => self::$current?->noteOrigin($lock));
+    }
+
+    public static function takingLock(object $lock, mixed $callback): void
     {
         $caller = debug_backtrace(DEBUG_BACKTRACE_IGNORE_ARGS, 3)[2]['class'] ?? '';
+        Guard::run(static fn () => self::$current?->take($lock, is_callable($callback), $caller));
+    }
 
-        return Guard::run(static fn (): ?object => self::$current?->take($lock, is_callable($callback), $caller));
+    public static function lockReleased(object $lock): void
+    {
+        if (isset(self::$current->origins[$lock])) {
+            unset(self::$current->locks[self::$current->origins[$lock][0]]);
+            Guard::run(self::$current->changed);
+        }
     }
 
     public static function takingUnknown(): void
     {
-        if (self::$current !== null && !self::$current->mustWait) {
-            self::$current->mustWait = true;
+        if (self::$current !== null && !self::$current->holdsUnknown) {
+            self::$current->holdsUnknown = true;
             Guard::run(self::$current->changed);
+        }
+    }
+
+    public static function testingKey(mixed $key): void
+    {
+        if (self::$current !== null && is_string($key) && count(self::$current->testedKeys) < self::KEY_LIMIT) {
+            self::$current->testedKeys[$key] = true;
+        }
+    }
+
+    /** has() and then put() is a lock made by hand. remember() does not call has(). */
+    public static function writingKey(mixed $key): void
+    {
+        if (is_string($key) && isset(self::$current->testedKeys[$key])) {
+            self::takingUnknown();
         }
     }
 
     /** @param array<mixed> $parameters */
     public static function sendingToRedis(mixed $command, array $parameters = []): void
     {
-        if (self::$current === null || self::$current->mustWait || !is_string($command)) {
+        if (self::$current === null || self::$current->holdsUnknown || !is_string($command)) {
             return;
         }
         $claims = match (strtolower($command)) {
@@ -101,28 +125,48 @@ final class Claims
         }
     }
 
-    private function take(object $lock, bool $hasCallback, string $caller): ?object
+    private function noteOrigin(object $lock): void
     {
-        [$store, $key] = self::$origins[$lock] ?? [null, ''];
-        $isOverlapLock = $caller === WithoutOverlapping::class;
-        if ($store === null || !($hasCallback || $isOverlapLock) || count($this->locks) >= self::LOCK_LIMIT) {
-            self::takingUnknown();
-            return null;
+        if ($this->holdsUnknown) {
+            return;
         }
-        $id = spl_object_id($lock);
-        $seconds = (int) Inside::get($lock, 'seconds');
-        $this->locks[$id] = ['store' => $store, 'key' => $key, 'owner' => (string) Inside::get($lock, 'owner')]
-            + ['seconds' => $seconds, 'taken' => time()];
+        [$store, $key] = [null, ''];
+        foreach (debug_backtrace(DEBUG_BACKTRACE_PROVIDE_OBJECT, 14) as $frame) {
+            // It makes one only to release it.
+            if ($frame['function'] === 'release' && ($frame['class'] ?? '') === UniqueLock::class) {
+                return;
+            }
+            if ($store === null && $frame['function'] === 'lock' && ($frame['object'] ?? null) instanceof Store) {
+                [$store, $key] = [self::nameOf($frame['object']), (string) $frame['args'][0]];
+            }
+        }
+        if ($store === null || count($this->unexplained) >= self::LOCK_LIMIT) {
+            self::takingUnknown();
+            return;
+        }
+        $this->origins[$lock] = [++$this->created, $store, $key];
+        $this->unexplained[$this->created] = true;
         ($this->changed)();
+    }
+
+    private function take(object $lock, bool $hasCallback, string $caller): void
+    {
+        $isOverlapLock = $caller === WithoutOverlapping::class;
+        $seconds = (int) Inside::get($lock, 'seconds');
         if ($isOverlapLock && $seconds <= 0) {
             ($this->warn)('takes a WithoutOverlapping lock that never expires; if its host dies, jobs with that key '
                 . 'stay locked out, so add expireAfter()');
         }
-
-        return $isOverlapLock ? null : new Deferred(function () use ($id): void {
-            unset($this->locks[$id]);
-            Guard::run($this->changed);
-        });
+        $isReleasable = isset($this->origins[$lock]) && ($hasCallback || $isOverlapLock);
+        if (!$isReleasable || count($this->locks) >= self::LOCK_LIMIT) {
+            self::takingUnknown();
+            return;
+        }
+        [$number, $store, $key] = $this->origins[$lock];
+        unset($this->unexplained[$number]);
+        $this->locks[$number] = ['store' => $store, 'key' => $key, 'owner' => (string) Inside::get($lock, 'owner')]
+            + ['seconds' => $seconds, 'taken' => time()];
+        ($this->changed)();
     }
 
     /** Null for a store that the app has built by hand. */

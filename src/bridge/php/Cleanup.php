@@ -11,6 +11,7 @@ use Illuminate\Queue\Console\WorkCommand;
 use Illuminate\Queue\Events\JobFailed;
 use Illuminate\Queue\Failed\DatabaseUuidFailedJobProvider;
 use Illuminate\Queue\Jobs\DatabaseJob;
+use LogicException;
 
 /** Undoes what a job has done to its process, before that can cost its own record or the next job. */
 final class Cleanup
@@ -87,13 +88,25 @@ final class Cleanup
         $before = Guard::run(fn (): Transactions => new Transactions($this->app));
         $this->depth++;
         try {
-            return $next($job);
+            $result = $next($job);
+            if (Guard::run(fn (): bool => $this->wouldStayQueued($before))) {
+                throw new LogicException('The job left a database transaction open, so its writes were rolled back.');
+            }
+
+            return $result;
         } finally {
             $this->depth--;
             Guard::run(fn () => $this->rollBack($before));
             Guard::run(fn () => $this->reopenOutput());
             $this->stale->drop();
         }
+    }
+
+    /** The stock worker's delete is lost with such a transaction, so the job never counts as done. */
+    private function wouldStayQueued(Transactions $before): bool
+    {
+        return $this->job instanceof DatabaseJob && !$this->job->isDeletedOrReleased()
+            && $before->haveBegunOn(Inside::get($this->job, 'database')->getDatabase());
     }
 
     private function rollBack(Transactions $before): void

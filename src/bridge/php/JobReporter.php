@@ -77,9 +77,20 @@ final class JobReporter
         // Not guarded: what failed() throws is the job's own error, and Laravel reports it.
         $events->listen(JobProcessing::class, function (JobProcessing $event) use ($crashes): void {
             if ($this->crashedBefore && $event->job === $this->job) {
-                $crashes->failIfDue($event->job, $this->tries);
+                Alarm::suspendFor(function () use ($crashes, $event): void {
+                    // After a timeout, the stock worker gives failed() all the time that it takes.
+                    $this->setTimedOut(true);
+                    $crashes->failIfDue($event->job, $this->tries);
+                    $this->setTimedOut($this->hasFailed());
+                });
             }
         });
+    }
+
+    private function setTimedOut(bool $timedOut): void
+    {
+        $this->timedOut = $timedOut;
+        $this->reportAttempt();
     }
 
     public function isRunning(): bool
@@ -103,12 +114,11 @@ final class JobReporter
         $this->channel->write($line);
         $this->name = $message['name'];
         $this->claims = Claims::begin(fn () => $this->reportAttempt(), fn (string $text) => $this->warn($text));
-        if ($this->claims->mustWait) {
+        if ($this->claims->mustWait()) {
             $this->reportAttempt();
         }
         Alarm::onTimeout(function (): void {
-            $this->timedOut = true;
-            $this->reportAttempt();
+            $this->setTimedOut(true);
             $this->cleanup->beforeTimeout();
         });
         $this->cleanup->begin($job);
@@ -167,7 +177,7 @@ final class JobReporter
         $locks = $this->claims->locks === [] ? '' : (string) json_encode(array_values($this->claims->locks));
         $isListed = strlen($locks) <= 16_000 && ($locks === '') === ($this->claims->locks === []);
         $line = Channel::encode(['type' => 'attempt', 'number' => $this->count, 'timed_out' => $this->timedOut]
-            + ['must_wait' => $this->claims->mustWait || !$isListed, 'locks' => $isListed ? $locks : '']);
+            + ['must_wait' => $this->claims->mustWait() || !$isListed, 'locks' => $isListed ? $locks : '']);
         $this->record->keepAttempt($line);
         $this->channel->write($line);
     }

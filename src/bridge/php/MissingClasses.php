@@ -12,10 +12,9 @@ final class MissingClasses
 {
     /** The web tier may be deployed this much sooner than the workers' host. After that, Laravel fails the job. */
     private const GRACE = 10;
+    /** While another release is in place, but its deploy has not come or was refused. */
+    private const LONGEST_WAIT = 900;
     private const MARK = 'drover:left_at';
-    /** Objects and enums at any depth, the models that they name, and a queued listener's class. */
-    private const CLASSES = '/(?|[;{"][OCE]:\d+:"([\w\\\\]+)[":]'
-        . '|(?:ModelIdentifier|CallQueuedListener)":\d+:\{s:5:"class";s:\d+:"(\w+\\\\[\w\\\\]+)")/';
 
     /** The app's `directory`, as the file gives it. */
     public string $directory = '';
@@ -35,12 +34,15 @@ final class MissingClasses
     {
         $payload = (array) $job->payload();
         $class = $this->firstIn($payload);
-        if ($class === null) {
+        // Past its deadline it would fail unrun, and here it has a chance.
+        if ($class === null || time() + 3 > ($payload['retryUntil'] ?? PHP_INT_MAX)) {
             return null;
         }
         $leftAt = $payload[self::MARK] ?? null;
         if ($leftAt !== null) {
-            return time() - $leftAt < self::GRACE || $this->isOutdated() ? [$class, $job->getRawBody()] : null;
+            $patience = $this->isOutdated() ? self::LONGEST_WAIT : self::GRACE;
+
+            return time() - $leftAt < $patience ? [$class, $job->getRawBody()] : null;
         }
 
         // As text, so that no number or empty object of the job's is encoded anew.
@@ -52,11 +54,11 @@ final class MissingClasses
     {
         $command = $payload['data']['command'] ?? null;
         $name = $payload['data']['commandName'] ?? null;
-        preg_match_all(self::CLASSES, is_string($command) ? $command : '', $found);
+        $inside = is_string($command) ? SerializedClasses::in($command) : [];
         // A job that was pushed as `Class@method` has no command. Its handler may also be a name in the container.
         $handler = is_string($payload['job'] ?? null) ? explode('@', $payload['job'])[0] : '';
         $isClass = str_contains($handler, '\\') && !Container::getInstance()->bound($handler);
-        foreach (array_filter([$isClass ? $handler : null, $name, ...$found[1]], 'is_string') as $class) {
+        foreach (array_filter([$isClass ? $handler : null, $name, ...$inside], 'is_string') as $class) {
             if (!isset($this->present[$class]) && !$this->exists($class)) {
                 return $class;
             }
@@ -65,7 +67,7 @@ final class MissingClasses
         return null;
     }
 
-    /** A name may be only a user's text that looks like an object, so it is loaded only if Composer has no file. */
+    /** It is loaded only if Composer has no file for it, so that an error in that file stays the job's own. */
     private function exists(string $class): bool
     {
         if (!class_exists($class, false)) {

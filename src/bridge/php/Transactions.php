@@ -26,6 +26,11 @@ final class Transactions
         return $this->deeper() !== [];
     }
 
+    public function haveBegunOn(object $connection): bool
+    {
+        return in_array($connection, $this->deeper(), true);
+    }
+
     /** Rolls back what has begun since, as the end of a web request would. False if nothing had. */
     public function rollBack(): bool
     {
