@@ -79,10 +79,12 @@ TEST_CASE_FIXTURE(Locking, "hand-back: a lock that has passed to another job is 
     CHECK(started("first") == 1);
 }
 
-TEST_CASE_FIXTURE(Locking,
-                  "hand-back: a lock around a callback is released, and one that has ended is forgotten") {
+TEST_CASE_FIXTURE(
+    Locking, "hand-back: a lock around a callback is released, and those that are not held are forgotten") {
     start("main: {workers: 1, tries: 2}");
-    kill_within("app('cache')->lock('early', 500)->get(fn () => 1); "
+    php("app('cache')->lock('busy', 500)->get();");
+    kill_within("app('cache')->lock('early', 500)->get(fn () => 1); app('cache')->lock('busy', 500)->get(fn "
+                "() => 1); "
                 "return app('cache')->lock('late', 500)->block(1, fn () => $wait() ?? 'inside');");
     AWAIT(ended("job") == 1);
     CHECK(entries("end", "job")[0]["result"] == "inside");

@@ -64,7 +64,7 @@ TEST_CASE_FIXTURE(Site,
                   "process: a transaction that a job leaves open costs neither its record nor the next job") {
     SUBCASE("with the queue on Redis") {}
     SUBCASE("with the queue in that database") {
-        dotenv["QUEUE_CONNECTION"] = "database";
+        dotenv.insert({{"QUEUE_CONNECTION", "database"}, {"RETRY_AFTER", "3"}});
     }
     start("main: {workers: 1}");
     php("app('db')->statement('create table notes (text)');");
@@ -74,7 +74,7 @@ TEST_CASE_FIXTURE(Site,
         dispatch({{"id", "bad"}, {"do", "php"}, {"with", begin + end}});
     run_php("app('db')->table('notes')->insert(['text' => 'kept']);");
     // In the queue's own database, the stock worker never gets the last one deleted either.
-    CHECK(failed_jobs().size() == (dotenv.contains("QUEUE_CONNECTION") ? 3 : 2));
+    AWAIT(failed_jobs().size() == (dotenv.contains("QUEUE_CONNECTION") ? 3U : 2U));
     CHECK(php("return app('db')->table('notes')->pluck('text');") == Json{"kept"});
     AWAIT(php("return app('queue')->size();") == 0);
     CHECK(started("bad") == 3);

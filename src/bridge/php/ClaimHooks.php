@@ -19,7 +19,9 @@ final class ClaimHooks
             'function __construct\([^{;]*\{' => 'lockCreated($this)',
             'function get\([^{;]*\{' => 'takingLock($this, \func_get_args()[0] ?? null)',
             'function block\([^{;]*\{' => 'takingLock($this, \func_get_args()[1] ?? null)',
-            'finally \{\s*\$this->release\(\);' => 'lockReleased($this)',
+            'finally \{\s*\$this->release\(\);' => 'lockNotHeld($this)',
+            '\$result = \$this->acquire\(\);' => 'lockNotHeld($this, $result)',
+            '\{(?=\s*throw new LockTimeoutException)' => 'lockNotHeld($this)',
         ],
         'Illuminate\Cache\Repository' => [
             'function add\([^{;]*\{' => 'takingUnknown()',

@@ -9,6 +9,7 @@ use Illuminate\Bus\UniqueLock;
 use Illuminate\Container\Container;
 use Illuminate\Contracts\Cache\Store;
 use Illuminate\Queue\Middleware\WithoutOverlapping;
+use UnitEnum;
 use WeakMap;
 
 /**
@@ -74,9 +75,10 @@ final class Claims
         Guard::run(static fn () => self::$current?->take($lock, is_callable($callback), $caller));
     }
 
-    public static function lockReleased(object $lock): void
+    /** It has been released, or was not obtained. */
+    public static function lockNotHeld(object $lock, mixed $unless = false): void
     {
-        if (isset(self::$current->origins[$lock])) {
+        if (!$unless && isset(self::$current->origins[$lock])) {
             unset(self::$current->locks[self::$current->origins[$lock][0]]);
             Guard::run(self::$current->changed);
         }
@@ -92,15 +94,15 @@ final class Claims
 
     public static function testingKey(mixed $key): void
     {
-        if (self::$current !== null && is_string($key) && count(self::$current->testedKeys) < self::KEY_LIMIT) {
-            self::$current->testedKeys[$key] = true;
+        if (self::$current !== null && count(self::$current->testedKeys) < self::KEY_LIMIT) {
+            self::$current->testedKeys[self::keyOf($key)] = true;
         }
     }
 
     /** has() and then put() is a lock made by hand. remember() does not call has(). */
     public static function writingKey(mixed $key): void
     {
-        if (is_string($key) && isset(self::$current->testedKeys[$key])) {
+        if (isset(self::$current->testedKeys[self::keyOf($key)])) {
             self::takingUnknown();
         }
     }
@@ -127,9 +129,6 @@ final class Claims
 
     private function noteOrigin(object $lock): void
     {
-        if ($this->holdsUnknown) {
-            return;
-        }
         [$store, $key] = [null, ''];
         foreach (debug_backtrace(DEBUG_BACKTRACE_PROVIDE_OBJECT, 14) as $frame) {
             // It makes one only to release it.
@@ -140,13 +139,15 @@ final class Claims
                 [$store, $key] = [self::nameOf($frame['object']), (string) $frame['args'][0]];
             }
         }
+        if ($store !== null) {
+            $this->origins[$lock] = [++$this->created, $store, $key];
+        }
         if ($store === null || count($this->unexplained) >= self::LOCK_LIMIT) {
             self::takingUnknown();
-            return;
+        } elseif (!$this->holdsUnknown) {
+            $this->unexplained[$this->created] = true;
+            ($this->changed)();
         }
-        $this->origins[$lock] = [++$this->created, $store, $key];
-        $this->unexplained[$this->created] = true;
-        ($this->changed)();
     }
 
     private function take(object $lock, bool $hasCallback, string $caller): void
@@ -167,6 +168,14 @@ final class Claims
         $this->locks[$number] = ['store' => $store, 'key' => $key, 'owner' => (string) Inside::get($lock, 'owner')]
             + ['seconds' => $seconds, 'taken' => time()];
         ($this->changed)();
+    }
+
+    /** A key may also be an enum, or a list of keys. */
+    private static function keyOf(mixed $key): string
+    {
+        $key = $key instanceof UnitEnum ? $key->value ?? $key->name : $key;
+
+        return is_scalar($key) ? (string) $key : '';
     }
 
     /** Null for a store that the app has built by hand. */

@@ -11,7 +11,6 @@ use Illuminate\Queue\Console\WorkCommand;
 use Illuminate\Queue\Events\JobFailed;
 use Illuminate\Queue\Failed\DatabaseUuidFailedJobProvider;
 use Illuminate\Queue\Jobs\DatabaseJob;
-use LogicException;
 
 /** Undoes what a job has done to its process, before that can cost its own record or the next job. */
 final class Cleanup
@@ -89,9 +88,7 @@ final class Cleanup
         $this->depth++;
         try {
             $result = $next($job);
-            if (Guard::run(fn (): bool => $this->wouldStayQueued($before))) {
-                throw new LogicException('The job left a database transaction open, so its writes were rolled back.');
-            }
+            Guard::run(fn () => $this->keepIfUncommitted($before));
 
             return $result;
         } finally {
@@ -102,11 +99,17 @@ final class Cleanup
         }
     }
 
-    /** The stock worker's delete is lost with such a transaction, so the job never counts as done. */
-    private function wouldStayQueued(Transactions $before): bool
+    /** The stock worker's delete is lost with such a transaction, so the job comes back after retry_after. */
+    private function keepIfUncommitted(Transactions $before): void
     {
-        return $this->job instanceof DatabaseJob && !$this->job->isDeletedOrReleased()
-            && $before->haveBegunOn(Inside::get($this->job, 'database')->getDatabase());
+        if (!$this->job instanceof DatabaseJob || $this->job->isDeletedOrReleased()) {
+            return;
+        }
+        $queue = Inside::get($this->job, 'database');
+        if ($before->haveBegunOn($queue->getDatabase())) {
+            $this->rollBack($before);
+            $this->job->release((int) Inside::get($queue, 'retryAfter'));
+        }
     }
 
     private function rollBack(Transactions $before): void

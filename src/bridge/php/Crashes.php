@@ -25,7 +25,7 @@ final class Crashes
     {
         $payload = $job->payload();
         [$name, $crashes, $cause] = [$job->resolveName(), (int) $payload['drover:crashes'], $payload['drover:cause']];
-        if ($job->attempts() > $tries || time() > ($payload['retryUntil'] ?? PHP_INT_MAX)) {
+        if ($job->attempts() > $tries || time() > (($payload['retryUntil'] ?? 0) ?: PHP_INT_MAX)) {
             $words = "$name has been attempted too many times. The last attempt took its worker down: $cause";
             $this->fail($job, self::maxAttemptsError($job, $words));
         } elseif ($this->maxCrashes > 0 && $crashes >= $this->maxCrashes) {

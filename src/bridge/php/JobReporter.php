@@ -134,7 +134,7 @@ final class JobReporter
         $attempt = (int) $job->attempts();
         $delays = explode(',', (string) ($payload['backoff'] ?? $this->input?->getOption('backoff')));
         $tries = (int) ($payload['maxTries'] ?? $this->input?->getOption('tries'));
-        $this->tries = $tries > 0 && !isset($payload['retryUntil']) ? $tries : PHP_INT_MAX;
+        $this->tries = $tries > 0 && empty($payload['retryUntil']) ? $tries : PHP_INT_MAX;
         // An attempt that ended in any other way since the last crash breaks the row.
         $this->crashedBefore = ($payload['drover:attempt'] ?? null) === $attempt - 1
             && is_int($payload['drover:crashes'] ?? null) && is_string($payload['drover:cause'] ?? null);

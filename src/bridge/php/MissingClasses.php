@@ -35,7 +35,7 @@ final class MissingClasses
         $payload = (array) $job->payload();
         $class = $this->firstIn($payload);
         // Past its deadline it would fail unrun, and here it has a chance.
-        if ($class === null || time() + 3 > ($payload['retryUntil'] ?? PHP_INT_MAX)) {
+        if ($class === null || time() + 3 > (($payload['retryUntil'] ?? 0) ?: PHP_INT_MAX)) {
             return null;
         }
         $leftAt = $payload[self::MARK] ?? null;
