@@ -11,8 +11,6 @@
 namespace drover::master {
 namespace {
 
-namespace fs = std::filesystem;
-
 void require_own(const os::TracedPath& traced, const std::string& what) {
     if (const auto stranger = traced.stranger(); stranger && geteuid() == 0)
         throw std::system_error(EPERM, std::generic_category(), what + ", since " + stranger->describe());
@@ -27,7 +25,7 @@ std::vector<std::string> unsafe_directories(const std::string& socket, const std
             problems.push_back(
                 fmt::format("{}, so another user could {}; {}", stranger->describe(), danger, fix));
     };
-    examine(fs::path(socket).parent_path(), "replace the PHP files that every worker runs",
+    examine(std::filesystem::path(socket).parent_path(), "replace the PHP files that every worker runs",
             "let only the master's user write there, or set `socket` to another place");
     examine(state_directory, "set the dashboard's token and pause any app",
             "let only the master's user write there, or move the files and set `state_directory`");
@@ -43,7 +41,7 @@ std::string read_state_file(const std::string& path) {
 }
 
 void write_state_file(const std::string& path, std::string_view content, mode_t mode) {
-    const auto directory = fs::path(path).parent_path();
+    const auto directory = std::filesystem::path(path).parent_path();
     // Asked twice: until it exists, anyone may be able to create it.
     require_own(os::trace_path(directory), "write " + path);
     os::make_directory(directory, 0755);

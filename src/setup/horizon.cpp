@@ -70,7 +70,7 @@ public:
     /// As a duration; empty if it is turned off.
     std::string take(const std::string& connection, const std::string& queue) {
         const auto found = entries_.find({connection, queue});
-        const auto duration = found == entries_.end() ? horizons_default : found->second.duration;
+        auto duration = found == entries_.end() ? horizons_default : found->second.duration;
         if (found != entries_.end())
             unused_.erase(found->second.key);
         any_taken_ = any_taken_ || !duration.empty();

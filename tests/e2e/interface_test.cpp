@@ -95,7 +95,7 @@ struct Tour : WebSite {
         if (!value.is_structured() || path.ends_with(".exits"))
             return;
         for (const auto& [key, item] : value.items())
-            note_fields(source, item, path + (value.is_array() ? "[]" : "." + key));
+            note_fields(source, item, value.is_array() ? path + "[]" : fmt::format("{}.{}", path, key));
     }
 
     /// FAILED and BATCH stand for ids.

@@ -251,13 +251,15 @@ TEST_CASE_FIXTURE(SharedHost,
                   "a root master refuses a socket or state directory that another user can take over") {
     NEEDS_ROOT();
     configure("main: {}");
-    for (const auto& [change, cause] :
+    for (const auto& fault :
          {std::pair{"chown nobody run", "run belongs to nobody"},
           {"chmod o+w run", "every user can write to"},
           {"chgrp daemon run; chmod g+w run", "the group daemon can write to"},
           {"rmdir run; mkdir shared/run; ln -s shared/run run", "every user can write to"},
           {"mkdir run/state; chown nobody run/state", "set the dashboard's token"}}) {
-        as_root(std::string("rm -r run; mkdir run; ") + change);
+        const std::string change = fault.first;
+        const std::string cause = fault.second;
+        as_root("rm -r run; mkdir run; " + change);
         const auto result = drover({"run"});
         CHECK_MESSAGE(result.status == 1, change);
         CHECK_HAS(result.text, cause);
