@@ -84,8 +84,8 @@ private:
     template <class Number>
     void add(const char* family, const std::vector<std::string>& labels, Number value,
              const char* suffix = "") {
-        lines_[family] += fmt::format("drover_{}{}{} {}\n", family, suffix,
-                                      labels.empty() ? "" : "{" + join(labels, ",") + "}", value);
+        const auto braced = labels.empty() ? "" : fmt::format("{{{}}}", join(labels, ","));
+        lines_[family] += fmt::format("drover_{}{}{} {}\n", family, suffix, braced, value);
     }
 
     void add_jobs(const std::string& labels, const telemetry::Totals& totals) {
