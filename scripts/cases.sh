@@ -6,6 +6,22 @@ is_expected_skip() {
     [[ -z ${DROVER_TEST_EXPECTED_SKIPS:-} ]] || ! grep -qvxFf "$DROVER_TEST_EXPECTED_SKIPS" <<<"${2//SKIPPED:/$1:}"
 }
 
+# record VERDICT SECONDS NAME [OUTPUT] counts one test and prints it. A failure is also kept for recall_failures.
+record() {
+    local report
+    printf -v report '%-7s %3ds  %s\n%s' "$1" "$2" "$3" "${4:+$4$'\n'}"
+    echo "$1" >>"${results:?}"
+    printf '%s' "$report"
+    [[ $1 != failed ]] || printf '%s' "$report" | head -n 25 | cut -c -300 >>"$results.failures"
+}
+
+# Repeats the start of each failure, for a reader who sees only the end of a long run.
+recall_failures() {
+    [[ -s ${results:?}.failures ]] || return 0
+    say "What failed"
+    cat "$results.failures"
+}
+
 # run_case LABEL BINARY NUMBER NAME FILES
 run_case() {
     local output verdict=passed began=$SECONDS
@@ -20,8 +36,7 @@ run_case() {
     elif [[ $verdict == passed ]]; then
         output=$(grep FIGURES: <<<"$output" || true)
     fi
-    echo "$verdict" >>"${results:?}"
-    printf '%-7s %3ds  %s: %s\n%s' "$verdict" $((SECONDS - began)) "$1" "$4" "${output:+$output$'\n'}"
+    record "$verdict" $((SECONDS - began)) "$1: $4" "$output"
 }
 
 # run_cases LABEL BINARY PATTERN FILES runs the cases that match. Most of their time is waiting, so several run at once.
@@ -45,13 +60,12 @@ run_cases() {
 check() {
     local verdict=passed began=$SECONDS
     "${@:2}" || verdict=failed
-    echo "$verdict" >>"${results:?}"
-    printf '%-7s %3ds  %s\n' "$verdict" $((SECONDS - began)) "$1"
+    record "$verdict" $((SECONDS - began)) "$1"
 }
 
 # step COMMAND... runs a script that counts its own tests. One that stops early, as on a compiler error, is counted here.
 step() {
-    "$@" || grep -q failed "${results:?}" || echo failed >>"$results"
+    "$@" || grep -q failed "${results:?}" || record failed 0 "$*"
 }
 
 # Prints the totals, and fails unless something passed and nothing failed.
