@@ -3,7 +3,7 @@
 // How PHP is started with the bridge in front of artisan.
 
 #include "config/model.hpp"
-#include "os/spawn.hpp"
+#include "os/processes/spawn.hpp"
 
 namespace drover::bridge {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "control/json.hpp"
-#include "queues/redis_scripts.hpp"
+#include "base/json.hpp"
+#include "bridge/redis_scripts.hpp"
 
 namespace drover::bridge {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "policy/state.hpp"
-#include "queues/broker.hpp"
+#include "bridge/queue_connection.hpp"
 
 namespace drover::bridge {
 

@@ -1,7 +1,7 @@
 #include <thread>
 
 #include "cli/commands.hpp"
-#include "control/json.hpp"
+#include "base/json.hpp"
 
 namespace drover::cli {
 

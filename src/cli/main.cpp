@@ -6,8 +6,8 @@
 #include "cli/commands.hpp"
 #include "cli/setup.hpp"
 #include "config/values.hpp"
-#include "master/handover.hpp"
-#include "master/output_keeper.hpp"
+#include "master/upgrade/handover.hpp"
+#include "workers/output_keeper.hpp"
 #include "web/routes.hpp"
 #include "web/server.hpp"
 

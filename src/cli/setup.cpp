@@ -8,10 +8,10 @@
 
 #include "base/text.hpp"
 #include "os/files.hpp"
-#include "setup/doctor.hpp"
-#include "setup/horizon.hpp"
+#include "setup/doctor/doctor.hpp"
+#include "setup/import/horizon.hpp"
 #include "setup/init.hpp"
-#include "setup/supervisor.hpp"
+#include "setup/import/supervisor.hpp"
 
 namespace drover::cli {
 namespace {

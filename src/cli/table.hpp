@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "control/json.hpp"
+#include "base/json.hpp"
 
 namespace drover::cli {
 

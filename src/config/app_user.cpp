@@ -6,7 +6,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
-#include "os/path_writers.hpp"
+#include "os/paths/path_writers.hpp"
 #include "os/users.hpp"
 
 namespace drover::config {

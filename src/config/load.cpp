@@ -9,17 +9,17 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "config/app_reader.hpp"
+#include "config/keys/app_reader.hpp"
 #include "config/app_user.hpp"
-#include "config/common_keys.hpp"
-#include "config/pool_reader.hpp"
-#include "config/program_reader.hpp"
+#include "config/keys/common_keys.hpp"
+#include "config/keys/pool_reader.hpp"
+#include "config/keys/program_reader.hpp"
 #include "config/secrets.hpp"
-#include "config/watch_reader.hpp"
+#include "config/keys/monitoring_reader.hpp"
 #include "os/files.hpp"
-#include "os/path_walk.hpp"
-#include "os/path_writers.hpp"
-#include "os/unix_socket.hpp"
+#include "os/paths/path_walk.hpp"
+#include "os/paths/path_writers.hpp"
+#include "os/sockets/unix_socket.hpp"
 #include "os/users.hpp"
 
 namespace drover::config {

@@ -8,7 +8,7 @@
 #include "base/account.hpp"
 #include "base/units.hpp"
 #include "config/program.hpp"
-#include "queues/broker.hpp"
+#include "bridge/queue_connection.hpp"
 
 namespace drover::config {
 

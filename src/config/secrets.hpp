@@ -2,7 +2,7 @@
 
 // Which of the master's variables each user's processes inherit.
 
-#include "config/document.hpp"
+#include "config/yaml/document.hpp"
 #include "config/model.hpp"
 
 namespace drover::config {

@@ -6,7 +6,7 @@
 
 #include "base/text.hpp"
 #include "os/files.hpp"
-#include "os/unix_socket.hpp"
+#include "os/sockets/unix_socket.hpp"
 #include "os/users.hpp"
 
 namespace drover::control {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "control/json.hpp"
+#include "base/json.hpp"
 
 namespace drover::control {
 

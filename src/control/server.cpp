@@ -1,6 +1,6 @@
 #include "control/server.hpp"
 
-#include "os/unix_socket.hpp"
+#include "os/sockets/unix_socket.hpp"
 
 namespace drover::control {
 namespace {

@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 
 #include "control/protocol.hpp"
-#include "os/stream.hpp"
+#include "os/sockets/stream.hpp"
 
 namespace drover::control {
 

@@ -4,13 +4,13 @@
 
 #include "config/load.hpp"
 #include "config/secrets.hpp"
-#include "master/runtime_directory.hpp"
+#include "bridge/runtime_directory.hpp"
 #include "os/clock.hpp"
 #include "os/loop.hpp"
 #include "os/machine.hpp"
 #include "policy/state.hpp"
-#include "telemetry/figures.hpp"
-#include "telemetry/log.hpp"
+#include "telemetry/statistics/statistics.hpp"
+#include "telemetry/log/log.hpp"
 
 namespace drover::master {
 

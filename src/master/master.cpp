@@ -8,12 +8,12 @@
 #include <sys/prctl.h>
 
 #include "config/secrets.hpp"
-#include "master/status.hpp"
-#include "master/symlinks.hpp"
+#include "master/snapshot.hpp"
+#include "policy/deploy/symlink.hpp"
 #include "os/clock.hpp"
 #include "os/files.hpp"
-#include "os/spawn.hpp"
-#include "os/unix_socket.hpp"
+#include "os/processes/spawn.hpp"
+#include "os/sockets/unix_socket.hpp"
 #include "policy/configure.hpp"
 #include "policy/plan.hpp"
 

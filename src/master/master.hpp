@@ -1,6 +1,6 @@
 #pragma once
 
-#include "master/upgrade.hpp"
+#include "master/upgrade/upgrade.hpp"
 #include "os/clock.hpp"
 
 namespace drover::master {

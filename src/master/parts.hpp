@@ -1,12 +1,12 @@
 #pragma once
 
-#include "master/clerks.hpp"
-#include "master/crew.hpp"
-#include "master/dashboard.hpp"
-#include "master/fleets.hpp"
-#include "master/monitor.hpp"
-#include "master/pauses.hpp"
-#include "master/programs.hpp"
+#include "jobs/failed_jobs.hpp"
+#include "workers/supervisor.hpp"
+#include "web/dashboard.hpp"
+#include "fleet/fleets.hpp"
+#include "telemetry/alerts/alert_monitor.hpp"
+#include "policy/pauses.hpp"
+#include "programs/supervisor.hpp"
 
 namespace drover::master {
 

@@ -6,7 +6,7 @@
 #include <fmt/core.h>
 
 #include "os/clock.hpp"
-#include "os/unix_socket.hpp"
+#include "os/sockets/unix_socket.hpp"
 
 namespace drover::os {
 

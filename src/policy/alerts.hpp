@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "policy/programs.hpp"
-#include "telemetry/figures.hpp"
+#include "telemetry/statistics/statistics.hpp"
 
 namespace drover::policy {
 

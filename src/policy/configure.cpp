@@ -6,8 +6,8 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
-#include "policy/lanes.hpp"
-#include "policy/rollout.hpp"
+#include "policy/scaling/lanes.hpp"
+#include "policy/deploy/rollout.hpp"
 
 namespace drover::policy {
 namespace {

@@ -5,10 +5,10 @@
 
 #include <fmt/core.h>
 
-#include "policy/balance.hpp"
-#include "policy/lanes.hpp"
-#include "policy/limits.hpp"
-#include "policy/rollout.hpp"
+#include "policy/scaling/balance.hpp"
+#include "policy/scaling/lanes.hpp"
+#include "policy/workers/limits.hpp"
+#include "policy/deploy/rollout.hpp"
 
 namespace drover::policy {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "policy/orders.hpp"
+#include "policy/workers/orders.hpp"
 
 namespace drover::policy {
 

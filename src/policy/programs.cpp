@@ -7,7 +7,7 @@
 
 #include <fmt/core.h>
 
-#include "policy/reports.hpp"
+#include "policy/workers/reports.hpp"
 
 namespace drover::policy {
 namespace {

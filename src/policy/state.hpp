@@ -10,10 +10,10 @@
 #include <vector>
 
 #include "config/model.hpp"
-#include "policy/lease.hpp"
-#include "policy/share.hpp"
-#include "telemetry/backlog.hpp"
-#include "telemetry/event.hpp"
+#include "policy/fleet/lease.hpp"
+#include "policy/scaling/share.hpp"
+#include "policy/scaling/backlog.hpp"
+#include "base/event.hpp"
 
 namespace drover::policy {
 

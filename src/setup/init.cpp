@@ -6,7 +6,7 @@
 
 #include "base/text.hpp"
 #include "os/machine.hpp"
-#include "setup/host.hpp"
+#include "setup/doctor/host.hpp"
 #include "setup/inquiry.hpp"
 #include "setup/pool_draft.hpp"
 

@@ -3,7 +3,7 @@
 // Questions to an app, each answered by a PHP process that boots it and exits.
 
 #include "config/model.hpp"
-#include "control/json.hpp"
+#include "base/json.hpp"
 #include "setup/draft.hpp"
 
 namespace drover::setup {

@@ -1,8 +1,13 @@
+sources += files(
+  'dashboard.cpp',
+  'master_channel.cpp',
+  'routes.cpp',
+  'server.cpp',
+)
+
 # Only the header: the server loads the library itself.
 cpp.has_header('microhttpd.h', required: true)
 libraries += cpp.find_library('dl')
-
-sources += files('master_channel.cpp', 'routes.cpp', 'server.cpp')
 
 assets = files(
   'assets/api.js',

@@ -5,8 +5,8 @@
 
 #include "base/text.hpp"
 #include "config/values.hpp"
-#include "control/json.hpp"
-#include "os/tcp.hpp"
+#include "base/json.hpp"
+#include "os/sockets/tcp.hpp"
 
 namespace drover::web {
 

@@ -1,4 +1,4 @@
-// Uses the dashboard as an operator would. tests/e2e/dashboard_test.cpp sets up the app, and checks the effects.
+// Uses the dashboard as an operator would. tests/e2e/web/dashboard_test.cpp sets up the app, and checks the effects.
 // Usage: node tour.mjs LINK. With SCREENSHOTS=DIRECTORY, each page is saved there in each theme and size.
 
 import assert from 'node:assert/strict';

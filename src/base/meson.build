@@ -1,0 +1,4 @@
+parser_sources += files(
+  'text.cpp',
+  'units.cpp',
+)

@@ -1,0 +1,155 @@
+#include "bridge/runtime_directory.hpp"
+
+#include <array>
+#include <filesystem>
+#include <set>
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+#include "bridge/files.hpp"
+#include "control/client.hpp"
+#include "base/json.hpp"
+#include "os/paths/state_files.hpp"
+#include "os/files.hpp"
+#include "os/paths/path_writers.hpp"
+#include "os/processes/process.hpp"
+
+namespace drover::master {
+
+namespace fs = std::filesystem;
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Roster, token, app, pool, release, uid, gid, pid, started, cgroup)
+
+RuntimeDirectory::RuntimeDirectory(std::string socket, os::Fd inherited)
+    : socket_(std::move(socket)), path_(socket_ + ".d"), epoch_(os::pid_epoch()),
+      lock_(std::move(inherited)) {
+    if (!lock_)
+        take_lock();
+    try {
+        os::make_directory(inside("bridge"), 0755);
+        for (const auto& file : bridge::files()) {
+            // One that is there already is kept, so that a full disk is no obstacle to a restart.
+            const auto path = inside("bridge/" + std::string(file.name));
+            if (os::read_if_there(path) != file.content)
+                os::write_file(path, file.content, 0644);
+        }
+    } catch (const std::system_error& error) {
+        throw std::system_error(error.code(), "write to " + path_);
+    }
+}
+
+void RuntimeDirectory::require_safe_directory() const {
+    const auto problems = unsafe_directories(socket_, "");
+    if (geteuid() == 0 && !problems.empty())
+        throw std::runtime_error(problems[0]);
+    // A container's volume is often open to all, though it has one user, so any other master only warns of
+    // that. But anyone can have made its default directory first.
+    if (socket_ != control::default_socket())
+        return;
+    for (const auto& writer : os::trace_path(fs::path(socket_).parent_path()).writers) {
+        if (writer.kind == os::Writer::Kind::owner && writer.uid != geteuid())
+            throw std::runtime_error(writer.describe() + "; set `socket` to a path of your own");
+    }
+}
+
+void RuntimeDirectory::take_lock() {
+    const auto parent = fs::path(socket_).parent_path().string();
+    // Asked twice: until it exists, anyone may be able to create it.
+    require_safe_directory();
+    os::make_directory(parent, 0755);
+    require_safe_directory();
+    struct stat info {};
+    os::check(stat(parent.c_str(), &info), "open " + parent);
+    if (geteuid() != 0 && info.st_uid != 0 && info.st_uid != geteuid())
+        throw std::runtime_error(parent + " belongs to another user; set `socket` to a path of your own");
+    do {
+        os::make_directory(path_, 0711);
+        lock_ = os::Fd(
+            os::check(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC), "open " + path_));
+        if (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0)
+            throw std::runtime_error("a master is already running at " + socket_);
+        fstat(lock_.get(), &info);
+    } while (info.st_nlink == 0); // a master that was stopping has just removed it
+    // Workers run the PHP files in here.
+    if (info.st_uid != geteuid() || (info.st_mode & (S_IWGRP | S_IWOTH)) != 0)
+        throw std::runtime_error(path_ + " can be written by another user; remove it");
+}
+
+std::string RuntimeDirectory::inside(const std::string& name) const {
+    return fmt::format("/proc/self/fd/{}/{}", lock_.get(), name);
+}
+
+os::Fd RuntimeDirectory::open_for(const Account& user, const std::string& name, int flags) const {
+    const auto what = "create a file in " + path_;
+    os::Fd fd(os::check(openat(lock_.get(), name.c_str(), flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600),
+                        what));
+    if (user.uid != geteuid())
+        os::check(fchown(fd.get(), user.uid, user.gid), what);
+    return fd;
+}
+
+os::Fd RuntimeDirectory::open_output(const std::string& token, const Account& user) const {
+    // A named pipe, so that the next master can take up a survivor's output.
+    if (mkfifoat(lock_.get(), (token + ".out").c_str(), 0600) != 0 && errno != EEXIST)
+        os::check(-1, "create a file in " + path_);
+    return open_for(user, token + ".out", O_RDWR);
+}
+
+os::Fd RuntimeDirectory::open_record(const std::string& token, const Account& user) const {
+    return open_for(user, token + ".job", O_RDWR | O_CREAT);
+}
+
+os::Fd RuntimeDirectory::open_output_for_worker(const std::string& token) const {
+    return os::Fd(
+        os::check(openat(lock_.get(), (token + ".out").c_str(), O_WRONLY | O_CLOEXEC), "open its output"));
+}
+
+void RuntimeDirectory::enrol(const Roster& roster, Kind kind) const {
+    Json entry = roster;
+    entry["format"] = 1;
+    entry["epoch"] = epoch_;
+    entry["is_program"] = kind == Kind::program;
+    os::write_file(inside(roster.token + ".worker"), to_line(entry), 0600);
+}
+
+void RuntimeDirectory::remove_worker(const std::string& token) const {
+    for (const char* kind : {".worker", ".job", ".out"})
+        unlinkat(lock_.get(), (token + kind).c_str(), 0);
+}
+
+std::vector<Roster> RuntimeDirectory::survivors(Kind kind) const {
+    std::set<std::string> tokens;
+    for (const auto& entry : fs::directory_iterator(inside("")))
+        tokens.insert(entry.path().stem());
+    std::vector<Roster> workers;
+    for (const auto& token : tokens) {
+        const auto entry = Json::parse(os::read_if_there(inside(token + ".worker")), nullptr, false);
+        if (!entry.is_object() || entry.value("epoch", "") != epoch_)
+            remove_worker(token);
+        else if (entry.value("is_program", false) == (kind == Kind::program))
+            workers.push_back(entry.get<Roster>());
+    }
+    return workers;
+}
+
+void RuntimeDirectory::release() {
+    std::error_code ignored;
+    if (fs::is_socket(socket_, ignored))
+        unlink(socket_.c_str());
+    for (const auto& entry : fs::directory_iterator(inside(""), ignored))
+        fs::remove_all(entry, ignored);
+    rmdir(path_.c_str());
+    lock_ = {};
+}
+
+std::string make_token() {
+    std::array<std::uint64_t, 2> bits{};
+    os::check(getentropy(bits.data(), sizeof bits), "draw random bytes");
+    return fmt::format("{:016x}{:016x}", bits[0], bits[1]);
+}
+
+} // namespace drover::master

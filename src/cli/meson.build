@@ -1,0 +1,13 @@
+cli_sources = files(
+  'check.cpp',
+  'common.cpp',
+  'failed.cpp',
+  'logs.cpp',
+  'main.cpp',
+  'run.cpp',
+  'scale.cpp',
+  'setup.cpp',
+  'status.cpp',
+  'table.cpp',
+  'top.cpp',
+)

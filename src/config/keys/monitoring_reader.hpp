@@ -1,0 +1,14 @@
+#pragma once
+
+// The keys for watching the queues: `http`, `alerts` and `prune`.
+
+#include "config/model.hpp"
+#include "config/yaml/section.hpp"
+
+namespace drover::config {
+
+void read_http(const Field& field, Http& into);
+void read_alerts(const Field& field, Alerts& into);
+void read_prune(const Field& field, Prune& into);
+
+} // namespace drover::config

@@ -1,0 +1,17 @@
+parser_sources += files(
+  'app_user.cpp',
+  'command_line.cpp',
+  'load.cpp',
+  'problem.cpp',
+  'secrets.cpp',
+  'values.cpp',
+  'keys/app_reader.cpp',
+  'keys/common_keys.cpp',
+  'keys/fleet_reader.cpp',
+  'keys/monitoring_reader.cpp',
+  'keys/pool_reader.cpp',
+  'keys/program_reader.cpp',
+  'yaml/document.cpp',
+  'yaml/section.cpp',
+  'yaml/variables.cpp',
+)

@@ -1,0 +1,8 @@
+parser_sources += files(
+  'protocol.cpp',
+)
+
+sources += files(
+  'client.cpp',
+  'server.cpp',
+)

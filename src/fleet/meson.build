@@ -1,0 +1,6 @@
+sources += files(
+  'fleets.cpp',
+  'member.cpp',
+  'reports.cpp',
+  'store.cpp',
+)

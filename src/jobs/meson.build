@@ -1,0 +1,3 @@
+sources += files(
+  'failed_jobs.cpp',
+)

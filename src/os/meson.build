@@ -1,0 +1,22 @@
+parser_sources += files(
+  'files.cpp',
+  'users.cpp',
+  'paths/path_walk.cpp',
+  'paths/path_writers.cpp',
+  'sockets/tcp.cpp',
+)
+
+sources += files(
+  'loop.cpp',
+  'machine.cpp',
+  'notify.cpp',
+  'paths/guarded_directory.cpp',
+  'paths/state_files.cpp',
+  'processes/cgroup.cpp',
+  'processes/child.cpp',
+  'processes/process.cpp',
+  'processes/spawn.cpp',
+  'sockets/lookup.cpp',
+  'sockets/stream.cpp',
+  'sockets/unix_socket.cpp',
+)

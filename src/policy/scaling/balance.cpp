@@ -1,0 +1,288 @@
+#include "policy/scaling/balance.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+#include <utility>
+
+#include "policy/scaling/lanes.hpp"
+
+namespace drover::policy {
+namespace {
+
+Seconds turn_length(const Lane& lane) {
+    return 0.5 * std::min(lane.config.weight, 10);
+}
+
+/// Whether only a worker's own pop can tell if there is work.
+bool is_blind(const Pool& pool, const Lane& lane) {
+    return !pool.maintenance && !lane.config.is_pattern() && (pool.depth == Depth::unknown || lane.stalled());
+}
+
+int waiting_in(const Pool& pool, const Lane& lane, const LaneCensus& census, Seconds now) {
+    if (!is_blind(pool, lane))
+        return static_cast<int>(std::min<std::int64_t>(lane.waiting, 1'000'000'000));
+    const bool just_empty =
+        !census.idle.empty() || now - lane.found_empty < std::max(pool.config.work.sleep, 0.1);
+    return just_empty ? 0 : 1;
+}
+
+/// The most slots that the lane may hold at present.
+int most_of(const Lane& lane) {
+    return lane.config.fleet_max_workers > 0 ? std::min(lane.config.max_workers, lane.lease.granted)
+                                             : lane.config.max_workers;
+}
+
+/// A worker that is in maintenance mode or cannot pop serves nothing, and another host's might.
+int in_use(const Pool& pool, const Census& census, int held) {
+    return pool.maintenance || pool.fleet.pop_fails ? 0 : held + census.booting;
+}
+
+Claim claim_of(const Pool& pool, const Lane& lane, const LaneCensus& census, Seconds now) {
+    return {lane.config.weight, std::max(lane.config.min_workers, is_blind(pool, lane) ? 1 : 0),
+            is_dormant(lane, now) ? 0 : std::max(0, most_of(lane) - census.leaving),
+            census.running + waiting_in(pool, lane, census, now), lane.turn.rank(now, turn_length(lane))};
+}
+
+/// The lane's demand, less the jobs that its present workers will take before a new one could boot.
+int reachable_demand(const Pool& pool, const Lane& lane, const LaneCensus& census, const Claim& claim) {
+    if (lane.job_time == 0 || is_blind(pool, lane))
+        return claim.demand;
+    // Jobs that are taking longer than usual are the better guide.
+    const Seconds job_time = std::max(lane.job_time, census.running_for / std::max(census.running, 1));
+    const int serving = std::max(census.admitted, 1);
+    const double taken_meanwhile = std::floor(serving * pool.boot_time / job_time);
+    return static_cast<int>(
+        std::max<double>(claim.demand - taken_meanwhile, std::min(claim.demand, serving)));
+}
+
+class Assignment {
+public:
+    Assignment(const App& app, Pool& pool, Orders& orders, int& host_slots, Seconds now)
+        : app_(app), pool_(pool), orders_(orders), census_(app, pool, now), host_slots_(host_slots),
+          now_(now) {}
+
+    void run() {
+        for (const auto* group : {&census_.fresh, &census_.stand_ins})
+            std::ranges::copy_if(*group, std::back_inserter(usable_),
+                                 [&](const Worker* w) { return is_usable(*w); });
+        set_targets();
+        for (Worker* worker : usable_) {
+            if (worker->phase == Phase::waiting && census_.admitted < pool_.size && free_slots() > 0)
+                admit(*worker);
+        }
+        recall_for_others();
+        // All come back to the gate, where as many as the fleet allows are let in again.
+        for (Worker* worker : census_.slots > leased_slots() ? usable_ : std::vector<Worker*>())
+            orders_.recall(*worker);
+        wake();
+    }
+
+private:
+    [[nodiscard]] bool is_usable(const Worker& worker) const {
+        return worker.holds_slot() ||
+               ((!worker.spent || pool_.boot_failures > 0) &&
+                (!worker.stale || (!app_.candidate && worker.generation == app_.current.id)));
+    }
+
+    [[nodiscard]] int leased_slots() const {
+        return pool_.fleet.awaited                  ? 0
+               : pool_.config.fleet_max_workers > 0 ? pool_.fleet.slots.granted
+                                                    : config::worker_limit;
+    }
+
+    [[nodiscard]] int free_slots() const {
+        return std::max(
+            0, std::min(host_slots_, std::min(pool_.config.max_workers, leased_slots()) - census_.slots));
+    }
+
+    void set_targets() {
+        const int slots =
+            std::min({static_cast<int>(usable_.size()), pool_.size, census_.admitted + free_slots()}) -
+            census_.strays;
+        // An even split needs a worker for each queue; with fewer, queues take turns as under `auto`.
+        const bool even = pool_.config.balance == config::Balance::simple &&
+                          std::cmp_greater_equal(slots, pool_.lanes.size());
+        for (std::size_t i = 0; i < pool_.lanes.size(); ++i) {
+            if (census_.lanes[i].admitted > 0)
+                pool_.lanes[i].turn.last_served = now_;
+            Claim& claim = claims_.emplace_back(claim_of(pool_, pool_.lanes[i], census_.lanes[i], now_));
+            if (even) {
+                claim.weight = 1;
+                claim.demand = slots;
+            }
+        }
+        targets_ = share(claims_, slots);
+    }
+
+    /// Lowest first: unserved work, then lanes under their target, then spare workers spread by weight.
+    [[nodiscard]] std::tuple<int, double> urgency(std::size_t i) const {
+        const int admitted = census_.lanes[i].admitted;
+        if (admitted == 0 && claims_[i].demand > 0)
+            return {0, claims_[i].rank};
+        if (admitted < targets_[i])
+            return {1, static_cast<double>(admitted) / targets_[i]};
+        return {admitted < claims_[i].demand ? 2 : 3, (admitted + 0.5) / claims_[i].weight};
+    }
+
+    void admit(Worker& worker) {
+        std::optional<std::size_t> best;
+        for (std::size_t i = 0; i < claims_.size(); ++i) {
+            if (census_.lanes[i].admitted < claims_[i].max && (!best || urgency(i) < urgency(*best)))
+                best = i;
+        }
+        if (!best)
+            return;
+        LaneCensus& lane = census_.lanes[*best];
+        if (lane.admitted == 0)
+            pool_.lanes[*best].turn.begin(now_, turn_length(pool_.lanes[*best]));
+        ++lane.admitted;
+        ++lane.looking;
+        ++census_.admitted;
+        ++census_.slots;
+        --host_slots_;
+        orders_.admit(worker, static_cast<int>(*best));
+    }
+
+    void recall_for_others() {
+        int missing = 0;
+        bool starving = false;
+        std::vector<int> excess(claims_.size());
+        for (std::size_t i = 0; i < claims_.size(); ++i) {
+            excess[i] = census_.lanes[i].admitted - targets_[i];
+            missing += std::max(0, -excess[i]);
+            starving =
+                starving || (census_.lanes[i].admitted == 0 && targets_[i] > 0 && claims_[i].demand > 0);
+        }
+        for (const Worker* worker : usable_) {
+            if (worker->recalled && worker->phase != Phase::busy) {
+                --missing;
+                if (worker->lane >= 0)
+                    --excess[static_cast<std::size_t>(worker->lane)];
+            }
+        }
+        for (std::size_t i = 0; i < claims_.size(); ++i) {
+            auto& idle = census_.lanes[i].idle;
+            for (; missing > 0 && excess[i] > 0 && !idle.empty(); --missing, --excess[i]) {
+                orders_.recall(*idle.back());
+                idle.pop_back();
+            }
+        }
+        // Nobody knows which job ends first, so all that could give way are recalled. The rest are let back
+        // in.
+        for (Worker* worker : usable_) {
+            if (worker->lane < 0)
+                continue;
+            const auto i = static_cast<std::size_t>(worker->lane);
+            const bool had_its_turn =
+                starving && !pool_.lanes[i].turn.running(now_, turn_length(pool_.lanes[i]));
+            if (census_.lanes[i].admitted > claims_[i].max ||
+                (missing > 0 && worker->phase == Phase::busy && (excess[i] > 0 || had_its_turn)))
+                orders_.recall(*worker);
+        }
+    }
+
+    void wake() {
+        for (std::size_t i = 0; i < claims_.size(); ++i) {
+            if (is_blind(pool_, pool_.lanes[i]))
+                continue;
+            auto unclaimed = pool_.lanes[i].waiting - census_.lanes[i].looking;
+            for (Worker* worker : census_.lanes[i].idle) {
+                if (worker->phase == Phase::idle && unclaimed-- > 0)
+                    orders_.wake(*worker);
+            }
+        }
+    }
+
+    const App& app_;
+    Pool& pool_;
+    Orders& orders_;
+    Census census_;
+    int& host_slots_;
+    Seconds now_;
+    std::vector<Worker*> usable_;
+    std::vector<Claim> claims_;
+    std::vector<int> targets_;
+};
+
+} // namespace
+
+Need measure_need(const Pool& pool, const Census& census, Seconds now) {
+    const auto& config = pool.config;
+    std::int64_t for_work = census.strays;
+    std::int64_t with_minimums = census.strays;
+    std::int64_t room = census.strays;
+    std::int64_t more = 0;
+    std::int64_t busy = 0;
+    std::int64_t own_share =
+        pool.fleet.hosts == 1
+            ? INT64_MAX
+            : std::max<std::int64_t>(pool.fleet.demand.granted, pool.waiting() / pool.fleet.hosts);
+    for (std::size_t i = 0; i < pool.lanes.size(); ++i) {
+        const Lane& lane = pool.lanes[i];
+        const Claim claim = claim_of(pool, lane, census.lanes[i], now);
+        std::int64_t demand = std::min(reachable_demand(pool, lane, census.lanes[i], claim), most_of(lane));
+        const auto for_waiting =
+            is_blind(pool, lane) ? 0 : std::max<std::int64_t>(0, demand - census.lanes[i].running);
+        more += for_waiting;
+        busy += census.lanes[i].running;
+        demand -= std::max<std::int64_t>(0, for_waiting - own_share);
+        own_share -= std::min(own_share, for_waiting);
+        for_work += demand;
+        with_minimums += std::max<std::int64_t>(demand, claim.min);
+        room += lane.config.max_workers;
+    }
+    // Only a worker sees one of Laravel's switches go off again, so one that has no job is kept for that.
+    bool switch_is_on = false;
+    bool jobs_are_held = false;
+    for (const auto& [name, queue] : pool.queues) {
+        switch_is_on = switch_is_on || pool.holds_back(queue);
+        jobs_are_held = jobs_are_held || (pool.holds_back(queue) && queue.waiting > 0);
+    }
+    with_minimums = std::max(with_minimums, for_work + (switch_is_on ? 1 : 0));
+    for_work += jobs_are_held ? 1 : 0;
+    const std::int64_t most = std::min<std::int64_t>(config.max_workers, room);
+    const int floor = config.balance == config::Balance::simple ? config.max_workers : config.min_workers;
+    return {static_cast<int>(std::min(for_work, most)),
+            static_cast<int>(std::min(std::max<std::int64_t>(with_minimums, floor), most)),
+            static_cast<int>(std::clamp<std::int64_t>(most - busy, 0, more))};
+}
+
+void want_queue_leases(Pool& pool, const Census& census, int slots, Seconds now) {
+    if (std::ranges::none_of(pool.lanes, [](const Lane& lane) { return lane.config.fleet_max_workers > 0; }))
+        return;
+    // What each would get of the pool's slots if the fleet granted all, so that no lease is taken in vain.
+    std::vector<Claim> claims;
+    for (std::size_t i = 0; i < pool.lanes.size(); ++i) {
+        const Lane& lane = pool.lanes[i];
+        Claim& claim = claims.emplace_back(claim_of(pool, lane, census.lanes[i], now));
+        if (lane.config.fleet_max_workers > 0)
+            claim.max = std::min(lane.config.max_workers, lane.config.fleet_max_workers);
+        // Only an admitted worker sees one of Laravel's switches go off.
+        if (const auto queue = pool.queues.find(lane.config.name);
+            queue != pool.queues.end() && pool.holds_back(queue->second))
+            claim.min = std::max(claim.min, 1);
+    }
+    const auto targets = share(claims, slots);
+    for (std::size_t i = 0; i < pool.lanes.size(); ++i) {
+        const int held = census.lanes[i].admitted + census.lanes[i].leaving;
+        if (const int cap = pool.lanes[i].config.fleet_max_workers; cap > 0)
+            pool.lanes[i].lease.want(std::min(cap, targets[i] + census.lanes[i].leaving), held,
+                                     in_use(pool, census, held), now);
+    }
+}
+
+int lease_slots(Pool& pool, const Census& census, int size, Seconds now) {
+    const int usable = pool.boot_failures > 0 ? std::min(size, census.ready()) : size;
+    pool.fleet.slots.want(std::min(pool.config.fleet_max_workers, usable + census.slots - census.admitted),
+                          census.slots, in_use(pool, census, census.slots), now);
+    // The minimum stands by without a lease, and so does the worker that has to find the broker.
+    return std::min(size, std::max({pool.fleet.slots.granted, pool.config.min_workers,
+                                    pool.depth == Depth::pending ? 1 : 0}));
+}
+
+void assign_workers(const App& app, Pool& pool, Orders& orders, int& host_slots, Seconds now) {
+    Assignment(app, pool, orders, host_slots, now).run();
+}
+
+} // namespace drover::policy

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "policy/workers/orders.hpp"
+
+namespace drover::policy {
+
+/// This worker's max_jobs, or 0. A little under the pool's, so that workers do not all expire together.
+int job_limit(const Pool& pool, const Worker& worker);
+
+/// Marks workers that are due for replacement, and dismisses those that have no place left.
+void review_workers(const Host& host, const App& app, Pool& pool, Orders& orders, Seconds now);
+
+/// Ends what has run out of time: a boot, a pop, a job, an exit.
+void enforce_deadlines(const Host& host, const App& app, Pool& pool, Orders& orders, Seconds now);
+
+/// Kills a worker whose job, with its subprocesses, holds `used` and so more than kill_memory.
+void enforce_memory(Post post, Bytes used, std::vector<Order>& into, Seconds now);
+
+} // namespace drover::policy

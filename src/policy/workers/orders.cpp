@@ -1,0 +1,66 @@
+#include "policy/workers/orders.hpp"
+
+namespace drover::policy {
+
+void Orders::add(Order::Kind kind, Worker& worker, std::string why) {
+    into_.push_back({kind, {&app_, &pool_, &worker}, std::move(why)});
+    // Any message ends an idle worker's sleep, so from here its silence means that it is stuck.
+    if (worker.phase == Phase::idle)
+        worker.enter(Phase::looking, now_);
+}
+
+void Orders::start(WorkerId id, int generation) {
+    Worker& worker = pool_.workers[id];
+    worker.id = id;
+    worker.generation = generation;
+    worker.revision = pool_.revision;
+    worker.born = worker.since = now_;
+    add(Order::Kind::start, worker);
+}
+
+void Orders::admit(Worker& worker, int lane) {
+    worker.lane = lane;
+    worker.old_limits = false;
+    worker.enter(Phase::looking, now_);
+    add(Order::Kind::admit, worker);
+}
+
+void Orders::recall(Worker& worker) {
+    if (worker.recalled || worker.leaving() || !worker.holds_slot())
+        return;
+    worker.recalled = true;
+    add(Order::Kind::recall, worker);
+}
+
+void Orders::wake(Worker& worker) {
+    add(Order::Kind::wake, worker);
+}
+
+void Orders::dismiss(Worker& worker, Reason reason) {
+    if (worker.leaving())
+        return;
+    worker.dismissed = reason;
+    if (worker.phase == Phase::booting)
+        return kill(worker, reason, "");
+    if (worker.phase == Phase::waiting)
+        worker.since = now_;
+    worker.dismissal_sent = now_;
+    add(Order::Kind::dismiss, worker);
+}
+
+void Orders::terminate(Worker& worker) {
+    add(Order::Kind::terminate, worker);
+}
+
+void Orders::kill(Worker& worker, Reason reason, std::string why) {
+    const bool first = worker.killed == Reason::none;
+    if (first)
+        worker.killed = reason;
+    if (!worker.leaving())
+        worker.dismissed = reason;
+    worker.killed_at = now_;
+    add(first && worker.phase == Phase::booting ? Order::Kind::terminate : Order::Kind::kill, worker,
+        std::move(why));
+}
+
+} // namespace drover::policy

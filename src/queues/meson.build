@@ -1,0 +1,10 @@
+sources += files(
+  'brokers.cpp',
+  'link.cpp',
+  'probe/probe_client.cpp',
+  'probe/probe_process.cpp',
+  'redis/connection.cpp',
+  'redis/depth.cpp',
+  'redis/reservations.cpp',
+  'redis/search.cpp',
+)

@@ -1,0 +1,212 @@
+#include "queues/redis/connection.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include <hiredis/hiredis.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+#include "os/clock.hpp"
+#include "os/sockets/unix_socket.hpp"
+#include "os/users.hpp"
+
+namespace drover::queues {
+namespace {
+
+constexpr Seconds reply_timeout = 3;
+constexpr Seconds longest_delay = 1;
+constexpr std::size_t reply_limit = 4 << 20;
+
+std::shared_ptr<redisReader> make_reader() {
+    std::shared_ptr<redisReader> reader(redisReaderCreate(), redisReaderFree);
+    // hiredis 0.14 allocates for whatever length an array announces.
+    static const redisReplyObjectFunctions stock = *reader->fn;
+    static redisReplyObjectFunctions bounded = [] {
+        auto functions = stock;
+        functions.createArray = [](const redisReadTask* task, auto length) -> void* {
+            // ROLE's list of replicas is the deepest that we ask for.
+            const bool too_deep = task->parent && task->parent->parent && task->parent->parent->parent;
+            return length > 20'000 || too_deep ? nullptr : stock.createArray(task, length);
+        };
+        return functions;
+    }();
+    reader->fn = &bounded;
+    return reader;
+}
+
+os::Fd start_connecting(const os::Address& address) {
+    os::Fd fd(os::check(socket(address.storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0),
+                        "connect"));
+    const int on = 1;
+    setsockopt(fd.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    if (connect(fd.get(), reinterpret_cast<const sockaddr*>(&address.storage), address.size) != 0 &&
+        errno != EINPROGRESS)
+        os::check(-1, "connect");
+    return fd;
+}
+
+} // namespace
+
+std::string_view text_of(const redisReply& reply) {
+    return reply.str ? std::string_view(reply.str, reply.len) : std::string_view();
+}
+
+bool is_passing(const redisReply& reply) {
+    const auto text = reply.type == REDIS_REPLY_ERROR ? text_of(reply) : "";
+    for (const char* code :
+         {"READONLY", "LOADING", "BUSY", "MASTERDOWN", "MISCONF", "OOM", "NOREPLICAS", "NOAUTH"}) {
+        if (text.find(code) != std::string_view::npos)
+            return true;
+    }
+    return false;
+}
+
+RedisConnection::RedisConnection(os::Loop& loop, RedisAddress address, Account user, Handlers handlers)
+    : loop_(loop), address_(std::move(address)), user_(std::move(user)), handlers_(std::move(handlers)),
+      retry_(loop, [this] { resolve(); }), deadline_(loop, [this] {
+          // A lookup cannot be cancelled, and a second one would only hang beside it.
+          if (lookup_)
+              handlers_.down("the name's lookup hangs");
+          else
+              connect_next("no answer in " + format_duration(reply_timeout));
+      }) {
+    retry_.start(0);
+}
+
+void RedisConnection::resolve() {
+    if (address_.is_socket()) {
+        untried_.resize(1);
+        return connect_next("");
+    }
+    try {
+        lookup_ = std::make_unique<os::Lookup>(loop_, address_.host, address_.port,
+                                               [this](auto addresses, const auto& error) {
+                                                   lookup_.reset();
+                                                   untried_.assign(addresses.rbegin(), addresses.rend());
+                                                   connect_next(error);
+                                               });
+        deadline_.start(reply_timeout);
+    } catch (const std::system_error& error) {
+        drop(error.code().message());
+    }
+}
+
+void RedisConnection::connect_next(const std::string& last_error) {
+    if (untried_.empty())
+        return drop(last_error);
+    const auto address = untried_.back();
+    untried_.pop_back();
+    try {
+        const os::FileRightsOf rights(user_);
+        auto fd = address_.is_socket() ? os::connect_to(address_.host, SOCK_STREAM | SOCK_NONBLOCK)
+                                       : start_connecting(address);
+        stream_ = std::make_unique<os::Stream>(loop_, std::move(fd), [this] { read(); });
+    } catch (const std::system_error& error) {
+        return connect_next(error.code().message());
+    }
+    reader_ = make_reader();
+    reply_size_ = 0;
+    unanswered_.clear();
+    greet();
+}
+
+void RedisConnection::greet() {
+    const auto refused = [this](const redisReply& reply) {
+        if (reply.type == REDIS_REPLY_ERROR)
+            drop(std::string(text_of(reply).substr(0, 200)));
+    };
+    if (!address_.password.empty()) {
+        std::vector<std::string> auth{"AUTH", address_.username, address_.password};
+        if (address_.username.empty())
+            auth.erase(auth.begin() + 1);
+        // A server that lacks the command quotes its arguments, so only the error's code is passed on.
+        send(auth, [this](const redisReply& reply) {
+            if (reply.type == REDIS_REPLY_ERROR)
+                drop("it refuses the app's credentials (" +
+                     std::string(text_of(reply).substr(0, text_of(reply).find(' '))) + ")");
+        });
+    }
+    if (address_.database != 0)
+        send({"SELECT", std::to_string(address_.database)}, refused);
+    // Any answer will do: an ACL user may have no right to PING.
+    send({"PING"}, [this](const redisReply&) {
+        untried_.clear();
+        up_ = true;
+        up_since_ = os::now();
+        handlers_.up();
+    });
+}
+
+bool RedisConnection::is_backed_up() const {
+    return !up_ || stream_->unsent() > (8 << 20) || unanswered_.size() > 50'000;
+}
+
+void RedisConnection::send(const std::vector<std::string>& command, OnReply on_reply) {
+    if (!stream_)
+        return;
+    std::vector<const char*> words;
+    std::vector<std::size_t> sizes;
+    for (const auto& word : command) {
+        words.push_back(word.data());
+        sizes.push_back(word.size());
+    }
+    char* formatted = nullptr;
+    const auto size =
+        redisFormatCommandArgv(&formatted, static_cast<int>(words.size()), words.data(), sizes.data());
+    const std::unique_ptr<char, decltype(&redisFreeCommand)> owner(formatted, redisFreeCommand);
+    stream_->send({formatted, static_cast<std::size_t>(size)});
+    if (unanswered_.empty() || !up_)
+        deadline_.start(reply_timeout);
+    unanswered_.push_back(std::move(on_reply));
+}
+
+void RedisConnection::read() {
+    stream_->fill();
+    const auto data = stream_->take_unread();
+    // A reply's handler may drop the connection, and this reader with it.
+    const auto reader = reader_;
+    redisReaderFeed(reader.get(), data.data(), data.size());
+    reply_size_ += data.size();
+    while (reader == reader_) {
+        void* parsed = nullptr;
+        if (redisReaderGetReply(reader.get(), &parsed) != REDIS_OK || reply_size_ > reply_limit)
+            return drop("its answer is not Redis's");
+        if (!parsed)
+            break;
+        const std::unique_ptr<void, decltype(&freeReplyObject)> owner(parsed, freeReplyObject);
+        reply_size_ = 0;
+        dispatch(*static_cast<const redisReply*>(parsed));
+    }
+    if (reader == reader_ && stream_->ended())
+        connect_next(stream_->error() != 0 ? std::strerror(stream_->error()) : "it closed the connection");
+}
+
+void RedisConnection::dispatch(const redisReply& reply) {
+    if (unanswered_.empty())
+        return handlers_.pushed ? handlers_.pushed(reply) : drop("it answers what was not asked");
+    const auto on_reply = std::move(unanswered_.front());
+    unanswered_.pop_front();
+    if (unanswered_.empty())
+        deadline_.stop();
+    else
+        deadline_.start(reply_timeout);
+    on_reply(reply);
+}
+
+void RedisConnection::drop(const std::string& why) {
+    // Only a connection that lasted resets the delay, or one that fails at each first use would spin.
+    if (std::exchange(up_, false) && os::now() - up_since_ > longest_delay)
+        next_delay_ = 0;
+    next_delay_ = std::clamp(next_delay_ * 2, 0.02, longest_delay);
+    stream_.reset();
+    reader_.reset();
+    unanswered_.clear();
+    untried_.clear();
+    deadline_.stop();
+    if (!lookup_)
+        retry_.start(next_delay_);
+    handlers_.down(why);
+}
+
+} // namespace drover::queues

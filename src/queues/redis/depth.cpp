@@ -1,0 +1,229 @@
+#include "queues/redis/depth.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/core.h>
+#include <hiredis/hiredis.h>
+
+#include "os/clock.hpp"
+#include "bridge/redis_scripts.hpp"
+
+namespace drover::queues {
+namespace {
+
+constexpr Seconds tracked_poll = 2;
+/// A queue with a backlog changes at every pop, and nothing hangs on its exact depth.
+constexpr Seconds backlog_gap = 0.05;
+constexpr Seconds new_work_gap = 0.001;
+/// Redis serves nobody else during a script.
+constexpr std::size_t queues_per_script = 64;
+
+} // namespace
+
+RedisDepth::RedisDepth(os::Loop& loop, RedisConnection& connection, RedisAddress address, Account user,
+                       Source::Handlers handlers)
+    : loop_(loop), connection_(connection), address_(std::move(address)), user_(std::move(user)),
+      handlers_(std::move(handlers)), poll_(loop, [this] { poll(); }),
+      read_(loop, [this] { read_changed(); }), due_(loop, [this] { refresh_due(); }) {}
+
+void RedisDepth::watch(const std::set<std::string>& keys, Seconds poll) {
+    untracked_poll_ = poll;
+    queues_.clear();
+    changed_.clear();
+    for (const auto& key : keys)
+        queues_[key];
+    poll_.start(0);
+}
+
+void RedisDepth::add(const std::string& key) {
+    queues_[key];
+    changed_.insert(key);
+    has_new_work_ = true;
+    read_.within(0);
+}
+
+void RedisDepth::remove(const std::string& key) {
+    queues_.erase(key);
+    changed_.erase(key);
+}
+
+void RedisDepth::connection_up() {
+    tracking_refused_ = role_refused_ = false;
+    last_role_ = long_ago;
+    poll();
+}
+
+void RedisDepth::connection_down() {
+    reads_under_way_ = 0;
+    tracking_ = false;
+    subscriber_.reset();
+}
+
+void RedisDepth::subscribe() {
+    const auto up = [this] {
+        subscriber_->send({"CLIENT", "ID"}, [this](const redisReply& id) {
+            if (id.type != REDIS_REPLY_INTEGER)
+                return stop_tracking(true);
+            subscriber_->send({"SUBSCRIBE", "__redis__:invalidate"},
+                              [this, subscriber = id.integer](const redisReply& reply) {
+                                  reply.type == REDIS_REPLY_ARRAY ? start_tracking(subscriber)
+                                                                  : stop_tracking(true);
+                              });
+        });
+    };
+    subscriber_ = std::make_unique<RedisConnection>(
+        loop_, address_, user_,
+        RedisConnection::Handlers{up, [this](const auto&) { stop_tracking(false); },
+                                  [this](const auto& message) { invalidated(message); }});
+}
+
+void RedisDepth::start_tracking(long long subscriber) {
+    connection_.send({"CLIENT", "TRACKING", "on", "REDIRECT", std::to_string(subscriber)},
+                     [this](const redisReply& reply) {
+                         if (reply.type == REDIS_REPLY_ERROR)
+                             return stop_tracking(true);
+                         tracking_ = subscriber_ && subscriber_->is_up();
+                         poll_.start(0); // only keys that are read from now on are tracked
+                     });
+}
+
+void RedisDepth::stop_tracking(bool for_good) {
+    tracking_ = false;
+    tracking_refused_ = tracking_refused_ || for_good;
+    poll_.within(untracked_poll_);
+}
+
+void RedisDepth::invalidated(const redisReply& message) {
+    if (message.type != REDIS_REPLY_ARRAY || message.elements != 3)
+        return;
+    const redisReply& keys = *message.element[2];
+    if (keys.type != REDIS_REPLY_ARRAY)
+        return poll_.within(backlog_gap); // a flush
+    for (std::size_t i = 0; i < keys.elements; ++i) {
+        const std::string key(text_of(*keys.element[i]));
+        refresh(queues_.contains(key) ? key : key.substr(0, key.rfind(':')));
+    }
+}
+
+void RedisDepth::poll() {
+    if (!connection_.is_up())
+        return;
+    if (tracking_refused_)
+        subscriber_.reset();
+    else if (!subscriber_ && !queues_.empty())
+        subscribe();
+    // Redis does not tell when the subscriber's connection has silently died, but a ping's deadline does.
+    if (tracking_ && os::now() - last_ping_ > 15) {
+        last_ping_ = os::now();
+        subscriber_->send({"PING"}, [this](const redisReply& message) { invalidated(message); });
+    }
+    if (!role_refused_ && os::now() - last_role_ > tracked_poll / 2) {
+        last_role_ = os::now();
+        connection_.send({"ROLE"}, [this](const redisReply& reply) {
+            role_refused_ = reply.type != REDIS_REPLY_ARRAY || reply.elements == 0;
+            if (!role_refused_ && text_of(*reply.element[0]) == "slave")
+                connection_.drop("it is a read-only replica");
+        });
+    }
+    for (const auto& entry : queues_)
+        changed_.insert(entry.first);
+    read_changed();
+    poll_.start(std::max(
+        {tracking_ ? tracked_poll : 0, untracked_poll_, static_cast<double>(queues_.size()) / 1000}));
+}
+
+void RedisDepth::refresh(const std::string& key) {
+    const auto queue = queues_.find(key);
+    if (queue == queues_.end())
+        return;
+    changed_.insert(key);
+    has_new_work_ = has_new_work_ || queue->second.waiting == 0;
+    schedule_read();
+}
+
+void RedisDepth::recheck(const std::string& key) {
+    if (const auto queue = queues_.find(key); queue != queues_.end() && queue->second.waiting > 0) {
+        has_new_work_ = true;
+        refresh(key);
+    }
+}
+
+void RedisDepth::schedule_read() {
+    const Seconds wait = last_read_ + (has_new_work_ ? new_work_gap : backlog_gap) - os::now();
+    if (wait > 0)
+        read_.within(wait);
+    else
+        read_changed();
+}
+
+void RedisDepth::read_changed() {
+    if (reads_under_way_ > 0 || !connection_.is_up() || changed_.empty())
+        return;
+    last_read_ = os::now();
+    has_new_work_ = false;
+    const auto now = fmt::format("{:.0f}", std::floor(os::unix_time()));
+    while (!changed_.empty()) {
+        std::vector<std::string> keys;
+        do {
+            keys.push_back(std::move(changed_.extract(changed_.begin()).value()));
+        } while (!changed_.empty() && keys.size() < queues_per_script && !queues_.at(keys[0]).alone &&
+                 !queues_.at(*changed_.begin()).alone);
+        std::vector<std::string> command{"EVAL", depth_script, std::to_string(keys.size() * 3)};
+        for (const auto& key : keys) {
+            command.insert(command.end(), {key, key + ":delayed", key + ":reserved"});
+            handlers_.asked(key);
+        }
+        command.push_back(now);
+        ++reads_under_way_;
+        connection_.send(command,
+                         [this, keys = std::move(keys)](const redisReply& reply) { record(keys, reply); });
+    }
+}
+
+void RedisDepth::record(const std::vector<std::string>& keys, const redisReply& reply) {
+    --reads_under_way_;
+    const std::string error(reply.type == REDIS_REPLY_ERROR ? text_of(reply).substr(0, 200) : "");
+    if (is_passing(reply))
+        return connection_.drop(error);
+    if (error.empty() && (reply.type != REDIS_REPLY_ARRAY || reply.elements != keys.size() * 4))
+        return connection_.drop("its answer is not Redis's");
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+        const auto queue = queues_.find(keys[i]);
+        if (queue == queues_.end())
+            continue;
+        if (!error.empty()) {
+            queue->second = {.alone = true};
+            if (keys.size() > 1)
+                changed_.insert(keys[i]);
+            else
+                handlers_.refused(keys[i], error);
+            continue;
+        }
+        queue->second.waiting = std::clamp(reply.element[4 * i]->integer, 0LL, 1LL << 40);
+        queue->second.next_due = static_cast<Seconds>(reply.element[4 * i + 1]->integer);
+        if (queue->second.next_due > 0)
+            due_.within(queue->second.next_due - os::unix_time() + 0.002);
+        handlers_.read(keys[i],
+                       {queue->second.waiting, static_cast<Seconds>(reply.element[4 * i + 2]->integer), false,
+                        queue->second.next_due > 0, reply.element[4 * i + 3]->integer});
+    }
+    if (!changed_.empty())
+        schedule_read();
+}
+
+/// Time passing changes no key, so tracking is silent about it.
+void RedisDepth::refresh_due() {
+    const Seconds now = os::unix_time();
+    for (auto& [key, queue] : queues_) {
+        if (queue.next_due > now) {
+            due_.within(queue.next_due - now + 0.002);
+        } else if (std::exchange(queue.next_due, 0) > 0) {
+            changed_.insert(key);
+            has_new_work_ = true;
+        }
+    }
+    schedule_read();
+}
+
+} // namespace drover::queues

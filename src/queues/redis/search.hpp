@@ -1,0 +1,46 @@
+#pragma once
+
+#include <set>
+
+#include "queues/redis/connection.hpp"
+
+namespace drover::queues {
+
+/// Finds the keys of queues as they appear. A slow SCAN is the source of truth; where the server allows
+/// client tracking, it also announces each new key at once.
+class RedisSearch {
+public:
+    RedisSearch(os::Loop& loop, RedisConnection& connection, RedisAddress address, Account user,
+                std::function<void(const std::string& key)> found);
+
+    /// Looks for keys that start with any of `leads`.
+    void look_for(const std::set<std::string>& leads, Seconds poll);
+    void connection_up();
+    [[nodiscard]] const std::string& error() const { return error_; }
+
+private:
+    void scan();
+    void scanned(const redisReply& reply);
+    void subscribe();
+    void report(const redisReply& keys);
+
+    os::Loop& loop_;
+    RedisConnection& connection_;
+    RedisAddress address_;
+    Account user_;
+    std::function<void(const std::string&)> found_;
+    os::Timer next_;
+    std::unique_ptr<RedisConnection> subscriber_;
+    std::vector<std::string> leads_; ///< None starts with another, which Redis would refuse.
+    Seconds poll_ = 0;
+    std::string cursor_ = "0"; ///< Empty: the round starts again, whatever the step under way returns.
+    Seconds asked_at_ = 0;
+    Seconds last_ping_ = 0;
+    int hurried_rounds_ = 0; ///< Keys may have appeared unannounced.
+    bool scanning_ = false;
+    bool announced_ = false;
+    bool tracking_refused_ = false;
+    std::string error_;
+};
+
+} // namespace drover::queues

@@ -1,0 +1,392 @@
+#include "setup/import/supervisor_files.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include <fmt/core.h>
+#include <sys/utsname.h>
+
+#include "base/text.hpp"
+#include "config/command_line.hpp"
+#include "config/yaml/document.hpp"
+#include "config/keys/program_reader.hpp"
+#include "config/values.hpp"
+#include "os/files.hpp"
+#include "os/paths/path_writers.hpp"
+#include "setup/import/ini.hpp"
+#include "setup/import/worker_command.hpp"
+
+namespace drover::setup {
+namespace {
+
+constexpr std::size_t file_limit = 1'000;
+constexpr std::size_t supervised_limit = 2'000;
+
+std::string directory_of(const std::string& file) {
+    return std::filesystem::absolute(file).lexically_normal().parent_path();
+}
+
+/// A section's values, expanded and checked. It remembers which were asked for.
+class Settings {
+public:
+    explicit Settings(const IniSection& section, Variables known)
+        : names(std::move(known)), section_(section) {}
+
+    Variables names;
+
+    /// `convert` may throw a Refusal, which is given the value's place.
+    template <class Convert>
+    auto read(const std::string& key, const std::string& otherwise, Convert convert) {
+        asked_.insert(key);
+        const auto found = section_.values.find(key);
+        if (found == section_.values.end())
+            return convert(otherwise);
+        const IniValue& value = found->second;
+        names["here"] = directory_of(value.file);
+        try {
+            return convert(expand_percent(value.text, names));
+        } catch (const Refusal& refusal) {
+            throw Refusal(fmt::format("{}:{}: {}: {}", value.file, value.line, key, refusal.what()));
+        }
+    }
+
+    std::string text(const std::string& key, const std::string& otherwise = "") {
+        return read(key, otherwise, [](const std::string& value) { return value; });
+    }
+
+    /// `normal` gives a value's one spelling, or nothing if it is bad.
+    template <class Normal>
+    std::string checked(const std::string& key, const std::string& otherwise, const std::string& expected,
+                        Normal normal) {
+        return read(key, otherwise, [&](const std::string& value) {
+            if (has_variable(value) || !section_.values.contains(key))
+                return value;
+            std::string result = normal(value);
+            if (result.empty())
+                throw Refusal(
+                    "expected " + expected +
+                    (value.find('\n') == std::string::npos ? "" : "; the indented line below continues it"));
+            return result;
+        });
+    }
+
+    std::string number(const std::string& key, const std::string& otherwise, long least, long most) {
+        return checked(key, otherwise, fmt::format("a whole number from {} to {}", least, most),
+                       [&](const std::string& value) {
+                           const auto parsed = config::parse_integer(value);
+                           return parsed && *parsed >= least && *parsed <= most ? std::to_string(*parsed)
+                                                                                : "";
+                       });
+    }
+
+    std::string boolean(const std::string& key, const std::string& third = "") {
+        return checked(
+            key, "", third.empty() ? "true or false" : "true, false or " + third,
+            [&](const std::string& value) {
+                const auto parsed = config::parse_boolean(value);
+                return parsed ? std::string(*parsed ? "true" : "false") : lower(value) == third ? third : "";
+            });
+    }
+
+    [[nodiscard]] Variables unread() const {
+        Variables rest;
+        for (const auto& [key, value] : section_.values) {
+            if (!asked_.contains(key))
+                rest[key] = value.text;
+        }
+        return rest;
+    }
+
+private:
+    const IniSection& section_;
+    std::set<std::string> asked_;
+};
+
+/// Why a key of a program is left out; nothing if Drover does the same without it.
+std::string reason_to_omit(const std::string& key, const std::string& value) {
+    if (key == "startsecs" || key == "startretries")
+        return "startsecs and startretries are left out: Drover retries for ever, with back-off";
+    if (key == "process_name")
+        return "process_name is left out: processes go by their pool's or program's name";
+    if (key == "killasgroup")
+        return config::parse_boolean(value) == true
+                   ? ""
+                   : "killasgroup is left out: a kill always takes the subprocesses too";
+    if (key == "redirect_stderr")
+        return config::parse_boolean(value) == true
+                   ? ""
+                   : "redirect_stderr is left out: both streams go to Drover's log";
+    if ((key == "stdout_logfile" || key == "stderr_logfile") &&
+        (value == "/dev/stdout" || value == "/dev/stderr"))
+        return "";
+    if (key.starts_with("stdout_") || key.starts_with("stderr_"))
+        return "the stdout_* and stderr_* keys are left out: output goes to Drover's log; for files, set "
+               "`log`";
+    if (key == "serverurl")
+        return "serverurl is left out: Drover has no XML-RPC interface";
+    return fmt::format("`{}` is left out: Supervisor ignores it too", key.substr(0, 60));
+}
+
+Variables read_options(Settings& settings) {
+    Variables options{
+        {"autostart", settings.boolean("autostart")},
+        {"autorestart", settings.boolean("autorestart", "unexpected")},
+        {"stopasgroup", settings.boolean("stopasgroup")},
+        {"stopwaitsecs", settings.number("stopwaitsecs", "", 0, 365L * 86400)},
+        {"umask",
+         settings.checked("umask", "", "an octal mask such as 022",
+                          [](const std::string& value) { return config::parse_umask(value) ? value : ""; })},
+        {"stopsignal",
+         settings.checked("stopsignal", "", "a signal such as TERM",
+                          [](const std::string& value) { return config::parse_signal(value) ? value : ""; })},
+        {"exitcodes",
+         settings.checked("exitcodes", "", "exit codes such as 0,2", [](const std::string& value) {
+             const auto is_code = [](const std::string& part) {
+                 const long code = config::parse_integer(part).value_or(-1);
+                 return code >= 0 && code <= 255;
+             };
+             return std::ranges::all_of(split(value, ','), is_code) ? value : "";
+         })}};
+    std::erase_if(options, [](const auto& option) { return option.second.empty(); });
+    return options;
+}
+
+class FileReader {
+public:
+    explicit FileReader(Draft& draft) : draft_(draft) {
+        utsname host{};
+        uname(&host);
+        names_["host_node_name"] = host.nodename;
+    }
+
+    /// As in Supervisor, includes go one level deep.
+    void add(const std::string& file) {
+        const auto include = parse(file);
+        if (!include.values.contains("files"))
+            return;
+        auto patterns = Settings(include, names_).text("files");
+        std::ranges::replace_if(
+            patterns, [](char c) { return c == '\n' || c == '\t'; }, ' ');
+        for (const auto& pattern : split(patterns, ' ')) {
+            const auto matches =
+                pattern.empty() ? std::vector<std::string>() : os::match_files(directory_of(file), pattern);
+            if (matches.empty() && !pattern.empty())
+                draft_.note("[include]",
+                            fmt::format("no file matches {}; name any that should", unmarked(pattern)));
+            for (const auto& match : matches) {
+                if (!parse(match).values.empty())
+                    draft_.note(match, "its own [include] is not followed, as in Supervisor");
+            }
+        }
+    }
+
+    std::vector<Supervised> finish() {
+        const auto defaults = take("DEFAULT");
+        for (auto& section : sections_)
+            section.values.insert(defaults.values.begin(), defaults.values.end());
+        read_daemon(take("supervisord"));
+        for (const auto& section : sections_) {
+            if (section.name.starts_with("group:"))
+                read_group(section);
+        }
+        for (const auto& section : sections_) {
+            const auto kind = section.name.substr(0, section.name.find(':'));
+            const auto subject = fmt::format("[{}]", section.name);
+            if (section.name.starts_with("program:"))
+                read_program(section);
+            else if (kind == "eventlistener" || kind == "fcgi-program")
+                draft_.note(subject, "left out: it needs Supervisor's events or its FastCGI socket");
+            else if (kind == "supervisorctl" || kind == "rpcinterface" || kind.ends_with("_http_server"))
+                draft_.note(subject, "left out: Drover has a control socket of its own");
+            else if (kind != "group")
+                draft_.note(subject, "left out: Supervisor ignores it too; a program's section is "
+                                     "[program:NAME], in lower case");
+        }
+        return std::move(found_);
+    }
+
+private:
+    /// Returns the file's [include].
+    IniSection parse(const std::string& file) {
+        if (!seen_.insert(os::resolve(file)).second)
+            return {};
+        if (seen_.size() > file_limit)
+            throw Refusal(fmt::format("more than {} files; import fewer at once", file_limit));
+        std::string text;
+        try {
+            text = os::read_file(file, config::file_size_limit + 1);
+        } catch (const std::system_error& error) {
+            throw Refusal(fmt::format("{}: cannot be read: {}", file, error.code().message()));
+        }
+        if (text.size() > config::file_size_limit)
+            throw Refusal(file + ": larger than 1 MiB; split it");
+        if (const auto stranger = os::trace_path(file).stranger(); stranger && geteuid() == 0)
+            draft_.note(file,
+                        stranger->describe() + ", so check each `user` and `command` before root runs them");
+        parse_ini(text, file, sections_);
+        return take("include");
+    }
+
+    IniSection take(const std::string& name) {
+        const auto found = std::ranges::find(sections_, name, &IniSection::name);
+        if (found == sections_.end())
+            return {};
+        auto section = std::move(*found);
+        sections_.erase(found);
+        return section;
+    }
+
+    /// Later values can refer to these variables.
+    Variables read_environment(Settings& settings, const std::string& subject) {
+        bool lossy = false;
+        auto env = settings.read("environment", "",
+                                 [&](const std::string& text) { return parse_environment(text, lossy); });
+        if (lossy)
+            draft_.note(
+                subject,
+                "Supervisor skips a part of `environment` that lacks quotes, and so does this; check `env`");
+        for (const auto& [name, value] : env)
+            settings.names["ENV_" + name] = value;
+        return env;
+    }
+
+    void read_daemon(const IniSection& section) {
+        Settings settings(section, names_);
+        daemon_.user = settings.text("user");
+        daemon_.directory = settings.text("directory");
+        if (const auto options = read_options(settings); options.contains("umask"))
+            daemon_.options["umask"] = options.at("umask");
+        daemon_.env = read_environment(settings, "[supervisord]");
+        names_ = settings.names;
+        std::vector<std::string> keys;
+        for (const auto& [key, value] : settings.unread())
+            keys.push_back(key);
+        if (!keys.empty())
+            draft_.note("[supervisord]",
+                        "the settings of the daemon itself are left out: " + join(keys, ", "));
+    }
+
+    long read_priority(Settings& settings, const std::string& subject) {
+        const auto priority =
+            config::parse_integer(settings.number("priority", "999", -1'000'000'000, 1'000'000'000));
+        if (!priority)
+            draft_.note(subject, "a priority from a variable is left out; set `order`");
+        return priority.value_or(999);
+    }
+
+    void read_group(const IniSection& section) {
+        Settings settings(section, names_);
+        const auto subject = fmt::format("[{}]", section.name);
+        const long priority = read_priority(settings, subject);
+        for (const auto& written : split(settings.text("programs"), ',')) {
+            const std::string member(trim(written));
+            const auto is_member = [&](const IniSection& each) {
+                return each.name == "program:" + member || each.name == "fcgi-program:" + member;
+            };
+            if (!member.empty() && std::ranges::none_of(sections_, is_member))
+                throw Refusal(
+                    fmt::format("{}: the group lists `{}`, which no file defines; name that file too",
+                                section.place, unmarked(member)));
+            groups_[member] = {section.name.substr(section.name.find(':') + 1), priority};
+        }
+        draft_.note(subject, "Drover has no groups; the members go by their own names");
+    }
+
+    /// `number` is the process's own, or the mark that stands for any.
+    Supervised read_process(Settings& settings, Supervised process, const std::string& number) {
+        const auto before = settings.names;
+        settings.names["process_num"] = number;
+        for (const auto& [name, value] : read_environment(settings, process.section))
+            process.env[name] = value;
+        process.directory = settings.text("directory", daemon_.directory);
+        process.command = settings.text("command");
+        settings.names = before;
+        auto line = config::split_command(process.command, config::Quoting::python);
+        process.words = line.unfinished ? std::vector<std::string>() : std::move(line.words);
+        return process;
+    }
+
+    /// `{instance}` is never padded, and stands only in a program's command and env.
+    static bool differs_by_number(const Supervised& process) {
+        auto text = process.command + process.directory;
+        for (const auto& [name, value] : process.env)
+            text += name + value;
+        return text.find(padded_instance_mark) != std::string::npos ||
+               process.directory.find(instance_mark) != std::string::npos ||
+               (text.find(instance_mark) != std::string::npos && runs_worker(process.words));
+    }
+
+    void read_program(const IniSection& section) {
+        Supervised base = daemon_;
+        const auto name = base.name = base.section = trim(section.name.substr(section.name.find(':') + 1));
+        if (!section.values.contains("command"))
+            throw Refusal(fmt::format("{}: [{}] has no command; add one", section.place, section.name));
+        const auto group = groups_.find(name);
+        Settings settings(section, names_);
+        settings.names["program_name"] = name;
+        settings.names["group_name"] = group == groups_.end() ? name : group->second.first;
+        base.priority.second = read_priority(settings, name);
+        base.priority.first = group == groups_.end() ? base.priority.second : group->second.second;
+        settings.names["numprocs"] = base.count = settings.number("numprocs", "1", 0, config::instance_limit);
+        base.first = settings.number("numprocs_start", "0", 0, 1'000'000);
+        base.user = settings.checked("user", daemon_.user, "a user's name", [](const std::string& value) {
+            return value.find('\n') == std::string::npos ? value : "";
+        });
+        base.options = read_options(settings);
+        base.options.insert(daemon_.options.begin(), daemon_.options.end());
+
+        const auto any = read_process(settings, base, {instance_mark});
+        if (any.words.empty() || any.words[0].empty())
+            return draft_.note(
+                name,
+                "left out: its command is empty or ends inside quotes, so Supervisor cannot start it either; "
+                "a `;` or `#` after a space starts a comment, even in quotes");
+        for (const auto& [key, value] : settings.unread()) {
+            if (const auto reason = reason_to_omit(key, value); !reason.empty())
+                draft_.note(name, reason);
+        }
+        const long count = config::parse_integer(base.count).value_or(-1);
+        const long first = config::parse_integer(base.first).value_or(-1);
+        if (!differs_by_number(any)) {
+            found_.push_back(any);
+        } else if (count < 0 || first < 0) {
+            draft_.note(
+                name, "its processes differ by number, and their count is a variable; check each {instance}, "
+                      "which is never padded and stands only in a program's command and env");
+            found_.push_back(any);
+        } else {
+            if (count > 1)
+                draft_.note(
+                    name,
+                    "its processes differ in a way that {instance} cannot express, so each stands alone");
+            base.count = count == 0 ? "0" : "1";
+            base.first = "0";
+            for (long number = first; number < first + std::max(count, 1L); ++number) {
+                base.name = count > 1 ? fmt::format("{}-{}", name, number) : name;
+                found_.push_back(read_process(settings, base, std::to_string(number)));
+            }
+        }
+        if (found_.size() > supervised_limit)
+            throw Refusal(
+                fmt::format("more than {} programs in all; import fewer files at once", supervised_limit));
+    }
+
+    Draft& draft_;
+    std::set<std::string> seen_;
+    std::vector<IniSection> sections_;
+    Variables names_;
+    Supervised daemon_;                                          ///< What programs inherit from supervisord.
+    std::map<std::string, std::pair<std::string, long>> groups_; ///< Each member's group, and its priority.
+    std::vector<Supervised> found_;
+};
+
+} // namespace
+
+std::vector<Supervised> read_supervisor_files(const std::vector<std::string>& files, Draft& draft) {
+    FileReader reader(draft);
+    for (const auto& file : files)
+        reader.add(file);
+    return reader.finish();
+}
+
+} // namespace drover::setup

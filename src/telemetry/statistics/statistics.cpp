@@ -1,0 +1,103 @@
+#include "telemetry/statistics/statistics.hpp"
+
+#include <algorithm>
+
+namespace drover::telemetry {
+namespace {
+
+constexpr Seconds day = 86'400;
+
+template <class Value>
+Value& entry_for(std::map<Figures::Key, Value>& all, Figures::Key key, Seconds now) {
+    if (all.size() >= Figures::name_limit && !key[2].empty() && !all.contains(key))
+        key[2] = Figures::other;
+    Value& value = all[key];
+    value.last_used = now;
+    return value;
+}
+
+template <class Change>
+void each_present_slot(Series& series, Seconds now, Change change) {
+    for (std::size_t i = 0; i < windows.size(); ++i) {
+        auto& slots = series.slots.at(i);
+        const auto number = windows.at(i).slot_at(now);
+        if (slots.empty() || slots.back().number < number) {
+            std::erase_if(slots,
+                          [&](const Slot& slot) { return slot.number <= number - windows.at(i).slots; });
+            slots.push_back({number});
+        }
+        change(slots.back());
+    }
+}
+
+} // namespace
+
+void Figures::count(JobRun job) {
+    const auto add_to = [&job](auto& into) {
+        ++into.outcomes.at(job.outcome);
+        into.run.add(job.run);
+        if (job.wait >= 0)
+            into.wait.add(job.wait);
+    };
+    for (Series* series :
+         {&entry_for(queues, {job.app, job.pool, job.queue}, job.ended),
+          &entry_for(classes, {job.app, "", job.name.empty() ? other : job.name}, job.ended)}) {
+        each_present_slot(*series, job.ended, [&](Slot& slot) {
+            add_to(slot);
+            slot.wait_estimated = slot.wait_estimated || job.wait_estimated;
+        });
+    }
+    add_to(entry_for(totals, {job.app, "", job.queue}, job.ended));
+    recent.push_back(std::move(job));
+    if (recent.size() > recent_limit)
+        recent.pop_front();
+}
+
+void Figures::sample(const Key& key, Levels levels, Seconds now) {
+    if (levels.waiting + levels.running + levels.workers == 0)
+        return;
+    each_present_slot(entry_for(key[2].empty() ? pools : queues, key, now), now, [&](Slot& slot) {
+        slot.levels = {std::max(slot.levels.waiting, levels.waiting),
+                       std::max(slot.levels.running, levels.running),
+                       std::max(slot.levels.workers, levels.workers)};
+    });
+}
+
+void Figures::expect(const std::string& app, const std::string& queue, Seconds now) {
+    entry_for(totals, {app, "", queue}, now);
+}
+
+void Figures::note(Event event) {
+    event.text.resize(std::min<std::size_t>(event.text.size(), 1000));
+    timeline.push_back(std::move(event));
+    if (timeline.size() <= timeline_limit)
+        return;
+    // The commonest kind gives way, so that scaling or a crash loop does not push out the day's deploys.
+    std::map<Topic, int> counts;
+    for (const auto& each : timeline)
+        ++counts[each.topic];
+    const auto commonest =
+        std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; });
+    timeline.erase(std::ranges::find(timeline, commonest->first, &Event::topic));
+}
+
+void Figures::forget_old(Seconds now) {
+    const auto is_old = [&](const auto& entry) { return now - entry.second.last_used > day; };
+    for (auto* all : {&pools, &queues, &classes})
+        std::erase_if(*all, is_old);
+    std::erase_if(totals, is_old);
+}
+
+Outcomes Figures::outcomes_of(const std::string& app, std::size_t window, Seconds now) const {
+    Outcomes sum{};
+    const auto before = windows.at(window).slot_at(now) - windows.at(window).slots;
+    for (auto entry = classes.lower_bound({app}); entry != classes.end() && entry->first[0] == app; ++entry) {
+        for (const Slot& slot : entry->second.slots.at(window)) {
+            if (slot.number > before)
+                std::ranges::transform(sum, slot.outcomes, sum.begin(), std::plus());
+        }
+    }
+    return sum;
+}
+
+} // namespace drover::telemetry

@@ -1,0 +1,101 @@
+#pragma once
+
+// What has happened in the last 24 hours, in bounded memory. Plain data: time is an argument.
+
+#include <deque>
+#include <map>
+
+#include "base/event.hpp"
+#include "telemetry/statistics/histogram.hpp"
+
+namespace drover::telemetry {
+
+/// `died` is an attempt that ended with its worker.
+constexpr std::array outcome_names{"done", "released", "failed", "died"};
+enum Outcome : std::size_t { done, released, failed, died };
+using Outcomes = std::array<std::int64_t, outcome_names.size()>;
+
+/// One attempt at a job, once it is over.
+struct JobRun {
+    std::string app;
+    std::string pool;
+    std::string queue;
+    std::string name;
+    std::string id;
+    int attempt = 0;
+    int pid = 0;
+    Outcome outcome = done;
+    Seconds ended = 0;
+    Seconds run = 0;
+    Seconds wait = -1; ///< Below 0: not known.
+    bool wait_estimated = false;
+    std::string tags; ///< One on each line.
+    std::string error;
+};
+
+struct Window {
+    const char* name;
+    Seconds step;
+    std::int64_t slots;
+
+    [[nodiscard]] std::int64_t slot_at(Seconds now) const { return static_cast<std::int64_t>(now / step); }
+};
+constexpr std::array<Window, 3> windows{{{"5m", 5, 60}, {"1h", 60, 60}, {"24h", 1800, 48}}};
+
+/// The highest seen.
+struct Levels {
+    std::int64_t waiting = 0;
+    std::int64_t running = 0;
+    std::int64_t workers = 0;
+};
+
+struct Slot {
+    std::int64_t number = 0;
+    Outcomes outcomes{};
+    Histogram run;
+    Histogram wait;
+    bool wait_estimated = false;
+    Levels levels;
+};
+
+struct Series {
+    std::array<std::vector<Slot>, windows.size()> slots; ///< Only those in which something happened.
+    Seconds last_used = 0;
+};
+
+struct Totals {
+    Outcomes outcomes{};
+    CumulativeHistogram run;
+    CumulativeHistogram wait;
+    Seconds last_used = 0;
+};
+
+struct Figures {
+    /// App, pool, and a queue or a job class. A class has no pool, and a pool's workers have no queue.
+    using Key = std::array<std::string, 3>;
+
+    /// For queues, and again for classes. Further names share the last.
+    static constexpr std::size_t name_limit = 200;
+    static constexpr const char* other = "(other)";
+    static constexpr std::size_t recent_limit = 1000;
+    static constexpr std::size_t timeline_limit = 1000;
+
+    std::map<Key, Series> pools;
+    std::map<Key, Series> queues;
+    std::map<Key, Series> classes;
+    std::map<Key, Totals> totals; ///< By app and queue.
+    std::deque<JobRun> recent;
+    std::deque<Event> timeline;
+
+    void count(JobRun job);
+    /// With no queue, the levels are the pool's.
+    void sample(const Key& key, Levels levels, Seconds now);
+    /// Gives a queue its counters before its first job, so that a rate sees that one too.
+    void expect(const std::string& app, const std::string& queue, Seconds now);
+    void note(Event event);
+    void forget_old(Seconds now);
+
+    [[nodiscard]] Outcomes outcomes_of(const std::string& app, std::size_t window, Seconds now) const;
+};
+
+} // namespace drover::telemetry

@@ -1,0 +1,202 @@
+#include "telemetry/statistics/views.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/text.hpp"
+#include "telemetry/log/log_format.hpp"
+
+namespace drover::telemetry {
+namespace {
+
+double trimmed(double value) {
+    return std::round(value * 1e4) / 1e4;
+}
+
+/// Slots, taken together.
+struct Sum {
+    Outcomes outcomes{};
+    Distribution run;
+    Distribution wait;
+    bool wait_estimated = false;
+    Levels levels;
+
+    void add(const Slot& slot) {
+        std::ranges::transform(outcomes, slot.outcomes, outcomes.begin(), std::plus());
+        run.add(slot.run);
+        wait.add(slot.wait);
+        wait_estimated = wait_estimated || slot.wait_estimated;
+        levels = {levels.waiting + slot.levels.waiting, levels.running + slot.levels.running,
+                  levels.workers + slot.levels.workers};
+    }
+};
+
+Json percentile(const Distribution& spans, double percent) {
+    return spans.count() == 0 ? Json() : Json(trimmed(spans.percentile(percent)));
+}
+
+Json percentiles(const Distribution& spans) {
+    return {{"p50", percentile(spans, 50)},
+            {"p95", percentile(spans, 95)},
+            {"p99", percentile(spans, 99)},
+            {"max", percentile(spans, 100)}};
+}
+
+class AppView {
+public:
+    AppView(const Figures& figures, std::string app, std::size_t window, Moment moment)
+        : figures_(figures), app_(std::move(app)), window_(window), moment_(moment),
+          first_(windows.at(window).slot_at(moment.now) - windows.at(window).slots + 1) {}
+
+    [[nodiscard]] Json summaries() const {
+        Sum all;
+        std::map<std::string, Sum> pools;
+        std::map<Figures::Key, Sum> queues;
+        std::map<std::string, Sum> classes;
+        each_slot(figures_.queues, [&](const Figures::Key& key, const Slot& slot) {
+            for (Sum* sum : {&all, &pools[key[1]], &queues[key]})
+                sum->add(slot);
+        });
+        each_slot(figures_.classes,
+                  [&](const Figures::Key& key, const Slot& slot) { classes[key[2]].add(slot); });
+        Json result = summary(app_, all);
+        result["pools"] = result["queues"] = result["classes"] = Json::array();
+        for (const auto& [name, sum] : pools)
+            result["pools"].push_back(summary(name, sum));
+        for (const auto& [key, sum] : queues)
+            result["queues"].emplace_back(summary(key[2], sum))["pool"] = key[1];
+        for (const auto& [name, sum] : classes)
+            result["classes"].push_back(summary(name, sum));
+        return result;
+    }
+
+    [[nodiscard]] Json series(const Selection& of) const {
+        std::vector<Sum> points(static_cast<std::size_t>(windows.at(window_).slots));
+        const auto add = [&](const Figures::Key& key, const Slot& slot) {
+            const auto& name = of.job_class.empty() ? of.queue : of.job_class;
+            if ((name.empty() || key[2] == name) && (of.pool.empty() || key[1].empty() || key[1] == of.pool))
+                points.at(static_cast<std::size_t>(slot.number - first_)).add(slot);
+        };
+        each_slot(of.job_class.empty() ? figures_.queues : figures_.classes, add);
+        each_slot(figures_.pools, add);
+        Json result;
+        for (std::size_t i = 0; i < points.size(); ++i) {
+            const Sum& point = points[i];
+            result["time"].push_back(std::round(moment_.unix_time - moment_.now +
+                                                start_of(first_ + static_cast<std::int64_t>(i))));
+            for (std::size_t outcome = 0; outcome < outcome_names.size(); ++outcome)
+                result[outcome_names.at(outcome)].push_back(point.outcomes.at(outcome));
+            result["waiting"].push_back(point.levels.waiting);
+            result["running"].push_back(point.levels.running);
+            result["workers"].push_back(point.levels.workers);
+            for (const int percent : {50, 95}) {
+                result["run_p" + std::to_string(percent)].push_back(percentile(point.run, percent));
+                result["wait_p" + std::to_string(percent)].push_back(percentile(point.wait, percent));
+            }
+        }
+        return result;
+    }
+
+private:
+    [[nodiscard]] Seconds start_of(std::int64_t slot) const {
+        return static_cast<double>(slot) * windows.at(window_).step;
+    }
+
+    template <class Visit>
+    void each_slot(const std::map<Figures::Key, Series>& all, Visit visit) const {
+        for (auto entry = all.lower_bound({app_}); entry != all.end() && entry->first[0] == app_; ++entry) {
+            for (const Slot& slot : entry->second.slots.at(window_)) {
+                if (slot.number >= first_)
+                    visit(entry->first, slot);
+            }
+        }
+    }
+
+    [[nodiscard]] Json summary(const std::string& name, const Sum& sum) const {
+        const Seconds span = std::clamp(moment_.uptime, 1.0, moment_.now - start_of(first_));
+        Json result{{"name", name},
+                    {"per_minute",
+                     trimmed(60 * std::accumulate(sum.outcomes.begin(), sum.outcomes.end(), 0.0) / span)},
+                    {"run_seconds", percentiles(sum.run)},
+                    {"wait_seconds", percentiles(sum.wait)},
+                    {"wait_estimated", sum.wait_estimated}};
+        for (std::size_t i = 0; i < outcome_names.size(); ++i)
+            result["jobs"][outcome_names.at(i)] = sum.outcomes.at(i);
+        return result;
+    }
+
+    const Figures& figures_;
+    std::string app_;
+    std::size_t window_;
+    Moment moment_;
+    std::int64_t first_;
+};
+
+bool is_found(const JobRun& job, const std::vector<std::string>& words) {
+    const auto tags = split(lower(job.tags), '\n');
+    const auto text =
+        lower(join({job.name, job.id, job.queue, outcome_names.at(job.outcome), job.error}, "\n"));
+    return std::ranges::all_of(words, [&](const std::string& word) {
+        // A tag with a key matches to its end, or user:1 would find user:10.
+        const auto in_tag = [&](const std::string& tag) {
+            return word.find(':') < word.size() - 1 ? tag.ends_with(word)
+                                                    : tag.find(word) != std::string::npos;
+        };
+        return text.find(word) != std::string::npos || std::ranges::any_of(tags, in_tag);
+    });
+}
+
+} // namespace
+
+Json figures_view(const Figures& figures, const Selection& selection, std::size_t window, Moment moment) {
+    Json result{{"window", windows.at(window).name},
+                {"step_seconds", windows.at(window).step},
+                {"apps", Json::array()}};
+    for (const auto& app : selection.apps) {
+        const AppView view(figures, app, window, moment);
+        result["apps"].emplace_back(view.summaries())["series"] = view.series(selection);
+    }
+    return result;
+}
+
+Json recent_view(const Figures& figures, const Selection& selection, std::size_t limit, Moment moment) {
+    const auto words = split(lower(selection.search), ' ');
+    Json jobs = Json::array();
+    for (auto job = figures.recent.rbegin(); job != figures.recent.rend() && jobs.size() < limit; ++job) {
+        if (!selection.apps.contains(job->app) || !is_found(*job, words))
+            continue;
+        jobs.push_back({{"app", job->app},
+                        {"pool", job->pool},
+                        {"queue", job->queue},
+                        {"name", job->name},
+                        {"id", job->id},
+                        {"attempt", job->attempt},
+                        {"pid", job->pid},
+                        {"outcome", outcome_names.at(job->outcome)},
+                        {"ended_at", format_time(moment.unix_time - moment.now + job->ended)},
+                        {"run_seconds", trimmed(job->run)},
+                        {"wait_seconds", job->wait < 0 ? Json() : Json(trimmed(job->wait))},
+                        {"wait_estimated", job->wait_estimated},
+                        {"tags", job->tags.empty() ? std::vector<std::string>() : split(job->tags, '\n')},
+                        {"error", job->error.empty() ? Json() : Json(job->error)}});
+    }
+    return {{"jobs", jobs}};
+}
+
+Json timeline_view(const Figures& figures, const Selection& selection, Moment moment) {
+    static constexpr std::array topics{"problem", "deploy", "kill", "scale", "command", "alert"};
+    Json events = Json::array();
+    for (auto event = figures.timeline.rbegin(); event != figures.timeline.rend(); ++event) {
+        if (moment.unix_time - event->at < 86'400 &&
+            (event->app.empty() ? selection.whole_host : selection.apps.contains(event->app)))
+            events.push_back({{"time", format_time(event->at)},
+                              {"level", name_of(event->level)},
+                              {"topic", topics.at(static_cast<std::size_t>(event->topic))},
+                              {"subject", event->subject()},
+                              {"message", event->text}});
+    }
+    return {{"events", events}};
+}
+
+} // namespace drover::telemetry

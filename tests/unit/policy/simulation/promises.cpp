@@ -1,0 +1,95 @@
+// What the modelled world checks at every step. It judges by what the workers really do, not by what the
+// policy believes.
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "policy/deploy/rollout.hpp"
+#include "policy/simulation/world.hpp"
+
+namespace drover::test {
+
+using namespace policy;
+
+void World::require(bool holds, const char* promise) const {
+    if (!holds)
+        throw std::logic_error("at " + std::to_string(now) + " this broke: " + promise);
+}
+
+void World::note_limits() {
+    const auto note = [&](const std::string& name, int limit) {
+        Cap& cap = caps_.try_emplace(name, Cap{limit}).first->second;
+        cap = {limit, limit < cap.limit ? now : cap.lowered_at};
+    };
+    note("", host.max_workers);
+    each_pool(host, [&](const App&, const Pool& pool) {
+        note("/" + pool.config.name, pool.config.max_workers);
+        for (const auto& queue : pool.config.queues)
+            note(queue.name, queue.max_workers);
+    });
+    for (const auto& [name, app] : host.apps) {
+        if (app.removed)
+            restarted_.erase(name);
+        else if (old_workers(app, app.current.id, false) == 0)
+            restarted_[name] = app.current.id;
+    }
+}
+
+void World::check_start(const Process& p) const {
+    const auto check_cap = [&](const std::string& name, const auto& shares_it, const char* promise) {
+        // Jobs that began before a lowered cap could reach their workers do not count against it.
+        const Cap cap = caps_.contains(name) ? caps_.at(name) : Cap{};
+        const auto jobs = std::ranges::count_if(processes_, [&](const auto& entry) {
+            const Process& other = *entry.second;
+            return other.state == Process::State::working && shares_it(other) &&
+                   other.job.started > cap.lowered_at + 4 * latency;
+        });
+        require(jobs <= cap.limit, promise);
+    };
+    check_cap(
+        "", [](const Process&) { return true; }, "the host's max_workers holds");
+    check_cap(
+        "/" + p.post.pool->config.name, [&](const Process& o) { return o.post.pool == p.post.pool; },
+        "a pool's max_workers holds");
+    check_cap(
+        caps_.contains(p.job.queue) ? p.job.queue : p.job.queue.substr(0, p.job.queue.size() - 1) + "*",
+        [&](const Process& o) { return o.job.queue == p.job.queue; }, "a queue's max_workers holds");
+
+    const auto restarted = restarted_.find(p.post.app->config.name);
+    require(restarted == restarted_.end() || p.job.generation >= restarted->second,
+            "no old code runs once restart has returned");
+    require(p.job.generation <= p.post.app->current.id, "an unproved release runs no job");
+}
+
+void World::check_signal(const Process& p, const Order& order) const {
+    const auto& [app, pool, worker] = p.post;
+    const bool waited_for = host.stopping || pool->removed || worker->generation < app->current.id ||
+                            worker->revision != pool->revision;
+    const bool hung = p.work.timeout > 0 && now - p.job.started > p.work.timeout + pool->config.kill_grace;
+    const bool allowed = order.kind == Order::Kind::terminate
+                             ? p.job.interruptible && waited_for
+                             : hung || host.stopping_now ||
+                                   (pool->config.stop_timeout > 0 && worker->hurried_at != long_ago &&
+                                    now - worker->hurried_at >= pool->config.stop_timeout);
+    require(allowed, "a running job is left alone");
+}
+
+void World::check_no_gap(const std::vector<Order>& orders) const {
+    for (const auto& order : orders) {
+        const Pool& pool = *order.post.pool;
+        const int current = order.post.app->current.id;
+        if (order.kind != Order::Kind::dismiss || order.post.worker->dismissed != Reason::deploy ||
+            order.post.worker->generation > current)
+            continue;
+        const auto ready = std::ranges::count_if(pool.workers, [&](const auto& entry) {
+            const Worker& worker = entry.second;
+            const bool just_hung =
+                worker.killed != Reason::none && worker.killed_at == now; // not the deploy's doing
+            return worker.phase != Phase::booting && (!worker.leaving() || just_hung) &&
+                   worker.generation <= current;
+        });
+        require(ready >= pool.size, "new workers are ready before old ones leave");
+    }
+}
+
+} // namespace drover::test
