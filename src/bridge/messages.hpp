@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
-#include "policy/state.hpp"
 #include "bridge/queue_connection.hpp"
+#include "policy/state.hpp"
 
 namespace drover::bridge {
 

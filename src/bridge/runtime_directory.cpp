@@ -10,12 +10,12 @@
 #include <sys/random.h>
 #include <sys/stat.h>
 
+#include "base/json.hpp"
 #include "bridge/files.hpp"
 #include "control/client.hpp"
-#include "base/json.hpp"
-#include "os/paths/state_files.hpp"
 #include "os/files.hpp"
 #include "os/paths/path_writers.hpp"
+#include "os/paths/state_files.hpp"
 #include "os/processes/process.hpp"
 
 namespace drover::master {

@@ -8,8 +8,8 @@
 #include "cli/commands.hpp"
 #include "config/app_user.hpp"
 #include "master/master.hpp"
-#include "os/paths/state_files.hpp"
 #include "os/paths/path_writers.hpp"
+#include "os/paths/state_files.hpp"
 
 namespace drover::cli {
 namespace {

@@ -1,7 +1,7 @@
 #include <thread>
 
-#include "cli/commands.hpp"
 #include "base/json.hpp"
+#include "cli/commands.hpp"
 
 namespace drover::cli {
 

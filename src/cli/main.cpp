@@ -7,9 +7,9 @@
 #include "cli/setup.hpp"
 #include "config/values.hpp"
 #include "master/upgrade/handover.hpp"
-#include "workers/output_keeper.hpp"
 #include "web/routes.hpp"
 #include "web/server.hpp"
+#include "workers/output_keeper.hpp"
 
 namespace {
 

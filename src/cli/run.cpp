@@ -9,9 +9,9 @@
 #include "cli/commands.hpp"
 #include "control/client.hpp"
 #include "master/master.hpp"
-#include "os/paths/state_files.hpp"
 #include "os/clock.hpp"
 #include "os/files.hpp"
+#include "os/paths/state_files.hpp"
 #include "os/users.hpp"
 
 namespace drover::cli {

@@ -10,8 +10,8 @@
 #include "os/files.hpp"
 #include "setup/doctor/doctor.hpp"
 #include "setup/import/horizon.hpp"
-#include "setup/init.hpp"
 #include "setup/import/supervisor.hpp"
+#include "setup/init.hpp"
 
 namespace drover::cli {
 namespace {

@@ -9,13 +9,13 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "config/keys/app_reader.hpp"
 #include "config/app_user.hpp"
+#include "config/keys/app_reader.hpp"
 #include "config/keys/common_keys.hpp"
+#include "config/keys/monitoring_reader.hpp"
 #include "config/keys/pool_reader.hpp"
 #include "config/keys/program_reader.hpp"
 #include "config/secrets.hpp"
-#include "config/keys/monitoring_reader.hpp"
 #include "os/files.hpp"
 #include "os/paths/path_walk.hpp"
 #include "os/paths/path_writers.hpp"

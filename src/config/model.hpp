@@ -7,8 +7,8 @@
 
 #include "base/account.hpp"
 #include "base/units.hpp"
-#include "config/program.hpp"
 #include "bridge/queue_connection.hpp"
+#include "config/program.hpp"
 
 namespace drover::config {
 

@@ -2,8 +2,8 @@
 
 // Which of the master's variables each user's processes inherit.
 
-#include "config/yaml/document.hpp"
 #include "config/model.hpp"
+#include "config/yaml/document.hpp"
 
 namespace drover::config {
 

@@ -6,8 +6,8 @@
 
 #include "base/json.hpp"
 #include "master/commands/progress.hpp"
-#include "os/paths/state_files.hpp"
 #include "os/files.hpp"
+#include "os/paths/state_files.hpp"
 #include "policy/deploy/rollout.hpp"
 
 namespace drover::master {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "queues/brokers.hpp"
 #include "fleet/store.hpp"
+#include "queues/brokers.hpp"
 
 namespace drover::master {
 

@@ -4,8 +4,8 @@
 
 #include <hiredis/hiredis.h>
 
-#include "config/values.hpp"
 #include "base/json.hpp"
+#include "config/values.hpp"
 
 namespace drover::queues {
 namespace {

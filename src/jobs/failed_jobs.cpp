@@ -5,9 +5,9 @@
 
 #include <fmt/core.h>
 
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "bridge/command.hpp"
-#include "base/json.hpp"
 #include "master/commands/targets.hpp"
 #include "os/files.hpp"
 

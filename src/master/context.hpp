@@ -2,15 +2,15 @@
 
 #include <algorithm>
 
+#include "bridge/runtime_directory.hpp"
 #include "config/load.hpp"
 #include "config/secrets.hpp"
-#include "bridge/runtime_directory.hpp"
 #include "os/clock.hpp"
 #include "os/loop.hpp"
 #include "os/machine.hpp"
 #include "policy/state.hpp"
-#include "telemetry/statistics/statistics.hpp"
 #include "telemetry/log/log.hpp"
+#include "telemetry/statistics/statistics.hpp"
 
 namespace drover::master {
 

@@ -9,12 +9,12 @@
 
 #include "config/secrets.hpp"
 #include "master/snapshot.hpp"
-#include "policy/deploy/symlink.hpp"
 #include "os/clock.hpp"
 #include "os/files.hpp"
 #include "os/processes/spawn.hpp"
 #include "os/sockets/unix_socket.hpp"
 #include "policy/configure.hpp"
+#include "policy/deploy/symlink.hpp"
 #include "policy/plan.hpp"
 
 namespace drover::master {

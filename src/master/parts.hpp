@@ -1,12 +1,12 @@
 #pragma once
 
-#include "jobs/failed_jobs.hpp"
-#include "workers/supervisor.hpp"
-#include "web/dashboard.hpp"
 #include "fleet/fleets.hpp"
-#include "telemetry/alerts/alert_monitor.hpp"
+#include "jobs/failed_jobs.hpp"
 #include "policy/pauses.hpp"
 #include "programs/supervisor.hpp"
+#include "telemetry/alerts/alert_monitor.hpp"
+#include "web/dashboard.hpp"
+#include "workers/supervisor.hpp"
 
 namespace drover::master {
 

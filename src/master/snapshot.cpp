@@ -4,8 +4,8 @@
 
 #include <fmt/core.h>
 
-#include "base/text.hpp"
 #include "base/json.hpp"
+#include "base/text.hpp"
 #include "os/clock.hpp"
 #include "policy/workers/reports.hpp"
 

@@ -6,8 +6,8 @@
 #include <fmt/core.h>
 
 #include "base/json.hpp"
-#include "os/paths/state_files.hpp"
 #include "os/files.hpp"
+#include "os/paths/state_files.hpp"
 
 namespace drover::master {
 

@@ -5,10 +5,10 @@
 
 #include <fmt/core.h>
 
+#include "policy/deploy/rollout.hpp"
 #include "policy/scaling/balance.hpp"
 #include "policy/scaling/lanes.hpp"
 #include "policy/workers/limits.hpp"
-#include "policy/deploy/rollout.hpp"
 
 namespace drover::policy {
 namespace {

@@ -9,11 +9,11 @@
 #include <string>
 #include <vector>
 
+#include "base/event.hpp"
 #include "config/model.hpp"
 #include "policy/fleet/lease.hpp"
-#include "policy/scaling/share.hpp"
 #include "policy/scaling/backlog.hpp"
-#include "base/event.hpp"
+#include "policy/scaling/share.hpp"
 
 namespace drover::policy {
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "master/context.hpp"
-#include "telemetry/log/output_lines.hpp"
 #include "os/processes/process.hpp"
 #include "policy/programs.hpp"
+#include "telemetry/log/output_lines.hpp"
 
 namespace drover::master {
 

@@ -4,8 +4,8 @@
 
 #include <fmt/core.h>
 
-#include "queues/probe/probe_client.hpp"
 #include "policy/configure.hpp"
+#include "queues/probe/probe_client.hpp"
 #include "queues/redis/redis_client.hpp"
 
 namespace drover::master {

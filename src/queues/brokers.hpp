@@ -1,6 +1,6 @@
 #pragma once
 
-#include "queues/link.hpp"
+#include "queues/broker.hpp"
 #include "queues/probe/probe_process.hpp"
 
 namespace drover::master {

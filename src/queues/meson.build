@@ -1,6 +1,6 @@
 sources += files(
+  'broker.cpp',
   'brokers.cpp',
-  'link.cpp',
   'probe/probe_client.cpp',
   'probe/probe_process.cpp',
   'redis/connection.cpp',

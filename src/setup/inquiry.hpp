@@ -2,8 +2,8 @@
 
 // Questions to an app, each answered by a PHP process that boots it and exits.
 
-#include "config/model.hpp"
 #include "base/json.hpp"
+#include "config/model.hpp"
 #include "setup/draft.hpp"
 
 namespace drover::setup {

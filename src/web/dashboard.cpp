@@ -5,9 +5,9 @@
 #include <sys/socket.h>
 
 #include "base/text.hpp"
-#include "os/paths/state_files.hpp"
 #include "master/commands/targets.hpp"
 #include "os/files.hpp"
+#include "os/paths/state_files.hpp"
 #include "os/sockets/tcp.hpp"
 #include "policy/workers/reports.hpp"
 #include "web/routes.hpp"

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "config/values.hpp"
-#include "base/json.hpp"
 #include "os/sockets/tcp.hpp"
 
 namespace drover::web {

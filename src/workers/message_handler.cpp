@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "workers/reservations.hpp"
 #include "os/clock.hpp"
 #include "os/files.hpp"
 #include "policy/configure.hpp"
-#include "policy/workers/reports.hpp"
 #include "policy/deploy/rollout.hpp"
+#include "policy/workers/reports.hpp"
+#include "workers/reservations.hpp"
 
 namespace drover::master {
 

@@ -6,8 +6,8 @@
 
 #include <fmt/core.h>
 
-#include "bridge/command.hpp"
 #include "base/json.hpp"
+#include "bridge/command.hpp"
 #include "os/clock.hpp"
 #include "os/files.hpp"
 

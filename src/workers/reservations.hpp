@@ -3,8 +3,8 @@
 #include <list>
 
 #include "os/processes/child.hpp"
-#include "workers/worker_process.hpp"
 #include "policy/workers/hand_back.hpp"
+#include "workers/worker_process.hpp"
 
 namespace drover::master {
 

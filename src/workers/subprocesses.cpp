@@ -4,8 +4,8 @@
 #include <set>
 
 #include "bridge/command.hpp"
-#include "os/processes/cgroup.hpp"
 #include "os/clock.hpp"
+#include "os/processes/cgroup.hpp"
 #include "os/users.hpp"
 
 namespace drover::master {

@@ -13,8 +13,8 @@
 
 #include "bridge/command.hpp"
 #include "config/app_user.hpp"
-#include "os/processes/cgroup.hpp"
 #include "os/clock.hpp"
+#include "os/processes/cgroup.hpp"
 #include "os/users.hpp"
 #include "policy/configure.hpp"
 #include "policy/workers/limits.hpp"

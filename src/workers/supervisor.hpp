@@ -1,12 +1,12 @@
 #pragma once
 
 #include "control/server.hpp"
-#include "workers/message_handler.hpp"
+#include "policy/workers/orders.hpp"
 #include "workers/leftovers.hpp"
+#include "workers/message_handler.hpp"
 #include "workers/output_keeper.hpp"
 #include "workers/reservations.hpp"
 #include "workers/subprocesses.hpp"
-#include "policy/workers/orders.hpp"
 
 namespace drover::master {
 

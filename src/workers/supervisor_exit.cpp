@@ -6,12 +6,12 @@
 #include <sys/wait.h>
 
 #include "base/text.hpp"
-#include "workers/supervisor.hpp"
-#include "os/processes/cgroup.hpp"
 #include "os/clock.hpp"
+#include "os/processes/cgroup.hpp"
 #include "os/processes/spawn.hpp"
 #include "policy/workers/limits.hpp"
 #include "policy/workers/reports.hpp"
+#include "workers/supervisor.hpp"
 
 namespace drover::master {
 namespace {

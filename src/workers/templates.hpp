@@ -4,8 +4,8 @@
 
 #include "bridge/channel.hpp"
 #include "master/context.hpp"
-#include "telemetry/log/output_lines.hpp"
 #include "os/processes/process.hpp"
+#include "telemetry/log/output_lines.hpp"
 
 namespace drover::master {
 

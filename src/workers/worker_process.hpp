@@ -1,9 +1,9 @@
 #pragma once
 
-#include "queues/brokers.hpp"
 #include "bridge/channel.hpp"
-#include "telemetry/log/output_lines.hpp"
 #include "os/processes/process.hpp"
+#include "queues/brokers.hpp"
+#include "telemetry/log/output_lines.hpp"
 
 namespace drover::master {
 

@@ -11,9 +11,9 @@
 #include "config/app_user.hpp"
 #include "config/keys/common_keys.hpp"
 #include "config/keys/fleet_reader.hpp"
+#include "config/keys/monitoring_reader.hpp"
 #include "config/keys/pool_reader.hpp"
 #include "config/keys/program_reader.hpp"
-#include "config/keys/monitoring_reader.hpp"
 #include "os/files.hpp"
 #include "os/users.hpp"
 

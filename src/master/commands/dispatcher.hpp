@@ -3,8 +3,8 @@
 #include <list>
 
 #include "master/commands/progress.hpp"
-#include "master/parts.hpp"
 #include "master/commands/targets.hpp"
+#include "master/parts.hpp"
 #include "os/notify.hpp"
 #include "policy/configure.hpp"
 

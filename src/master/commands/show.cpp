@@ -2,12 +2,12 @@
 
 #include <set>
 
-#include "base/text.hpp"
 #include "base/json.hpp"
+#include "base/text.hpp"
 #include "master/commands/dispatcher.hpp"
-#include "telemetry/metrics.hpp"
 #include "master/snapshot.hpp"
 #include "os/files.hpp"
+#include "telemetry/metrics.hpp"
 #include "telemetry/statistics/views.hpp"
 
 namespace drover::master {

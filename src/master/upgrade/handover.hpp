@@ -2,8 +2,8 @@
 
 // What a master passes to the binary that it executes.
 
-#include "queues/brokers.hpp"
 #include "master/parts.hpp"
+#include "queues/brokers.hpp"
 #include "workers/worker_process.hpp"
 
 namespace drover::master {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "master/context.hpp"
-#include "telemetry/log/output_lines.hpp"
 #include "os/processes/spawn.hpp"
+#include "telemetry/log/output_lines.hpp"
 
 namespace drover::master {
 

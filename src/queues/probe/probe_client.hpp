@@ -2,8 +2,8 @@
 
 #include <deque>
 
-#include "queues/probe/probe_process.hpp"
 #include "queues/client.hpp"
+#include "queues/probe/probe_process.hpp"
 
 namespace drover::master {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "control/server.hpp"
 #include "bridge/channel.hpp"
+#include "control/server.hpp"
 #include "master/context.hpp"
 #include "telemetry/log/output_lines.hpp"
 

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "base/account.hpp"
+#include "bridge/queue_connection.hpp"
 #include "os/sockets/lookup.hpp"
 #include "os/sockets/stream.hpp"
-#include "bridge/queue_connection.hpp"
 
 struct redisReader;
 struct redisReply;

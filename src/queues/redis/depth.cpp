@@ -6,8 +6,8 @@
 #include <fmt/core.h>
 #include <hiredis/hiredis.h>
 
-#include "os/clock.hpp"
 #include "bridge/redis_scripts.hpp"
+#include "os/clock.hpp"
 
 namespace drover::queues {
 namespace {

@@ -3,8 +3,8 @@
 #include <map>
 #include <set>
 
-#include "queues/redis/connection.hpp"
 #include "queues/client.hpp"
+#include "queues/redis/connection.hpp"
 
 namespace drover::queues {
 

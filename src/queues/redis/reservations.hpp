@@ -2,8 +2,8 @@
 
 #include <list>
 
-#include "queues/redis/connection.hpp"
 #include "queues/client.hpp"
+#include "queues/redis/connection.hpp"
 
 namespace drover::queues {
 

@@ -9,9 +9,9 @@
 #include "config/command_line.hpp"
 #include "config/program.hpp"
 #include "config/values.hpp"
-#include "setup/pool_draft.hpp"
 #include "setup/import/supervisor_files.hpp"
 #include "setup/import/worker_command.hpp"
+#include "setup/pool_draft.hpp"
 
 namespace drover::setup {
 namespace {

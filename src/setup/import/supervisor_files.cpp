@@ -8,9 +8,9 @@
 
 #include "base/text.hpp"
 #include "config/command_line.hpp"
-#include "config/yaml/document.hpp"
 #include "config/keys/program_reader.hpp"
 #include "config/values.hpp"
+#include "config/yaml/document.hpp"
 #include "os/files.hpp"
 #include "os/paths/path_writers.hpp"
 #include "setup/import/ini.hpp"

@@ -4,9 +4,9 @@
 
 #include <fmt/core.h>
 
-#include "config/yaml/document.hpp"
 #include "config/program.hpp"
 #include "config/values.hpp"
+#include "config/yaml/document.hpp"
 #include "config/yaml/variables.hpp"
 #include "setup/draft.hpp"
 

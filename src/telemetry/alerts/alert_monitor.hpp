@@ -1,7 +1,7 @@
 #pragma once
 
-#include "telemetry/alerts/alert_sender.hpp"
 #include "queues/brokers.hpp"
+#include "telemetry/alerts/alert_sender.hpp"
 
 namespace drover::master {
 

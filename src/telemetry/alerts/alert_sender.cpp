@@ -4,9 +4,9 @@
 
 #include <fmt/core.h>
 
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "bridge/command.hpp"
-#include "base/json.hpp"
 #include "os/clock.hpp"
 #include "os/users.hpp"
 

@@ -5,8 +5,8 @@
 
 #include <fmt/core.h>
 
-#include "base/text.hpp"
 #include "base/json.hpp"
+#include "base/text.hpp"
 
 namespace drover::telemetry {
 namespace {

@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include "control/client.hpp"
-#include "support/fleet.hpp"
 #include "os/clock.hpp"
 #include "os/files.hpp"
 #include "os/processes/process.hpp"
+#include "support/fleet.hpp"
 
 using namespace e2e;
 

@@ -2,9 +2,9 @@
 
 #include <csignal>
 
-#include "support/fleet.hpp"
 #include "os/clock.hpp"
 #include "os/files.hpp"
+#include "support/fleet.hpp"
 #include "support/web.hpp"
 
 using namespace e2e;

@@ -2,8 +2,8 @@
 
 #include <csignal>
 
-#include "support/fleet.hpp"
 #include "os/files.hpp"
+#include "support/fleet.hpp"
 #include "support/servers.hpp"
 
 using namespace e2e;

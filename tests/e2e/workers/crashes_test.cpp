@@ -5,10 +5,10 @@
 
 #include <sys/xattr.h>
 
-#include "os/processes/cgroup.hpp"
 #include "os/clock.hpp"
 #include "os/files.hpp"
 #include "os/machine.hpp"
+#include "os/processes/cgroup.hpp"
 #include "os/processes/process.hpp"
 #include "support/site.hpp"
 

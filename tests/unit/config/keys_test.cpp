@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
-#include "config/values.hpp"
 #include "config/files.hpp"
+#include "config/values.hpp"
 
 using namespace drover;
 using namespace drover::config;

@@ -4,9 +4,9 @@
 
 #include <doctest/doctest.h>
 
-#include "policy/workers/reports.hpp"
 #include "policy/deploy/rollout.hpp"
 #include "policy/simulation/world.hpp"
+#include "policy/workers/reports.hpp"
 
 using namespace drover;
 using namespace drover::policy;

@@ -5,10 +5,10 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "policy/deploy/rollout.hpp"
 #include "policy/scaling/lanes.hpp"
 #include "policy/workers/limits.hpp"
 #include "policy/workers/reports.hpp"
-#include "policy/deploy/rollout.hpp"
 
 namespace drover::test {
 

@@ -4,10 +4,10 @@
 
 #include <doctest/doctest.h>
 
+#include "policy/simulation/world.hpp"
 #include "policy/workers/hand_back.hpp"
 #include "policy/workers/limits.hpp"
 #include "policy/workers/reports.hpp"
-#include "policy/simulation/world.hpp"
 
 using namespace drover;
 using namespace drover::policy;

@@ -1,4 +1,4 @@
-#include "queues/link.hpp"
+#include "queues/broker.hpp"
 
 #include <algorithm>
 
