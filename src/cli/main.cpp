@@ -9,7 +9,7 @@
 #include "master/upgrade/handover.hpp"
 #include "web/routes.hpp"
 #include "web/server.hpp"
-#include "workers/output_keeper.hpp"
+#include "workers/output/output_keeper.hpp"
 
 namespace {
 

@@ -1,6 +1,6 @@
 cli_sources = files(
   'check.cpp',
-  'common.cpp',
+  'connect.cpp',
   'failed.cpp',
   'logs.cpp',
   'main.cpp',

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "fleet/reports.hpp"
-#include "master/commands/progress.hpp"
 #include "os/files.hpp"
+#include "policy/deploy/progress.hpp"
 #include "policy/deploy/rollout.hpp"
 
 namespace drover::master {

@@ -5,9 +5,9 @@
 #include <fmt/core.h>
 
 #include "base/json.hpp"
-#include "master/commands/progress.hpp"
 #include "os/files.hpp"
 #include "os/paths/state_files.hpp"
+#include "policy/deploy/progress.hpp"
 #include "policy/deploy/rollout.hpp"
 
 namespace drover::master {

@@ -2,7 +2,7 @@
 
 #include "fleet/fleets.hpp"
 #include "jobs/failed_jobs.hpp"
-#include "policy/pauses.hpp"
+#include "policy/scaling/pauses.hpp"
 #include "programs/supervisor.hpp"
 #include "telemetry/alerts/alert_monitor.hpp"
 #include "web/dashboard.hpp"

@@ -1,10 +1,10 @@
 sources += files(
-  'leftovers.cpp',
+  'exit_handler.cpp',
   'message_handler.cpp',
-  'output_keeper.cpp',
-  'reservations.cpp',
-  'subprocesses.cpp',
   'supervisor.cpp',
-  'supervisor_exit.cpp',
   'templates.cpp',
+  'output/output_keeper.cpp',
+  'reservations/hand_backs.cpp',
+  'subprocesses/leftovers.cpp',
+  'subprocesses/process_table.cpp',
 )

@@ -8,7 +8,7 @@
 #include "policy/configure.hpp"
 #include "policy/deploy/rollout.hpp"
 #include "policy/workers/reports.hpp"
-#include "workers/reservations.hpp"
+#include "workers/reservations/hand_backs.hpp"
 
 namespace drover::master {
 

@@ -2,11 +2,11 @@
 
 #include "control/server.hpp"
 #include "policy/workers/orders.hpp"
-#include "workers/leftovers.hpp"
 #include "workers/message_handler.hpp"
-#include "workers/output_keeper.hpp"
-#include "workers/reservations.hpp"
-#include "workers/subprocesses.hpp"
+#include "workers/output/output_keeper.hpp"
+#include "workers/reservations/hand_backs.hpp"
+#include "workers/subprocesses/leftovers.hpp"
+#include "workers/subprocesses/process_table.hpp"
 
 namespace drover::master {
 

@@ -2,11 +2,11 @@
 
 #include <list>
 
-#include "master/commands/progress.hpp"
 #include "master/commands/targets.hpp"
 #include "master/parts.hpp"
 #include "os/notify.hpp"
 #include "policy/configure.hpp"
+#include "policy/deploy/progress.hpp"
 
 namespace drover::master {
 

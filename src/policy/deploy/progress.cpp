@@ -1,4 +1,4 @@
-#include "master/commands/progress.hpp"
+#include "policy/deploy/progress.hpp"
 
 #include <algorithm>
 

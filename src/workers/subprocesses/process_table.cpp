@@ -1,4 +1,4 @@
-#include "workers/subprocesses.hpp"
+#include "workers/subprocesses/process_table.hpp"
 
 #include <algorithm>
 #include <set>

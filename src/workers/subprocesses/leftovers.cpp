@@ -1,4 +1,4 @@
-#include "workers/leftovers.hpp"
+#include "workers/subprocesses/leftovers.hpp"
 
 #include <algorithm>
 #include <cmath>

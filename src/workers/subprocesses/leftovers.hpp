@@ -2,7 +2,7 @@
 
 #include <list>
 
-#include "workers/subprocesses.hpp"
+#include "workers/subprocesses/process_table.hpp"
 
 namespace drover::master {
 

@@ -1,4 +1,4 @@
-#include "workers/output_keeper.hpp"
+#include "workers/output/output_keeper.hpp"
 
 #include <array>
 #include <cstring>

@@ -1,4 +1,4 @@
-#include "workers/reservations.hpp"
+#include "workers/reservations/hand_backs.hpp"
 
 #include <algorithm>
 #include <cmath>

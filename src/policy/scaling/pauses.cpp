@@ -1,4 +1,4 @@
-#include "policy/pauses.hpp"
+#include "policy/scaling/pauses.hpp"
 
 #include <algorithm>
 #include <filesystem>
