@@ -51,4 +51,4 @@ bridge = files(
   'php/main.php',
 )
 sources += custom_target('bridge', input: bridge, output: 'bridge_files.cpp', capture: true,
-  command: [embed, 'bridge/files.hpp', 'drover::bridge::files', '@INPUT@'])
+  command: [embed, '--below', 'php', 'bridge/files.hpp', 'drover::bridge::files', '@INPUT@'])

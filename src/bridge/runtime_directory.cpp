@@ -34,6 +34,7 @@ RuntimeDirectory::RuntimeDirectory(std::string socket, os::Fd inherited)
         for (const auto& file : bridge::files()) {
             // One that is there already is kept, so that a full disk is no obstacle to a restart.
             const auto path = inside("bridge/" + std::string(file.name));
+            os::make_directory(fs::path(path).parent_path(), 0755);
             if (os::read_if_there(path) != file.content)
                 os::write_file(path, file.content, 0644);
         }
