@@ -37,7 +37,7 @@ final class Entry
      */
     private static function becomeProbe(string $title, array $arguments): array
     {
-        require __DIR__ . '/Probe.php';
+        require __DIR__ . '/drivers/Probe.php';
         @cli_set_process_title($title);
         Hook::install(Closure::fromCallable([new Probe(Channel::attach(false), $arguments[0]), 'listen']));
 
@@ -50,7 +50,7 @@ final class Entry
      */
     private static function becomeClerk(string $title, array $arguments): array
     {
-        require __DIR__ . '/Clerk.php';
+        require __DIR__ . '/stores/Clerk.php';
         @cli_set_process_title($title);
         Hook::install(Closure::fromCallable([Clerk::class, 'listen']));
 
