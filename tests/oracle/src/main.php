@@ -8,8 +8,15 @@ use InvalidArgumentException;
 
 require dirname(__DIR__, 3) . '/bench/src/Process.php';
 spl_autoload_register(static function (string $class): void {
-    if (str_starts_with($class, __NAMESPACE__)) {
-        require __DIR__ . '/' . substr($class, strlen(__NAMESPACE__) + 1) . '.php';
+    if (!str_starts_with($class, __NAMESPACE__)) {
+        return;
+    }
+    $name = substr($class, strlen(__NAMESPACE__) + 1);
+    foreach (['.', 'cases', 'results', 'servers', 'sides'] as $folder) {
+        $file = __DIR__ . "/$folder/$name.php";
+        if (is_file($file)) {
+            require $file;
+        }
     }
 });
 pcntl_async_signals(true);

@@ -28,7 +28,7 @@ final class WebTier
     public function __construct(Site $site)
     {
         require "$site->root/first/vendor/autoload.php";
-        require dirname(__DIR__) . '/next/NewJob.php';
+        require dirname(__DIR__, 2) . '/next/NewJob.php';
         // Workers must read .env themselves, not inherit it.
         Env::disablePutenv();
         $app = require "$site->root/first/bootstrap/app.php";

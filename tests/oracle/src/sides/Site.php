@@ -78,7 +78,7 @@ final class Site
 
     private function addNewClass(string $release): void
     {
-        copy(dirname(__DIR__) . '/next/NewJob.php', "$this->root/$release/app/Jobs/NewJob.php");
+        copy(dirname(__DIR__, 2) . '/next/NewJob.php', "$this->root/$release/app/Jobs/NewJob.php");
     }
 
     private function createRelease(string $name): void
@@ -86,7 +86,7 @@ final class Site
         $release = "$this->root/$name";
         mkdir("$release/vendor", recursive: true);
         $this->run('cp', '-rp', '-t', $release, ...array_map(fn (string $part) => "$this->app/$part", self::COPIED));
-        $this->run('cp', '-rp', dirname(__DIR__) . '/overlay/.', $release);
+        $this->run('cp', '-rp', dirname(__DIR__, 2) . '/overlay/.', $release);
         copy("$this->app/.env.example", "$release/.env");
         symlink("$this->root/storage", "$release/storage");
         // The autoloader finds the app's classes from its own real path, so it is copied. Packages are shared.
