@@ -95,7 +95,7 @@ os::Command probe_command(const config::Launch& launch, const std::string& scrip
 
 os::Command clerk_command(const config::Launch& launch, const std::string& script, const std::string& token,
                           const std::string& title, std::vector<std::string> arguments) {
-    arguments.insert(arguments.begin(), {"clerk", title});
+    arguments.insert(arguments.begin(), {"store", title});
     return php_command(launch, script, token, {}, arguments);
 }
 

@@ -7,8 +7,8 @@ namespace Drover\Bridge;
 /** This process's private connection to the master: one JSON object on each line. */
 final class Channel
 {
-    public bool $open = true;
-    private string $unread = '';
+    public bool $isOpen = true;
+    private string $buffer = '';
     private int|false $pid;
 
     /** @param resource $socket */
@@ -17,16 +17,18 @@ final class Channel
         $this->pid = getmypid();
     }
 
-    /** False in a process that a job has forked. */
-    public function isOwn(): bool
+    /** Is false in a process that a job has forked, which inherits the socket but must not use it. */
+    public function belongsToThisProcess(): bool
     {
         return getmypid() === $this->pid;
     }
 
-    /** Returns once the master knows this process. One that it does not want, or cannot reach, ends here. */
+    /** Returns once the master has accepted this process. It exits if the master refuses it or cannot be reached. */
     public static function attach(bool $forked): self
     {
-        $socket = @stream_socket_client('unix://' . substr(dirname(__DIR__), 0, -strlen('.d')), $code, $reason);
+        // The master writes this file to SOCKET.d/bridge.
+        $socketPath = substr(dirname(__DIR__), 0, -strlen('.d'));
+        $socket = @stream_socket_client("unix://$socketPath", $code, $reason);
         if ($socket === false) {
             fwrite(STDERR, "cannot reach the master: $reason\n");
             exit(1);
@@ -34,8 +36,9 @@ final class Channel
         stream_set_timeout($socket, -1);
         $channel = new self($socket);
         $channel->send(['command' => 'attach', 'target' => getenv('DROVER_WORKER'), 'forked' => $forked]);
-        while ($channel->open) {
-            if (($channel->receive(60)['type'] ?? null) === 'attached') {
+        while ($channel->isOpen) {
+            $message = $channel->receive(60);
+            if (($message['type'] ?? null) === 'attached') {
                 return $channel;
             }
         }
@@ -43,7 +46,7 @@ final class Channel
     }
 
     /** The path of one of this process's files in the master's directory. */
-    public static function file(string $kind): string
+    public static function runtimeFile(string $kind): string
     {
         return dirname(__DIR__) . '/' . getenv('DROVER_WORKER') . '.' . $kind;
     }
@@ -60,30 +63,20 @@ final class Channel
         $this->write(self::encode($message));
     }
 
-    public function tell(string $type, string $text): void
+    public function sendText(string $type, string $text): void
     {
         $this->send(['type' => $type, 'text' => substr($text, 0, 2000)]);
     }
 
-    /** An error in one line, without the credentials that a URL in it may hold. */
-    public static function describe(\Throwable $error): string
-    {
-        $words = method_exists($error, 'getAwsErrorMessage') ? $error->getAwsErrorMessage() : '';
-        $words = $words ?: $error->getMessage();
-
-        return preg_replace(['~(?<=://)[^/\s@]+@~', '~(?<=password=)[^&\s]+~', '~\s+~'], ['', '', ' '], $words)
-            ?: $error::class;
-    }
-
-    /** For a query, the database's own words, without the statement and its values. */
-    public static function cause(\Throwable $error): \Throwable
-    {
-        return $error->getPrevious() instanceof \PDOException ? $error->getPrevious() : $error;
-    }
-
     public function write(string $line): void
     {
-        $this->open = $this->open && is_resource($this->socket) && @fwrite($this->socket, $line) === strlen($line);
+        if (!$this->isOpen || !is_resource($this->socket)) {
+            $this->isOpen = false;
+
+            return;
+        }
+        $written = @fwrite($this->socket, $line);
+        $this->isOpen = $written === strlen($line);
     }
 
     /**
@@ -93,42 +86,50 @@ final class Channel
      */
     public function receive(float $seconds): ?array
     {
-        while (($end = strpos($this->unread, "\n")) === false) {
-            if (!$this->readMore($seconds)) {
+        while (!str_contains($this->buffer, "\n")) {
+            $hasRead = $this->readMore($seconds);
+            if (!$hasRead) {
                 return null;
             }
         }
-        $message = json_decode(substr($this->unread, 0, $end), true);
-        $this->unread = substr($this->unread, $end + 1);
+        [$line, $this->buffer] = explode("\n", $this->buffer, 2);
+        $message = json_decode($line, true);
+        // A ticket follows its message as raw bytes.
         if (isset($message['ticket_length'])) {
-            while (strlen($this->unread) < $message['ticket_length'] && $this->open) {
+            while (strlen($this->buffer) < $message['ticket_length'] && $this->isOpen) {
                 $this->readMore(60);
             }
-            $message['ticket'] = substr($this->unread, 0, $message['ticket_length']);
-            $this->unread = substr($this->unread, $message['ticket_length']);
+            $message['ticket'] = substr($this->buffer, 0, $message['ticket_length']);
+            $this->buffer = substr($this->buffer, $message['ticket_length']);
         }
+        $mayBeCutShort = isset($message['ticket']) && !$this->isOpen;
 
-        return $this->open || !isset($message['ticket']) ? $message : null;
+        return $mayBeCutShort ? null : $message;
     }
 
     private function readMore(float $seconds): bool
     {
-        $read = [$this->socket];
-        $none = null;
-        $whole = (int) $seconds;
-        if (!$this->open || !@stream_select($read, $none, $none, $whole, (int) (($seconds - $whole) * 1e6))) {
+        if (!$this->isOpen) {
             return false;
         }
-        $data = (string) @stream_socket_recvfrom($this->socket, $this->unread === '' ? 2048 : 1 << 20);
-        $this->open = $data !== '';
-        $this->unread .= $data;
+        $read = [$this->socket];
+        $none = null;
+        $wholeSeconds = (int) $seconds;
+        $microseconds = (int) (($seconds - $wholeSeconds) * 1e6);
+        $isReadable = @stream_select($read, $none, $none, $wholeSeconds, $microseconds);
+        if (!$isReadable) {
+            return false;
+        }
+        $data = (string) @stream_socket_recvfrom($this->socket, $this->buffer === '' ? 2048 : 1 << 20);
+        $this->isOpen = $data !== '';
+        $this->buffer .= $data;
 
         return true;
     }
 
     public function close(): void
     {
-        $this->open = false;
+        $this->isOpen = false;
         fclose($this->socket);
     }
 }

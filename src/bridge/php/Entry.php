@@ -6,11 +6,11 @@ namespace Drover\Bridge;
 
 use Closure;
 
-/** Turns this process into a worker, a probe or a clerk that is about to run the app's own artisan. */
+/** Turns this process into a worker, a probe or a store request that is about to run the app's own artisan. */
 final class Entry
 {
     /**
-     * @param list<string> $argv `template TITLE`; `probe TITLE CONNECTION OPTION...`; `clerk TITLE OPTION...`; or the
+     * @param list<string> $argv `template TITLE`; `probe TITLE CONNECTION OPTION...`; `store TITLE OPTION...`; or the
      *                           worker's own settings and then artisan's arguments
      * @return string the path of artisan
      */
@@ -18,17 +18,29 @@ final class Entry
     {
         $arguments = match ($argv[1]) {
             'probe' => self::becomeProbe($argv[2], array_slice($argv, 3)),
-            'clerk' => self::becomeClerk($argv[2], array_slice($argv, 3)),
+            'store' => self::becomeStoreRequest($argv[2], array_slice($argv, 3)),
             'template' => self::becomeWorker(Template::serve($argv[2]), true),
             default => self::becomeWorker(array_slice($argv, 1), false),
         };
-        $GLOBALS['argv'] = $_SERVER['argv'] = ['artisan', ...$arguments];
-        $GLOBALS['argc'] = $_SERVER['argc'] = count($arguments) + 1;
+        self::setArguments($arguments);
+
+        return getcwd() . '/artisan';
+    }
+
+    /**
+     * Makes the process look as if it had been started as `php artisan` with these arguments.
+     *
+     * @param list<string> $arguments
+     */
+    private static function setArguments(array $arguments): void
+    {
+        $_SERVER['argv'] = ['artisan', ...$arguments];
+        $_SERVER['argc'] = count($_SERVER['argv']);
+        $GLOBALS['argv'] = $_SERVER['argv'];
+        $GLOBALS['argc'] = $_SERVER['argc'];
         foreach (['PHP_SELF', 'SCRIPT_NAME', 'SCRIPT_FILENAME', 'PATH_TRANSLATED'] as $name) {
             $_SERVER[$name] = 'artisan';
         }
-
-        return getcwd() . '/artisan';
     }
 
     /**
@@ -39,7 +51,9 @@ final class Entry
     {
         require __DIR__ . '/drivers/Probe.php';
         @cli_set_process_title($title);
-        Hook::install(Closure::fromCallable([new Probe(Channel::attach(false), $arguments[0]), 'listen']));
+        $channel = Channel::attach(false);
+        $probe = new Probe($channel, $arguments[0]);
+        BootHook::install(Closure::fromCallable([$probe, 'listen']));
 
         return ['queue:work', ...$arguments];
     }
@@ -48,11 +62,11 @@ final class Entry
      * @param list<string> $arguments
      * @return list<string> artisan's
      */
-    private static function becomeClerk(string $title, array $arguments): array
+    private static function becomeStoreRequest(string $title, array $arguments): array
     {
-        require __DIR__ . '/stores/Clerk.php';
+        require __DIR__ . '/stores/StoreRequest.php';
         @cli_set_process_title($title);
-        Hook::install(Closure::fromCallable([Clerk::class, 'listen']));
+        BootHook::install(Closure::fromCallable([StoreRequest::class, 'listen']));
 
         return ['list', ...$arguments];
     }
@@ -66,7 +80,8 @@ final class Entry
         $channel = Channel::attach($forked);
         $settings = [];
         while ($arguments[0] !== 'queue:work') {
-            [$name, $value] = explode('=', (string) array_shift($arguments), 2);
+            $setting = (string) array_shift($arguments);
+            [$name, $value] = explode('=', $setting, 2);
             $settings[$name] = (float) $value;
         }
         if ($settings['nice'] > 0 && function_exists('pcntl_setpriority')) {
@@ -74,8 +89,9 @@ final class Entry
         }
         @cli_set_process_title('php artisan ' . implode(' ', $arguments));
         self::reportFatalErrors($channel);
-        $listen = Closure::fromCallable([new Gate($channel, $settings, $forked), 'listen']);
-        Hook::install($listen, Closure::fromCallable([ClaimHooks::class, 'load']));
+        $gate = new Gate($channel, $settings, $forked);
+        $listen = Closure::fromCallable([$gate, 'listen']);
+        BootHook::install($listen, Closure::fromCallable([LockHooks::class, 'load']));
 
         return $arguments;
     }
@@ -85,10 +101,11 @@ final class Entry
         register_shutdown_function(static function () use ($channel): void {
             $error = error_get_last();
             $fatal = E_ERROR | E_PARSE | E_CORE_ERROR | E_COMPILE_ERROR | E_USER_ERROR;
-            // A job's own forks inherit this function, and have no say on the channel.
-            if ($error !== null && ($error['type'] & $fatal) !== 0 && $channel->isOwn()) {
+            // A process that a job forks inherits this function, and must not write to the worker's channel.
+            if ($error !== null && ($error['type'] & $fatal) !== 0 && $channel->belongsToThisProcess()) {
                 ini_set('memory_limit', '-1');
-                $channel->tell('fatal', "PHP Fatal error: {$error['message']} in {$error['file']}:{$error['line']}");
+                $text = "PHP Fatal error: {$error['message']} in {$error['file']}:{$error['line']}";
+                $channel->sendText('fatal', $text);
             }
         });
     }

@@ -41,7 +41,7 @@ final class Connections
             return $facts;
         }
         try {
-            return $facts + self::lookInto($app['queue']->connection($name), $config);
+            return $facts + self::inspect($app['queue']->connection($name), $config);
         } catch (Throwable $error) {
             return $facts + ['error' => Secrets::describe($error)];
         }
@@ -64,20 +64,20 @@ final class Connections
      * @param array<string, mixed> $config
      * @return array<string, mixed>
      */
-    private static function lookInto(mixed $queue, array $config): array
+    private static function inspect(mixed $queue, array $config): array
     {
         if ($queue instanceof SyncQueue || $queue instanceof NullQueue) {
             return ['keeps_jobs' => false];
         }
         if ($queue instanceof DatabaseQueue) {
-            return self::database($queue, $config['table']);
+            return self::inspectDatabase($queue, $config['table']);
         }
         // Throws if the broker is down.
         $queue->size();
         if (!$queue instanceof RedisQueue) {
             return ['unchecked' => ['this driver cannot list its queues']];
         }
-        $server = RedisServer::behind($queue->getConnection());
+        $server = RedisServer::forConnection($queue->getConnection());
         $facts = $server?->describe(substr($queue->getQueue('?'), 0, -1))
             ?? ['unchecked' => ['the queues, database and eviction policy of a cluster or Sentinel are not read']];
 
@@ -86,11 +86,11 @@ final class Connections
             $facts['migration_batch_size'] = (int) ($config['migration_batch_size'] ?? -1);
         }
 
-        return $facts + ['packs' => RedisServer::packsValues($queue->getConnection()->client())];
+        return $facts + ['packs' => RedisServer::serializesOrCompresses($queue->getConnection()->client())];
     }
 
     /** @return array<string, mixed> */
-    private static function database(DatabaseQueue $queue, string $table): array
+    private static function inspectDatabase(DatabaseQueue $queue, string $table): array
     {
         $rows = $queue->getDatabase()->table($table)->select('queue')->selectRaw('count(*) as jobs')
             ->groupBy('queue')->orderBy('queue')->limit(self::QUEUE_LIMIT + 1)->get()->all();

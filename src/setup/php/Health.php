@@ -22,7 +22,7 @@ final class Health
      * @param list<string> $used the pools' connections; an empty name is the default
      * @return array<string, mixed>
      */
-    public static function of(Application $app, array $used): array
+    public static function describe(Application $app, array $used): array
     {
         $default = (string) $app['config']['queue.default'];
         $names = array_map(static fn (string $name): string => $name === '' ? $default : $name, $used);
@@ -49,7 +49,7 @@ final class Health
     }
 
     /** @return array<string, bool> */
-    public static function ofPhp(): array
+    public static function describePhp(): array
     {
         $signals = ['pcntl_alarm', 'pcntl_async_signals', 'pcntl_fork', 'pcntl_signal'];
 
@@ -85,7 +85,7 @@ final class Health
 
             return match (true) {
                 $store instanceof RedisStore => [
-                    'database' => RedisServer::behind($store->connection())?->database() ?? '',
+                    'database' => RedisServer::forConnection($store->connection())?->database() ?? '',
                 ],
                 $store instanceof FileStore => ['in_release' => self::isInRelease($store->getDirectory())],
                 $store instanceof ArrayStore,

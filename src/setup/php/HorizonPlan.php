@@ -20,7 +20,7 @@ final class HorizonPlan
     ];
 
     /** @return array<string, mixed> */
-    public static function of(Application $app, string $environment): array
+    public static function describe(Application $app, string $environment): array
     {
         $config = (array) $app['config']['horizon'];
         $takesDefaults = !array_key_exists('defaults', $config) && isset($config['environments']);
@@ -36,7 +36,7 @@ final class HorizonPlan
             $queues = $own[$name]['queue'] ?? null;
             $supervisors[] = [
                 'name' => (string) $name,
-                'options' => (object) self::asText((array) $options),
+                'options' => (object) self::optionsAsText((array) $options),
                 'inherits_queues' => is_array($queues) && count($queues) < count($options['queue']),
             ];
         }
@@ -49,7 +49,7 @@ final class HorizonPlan
             'takes_package_defaults' => $takesDefaults,
             'env_file' => $app->configurationIsCached() ? 'the cached config' : $app->environmentFile(),
             'supervisors' => $supervisors,
-            'waits' => (object) array_map(static fn ($wait) => self::word($wait), (array) ($config['waits'] ?? [])),
+            'waits' => (object) array_map(static fn ($wait) => self::valueAsText($wait), (array) ($config['waits'] ?? [])),
             'other_keys' => array_values(array_diff($keys, ['defaults', 'env', 'environments', 'waits'])),
         ];
     }
@@ -58,21 +58,21 @@ final class HorizonPlan
      * @param array<mixed> $options
      * @return array<string, string> under Horizon's inner names; of two spellings, the later wins
      */
-    private static function asText(array $options): array
+    private static function optionsAsText(array $options): array
     {
         $text = [];
         foreach ($options as $key => $value) {
             $name = ['tries' => 'maxTries', 'processes' => 'maxProcesses'][$key] ?? Str::camel((string) $key);
-            $text[$name] = self::word($value);
+            $text[$name] = self::valueAsText($value);
         }
 
         return $text;
     }
 
-    private static function word(mixed $value): string
+    private static function valueAsText(mixed $value): string
     {
         return match (true) {
-            is_array($value) => implode(',', array_map(static fn (mixed $each): string => self::word($each), $value)),
+            is_array($value) => implode(',', array_map(static fn (mixed $each): string => self::valueAsText($each), $value)),
             $value instanceof BackedEnum => (string) $value->value,
             default => is_scalar($value) ? (string) $value : '',
         };

@@ -29,13 +29,13 @@ final class Inquiry
         register_shutdown_function(static fn () => getmypid() === $pid ? self::send() : null);
 
         // First, since these are what most often keeps an app from booting.
-        self::$answer = Health::ofPhp() + ['unwritable' => Health::unwritable(getcwd() . '/storage')];
+        self::$answer = Health::describePhp() + ['unwritable' => Health::unwritable(getcwd() . '/storage')];
         try {
             $app = self::boot($question['arguments'] ?? []);
             self::$answer = match ($question['about']) {
-                'horizon' => HorizonPlan::of($app, $question['environment']),
-                'outline' => Outline::of($app),
-                default => Health::of($app, $question['connections']),
+                'horizon' => HorizonPlan::describe($app, $question['environment']),
+                'outline' => Outline::describe($app),
+                default => Health::describe($app, $question['connections']),
             } + self::$answer;
         } catch (Throwable $error) {
             self::$answer['error'] = Secrets::describe($error);

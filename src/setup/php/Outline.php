@@ -17,7 +17,7 @@ final class Outline
     private const FILE_LIMIT = 1 << 20;
 
     /** @return array<string, mixed> */
-    public static function of(Application $app): array
+    public static function describe(Application $app): array
     {
         $default = (string) $app['config']['queue.default'];
         // This starts artisan, which is when newer apps define their schedule.

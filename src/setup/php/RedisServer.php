@@ -23,7 +23,7 @@ final class RedisServer
         private Closure $call,
         private Closure $lastError,
         private string $address,
-        private int $number,
+        private int $databaseNumber,
         private string $prefix,
     ) {
         // A client may connect only now, and that failure is not to pass for a forbidden INFO.
@@ -33,12 +33,12 @@ final class RedisServer
     }
 
     /** Null for a cluster or Sentinel. */
-    public static function behind(Connection $connection): ?self
+    public static function forConnection(Connection $connection): ?self
     {
         $client = $connection->client();
         if (self::isPhpRedis($client)) {
             return new self(
-                static fn (array $words): mixed => $client->rawCommand(...$words),
+                static fn (array $arguments): mixed => $client->rawCommand(...$arguments),
                 static fn (): string => (string) $client->getLastError(),
                 "{$client->getHost()}:{$client->getPort()}",
                 (int) $client->getDbNum(),
@@ -46,10 +46,10 @@ final class RedisServer
             );
         }
 
-        return $client instanceof Client ? self::behindPredis($client) : null;
+        return $client instanceof Client ? self::forPredis($client) : null;
     }
 
-    public static function packsValues(mixed $client): bool
+    public static function serializesOrCompresses(mixed $client): bool
     {
         $isSet = static fn (string $option): bool => defined($name = $client::class . "::$option")
             && $client->getOption(constant($name));
@@ -60,20 +60,20 @@ final class RedisServer
     /** The same for all connections to one database, under whatever host name. */
     public function database(): string
     {
-        return ($this->info['run_id'] ?? $this->address) . "/$this->number";
+        return ($this->info['run_id'] ?? $this->address) . "/$this->databaseNumber";
     }
 
     /**
-     * @param string $start what the queues' keys start with, after the client's prefix
+     * @param string $keyPrefix what the queues' keys start with, after the client's prefix
      * @return array<string, mixed>
      */
-    public function describe(string $start): array
+    public function describe(string $keyPrefix): array
     {
-        [$queues, $complete] = $this->queues($this->prefix . $start);
+        [$queues, $complete] = $this->queues($this->prefix . $keyPrefix);
 
         return [
             'database' => $this->database(),
-            'store' => "{$this->database()}/$this->prefix$start",
+            'store' => "{$this->database()}/$this->prefix$keyPrefix",
             'eviction' => $this->info['maxmemory_policy'] ?? '',
             'maxmemory' => (int) ($this->info['maxmemory'] ?? 0),
             'used_memory' => (int) ($this->info['used_memory'] ?? 0),
@@ -119,7 +119,7 @@ final class RedisServer
         return is_a($client, 'Redis') || is_a($client, 'Relay\Relay');
     }
 
-    private static function behindPredis(Client $client): ?self
+    private static function forPredis(Client $client): ?self
     {
         if (!$client->getConnection() instanceof NodeConnectionInterface) {
             return null;
@@ -128,8 +128,8 @@ final class RedisServer
         $reply = null;
 
         return new self(
-            static function (array $words) use ($client, &$reply): mixed {
-                $reply = $client->executeRaw($words, $failed);
+            static function (array $arguments) use ($client, &$reply): mixed {
+                $reply = $client->executeRaw($arguments, $failed);
 
                 return $failed ? false : $reply;
             },
@@ -142,33 +142,33 @@ final class RedisServer
         );
     }
 
-    private function call(string ...$words): mixed
+    private function call(string ...$arguments): mixed
     {
-        return ($this->call)($words);
+        return ($this->call)($arguments);
     }
 
     /** Managed servers and ACLs forbid some commands. */
-    private function callIfAllowed(string ...$words): mixed
+    private function callIfAllowed(string ...$arguments): mixed
     {
         try {
-            return $this->call(...$words);
+            return $this->call(...$arguments);
         } catch (Throwable) {
             return false;
         }
     }
 
     /** @return array{list<array<string, string|int>>, bool} the queues that hold jobs, and whether those are all */
-    private function queues(string $start): array
+    private function queues(string $keyPrefix): array
     {
         $deadline = microtime(true) + self::SCAN_SECONDS;
-        $pattern = addcslashes($start, '\\*?[]') . '*';
+        $pattern = addcslashes($keyPrefix, '\\*?[]') . '*';
         $jobs = [];
         $cursor = '0';
         do {
             $page = $this->callIfAllowed('SCAN', $cursor, 'MATCH', $pattern, 'COUNT', '1000');
             [$cursor, $keys] = is_array($page) ? $page : [null, []];
             foreach ($keys as $key) {
-                preg_match('/^(.*?)(:delayed|:reserved|:notify)?$/sD', substr($key, strlen($start)), $parts);
+                preg_match('/^(.*?)(:delayed|:reserved|:notify)?$/sD', substr($key, strlen($keyPrefix)), $parts);
                 $kind = $parts[2] ?? '';
                 if ($kind !== ':notify') {
                     // By key, since a scan may return one twice.

@@ -21,18 +21,18 @@ final class BeanstalkdDriver extends Driver
 
     public function prepare(Closure $settled): array
     {
-        // A blocked pop hears no order, and the master does the waking.
-        Inside::set($this->queue, 'blockFor', 0);
+        // block_for is switched off, because a blocked pop cannot receive orders. The master wakes idle workers.
+        ProtectedAccess::set($this->queue, 'blockFor', 0);
 
         return parent::prepare($settled);
     }
 
     public function putBack(Job $job, string $queue, string $body): bool
     {
-        return $this->pushAnew($job, $queue, $body);
+        return $this->pushCopy($job, $queue, $body);
     }
 
-    /** Pheanstalk does that by itself. */
+    /** Pheanstalk connects again by itself, so there is nothing to do. */
     public function reconnect(): bool
     {
         return true;
@@ -43,16 +43,18 @@ final class BeanstalkdDriver extends Driver
         $client = $this->queue->getPheanstalk();
         $existing = array_flip($this->tubes());
         foreach ($queues as $queue) {
-            if (!isset($existing[$tube = $this->queue->getQueue($queue)])) {
+            $tube = $this->queue->getQueue($queue);
+            if (!isset($existing[$tube])) {
                 continue;
             }
-            // A tube that is in use cannot vanish.
+            // The server removes an empty tube unless a client uses it, so this keeps it there while it is read.
             $client->useTube(class_exists(self::TUBE_NAME) ? new (self::TUBE_NAME)($tube) : $tube);
-            // Where there is no pendingSize(), size() counts only ready jobs.
-            $waiting = $this->queue->{method_exists($this->queue, 'pendingSize') ? 'pendingSize' : 'size'}($queue);
+            // In a Laravel without pendingSize(), size() counts only ready jobs.
+            $hasPendingSize = method_exists($this->queue, 'pendingSize');
+            $waiting = $hasPendingSize ? $this->queue->pendingSize($queue) : $this->queue->size($queue);
             $delayed = method_exists($this->queue, 'delayedSize') ? (int) $this->queue->delayedSize($queue) : -1;
-            yield ['queue' => $queue, 'waiting' => $waiting, 'oldest' => $waiting > 0 ? self::oldest($client) : 0]
-                + ['delayed' => $delayed];
+            $oldest = $waiting > 0 ? self::oldest($client) : 0;
+            yield ['queue' => $queue, 'waiting' => $waiting, 'oldest' => $oldest, 'delayed' => $delayed];
         }
     }
 
@@ -61,14 +63,15 @@ final class BeanstalkdDriver extends Driver
         try {
             $job = $client->statsJob($client->peekReady());
 
-            // The age of a job that has run before includes that time.
+            // The age of a job that has been reserved before includes its earlier attempts, so it is not a wait.
             return $job->reserves > 0 ? 0 : time() - $job->age + $job->delay;
         } catch (Throwable) {
-            return 0; // a worker has just taken it
+            // A worker has just taken the job.
+            return 0;
         }
     }
 
-    public function find(array $patterns): array
+    public function findQueues(array $patterns): array
     {
         return [$this->tubes(), true];
     }

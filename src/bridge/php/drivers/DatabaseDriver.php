@@ -13,16 +13,16 @@ use Illuminate\Support\Str;
 use PDO;
 use RuntimeException;
 
-/** Needs only the index on `queue` that Laravel's migration makes. */
+/** Reads and changes the queue's table. Its queries need only the index on `queue` that Laravel's migration makes. */
 final class DatabaseDriver extends Driver
 {
     public const POLL = 0.25;
 
-    /** Waiting rows that one reading counts: in all, and at least for each queue. */
+    /** One reading counts at most ROWS waiting rows over all queues, but up to ROWS_FOR_EACH in each regardless. */
     private const ROWS = 10_000;
     private const ROWS_FOR_EACH = 50;
 
-    /** In one statement. SQLite takes no more than 500, and all are slow to plan a long one. */
+    /** The most queues in one statement. SQLite allows 500, and every database is slow to plan a long statement. */
     private const QUEUES_AT_ONCE = 100;
 
     private ?int $queuesWithWork = null;
@@ -32,7 +32,7 @@ final class DatabaseDriver extends Driver
 
     public function reservation(Job $job): array
     {
-        $row = $job instanceof DatabaseJob ? Inside::get($job->getJobRecord(), 'record') : null;
+        $row = $job instanceof DatabaseJob ? ProtectedAccess::get($job->getJobRecord(), 'record') : null;
         $ticket = ['id' => $row?->id, 'attempts' => $row?->attempts, 'created_at' => $row?->created_at];
 
         return [$row === null ? '' : (string) json_encode($ticket), $this->retryAfter()];
@@ -40,8 +40,13 @@ final class DatabaseDriver extends Driver
 
     public function putBack(Job $job, string $queue, string $body): bool
     {
-        $change = ['reserved_at' => null, 'available_at' => time() + 1, 'attempts' => $job->attempts() - 1];
-        $this->reserved($this->reservation($job)[0])->update($change + ['payload' => $body]);
+        [$ticket] = $this->reservation($job);
+        $this->reservedRow($ticket)->update([
+            'reserved_at' => null,
+            'available_at' => time() + 1,
+            'attempts' => $job->attempts() - 1,
+            'payload' => $body,
+        ]);
 
         return true;
     }
@@ -56,52 +61,67 @@ final class DatabaseDriver extends Driver
     public function depths(array $queues): iterable
     {
         if (count($queues) > self::QUEUES_AT_ONCE) {
-            $queues = $this->withRows($queues);
+            $queues = $this->queuesWithRows($queues);
         }
         $limit = max(self::ROWS_FOR_EACH, intdiv(self::ROWS, max(1, $this->queuesWithWork ?? count($queues))));
-        [$now, $expired] = [time(), time() - $this->retryAfter()];
+        $now = time();
+        $expired = $now - $this->retryAfter();
         $waiting = $this->table()->select('available_at')
             ->whereRaw("((reserved_at is null and available_at <= $now) or reserved_at <= $expired)");
-        // Delayed rows are counted only among a queue's first, since there may be none behind a million others. No
-        // decision hangs on them, so most readings keep the last count.
+        // Delayed rows are counted only among a queue's first rows, since a full count might read a million rows to
+        // find none. No decision depends on the count, so most readings keep the last one.
         $countsDelayed = $now - $this->delayedAt >= 2;
-        $first = $this->firstOf($this->table()->select('available_at', 'reserved_at'), $limit);
+        $first = $this->firstRowsSql($this->table()->select('available_at', 'reserved_at'), $limit);
         $delayed = "(select count(*) from ($first) d where reserved_at is null and available_at > $now)";
-        $rows = $this->selectForEach($queues, ($countsDelayed ? $delayed : '0') . ' as later, count(*) as waiting,'
-            . " min(available_at) as oldest from ({$this->firstOf($waiting, $limit)}) w");
+        $later = $countsDelayed ? $delayed : '0';
+        $columns = "$later as later, count(*) as waiting, min(available_at) as oldest";
+        $rows = $this->selectForEach($queues, "$columns from ({$this->firstRowsSql($waiting, $limit)}) w");
         $this->queuesWithWork = count(array_filter($rows, static fn (object $row): bool => $row->waiting > 0));
         if ($countsDelayed) {
             $counts = array_map('intval', array_column($rows, 'later', 'n'));
             ksort($counts);
-            [$this->delayed, $this->delayedAt] = [array_combine($queues, $counts), $now];
+            $this->delayed = array_combine($queues, $counts);
+            $this->delayedAt = $now;
         }
         foreach ($rows as $row) {
-            [$queue, $count] = [$queues[$row->n], (int) $row->waiting];
-            yield ['queue' => $queue, 'waiting' => $count, 'oldest' => (int) $row->oldest]
-                + ['capped' => $count >= $limit, 'delayed' => $this->delayed[$queue] ?? 0];
+            $queue = $queues[$row->n];
+            $count = (int) $row->waiting;
+            yield [
+                'queue' => $queue,
+                'waiting' => $count,
+                'oldest' => (int) $row->oldest,
+                'capped' => $count >= $limit,
+                'delayed' => $this->delayed[$queue] ?? 0,
+            ];
         }
     }
 
     /**
-     * Listing the names costs a step in the index for each queue that has a row, and nothing for the rest.
+     * Leaves out the queues that have no row. That is cheaper than counting each: listing the names costs one step in
+     * the index for each queue that has a row, and nothing for the rest.
      *
      * @param list<string> $queues
      * @return list<string>
      */
-    private function withRows(array $queues): array
+    private function queuesWithRows(array $queues): array
     {
-        // A collation may ignore case, accents and trailing spaces.
-        $fold = static fn (string $name): string => strtolower(rtrim(mb_check_encoding($name, 'ASCII')
-            ? $name
-            : Str::ascii($name)));
-        $found = array_flip(array_map($fold, $this->find([])[0]));
-        $hasRows = fn (string $queue): bool => isset($found[$fold($this->queue->getQueue($queue))]);
+        [$names] = $this->findQueues([]);
+        $found = array_flip(array_map(static fn (string $name): string => self::normalize($name), $names));
+        $hasRows = fn (string $queue): bool => isset($found[self::normalize($this->queue->getQueue($queue))]);
 
         return array_values(array_filter($queues, $hasRows));
     }
 
+    /** Removes what a collation may ignore in a name: case, accents and trailing spaces. */
+    private static function normalize(string $name): string
+    {
+        $ascii = mb_check_encoding($name, 'ASCII') ? $name : Str::ascii($name);
+
+        return strtolower(rtrim($ascii));
+    }
+
     /**
-     * Each row has its queue's place as `n`.
+     * Runs the same select for each queue. A row's column `n` is the index of its queue in `$queues`.
      *
      * @param list<string> $queues
      * @param string $sql What follows `select`, with `?` for the queue.
@@ -110,9 +130,10 @@ final class DatabaseDriver extends Driver
     private function selectForEach(array $queues, string $sql): array
     {
         $rows = [];
-        foreach (array_chunk($queues, self::QUEUES_AT_ONCE, true) as $some) {
-            [$selects, $names] = [[], []];
-            foreach ($some as $i => $queue) {
+        foreach (array_chunk($queues, self::QUEUES_AT_ONCE, true) as $chunk) {
+            $selects = [];
+            $names = [];
+            foreach ($chunk as $i => $queue) {
                 $selects[] = "select $i as n, $sql";
                 array_push($names, ...array_fill(0, substr_count($sql, '?'), $this->queue->getQueue($queue)));
             }
@@ -122,40 +143,45 @@ final class DatabaseDriver extends Driver
         return $rows;
     }
 
-    /** A queue's statistics are always stale, so the planner is kept from reading the whole table. */
-    private function firstOf(Builder $rows, int $limit): string
+    /**
+     * Gives the SQL for a queue's first rows. The statistics of a queue's table are always stale, so each form is
+     * written to keep the planner from reading the whole table.
+     */
+    private function firstRowsSql(Builder $rows, int $limit): string
     {
         return match ($this->database()->getDriverName()) {
-            // An order that only the index gives, and a limit that the planner cannot see.
+            // This asks for an order that only the index gives, and hides the limit from the planner in a subquery.
             'pgsql' => $rows->whereRaw('queue between ? and ?')->orderBy('queue')->toSql() . " limit (select $limit)",
             'sqlite' => $rows->whereRaw('likelihood(queue = ?, 0.0001)')->limit($limit)->toSql(),
             default => $rows->whereRaw('queue = ?')->limit($limit)->toSql(),
         };
     }
 
-    public function find(array $patterns): array
+    public function findQueues(array $patterns): array
     {
-        $first = $this->table()->selectRaw('min(queue)')->toSql();
-        // MySQL skips from name to name in the index by itself. These two would read all of it.
-        $sql = in_array($this->database()->getDriverName(), ['pgsql', 'sqlite'], true)
-            ? "with recursive names(name) as ($first union all select ($first where queue > name) from names"
-                . ' where name is not null) select name from names where name is not null'
-            : $this->table()->select('queue as name')->distinct()->toSql();
-
+        $isPostgresOrSqlite = in_array($this->database()->getDriverName(), ['pgsql', 'sqlite'], true);
+        if ($isPostgresOrSqlite) {
+            // For `distinct` these two would read the whole index, so this skips from name to name, as MySQL does.
+            $first = $this->table()->selectRaw('min(queue)')->toSql();
+            $sql = "with recursive names(name) as ($first union all select ($first where queue > name) from names"
+                . ' where name is not null) select name from names where name is not null';
+        } else {
+            $sql = $this->table()->select('queue as name')->distinct()->toSql();
+        }
         $names = array_map('strval', array_column($this->select($sql, []), 'name'));
-        $foldsCase = !in_array($this->database()->getDriverName(), ['pgsql', 'sqlite'], true);
 
-        return [$foldsCase ? self::respelt($names, $patterns) : $names, true];
+        return [$isPostgresOrSqlite ? $names : self::matchCaseToPatterns($names, $patterns), true];
     }
 
     /**
-     * Where the collation ignores case, one row's `Tenant-a` stands for every `tenant-a`.
+     * Gives each name the case of the pattern that it matches. Where the collation ignores case, `distinct` may return
+     * one row's `Tenant-a` for all the rows of `tenant-a`, and `tenant-*` must still match it.
      *
      * @param list<string> $names
      * @param list<string> $patterns
      * @return list<string>
      */
-    private static function respelt(array $names, array $patterns): array
+    private static function matchCaseToPatterns(array $names, array $patterns): array
     {
         foreach ($patterns as $pattern) {
             $regex = '/^' . str_replace('\*', '(.*)', preg_quote($pattern, '/')) . '$/iu';
@@ -170,19 +196,23 @@ final class DatabaseDriver extends Driver
 
     public function renew(string $queue, string $ticket, int $lease): void
     {
-        $this->withRow($ticket, fn (): int => $this->reserved($ticket)->update(['reserved_at' => time() + 1]));
+        $update = fn (): int => $this->reservedRow($ticket)->update(['reserved_at' => time() + 1]);
+        $this->withLockedRow($ticket, $update);
     }
 
     public function handBack(string $queue, string $ticket, int $backoff, string $crash): bool
     {
-        return $this->withRow($ticket, function () use ($ticket, $backoff, $crash): int {
+        $updatedRows = $this->withLockedRow($ticket, function () use ($ticket, $backoff, $crash): int {
             $change = ['reserved_at' => null, 'available_at' => time() + $backoff];
-            if ($crash !== '' && ($row = $this->reserved($ticket)->first()) !== null) {
+            $row = $crash === '' ? null : $this->reservedRow($ticket)->first();
+            if ($row !== null) {
                 $change['payload'] = self::withCrash($row->payload, (int) $row->attempts, $crash);
             }
 
-            return $this->reserved($ticket)->update($change);
-        }) > 0;
+            return $this->reservedRow($ticket)->update($change);
+        });
+
+        return $updatedRows > 0;
     }
 
     /**
@@ -190,27 +220,31 @@ final class DatabaseDriver extends Driver
      *
      * @param Closure(): int $update
      */
-    private function withRow(string $ticket, Closure $update): int
+    private function withLockedRow(string $ticket, Closure $update): int
     {
         if ($this->database()->getDriverName() === 'sqlite') {
             return $update();
         }
 
         return $this->database()->transaction(function () use ($ticket, $update): int {
-            $lock = Inside::method($this->queue, 'getLockForPopping')?->__invoke() ?? true;
-            // An older server cannot skip a locked row.
+            $lock = ProtectedAccess::method($this->queue, 'getLockForPopping')?->__invoke() ?? true;
+            // An older MySQL or MariaDB cannot skip a locked row, so its wait for one is cut to a second.
             if ($lock === true && in_array($this->database()->getDriverName(), ['mysql', 'mariadb'], true)) {
                 $this->database()->unprepared('set session innodb_lock_wait_timeout = 1');
             }
-            if ($this->reserved($ticket)->lock($lock)->value('id') !== null) {
+            $lockedId = $this->reservedRow($ticket)->lock($lock)->value('id');
+            if ($lockedId !== null) {
                 return $update();
             }
+            if ($this->reservedRow($ticket)->exists()) {
+                throw new RuntimeException("a job's row is locked");
+            }
 
-            return $this->reserved($ticket)->exists() ? throw new RuntimeException("a job's row is locked") : 0;
+            return 0;
         });
     }
 
-    /** The marks go at the end as text, so that no number or empty object of the job's is encoded anew. */
+    /** The keys are appended as text, because encoding the payload again could change a number or an empty object. */
     private static function withCrash(string $payload, int $attempt, string $cause): string
     {
         $job = json_decode($payload, true);
@@ -222,13 +256,13 @@ final class DatabaseDriver extends Driver
     }
 
     /** Each pop counts an attempt, so a reservation that has passed to another worker does not match. */
-    private function reserved(string $ticket): Builder
+    private function reservedRow(string $ticket): Builder
     {
         return $this->table()->useWritePdo()->where(json_decode($ticket, true))->whereNotNull('reserved_at');
     }
 
     /**
-     * From the primary, where a replica would lag; and unseen by the app's query log.
+     * Reads from the primary, since a replica would lag, and keeps the query from the app's log and listeners.
      *
      * @param list<string> $bindings
      * @return list<object>
@@ -243,8 +277,8 @@ final class DatabaseDriver extends Driver
             return $select();
         }
 
-        // JIT would take seconds over a union, and a statement would outlive a probe that is killed. The settings
-        // last for one transaction, since a pooler may share the session.
+        // PostgreSQL's JIT would take seconds over a union, and without a timeout a statement would outlive a probe
+        // that is killed. The settings last for one transaction, since a pooler may share the session.
         return $this->database()->transaction(function () use ($select): array {
             $jit = version_compare($this->database()->getPdo()->getAttribute(PDO::ATTR_SERVER_VERSION), '11') >= 0;
             $this->database()->unprepared('set local statement_timeout = 60000' . ($jit ? '; set local jit = 0' : ''));
@@ -255,12 +289,12 @@ final class DatabaseDriver extends Driver
 
     private function retryAfter(): int
     {
-        return (int) Inside::get($this->queue, 'retryAfter');
+        return (int) ProtectedAccess::get($this->queue, 'retryAfter');
     }
 
     private function table(): Builder
     {
-        return $this->database()->table(Inside::get($this->queue, 'table'));
+        return $this->database()->table(ProtectedAccess::get($this->queue, 'table'));
     }
 
     private function database(): Connection

@@ -33,22 +33,22 @@ class Driver
     {
     }
 
-    public static function of(Container $app, string $connection): self
+    public static function forConnection(Container $app, string $connection): self
     {
-        return self::ifQueued($app, $connection) ?? throw new RuntimeException(
+        return self::tryForConnection($app, $connection) ?? throw new RuntimeException(
             "The connection [$connection] keeps no queue for a worker to serve: its jobs run where they are dispatched,"
             . " or not at all. Set QUEUE_CONNECTION in the app, or the pool's `connection`, to database or redis.",
         );
     }
 
     /** Null for `sync`, `deferred`, `background` and `null`. */
-    protected static function ifQueued(Container $app, string $connection): ?self
+    protected static function tryForConnection(Container $app, string $connection): ?self
     {
         $queue = $app['queue']->connection($connection);
         if ($queue instanceof Queue\SyncQueue || $queue instanceof Queue\NullQueue) {
             return null;
         }
-        // MongoDB's queue extends the database's.
+        // MongoDB's queue extends DatabaseQueue, but cannot run DatabaseDriver's SQL.
         $lacksSql = $queue instanceof Queue\DatabaseQueue
             && !in_array($queue->getDatabase()->getDriverName(), ['mysql', 'mariadb', 'pgsql', 'sqlite', 'sqlsrv']);
         foreach (self::BUILT_IN as $class => $driver) {
@@ -65,7 +65,8 @@ class Driver
     /**
      * Readies the connection for a worker, and returns what the master needs to know of it.
      *
-     * @param Closure(string): void $settled to be given a ticket that must not be used again, though it would work
+     * @param Closure(string): void $settled Is called with a ticket whose reservation the job has ended, if the broker
+     *     would still accept that ticket.
      * @return array<string, mixed>
      */
     public function prepare(Closure $settled): array
@@ -78,7 +79,7 @@ class Driver
         ];
     }
 
-    /** @param callable|null $pop The stock worker's own. */
+    /** @param callable|null $pop Laravel's own function for a pop. Without it, the queue is popped directly. */
     public function pop(?callable $pop, string $queue, int $index): ?Job
     {
         return $pop === null ? $this->queue->pop($queue) : $pop($queue, $index);
@@ -90,13 +91,16 @@ class Driver
         return ['', 0];
     }
 
-    /** Undoes a pop, so that the job is due again in a second with this body, unspent. False if the driver cannot. */
+    /**
+     * Undoes a pop without spending an attempt, so that the job is due again in a second with this body. Returns false
+     * if the driver cannot do that.
+     */
     public function putBack(Job $job, string $queue, string $body): bool
     {
         return false;
     }
 
-    /** After an error: makes the next use connect anew. False if only a new process can. */
+    /** Makes the next use connect again, after an error. Returns false if only a new process can connect again. */
     public function reconnect(): bool
     {
         return false;
@@ -122,7 +126,7 @@ class Driver
      * @param list<string> $patterns
      * @return array{list<string>, bool} names, and whether that ends a round
      */
-    public function find(array $patterns): array
+    public function findQueues(array $patterns): array
     {
         throw new RuntimeException("the {$this->setting('driver')} driver cannot list its queues");
     }
@@ -141,22 +145,26 @@ class Driver
         return false;
     }
 
-    /** Puts a job back where the broker counts attempts. Only a first attempt's count can be had again. */
-    protected function pushAnew(Job $job, string $queue, string $body): bool
+    /**
+     * Puts a job back by pushing a copy and deleting the original, for a broker that counts attempts itself. The copy's
+     * count starts again, so this is done only on a first attempt.
+     */
+    protected function pushCopy(Job $job, string $queue, string $body): bool
     {
         if ($job->attempts() !== 1) {
             return false;
         }
         $this->queue->pushRaw($body, $queue);
-        // If this fails, the job must not run here as well as from its copy.
-        Guard::run(static fn () => $job->delete());
-        usleep(250_000); // there is no delay to push it with
+        // An error here is ignored, because the job must not run in this worker as well as from its copy.
+        ErrorGuard::run(static fn () => $job->delete());
+        // pushRaw() takes no delay, so the worker waits instead of popping the copy at once.
+        usleep(250_000);
 
         return true;
     }
 
     /** Runs the action with short timeouts, where the driver has a way. */
-    protected function briefly(Closure $action): mixed
+    protected function withShortTimeouts(Closure $action): mixed
     {
         return $action();
     }

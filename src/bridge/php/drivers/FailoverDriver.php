@@ -10,16 +10,22 @@ use Illuminate\Contracts\Queue\Job;
 use RuntimeException;
 use Throwable;
 
-/** Laravel pushes to the first member that takes a job, but pops only from the first. This serves them all. */
+/**
+ * Serves every member of a failover connection. Laravel pushes to the first member that accepts a job, but pops only
+ * from the first member of all.
+ */
 final class FailoverDriver extends Driver
 {
-    /** A member that has failed is left out for this many seconds, and this many more for each that the try took. */
-    private const REST = 3;
+    /**
+     * A member that has failed is left out for this many seconds, plus this many times as long as the failed call took.
+     */
+    private const RETRY_DELAY = 3;
 
     /** @var list<Driver>|null */
     private ?array $members = null;
     /** @var array<int, array{int|float, Throwable}> by member: when it is tried again, and its error */
     private array $failures = [];
+    /** The member that is popped first, modulo their number, and when the next one takes that place. */
     private int $first = 0;
     private int|float $turnEnds = 0;
     /** @var array{int, string} the member and the queue that the last job came from */
@@ -31,8 +37,8 @@ final class FailoverDriver extends Driver
     {
         $polls = array_map(static fn (Driver $member): float => $member::POLL, $this->members());
         foreach ($this->members() as $i => $member) {
-            $ours = fn (string $ticket) => $settled(json_encode($this->source) . "\n$ticket");
-            $this->attempt($i, static fn (): array => $member->prepare($ours));
+            $onSettled = fn (string $ticket) => $settled($this->wrapTicket($ticket));
+            $this->tryMember($i, static fn (): array => $member->prepare($onSettled));
         }
 
         return ['poll' => max($polls)] + parent::prepare($settled);
@@ -43,27 +49,35 @@ final class FailoverDriver extends Driver
         $count = count($this->members());
         // A member stays first while it has jobs, but for no more than a second, so that none starves.
         if (hrtime(true) > $this->turnEnds) {
-            [$this->first, $this->turnEnds] = [$this->first + 1, hrtime(true) + 1_000_000_000];
+            $this->first++;
+            $this->turnEnds = hrtime(true) + 1_000_000_000;
         }
         for ($tried = 0; $tried < $count; $tried++) {
-            $member = $this->members()[$i = ($this->first + $tried) % $count];
-            foreach ($this->namesOn($member, $queue) as $name) {
-                if ($job = $this->attempt($i, static fn (): ?Job => $member->pop(null, $name, $index))) {
-                    [$this->first, $this->source] = [$i, [$i, $name]];
+            $i = ($this->first + $tried) % $count;
+            $member = $this->members()[$i];
+            foreach ($this->queueNamesOn($member, $queue) as $name) {
+                $job = $this->tryMember($i, static fn (): ?Job => $member->pop(null, $name, $index));
+                if ($job !== null) {
+                    $this->first = $i;
+                    $this->source = [$i, $name];
 
                     return $job;
                 }
             }
         }
 
-        return count($this->failures) === $count ? throw $this->failures[0][1] : null;
+        if (count($this->failures) === $count) {
+            throw $this->failures[0][1];
+        }
+
+        return null;
     }
 
     public function reservation(Job $job): array
     {
         [$ticket, $lease] = $this->members()[$this->source[0]]->reservation($job);
 
-        return [$ticket === '' ? '' : json_encode($this->source) . "\n$ticket", $lease];
+        return [$ticket === '' ? '' : $this->wrapTicket($ticket), $lease];
     }
 
     public function putBack(Job $job, string $queue, string $body): bool
@@ -73,56 +87,72 @@ final class FailoverDriver extends Driver
 
     public function reconnect(): bool
     {
-        array_map(static fn (Driver $member): bool => $member->reconnect(), $this->members());
+        foreach ($this->members() as $member) {
+            $member->reconnect();
+        }
 
         return true;
     }
 
-    /** With one member unread, the sum would hide jobs, so that is an error of the whole. */
+    /** Throws if any member cannot be read, because a sum without that member would hide its jobs. */
     public function depths(array $queues): iterable
     {
         $sums = [];
         foreach ($this->members() as $i => $member) {
             $owners = [];
             foreach ($queues as $queue) {
-                $owners += array_fill_keys($this->namesOn($member, $queue), $queue);
+                $owners += array_fill_keys($this->queueNamesOn($member, $queue), $queue);
             }
             $read = static fn (): array => [...$member->depths(array_map('strval', array_keys($owners)))];
-            foreach ($this->attempt($i, $read) ?? throw $this->failures[$i][1] as $depth) {
+            $depths = $this->tryMember($i, $read);
+            if ($depths === null) {
+                throw $this->failures[$i][1];
+            }
+            foreach ($depths as $depth) {
                 $queue = $owners[$depth['queue']];
                 $sum = $sums[$queue] ?? [];
-                $sums[$queue] = ['queue' => $queue, 'waiting' => $depth['waiting'] + ($sum['waiting'] ?? 0)]
-                    + ['oldest' => min(array_filter([$depth['oldest'] ?? 0, $sum['oldest'] ?? 0]) ?: [0])]
-                    + ['delayed' => max(0, $depth['delayed'] ?? 0) + ($sum['delayed'] ?? 0)]
-                    + array_filter($depth) + $sum;
+                $knownOldest = array_filter([$depth['oldest'] ?? 0, $sum['oldest'] ?? 0]);
+                $totals = [
+                    'queue' => $queue,
+                    'waiting' => $depth['waiting'] + ($sum['waiting'] ?? 0),
+                    'oldest' => min($knownOldest ?: [0]),
+                    'delayed' => max(0, $depth['delayed'] ?? 0) + ($sum['delayed'] ?? 0),
+                ];
+                // `capped` and `later` hold for the sum if they hold for any member.
+                $sums[$queue] = $totals + array_filter($depth) + $sum;
             }
         }
 
         return array_values($sums);
     }
 
-    public function find(array $patterns): array
+    public function findQueues(array $patterns): array
     {
         $names = [];
         foreach (array_diff_key($this->members(), $this->searched) as $i => $member) {
-            [$found, $done] = $this->attempt($i, static fn (): array => $member->find($patterns)) ?? [[], true];
+            $result = $this->tryMember($i, static fn (): array => $member->findQueues($patterns));
+            [$found, $done] = $result ?? [[], true];
             array_push($names, ...$found);
-            $this->searched += $done ? [$i => true] : [];
+            if ($done) {
+                $this->searched[$i] = true;
+            }
         }
-        $this->searched = count($this->searched) === count($this->members()) ? [] : $this->searched;
+        if (count($this->searched) === count($this->members())) {
+            $this->searched = [];
+        }
 
         return [$names, $this->searched === []];
     }
 
     public function renew(string $queue, string $ticket, int $lease): void
     {
-        [$member, $name, $ticket] = $this->unwrap($ticket);
+        [$member, $name, $ticket] = $this->unwrapTicket($ticket);
         $member->renew($name, $ticket, $lease);
     }
 
     public function handBack(string $queue, string $ticket, int $backoff, string $crash): bool
     {
-        [$member, $name, $ticket] = $this->unwrap($ticket);
+        [$member, $name, $ticket] = $this->unwrapTicket($ticket);
 
         return $member->handBack($name, $ticket, $backoff, $crash);
     }
@@ -132,8 +162,14 @@ final class FailoverDriver extends Driver
         return $this->members()[0]->defaultQueue();
     }
 
-    /** @return array{Driver, string, string} */
-    private function unwrap(string $ticket): array
+    /** Puts the member and the queue of the last pop in front of that member's own ticket. */
+    private function wrapTicket(string $ticket): string
+    {
+        return json_encode($this->source) . "\n$ticket";
+    }
+
+    /** @return array{Driver, string, string} The member, the queue's name there, and the member's own ticket. */
+    private function unwrapTicket(string $ticket): array
     {
         [$source, $ticket] = explode("\n", $ticket, 2);
         [$i, $name] = json_decode($source);
@@ -142,20 +178,20 @@ final class FailoverDriver extends Driver
     }
 
     /** @return list<string> A job that names no queue goes to each member's own default. */
-    private function namesOn(Driver $member, string $queue): array
+    private function queueNamesOn(Driver $member, string $queue): array
     {
         return $queue === $this->defaultQueue() ? array_unique([$queue, $member->defaultQueue()]) : [$queue];
     }
 
-    /** Null if the member fails, or rests after a failure. */
-    private function attempt(int $member, Closure $action): mixed
+    /** Returns the action's result, or null if it fails or the member is still left out after an earlier failure. */
+    private function tryMember(int $member, Closure $action): mixed
     {
         if (hrtime(true) < ($this->failures[$member][0] ?? 0)) {
             return null;
         }
         $began = hrtime(true);
         try {
-            $result = $this->members()[$member]->briefly($action);
+            $result = $this->members()[$member]->withShortTimeouts($action);
             unset($this->failures[$member]);
 
             return $result;
@@ -163,7 +199,9 @@ final class FailoverDriver extends Driver
             if (!isset($this->failures[$member])) {
                 $this->app->make(ExceptionHandler::class)->report($error);
             }
-            $this->failures[$member] = [hrtime(true) + self::REST * (1_000_000_000 + hrtime(true) - $began), $error];
+            $took = hrtime(true) - $began;
+            $retryAt = hrtime(true) + self::RETRY_DELAY * (1_000_000_000 + $took);
+            $this->failures[$member] = [$retryAt, $error];
             $this->members()[$member]->reconnect();
 
             return null;
@@ -173,9 +211,16 @@ final class FailoverDriver extends Driver
     /** @return list<Driver> */
     private function members(): array
     {
-        $driver = fn (string $connection): ?Driver => self::ifQueued($this->app, $connection);
+        if ($this->members !== null) {
+            return $this->members;
+        }
+        $driver = fn (string $connection): ?Driver => self::tryForConnection($this->app, $connection);
+        $members = array_values(array_filter(array_map($driver, $this->queue->connections)));
+        if ($members === []) {
+            throw new RuntimeException("No member of the connection [$this->connection] keeps a queue to serve.");
+        }
+        $this->members = $members;
 
-        return $this->members ??= array_values(array_filter(array_map($driver, $this->queue->connections)))
-            ?: throw new RuntimeException("No member of the connection [$this->connection] keeps a queue to serve.");
+        return $members;
     }
 }

@@ -15,7 +15,10 @@ use Throwable;
  */
 final class Probe
 {
-    /** Only for a probe that hangs once its master is gone. */
+    /**
+     * An alarm ends the probe if a request takes this many seconds. It matters only once the master is gone, since the
+     * master otherwise ends a probe that hangs.
+     */
     private const LONGEST_REQUEST = 120;
 
     public function __construct(private Channel $channel, private string $connection)
@@ -24,30 +27,42 @@ final class Probe
 
     public function listen(Container $app): void
     {
-        $app->afterResolving(WorkCommand::class, fn () => $this->serve(Driver::of($app, $this->connection)));
+        $serve = fn () => $this->serve(Driver::forConnection($app, $this->connection));
+        $app->afterResolving(WorkCommand::class, $serve);
     }
 
     private function serve(Driver $driver): void
     {
-        ini_set('memory_limit', '-1'); // a ticket can be a whole payload, and the master watches for a leak
-        $alarm = function_exists('pcntl_alarm') ? 'pcntl_alarm' : 'abs';
-        $this->channel->tell('answer', '');
-        while ($this->channel->open) {
-            $alarm(0);
-            if (($request = $this->channel->receive(3600)) === null) {
+        // A ticket can be a whole payload, so PHP's limit is lifted. The master watches the probe's memory for a leak.
+        ini_set('memory_limit', '-1');
+        $this->channel->sendText('answer', '');
+        while ($this->channel->isOpen) {
+            self::setAlarm(0);
+            $request = $this->channel->receive(3600);
+            if ($request === null) {
                 continue;
             }
-            $alarm(self::LONGEST_REQUEST);
+            self::setAlarm(self::LONGEST_REQUEST);
             try {
-                $this->channel->tell('answer', $this->answer($driver, $request) ? 'yes' : 'no');
+                $answer = $this->answer($driver, $request);
+                $this->channel->sendText('answer', $answer ? 'yes' : 'no');
             } catch (Throwable $error) {
-                $this->channel->tell('refusal', Channel::describe(Channel::cause($error)));
-                if (!$driver->reconnect() && $request['type'] !== 'find') {
+                $this->channel->sendText('refusal', ErrorText::withoutQuery($error));
+                $canContinue = $driver->reconnect();
+                // A driver that cannot list its queues throws on `find`, which a new process would not mend.
+                if (!$canContinue && $request['type'] !== 'find') {
                     break;
                 }
             }
         }
         exit(0);
+    }
+
+    private static function setAlarm(int $seconds): void
+    {
+        if (function_exists('pcntl_alarm')) {
+            pcntl_alarm($seconds);
+        }
     }
 
     /** @param array<string, mixed> $request */
@@ -60,25 +75,11 @@ final class Probe
 
                 return true;
             case 'read':
-                $queues = array_values(preg_grep('/\*/', $request['queues'], PREG_GREP_INVERT) ?: []);
-                foreach ($queues === [] ? [] : $driver->depths($queues) as $depth) {
-                    if ($depth['waiting'] > 0 || ($depth['later'] ?? false) || ($depth['delayed'] ?? 0) !== 0) {
-                        $this->channel->send(['type' => 'depth'] + $depth);
-                    }
-                }
+                $this->reportDepths($driver, $request['queues']);
 
                 return true;
             case 'find':
-                [$names, $done] = $driver->find($request['patterns']);
-                // So that the same ones are not passed over in each round, once the master follows all that it can.
-                shuffle($names);
-                foreach (array_unique($names) as $name) {
-                    if (Str::is($request['patterns'], $name)) {
-                        $this->channel->tell('found', $name);
-                    }
-                }
-
-                return $done;
+                return $this->reportQueues($driver, $request['patterns']);
             case 'renew':
                 $driver->renew($request['queue'], $request['ticket'], $request['seconds']);
 
@@ -86,5 +87,38 @@ final class Probe
             default:
                 return $driver->handBack($request['queue'], $request['ticket'], $request['seconds'], $request['crash']);
         }
+    }
+
+    /** @param list<string> $names Patterns among them are skipped. */
+    private function reportDepths(Driver $driver, array $names): void
+    {
+        $queues = array_values(preg_grep('/\*/', $names, PREG_GREP_INVERT) ?: []);
+        if ($queues === []) {
+            return;
+        }
+        foreach ($driver->depths($queues) as $depth) {
+            if ($depth['waiting'] > 0 || ($depth['later'] ?? false) || ($depth['delayed'] ?? 0) !== 0) {
+                $this->channel->send(['type' => 'depth'] + $depth);
+            }
+        }
+    }
+
+    /**
+     * Takes one step of the search for queues, and returns whether that ends a round.
+     *
+     * @param list<string> $patterns
+     */
+    private function reportQueues(Driver $driver, array $patterns): bool
+    {
+        [$names, $done] = $driver->findQueues($patterns);
+        // The master follows a limited number of queues. In a fixed order, the same ones would always be left out.
+        shuffle($names);
+        foreach (array_unique($names) as $name) {
+            if (Str::is($patterns, $name)) {
+                $this->channel->sendText('found', $name);
+            }
+        }
+
+        return $done;
     }
 }

@@ -8,14 +8,17 @@ use Closure;
 use Predis\Command\Processor\KeyPrefixProcessor;
 use Predis\Connection\NodeConnectionInterface;
 
-/** What differs between phpredis and Predis. The connected client is asked, since each Laravel reads config its way. */
+/**
+ * Hides what differs between phpredis and Predis. Settings are read from the connected client, because each version of
+ * Laravel reads the config in its own way.
+ */
 final class RedisClient
 {
     public function __construct(private mixed $client)
     {
     }
 
-    /** @return array<string, string|int> nothing, unless it is one server that the master can speak to */
+    /** @return array<string, string|int> Empty, unless the client has a single server that the master can speak to. */
     public function address(): array
     {
         $client = $this->client;
@@ -23,17 +26,25 @@ final class RedisClient
             $auth = array_values((array) ($client->getAuth() ?: []));
             $password = array_pop($auth);
             [$scheme, $host] = array_pad(explode('://', $client->getHost(), 2), -2, 'tcp');
-            [$port, $database, $username] = [$client->getPort(), $client->getDbNum(), $auth[0] ?? ''];
+            $port = $client->getPort();
+            $database = $client->getDbNum();
+            $username = $auth[0] ?? '';
         } elseif ($this->isPredis() && $client->getConnection() instanceof NodeConnectionInterface) {
             $node = $client->getConnection()->getParameters();
-            [$scheme, $port] = [$node->scheme, $node->port];
+            $scheme = $node->scheme;
+            $port = $node->port;
             $host = $scheme === 'unix' ? $node->path : $node->host;
-            [$database, $username, $password] = [$node->database, $node->username, $node->password];
+            $database = $node->database;
+            $username = $node->username;
+            $password = $node->password;
         } else {
             return [];
         }
+        if (!in_array($scheme, ['tcp', 'redis', 'unix'], true)) {
+            return [];
+        }
 
-        return !in_array($scheme, ['tcp', 'redis', 'unix'], true) ? [] : [
+        return [
             'host' => trim((string) $host, '[]'),
             'port' => max(0, (int) $port),
             'username' => (string) $username,
@@ -52,7 +63,7 @@ final class RedisClient
         return $processor instanceof KeyPrefixProcessor ? $processor->getPrefix() : '';
     }
 
-    /** phpredis gives most errors as a false result, and keeps their text aside. */
+    /** Returns and clears the last error. phpredis gives most errors as a false result, and keeps their text aside. */
     public function takeError(): string
     {
         $error = $this->isPredis() ? '' : (string) $this->client->getLastError();
@@ -64,14 +75,16 @@ final class RedisClient
     }
 
     /** @return list<Closure(string...): mixed> for each primary, a way to send it a command without the prefix */
-    public function nodes(bool $isCluster): array
+    public function commandSenders(bool $isCluster): array
     {
         if ($this->isPredis()) {
-            $sender = static fn (mixed $node): Closure => static fn (string ...$words) => $node->executeRaw($words);
+            $sender = static fn (mixed $node): Closure
+                => static fn (string ...$arguments) => $node->executeRaw($arguments);
 
             return array_map($sender, $isCluster ? iterator_to_array($this->client, false) : [$this->client]);
         }
-        $sender = fn (mixed ...$to): Closure => fn (string ...$words) => $this->client->rawCommand(...$to, ...$words);
+        $sender = fn (mixed ...$node): Closure
+            => fn (string ...$arguments) => $this->client->rawCommand(...$node, ...$arguments);
 
         return $isCluster ? array_map($sender, $this->client->_masters()) : [$sender()];
     }

@@ -25,21 +25,21 @@ final class RedisDriver extends Driver
     /** @var array<string, string> */
     public static array $scripts = [];
 
-    /** @var list<Closure(string...): mixed> those that this round of the search has yet to finish */
-    private array $unsearched = [];
+    /** @var list<Closure(string...): mixed> The servers that this round of the search has yet to finish. */
+    private array $nodesToScan = [];
     private string $cursor = '0';
-    /** A cluster behind one address, which only its errors reveal. */
+    /** Set once a CROSSSLOT error has revealed a cluster behind what looks like a single server. */
     private bool $hasSlots = false;
 
     public function prepare(Closure $settled): array
     {
-        // A blocked pop hears no order, and the master does the waking.
-        Inside::set($this->queue, 'blockFor', null);
+        // block_for is switched off, because a blocked pop cannot receive orders. The master wakes idle workers.
+        ProtectedAccess::set($this->queue, 'blockFor', null);
         // Another client, as for Sentinel, may move to a server that the master would not hear of.
-        $isStock = in_array($this->app['config']['database.redis.client'] ?? 'phpredis', ['phpredis', 'predis'], true);
-        $forwards = $this->app->bound('queue.routes') && Inside::get($this->app['queue.routes'], 'forwards');
+        $isStock = in_array($this->clientName(), ['phpredis', 'predis'], true);
+        $forwards = $this->app->bound('queue.routes') && ProtectedAccess::get($this->app['queue.routes'], 'forwards');
         // A stream context turns TLS on without any scheme, and the master would send the password in clear.
-        $context = (array) (Inside::get($this->queue->getConnection(), 'config')['context'] ?? []);
+        $context = (array) (ProtectedAccess::get($this->queue->getConnection(), 'config')['context'] ?? []);
         $mayUseTls = array_diff_key($context, ['auth' => true]) !== [];
         $address = $isStock && !$forwards && !$mayUseTls ? $this->client()->address() : [];
         if ($address !== []) {
@@ -53,8 +53,11 @@ final class RedisDriver extends Driver
     {
         $job = parent::pop($pop, $queue, $index);
         // Before Redis 7, phpredis gives a script's refused write as an empty result, which looks like an empty queue.
-        if ($job === null && preg_match('/READONLY|CROSSSLOT/', $error = $this->client()->takeError())) {
-            throw new RuntimeException($error);
+        if ($job === null) {
+            $error = $this->client()->takeError();
+            if (preg_match('/READONLY|CROSSSLOT/', $error)) {
+                throw new RuntimeException($error);
+            }
         }
 
         return $job;
@@ -64,27 +67,28 @@ final class RedisDriver extends Driver
     {
         $payload = $job instanceof RedisJob ? (string) $job->getReservedJob() : '';
 
-        return [$payload, (int) Inside::get($this->queue, 'retryAfter')];
+        return [$payload, (int) ProtectedAccess::get($this->queue, 'retryAfter')];
     }
 
     public function putBack(Job $job, string $queue, string $body): bool
     {
+        if (!$job instanceof RedisJob) {
+            return false;
+        }
         $script = "if redis.call('zrem', KEYS[1], ARGV[1]) == 1 then redis.call('zadd', KEYS[2], ARGV[2], ARGV[3]) end"
             . ' return 1';
-        $keys = [$this->keyOf($queue) . ':reserved', $this->keyOf($queue) . ':delayed'];
 
-        return $job instanceof RedisJob
-            && $this->run($script, $keys, [$job->getReservedJob(), time() + 1, $body]) === 1;
+        return $this->moveToDelayed($script, $queue, [$job->getReservedJob(), time() + 1, $body]);
     }
 
     /** The next use resolves the name anew, and so finds a new primary. */
     public function reconnect(): bool
     {
-        $this->unsearched = [];
+        $this->nodesToScan = [];
         $redis = $this->app['redis'];
         foreach ($redis->connections() ?? [] as $name => $connection) {
             try {
-                // Only dropping it would leave a persistent socket to be used again.
+                // purge() alone would leave a persistent socket open, and the next connection would use it again.
                 if ($connection->client() instanceof \Redis && $connection->client()->getPersistentID()) {
                     $connection->disconnect();
                 }
@@ -101,7 +105,7 @@ final class RedisDriver extends Driver
     {
         // A script in a cluster may name the keys of one slot only.
         foreach (array_chunk($queues, $this->hasSlots || $this->isCluster() ? 1 : 64) as $batch) {
-            yield from $this->read($batch);
+            yield from $this->readDepths($batch);
         }
     }
 
@@ -109,87 +113,114 @@ final class RedisDriver extends Driver
      * @param list<string> $queues
      * @return iterable<Depth>
      */
-    private function read(array $queues): iterable
+    private function readDepths(array $queues): iterable
     {
         $keys = [];
         foreach ($queues as $queue) {
-            array_push($keys, $key = $this->keyOf($queue), "$key:delayed", "$key:reserved");
+            $key = $this->keyOf($queue);
+            array_push($keys, $key, "$key:delayed", "$key:reserved");
         }
         try {
-            $figures = array_chunk($this->run(self::$scripts['depth'], $keys, [time()]), 4);
+            $rows = array_chunk($this->runScript(self::$scripts['depth'], $keys, [time()]), 4);
         } catch (Throwable $error) {
             $spansSlots = count($queues) > 1 && str_contains($error->getMessage(), 'CROSSSLOT');
             if (!$spansSlots && !str_contains($error->getMessage(), 'WRONGTYPE')) {
                 throw $error;
             }
             $this->hasSlots = $this->hasSlots || $spansSlots;
-            // A key that only looks like a queue must not hide the others.
-            foreach (count($queues) > 1 ? $queues : [] as $queue) {
-                yield from $this->read([$queue]);
+            // Each queue is read alone, so that a key that only looks like a queue does not hide the others.
+            if (count($queues) > 1) {
+                foreach ($queues as $queue) {
+                    yield from $this->readDepths([$queue]);
+                }
             }
 
             return;
         }
-        foreach ($figures as $i => [$waiting, $due, $oldest, $delayed]) {
-            yield ['queue' => $queues[$i], 'waiting' => $waiting, 'oldest' => $oldest, 'later' => $due > 0]
-                + ['delayed' => $delayed];
+        foreach ($rows as $i => [$waiting, $due, $oldest, $delayed]) {
+            yield [
+                'queue' => $queues[$i],
+                'waiting' => $waiting,
+                'oldest' => $oldest,
+                'later' => $due > 0,
+                'delayed' => $delayed,
+            ];
         }
     }
 
-    public function find(array $patterns): array
+    public function findQueues(array $patterns): array
     {
-        if ($this->unsearched === []) {
-            [$this->unsearched, $this->cursor] = [$this->client()->nodes($this->isCluster()), '0'];
+        if ($this->nodesToScan === []) {
+            $this->nodesToScan = $this->client()->commandSenders($this->isCluster());
+            $this->cursor = '0';
         }
         $prefix = $this->client()->prefix();
-        $lead = $prefix . substr($this->queue->getQueue('?'), 0, -1);
-        $glob = addcslashes($lead, '\\*?[]') . '*';
-        $reply = $this->unsearched[0]('SCAN', $this->cursor, 'MATCH', $glob, 'COUNT', '1000');
+        $keyPrefix = $prefix . substr($this->queue->getQueue('?'), 0, -1);
+        $glob = addcslashes($keyPrefix, '\\*?[]') . '*';
+        $reply = $this->nodesToScan[0]('SCAN', $this->cursor, 'MATCH', $glob, 'COUNT', '1000');
         if (!is_array($reply)) {
             throw new RuntimeException($reply ?: $this->client()->takeError());
         }
-        if (($this->cursor = (string) $reply[0]) === '0') {
-            array_shift($this->unsearched);
+        $this->cursor = (string) $reply[0];
+        if ($this->cursor === '0') {
+            array_shift($this->nodesToScan);
         }
         $names = [];
         foreach (preg_replace('/:(delayed|reserved|notify)$/', '', $reply[1]) as $key) {
             // From 13.5, Laravel puts a name in braces for a cluster, unless it has them already.
-            $bare = trim($name = substr($key, strlen($lead)), '{}');
-            $names[] = $prefix . $this->keyOf($bare) === $key && Str::is($patterns, $bare) ? $bare : $name;
+            $name = substr($key, strlen($keyPrefix));
+            $bare = trim($name, '{}');
+            $hasAddedBraces = $prefix . $this->keyOf($bare) === $key;
+            $names[] = $hasAddedBraces && Str::is($patterns, $bare) ? $bare : $name;
         }
 
-        return [$names, $this->unsearched === []];
+        return [$names, $this->nodesToScan === []];
     }
 
     public function renew(string $queue, string $ticket, int $lease): void
     {
-        $this->run(self::$scripts['renew'], [$this->keyOf($queue) . ':reserved'], [time() + 1 + $lease, $ticket]);
+        $keys = [$this->keyOf($queue) . ':reserved'];
+        $this->runScript(self::$scripts['renew'], $keys, [time() + 1 + $lease, $ticket]);
     }
 
     public function handBack(string $queue, string $ticket, int $backoff, string $crash): bool
     {
-        $keys = [$this->keyOf($queue) . ':reserved', $this->keyOf($queue) . ':delayed'];
-
-        return $this->run(self::$scripts['hand_back'], $keys, [$ticket, time() + $backoff, $crash]) === 1;
+        return $this->moveToDelayed(self::$scripts['hand_back'], $queue, [$ticket, time() + $backoff, $crash]);
     }
 
-    protected function briefly(Closure $action): mixed
+    /**
+     * Runs a script that moves a job from the queue's reserved set to its delayed set, and returns 1 for success.
+     *
+     * @param list<string|int> $arguments
+     */
+    private function moveToDelayed(string $script, string $queue, array $arguments): bool
     {
-        if (($this->app['config']['database.redis.client'] ?? 'phpredis') !== 'phpredis') {
+        $key = $this->keyOf($queue);
+        $result = $this->runScript($script, ["$key:reserved", "$key:delayed"], $arguments);
+
+        return $result === 1;
+    }
+
+    protected function withShortTimeouts(Closure $action): mixed
+    {
+        if ($this->clientName() !== 'phpredis') {
             return $action();
         }
-        // For the connect. A job that uses the connection later gets the usual timeout back.
+        // The ini setting limits the time to connect. Both timeouts are restored afterwards, because a job may use this
+        // connection later.
         $usual = (string) ini_set('default_socket_timeout', '3');
         try {
             $client = $this->queue->getConnection()->client();
-            $own = $client->getOption(\Redis::OPT_READ_TIMEOUT) ?: (float) $usual;
+            $readTimeout = $client->getOption(\Redis::OPT_READ_TIMEOUT) ?: (float) $usual;
             $client->setOption(\Redis::OPT_READ_TIMEOUT, 3);
 
             return $action();
         } finally {
             ini_set('default_socket_timeout', $usual);
             try {
-                isset($client, $own) && $client->setOption(\Redis::OPT_READ_TIMEOUT, $own);
+                if (isset($client, $readTimeout)) {
+                    $client->setOption(\Redis::OPT_READ_TIMEOUT, $readTimeout);
+                }
             } catch (Throwable) {
                 // The connection is lost, and will not be used again.
             }
@@ -200,16 +231,26 @@ final class RedisDriver extends Driver
      * @param list<string> $keys
      * @param list<string|int> $arguments
      */
-    private function run(string $script, array $keys, array $arguments): mixed
+    private function runScript(string $script, array $keys, array $arguments): mixed
     {
         $result = $this->queue->getConnection()->eval($script, count($keys), ...$keys, ...$arguments);
+        if ($result === false) {
+            throw new RuntimeException($this->client()->takeError());
+        }
 
-        return $result === false ? throw new RuntimeException($this->client()->takeError()) : $result;
+        return $result;
     }
 
     private function keyOf(string $queue): string
     {
-        return (Inside::method($this->queue, 'getQueueRedisKey') ?? [$this->queue, 'getQueue'])($queue);
+        $getKey = ProtectedAccess::method($this->queue, 'getQueueRedisKey') ?? [$this->queue, 'getQueue'];
+
+        return $getKey($queue);
+    }
+
+    private function clientName(): mixed
+    {
+        return $this->app['config']['database.redis.client'] ?? 'phpredis';
     }
 
     private function isCluster(): bool

@@ -9,7 +9,7 @@ use Illuminate\Contracts\Queue\Job;
 use Illuminate\Queue\Jobs\SqsJob;
 use Throwable;
 
-/** A reservation is a message's visibility timeout. */
+/** On SQS, a reservation is a message's visibility timeout, and its ticket is the receipt handle. */
 final class SqsDriver extends Driver
 {
     /** Each request is billed, and this is how often a stock worker asks. */
@@ -23,7 +23,8 @@ final class SqsDriver extends Driver
 
     public function prepare(Closure $settled): array
     {
-        // A release leaves the receipt valid, so a later renewal would replace its delay.
+        // A receipt handle stays valid after the job is released, so a later renewal would replace the release's delay.
+        // This middleware reports each such request before it is sent.
         $watch = static function (mixed $command, mixed $request, callable $next) use ($settled): mixed {
             if (in_array($command->getName(), ['ChangeMessageVisibility', 'DeleteMessage'], true)) {
                 $settled($command['ReceiptHandle']);
@@ -46,7 +47,10 @@ final class SqsDriver extends Driver
         }
         $url = $job->getQueue();
         try {
-            $this->leases[$url] ??= (int) $this->ask($url, ['VisibilityTimeout'])->wait()['VisibilityTimeout'];
+            if (!isset($this->leases[$url])) {
+                $attributes = $this->fetchAttributes($url, ['VisibilityTimeout'])->wait();
+                $this->leases[$url] = (int) $attributes['VisibilityTimeout'];
+            }
         } catch (Throwable) {
             // The job must run all the same. The probe meets this error too, and reports it.
         }
@@ -54,10 +58,14 @@ final class SqsDriver extends Driver
         return [$job->getSqsJob()['ReceiptHandle'], $this->leases[$url] ?? 0];
     }
 
-    /** A copy would lose a FIFO message's place. */
+    /** A FIFO message is not put back, because its copy would lose its place in the order. */
     public function putBack(Job $job, string $queue, string $body): bool
     {
-        return !str_ends_with($job->getQueue(), '.fifo') && $this->pushAnew($job, $queue, $body);
+        if (str_ends_with($job->getQueue(), '.fifo')) {
+            return false;
+        }
+
+        return $this->pushCopy($job, $queue, $body);
     }
 
     public function reconnect(): bool
@@ -67,13 +75,15 @@ final class SqsDriver extends Driver
 
     public function depths(array $queues): iterable
     {
-        [$ready, $delayed] = ['ApproximateNumberOfMessages', 'ApproximateNumberOfMessagesDelayed'];
-        $ask = fn (string $queue): mixed => $this->ask($this->queue->getQueue($queue), [$ready, $delayed]);
-        foreach (array_chunk($queues, self::REQUESTS_AT_ONCE) as $some) {
-            foreach (array_map($ask, $some) as $i => $answer) {
+        $ready = 'ApproximateNumberOfMessages';
+        $delayed = 'ApproximateNumberOfMessagesDelayed';
+        $fetch = fn (string $name): mixed => $this->fetchAttributes($this->queue->getQueue($name), [$ready, $delayed]);
+        foreach (array_chunk($queues, self::REQUESTS_AT_ONCE) as $chunk) {
+            $promises = array_map($fetch, $chunk);
+            foreach ($promises as $i => $answer) {
                 try {
                     $count = array_map('intval', $answer->wait());
-                    yield ['queue' => $some[$i], 'waiting' => $count[$ready], 'delayed' => $count[$delayed] ?? -1];
+                    yield ['queue' => $chunk[$i], 'waiting' => $count[$ready], 'delayed' => $count[$delayed] ?? -1];
                 } catch (Throwable $error) {
                     // A tenant's queue may have been deleted since it was found.
                     self::throwUnless($error, '/NonExistentQueue|QueueDoesNotExist/');
@@ -82,15 +92,15 @@ final class SqsDriver extends Driver
         }
     }
 
-    public function find(array $patterns): array
+    public function findQueues(array $patterns): array
     {
         $names = [];
-        $suffix = '/' . preg_quote((string) Inside::get($this->queue, 'suffix'), '/') . '(?=(\.fifo)?$)/';
+        $suffix = '/' . preg_quote((string) ProtectedAccess::get($this->queue, 'suffix'), '/') . '(?=(\.fifo)?$)/';
         foreach ($patterns as $pattern) {
             $request = array_filter(['QueueNamePrefix' => strstr($pattern, '*', true), 'MaxResults' => 1000]);
             foreach ($this->queue->getSqs()->getPaginator('ListQueues', $request)->search('QueueUrls') as $url) {
                 $name = (string) preg_replace($suffix, '', basename($url));
-                // One without the app's suffix belongs to another of its environments.
+                // A queue without the app's suffix belongs to another of the app's environments.
                 if (basename($this->queue->getQueue($name)) === basename($url)) {
                     $names[] = $name;
                 }
@@ -128,7 +138,7 @@ final class SqsDriver extends Driver
      *
      * @param list<string> $attributes
      */
-    private function ask(string $url, array $attributes): mixed
+    private function fetchAttributes(string $url, array $attributes): mixed
     {
         return $this->queue->getSqs()->getQueueAttributesAsync(['QueueUrl' => $url, 'AttributeNames' => $attributes])
             ->then(static fn (mixed $result): mixed => $result['Attributes']);

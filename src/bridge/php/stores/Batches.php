@@ -36,10 +36,10 @@ final class Batches
      */
     public function list(array $request): array
     {
-        [$limit, $before] = [Clerk::limit($request), ($request['before'] ?? '') ?: null];
-        $query = $this->table()?->orderByDesc('id')->limit($limit + 1);
-        $rows = ($before === null ? $query : $query?->where('id', '<', $before))?->get()->all()
-            ?? $this->store->get($limit + 1, $before);
+        $limit = StoreRequest::limit($request);
+        $before = ($request['before'] ?? '') ?: null;
+        // One row more than the limit shows whether there is a next page.
+        $rows = $this->newestRows($limit + 1, $before);
         $batches = array_map(static fn (object $row): array => self::describe($row), $rows);
         $next = isset($batches[$limit]) ? $batches[$limit - 1]['id'] : null;
 
@@ -52,9 +52,9 @@ final class Batches
      */
     public function show(array $request): array
     {
-        $row = $this->find(Clerk::ids($request)[0]);
+        $row = $this->find(StoreRequest::ids($request)[0]);
 
-        return self::describe($row) + ['failed_job_ids' => array_slice(self::failures($row), 0, 10_000)];
+        return self::describe($row) + ['failed_job_ids' => array_slice(self::failedJobIds($row), 0, 10_000)];
     }
 
     /**
@@ -63,12 +63,14 @@ final class Batches
      */
     public function retry(array $request): array
     {
-        $failuresOf = fn (string $id): array => self::failures($this->find($id));
-        $ids = array_merge(...array_map($failuresOf, Clerk::ids($request)));
+        $failuresOf = fn (string $id): array => self::failedJobIds($this->find($id));
+        $ids = array_merge(...array_map($failuresOf, StoreRequest::ids($request)));
 
-        return $ids === []
-            ? throw new RuntimeException('no job of this batch has failed')
-            : (new FailedJobs($this->app))->retry(['ids' => implode(',', $ids)]);
+        if ($ids === []) {
+            throw new RuntimeException('no job of this batch has failed');
+        }
+
+        return (new FailedJobs($this->app))->retry(['ids' => implode(',', $ids)]);
     }
 
     /**
@@ -77,7 +79,9 @@ final class Batches
      */
     public function forget(array $request): array
     {
-        return Clerk::each(Clerk::ids($request), fn (string $id) => $this->store->delete($this->find($id)->id));
+        $delete = fn (string $id) => $this->store->delete($this->find($id)->id);
+
+        return StoreRequest::each(StoreRequest::ids($request), $delete);
     }
 
     /**
@@ -86,28 +90,50 @@ final class Batches
      */
     public function prune(array $request): array
     {
-        $said = Clerk::artisan($this->app, 'queue:prune-batches', ['--hours' => (int) $request['hours']]);
+        $output = StoreRequest::artisan($this->app, 'queue:prune-batches', ['--hours' => (int) $request['hours']]);
+        preg_match('/\d+/', $output, $number);
 
-        return ['count' => preg_match('/\d+/', $said, $n) ? (int) $n[0] : 0, 'error_count' => 0, 'errors' => []];
+        return StoreRequest::succeeded((int) ($number[0] ?? 0));
+    }
+
+    /** @return array<object> */
+    private function newestRows(int $limit, ?string $before): array
+    {
+        $query = $this->table();
+        if ($query === null) {
+            return $this->store->get($limit, $before);
+        }
+        if ($before !== null) {
+            $query->where('id', '<', $before);
+        }
+
+        return $query->orderByDesc('id')->limit($limit)->get()->all();
     }
 
     private function find(string $id): object
     {
         $table = $this->table();
+        $row = $table === null ? $this->store->find($id) : $table->where('id', $id)->first();
 
-        return ($table === null ? $this->store->find($id) : $table->where('id', $id)->first())
-            ?? throw new RuntimeException('no such batch');
+        return $row ?? throw new RuntimeException('no such batch');
     }
 
     private function table(): ?Builder
     {
-        return $this->store instanceof DatabaseBatchRepository
-            ? Inside::get($this->store, 'connection')->table(Inside::get($this->store, 'table'))->select(self::COLUMNS)
-            : null;
+        if (!$this->store instanceof DatabaseBatchRepository) {
+            return null;
+        }
+        $connection = ProtectedAccess::get($this->store, 'connection');
+
+        return $connection->table(ProtectedAccess::get($this->store, 'table'))->select(self::COLUMNS);
     }
 
-    /** @return list<string> Laravel's count of failures does not fall after a retry, and this list does. */
-    private static function failures(object $row): array
+    /**
+     * Failures are counted from this list, because Laravel's own count does not fall after a retry.
+     *
+     * @return list<string>
+     */
+    private static function failedJobIds(object $row): array
     {
         return array_values((array) ($row instanceof Batch ? $row->failedJobIds : json_decode($row->failed_job_ids)));
     }
@@ -115,17 +141,31 @@ final class Batches
     /** @return Answer */
     private static function describe(object $row): array
     {
-        [$total, $pending, $created, $cancelled, $finished] = $row instanceof Batch
-            ? [$row->totalJobs, $row->pendingJobs, $row->createdAt->getTimestamp(), $row->cancelledAt?->getTimestamp(),
-                $row->finishedAt?->getTimestamp()]
-            : [$row->total_jobs, $row->pending_jobs, $row->created_at, $row->cancelled_at, $row->finished_at];
+        if ($row instanceof Batch) {
+            $total = $row->totalJobs;
+            $pending = $row->pendingJobs;
+            $created = $row->createdAt->getTimestamp();
+            $cancelled = $row->cancelledAt?->getTimestamp();
+            $finished = $row->finishedAt?->getTimestamp();
+        } else {
+            $total = $row->total_jobs;
+            $pending = $row->pending_jobs;
+            $created = $row->created_at;
+            $cancelled = $row->cancelled_at;
+            $finished = $row->finished_at;
+        }
         $time = static fn (mixed $unix): ?string => $unix ? gmdate('Y-m-d\TH:i:s\Z', (int) $unix) : null;
-        $failed = count(self::failures($row));
+        $failed = count(self::failedJobIds($row));
 
         return [
             'id' => $row->id,
             'name' => substr((string) $row->name, 0, 300),
-            'state' => $cancelled ? 'cancelled' : ($pending > $failed ? 'running' : ($failed ? 'failed' : 'finished')),
+            'state' => match (true) {
+                (bool) $cancelled => 'cancelled',
+                $pending > $failed => 'running',
+                $failed > 0 => 'failed',
+                default => 'finished',
+            },
             'total' => (int) $total,
             'done' => $total - $pending,
             'failed' => $failed,

@@ -38,28 +38,45 @@ final class FailedJobs
      */
     public function list(array $request): array
     {
-        [$limit, $before] = [Clerk::limit($request), (int) ($request['before'] ?? 0) ?: PHP_INT_MAX];
-        if ($query = $this->query($request)) {
-            [$total, $newest] = [(clone $query)->count(), (int) $this->table()?->max('id')];
-            // One at a time, since a payload may have megabytes.
+        $limit = StoreRequest::limit($request);
+        $before = self::before($request);
+        $query = $this->query($request);
+        // `$rows` holds positions, newest first. One more than the limit shows whether there is a next page.
+        if ($query !== null) {
+            $total = (clone $query)->count();
+            $newest = (int) $this->table()?->max('id');
             $rows = $query->where('id', '<', $before)->orderByDesc('id')->limit($limit + 1)->pluck('id')->all();
+            // Jobs are loaded one at a time, since a payload may have megabytes.
             $load = fn (mixed $row): mixed => $this->table()?->where('id', $row)->first();
         } else {
+            // Without a table, a job's position is its number among the matches, from 1 for the oldest.
             $all = array_reverse($this->matching($request));
-            $total = $newest = count($all);
+            $total = count($all);
+            $newest = $total;
             $rows = array_slice(array_reverse(range(0, min($total, $before - 1))), 0, -1);
             $rows = array_slice($rows, 0, $limit + 1);
             $load = static fn (int $row): mixed => $all[$row - 1];
         }
         $jobs = [];
         foreach (array_slice($rows, 0, $limit) as $row) {
-            if ($job = $load($row)) {
+            $job = $load($row);
+            if ($job) {
                 $jobs[] = $this->summary($job);
             }
         }
 
-        return ['total' => $total, 'jobs' => $jobs, 'next' => isset($rows[$limit]) ? (string) $rows[$limit - 1] : null]
-            + ['first' => (string) ($newest + 1)];
+        return [
+            'total' => $total,
+            'jobs' => $jobs,
+            'next' => isset($rows[$limit]) ? (string) $rows[$limit - 1] : null,
+            'first' => (string) ($newest + 1),
+        ];
+    }
+
+    /** @param Request $request */
+    private static function before(array $request): int
+    {
+        return (int) ($request['before'] ?? 0) ?: PHP_INT_MAX;
     }
 
     /**
@@ -68,7 +85,7 @@ final class FailedJobs
      */
     public function show(array $request): array
     {
-        $job = $this->find(Clerk::ids($request)[0]);
+        $job = $this->find(StoreRequest::ids($request)[0]);
 
         return $this->summary($job) + [
             'exception' => substr($job->exception, 0, self::SHOWN_BYTES),
@@ -83,25 +100,27 @@ final class FailedJobs
      */
     public function retry(array $request): array
     {
-        return Clerk::each($this->chosen($request), fn (string $id) => $this->retryOne($this->find($id)));
+        $retry = fn (string $id) => $this->retryOne($this->find($id));
+
+        return StoreRequest::each($this->selectedIds($request), $retry);
     }
 
     /**
-     * Laravel pushes and then forgets, which loses the record of a job that fails again at once, and lets two retries
-     * both push. Here the record goes first. In a table that is one transaction with the push.
+     * Laravel pushes a job and then forgets its record. That loses the record of a job that fails again at once, and
+     * lets two retries both push. So here the record is removed first; in a table, in one transaction with the push.
      */
     private function retryOne(object $job): void
     {
-        $claim = fn (): bool => $this->store->forget($job->id) ?: throw new RuntimeException('no such failed job');
-        if ($table = $this->table()) {
-            $table->getConnection()->transaction(function () use ($claim, $job): void {
-                $claim();
+        $table = $this->table();
+        if ($table !== null) {
+            $table->getConnection()->transaction(function () use ($job): void {
+                $this->forgetOrFail($job);
                 $this->push(clone $job);
             });
 
             return;
         }
-        $claim();
+        $this->forgetOrFail($job);
         try {
             $this->push(clone $job);
         } catch (Throwable $error) {
@@ -110,10 +129,18 @@ final class FailedJobs
         }
     }
 
-    /** Through `queue:retry`, which is shown a store of this one job. */
+    private function forgetOrFail(object $job): void
+    {
+        $wasThere = $this->store->forget($job->id);
+        if (!$wasThere) {
+            throw new RuntimeException('no such failed job');
+        }
+    }
+
+    /** Pushes the job through `queue:retry`, which is given a stand-in for the store that holds only this job. */
     private function push(object $job): void
     {
-        // Its wait starts now.
+        // A job's wait is measured from createdAt plus its delay, so createdAt is moved to make it start now.
         $since = time() - (int) (json_decode($job->payload)->delay ?? 0);
         $job->payload = preg_replace('/(?<=,"createdAt":)\d+/', "$since", $job->payload, 1);
         $this->app->instance('queue.failer', new class ($job) {
@@ -130,7 +157,7 @@ final class FailedJobs
             {
             }
         });
-        Clerk::artisan($this->app, 'queue:retry', ['id' => [(string) $job->id]]);
+        StoreRequest::artisan($this->app, 'queue:retry', ['id' => [(string) $job->id]]);
     }
 
     /**
@@ -139,13 +166,15 @@ final class FailedJobs
      */
     public function forget(array $request): array
     {
-        return Clerk::each($this->chosen($request), fn (string $id) => $this->store->forget($this->find($id)->id));
+        $forget = fn (string $id) => $this->store->forget($this->find($id)->id);
+
+        return StoreRequest::each($this->selectedIds($request), $forget);
     }
 
     /** @return Answer */
     public function flush(): array
     {
-        return $this->removeBy('queue:flush', []);
+        return $this->removeWithCommand('queue:flush', []);
     }
 
     /**
@@ -154,54 +183,64 @@ final class FailedJobs
      */
     public function prune(array $request): array
     {
-        return $this->removeBy('queue:prune-failed', ['--hours' => (int) $request['hours']]);
+        return $this->removeWithCommand('queue:prune-failed', ['--hours' => (int) $request['hours']]);
     }
 
     /**
      * @param array<string, int> $options
      * @return Answer
      */
-    private function removeBy(string $command, array $options): array
+    private function removeWithCommand(string $command, array $options): array
     {
         $count = fn (): int => $this->table()?->count() ?? count($this->store->all());
         $before = $count();
-        Clerk::artisan($this->app, $command, $options);
+        StoreRequest::artisan($this->app, $command, $options);
 
-        return ['count' => max(0, $before - $count()), 'error_count' => 0, 'errors' => []];
+        return StoreRequest::succeeded(max(0, $before - $count()));
     }
 
     /**
-     * With `all`, the oldest first, and only those that have failed so far: a retried job may fail again at once.
+     * Gives the ids that the request names or, with `all`, those that match it, oldest first. Jobs that fail meanwhile
+     * are left out, because a retried job may fail again at once.
      *
      * @param Request $request
      * @return iterable<string>
      */
-    private function chosen(array $request): iterable
+    private function selectedIds(array $request): iterable
     {
-        $before = (int) ($request['before'] ?? 0) ?: PHP_INT_MAX;
         if (($request['all'] ?? '') !== 'true') {
-            yield from Clerk::ids($request);
-        } elseif ($query = $this->query($request)) {
-            $query->where('id', '<=', min($before - 1, (int) (clone $query)->max('id')))->orderBy('id')->limit(500);
-            $key = $this->store instanceof DatabaseUuidFailedJobProvider ? 'uuid' : 'id';
-            for ($last = 0; $page = (clone $query)->where('id', '>', $last)->pluck($key, 'id')->all();) {
-                $last = array_key_last($page);
-                yield from array_map('strval', $page);
-            }
-        } else {
+            yield from StoreRequest::ids($request);
+
+            return;
+        }
+        $before = self::before($request);
+        $query = $this->query($request);
+        if ($query === null) {
             $jobs = array_slice(array_reverse($this->matching($request)), 0, $before - 1);
             yield from array_map('strval', array_column($jobs, 'id'));
+
+            return;
         }
+        $newest = (int) (clone $query)->max('id');
+        $query->where('id', '<=', min($before - 1, $newest))->orderBy('id')->limit(500);
+        $key = $this->store instanceof DatabaseUuidFailedJobProvider ? 'uuid' : 'id';
+        $lastId = 0;
+        do {
+            $page = (clone $query)->where('id', '>', $lastId)->pluck($key, 'id')->all();
+            $lastId = array_key_last($page);
+            yield from array_map('strval', $page);
+        } while ($page !== []);
     }
 
     private function find(string $id): object
     {
         $job = $this->store->find($id);
+        // The id is compared again, because MySQL finds the row 12 when it is asked for `12abc`.
+        if (!$job || (string) ((object) $job)->id !== $id) {
+            throw new RuntimeException('no such failed job');
+        }
 
-        // MySQL takes `12abc` for the row 12.
-        return $job && (string) ((object) $job)->id === $id
-            ? (object) $job
-            : throw new RuntimeException('no such failed job');
+        return (object) $job;
     }
 
     /** @return Answer */
@@ -217,13 +256,13 @@ final class FailedJobs
             'name' => substr((string) ($payload['displayName'] ?? $payload['job'] ?? ''), 0, 300),
             'failed_at' => Carbon::parse($job->failed_at)->toIso8601ZuluString(),
             'error' => preg_replace('/ in \/\S+:\d+$/', '', substr((string) strtok($job->exception, "\n"), 0, 500)),
-            'tags' => Tags::inPayload($payload),
+            'tags' => JobTags::inPayload($payload),
         ];
     }
 
     private function table(): ?Builder
     {
-        $table = Inside::method($this->store, 'getTable')?->__invoke();
+        $table = ProtectedAccess::method($this->store, 'getTable')?->__invoke();
 
         return $table instanceof Builder ? $table : null;
     }
@@ -235,7 +274,8 @@ final class FailedJobs
         if (($request['queue'] ?? '') !== '') {
             $query?->where('queue', $request['queue']);
         }
-        if (($search = $request['search'] ?? '') !== '') {
+        $search = $request['search'] ?? '';
+        if ($search !== '') {
             $like = static fn (string $text): string => '%' . preg_replace('/[!%_]/', '!$0', $text) . '%';
             $query?->whereRaw(
                 "(lower(payload) like lower(?) escape '!' or lower(exception) like lower(?) escape '!')",
@@ -252,7 +292,8 @@ final class FailedJobs
      */
     private function matching(array $request): array
     {
-        [$queue, $search] = [$request['queue'] ?? '', $request['search'] ?? ''];
+        $queue = $request['queue'] ?? '';
+        $search = $request['search'] ?? '';
         $jobs = array_map(static fn (mixed $job): object => (object) $job, [...$this->store->all()]);
 
         $matches = static fn (object $job): bool => in_array($queue, ['', $job->queue], true) && (

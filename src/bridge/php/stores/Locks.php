@@ -7,7 +7,7 @@ namespace Drover\Bridge;
 use Illuminate\Foundation\Application;
 use RuntimeException;
 
-/** Releases the locks of an attempt whose processes are gone. See Claims. */
+/** Releases the locks that LockTracker has listed for an attempt whose processes are gone. */
 final class Locks
 {
     public function __construct(private Application $app)
@@ -15,8 +15,8 @@ final class Locks
     }
 
     /**
-     * Throws unless each is known to be free. Laravel releases only a lock that still has this owner, and one that has
-     * not may be in a place that the job had switched to, such as a tenant's database.
+     * Throws unless each lock is known to be free. Laravel releases a lock only if it finds it with this owner. One
+     * that it does not find may still be held in a place that the job had switched to, such as a tenant's database.
      *
      * @param array<string, string> $request
      * @return array<string, int>
@@ -29,9 +29,14 @@ final class Locks
             $store = $this->app['cache']->store($lock['store']);
             $released = $store->restoreLock($lock['key'], $lock['owner'])->release();
             $hasExpired = $lock['seconds'] > 0 && time() > $lock['taken'] + $lock['seconds'];
-            $unknown += $released || $hasExpired ? 0 : 1;
+            if (!$released && !$hasExpired) {
+                $unknown++;
+            }
+        }
+        if ($unknown > 0) {
+            throw new RuntimeException('it does not own one of them');
         }
 
-        return $unknown === 0 ? ['count' => count($locks)] : throw new RuntimeException('it does not own one of them');
+        return ['count' => count($locks)];
     }
 }

@@ -11,9 +11,10 @@ final class Autoloaders
 {
     public static function findFile(string $class): ?string
     {
-        foreach (self::composers() as $loader) {
-            // A copy, because Composer remembers a miss for good.
-            if ($file = (clone $loader)->findFile($class)) {
+        foreach (self::composerLoaders() as $loader) {
+            // A copy is asked, because Composer never looks again for a class that it has once failed to find.
+            $file = (clone $loader)->findFile($class);
+            if ($file) {
                 return $file;
             }
         }
@@ -21,16 +22,16 @@ final class Autoloaders
         return null;
     }
 
-    /** A deploy in place may have added those classes since. */
-    public static function forgetMisses(): void
+    /** Makes Composer look again for classes that it did not find, since a deploy in place may have added them. */
+    public static function forgetMissingClasses(): void
     {
-        foreach (self::composers() as $loader) {
-            Inside::set($loader, 'missingClasses', []);
+        foreach (self::composerLoaders() as $loader) {
+            ProtectedAccess::set($loader, 'missingClasses', []);
         }
     }
 
     /** @return list<ClassLoader> */
-    private static function composers(): array
+    private static function composerLoaders(): array
     {
         $objects = array_column(array_filter(spl_autoload_functions(), 'is_array'), 0);
 

@@ -8,15 +8,19 @@ use Closure;
 use Illuminate\Container\Container;
 use Illuminate\Contracts\Bus\Dispatcher;
 
-/** The bus is where a job's object can be seen, and its handle() be wrapped, inside the job's own middleware. */
+/**
+ * Adds a pipe to Laravel's command bus. A pipe is given the job's object and wraps its handle(), and runs inside the
+ * job's own middleware.
+ */
 final class BusPipes
 {
     /** Call before each job, since the app may have replaced the list. */
     public static function add(Closure $pipe): void
     {
         $bus = Container::getInstance()->make(Dispatcher::class);
-        if (is_array($pipes = Inside::get($bus, 'pipes')) && !in_array($pipe, $pipes, true)) {
-            Inside::set($bus, 'pipes', [...$pipes, $pipe]);
+        $pipes = ProtectedAccess::get($bus, 'pipes');
+        if (is_array($pipes) && !in_array($pipe, $pipes, true)) {
+            ProtectedAccess::set($bus, 'pipes', [...$pipes, $pipe]);
         }
     }
 }

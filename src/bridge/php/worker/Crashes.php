@@ -10,41 +10,53 @@ use Illuminate\Queue\MaxAttemptsExceededException;
 use Illuminate\Queue\Worker;
 use Throwable;
 
-/** Judges a job whose last attempt took its worker down, by the marks that the hand-back has put in its payload. */
+/**
+ * Decides whether to fail a job whose last attempt took its worker down. It reads the `drover:*` keys that the
+ * hand-back has put in the payload.
+ */
 final class Crashes
 {
-    /** How the master starts the cause for a job that Laravel's alarm could not interrupt. */
-    private const HUNG = 'hung: ';
+    /**
+     * `drover:cause` starts with this marker if the job was killed because Laravel's alarm could not interrupt it. The
+     * master's C++ has the same constant. Queued payloads hold it, so it is a stored format and must not be reworded.
+     */
+    private const HUNG_MARKER = 'hung: ';
 
     public function __construct(private Worker $worker, private int $maxCrashes)
     {
     }
 
-    /** Out of tries, Laravel would fail it too, with the same exception, but could not say why. */
+    /**
+     * A job that is out of tries is failed here, though Laravel would fail it with the same exception, because Laravel
+     * could not give the cause.
+     */
     public function failIfDue(Job $job, int $tries): void
     {
         $payload = $job->payload();
-        [$name, $crashes, $cause] = [$job->resolveName(), (int) $payload['drover:crashes'], $payload['drover:cause']];
-        if ($job->attempts() > $tries || time() > (($payload['retryUntil'] ?? 0) ?: PHP_INT_MAX)) {
-            $words = "$name has been attempted too many times. The last attempt took its worker down: $cause";
-            $this->fail($job, self::maxAttemptsError($job, $words));
+        $name = $job->resolveName();
+        $crashes = (int) $payload['drover:crashes'];
+        $cause = $payload['drover:cause'];
+        $deadline = ($payload['retryUntil'] ?? 0) ?: PHP_INT_MAX;
+        if ($job->attempts() > $tries || time() > $deadline) {
+            $text = "$name has been attempted too many times. The last attempt took its worker down: $cause";
+            $this->fail($job, self::maxAttemptsError($job, $text));
         } elseif ($this->maxCrashes > 0 && $crashes >= $this->maxCrashes) {
-            $words = "$name took its worker down $crashes times in a row. The last time: $cause";
-            $this->fail($job, new WorkerCrashed($words));
-        } elseif (str_starts_with($cause, self::HUNG)) {
-            // What Laravel would have done, had its alarm come through.
+            $text = "$name took its worker down $crashes times in a row. The last time: $cause";
+            $this->fail($job, new WorkerCrashed($text));
+        } elseif (str_starts_with($cause, self::HUNG_MARKER)) {
+            // Laravel's timeout handler would have made these two checks, had the alarm interrupted the job.
             $error = self::maxAttemptsError($job, "$name has timed out: $cause");
             foreach (['markJobAsFailedIfWillExceedMaxExceptions', 'markJobAsFailedIfItShouldFailOnTimeout'] as $check) {
-                Inside::method($this->worker, $check)?->__invoke($job->getConnectionName(), $job, $error);
+                ProtectedAccess::method($this->worker, $check)?->__invoke($job->getConnectionName(), $job, $error);
             }
         }
     }
 
-    private static function maxAttemptsError(Job $job, string $words): Throwable
+    private static function maxAttemptsError(Job $job, string $text): Throwable
     {
-        $error = new MaxAttemptsExceededException($words);
-        if (Inside::has($error, 'job')) {
-            Inside::set($error, 'job', $job);
+        $error = new MaxAttemptsExceededException($text);
+        if (ProtectedAccess::has($error, 'job')) {
+            ProtectedAccess::set($error, 'job', $job);
         }
 
         return $error;
@@ -55,9 +67,9 @@ final class Crashes
     {
         $clean = preg_replace('/"drover:crashes":\d+/', '"drover:crashes":0', $job->getRawBody()) ?? $job->getRawBody();
         if ($job instanceof DatabaseJob) {
-            Inside::get($job->getJobRecord(), 'record')->payload = $clean;
+            ProtectedAccess::get($job->getJobRecord(), 'record')->payload = $clean;
         } else {
-            Inside::set($job, 'job', $clean);
+            ProtectedAccess::set($job, 'job', $clean);
         }
         $job->fail($error);
     }

@@ -5,6 +5,7 @@ declare(strict_types=1);
 namespace Drover\Bridge;
 
 use Illuminate\Container\Container;
+use Illuminate\Contracts\Cache\Repository;
 use Illuminate\Database\Events\TransactionBeginning;
 use Illuminate\Queue\Console\WorkCommand;
 use Illuminate\Queue\Events\WorkerStopping;
@@ -15,16 +16,16 @@ use Throwable;
 /**
  * The one place, before each pop, where a worker reports, sleeps and takes orders. No order reaches a running job.
  *
- * It hangs on the worker's maintenance check, the only call that every turn of Laravel's loop makes.
+ * It wraps the worker's maintenance check, which is the only call that every iteration of Laravel's loop makes.
  */
 final class Gate
 {
     private Container $app;
     private Worker $worker;
-    private Popper $popper;
-    private Vitals $vitals;
+    private QueuePopper $popper;
+    private WorkerMonitor $monitor;
     private JobReporter $jobs;
-    private Cleanup $cleanup;
+    private JobCleanup $cleanup;
     private WorkerEvents $events;
     private bool $admitted = false;
     private bool $leaving = false;
@@ -44,46 +45,62 @@ final class Gate
     {
         $this->app = $app;
         $this->jobs->listen($app['events']);
-        $app['events']->listen(WorkerStopping::class, Guard::listener(fn ($event) => $this->stopping($event)));
+        $onStopping = ErrorGuard::listener(fn ($event) => $this->reportStopping($event));
+        $app['events']->listen(WorkerStopping::class, $onStopping);
         $this->events->listen($app['events']);
         $app['events']->listen(TransactionBeginning::class, static fn ($event) => SqliteLocks::take($event));
-        $app->afterResolving(WorkCommand::class, fn (WorkCommand $command) => $this->wrap($command));
+        $app->afterResolving(WorkCommand::class, fn (WorkCommand $command) => $this->wrapMaintenanceCheck($command));
     }
 
-    private function wrap(WorkCommand $command): void
+    private function wrapMaintenanceCheck(WorkCommand $command): void
     {
-        require_once __DIR__ . '/StampHidingCache.php';
-        $cache = Inside::get($command, 'cache');
-        Inside::set($command, 'cache', new StampHidingCache($cache->getStore()));
+        require_once __DIR__ . '/CacheWithoutRestartSignal.php';
+        $cache = ProtectedAccess::get($command, 'cache');
+        ProtectedAccess::set($command, 'cache', new CacheWithoutRestartSignal($cache->getStore()));
 
-        // Packages such as Horizon add commands around the same worker. The one that has its input is running.
-        $worker = Inside::get($command, 'worker');
-        $isDown = Inside::get($worker, 'isDownForMaintenance');
-        Inside::set($worker, 'isDownForMaintenance', function () use ($command, $worker, $cache, $isDown): mixed {
-            $input = Inside::get($command, 'input');
+        $worker = ProtectedAccess::get($command, 'worker');
+        $isDown = ProtectedAccess::get($worker, 'isDownForMaintenance');
+        $check = function () use ($command, $worker, $cache, $isDown): mixed {
             if ($this->isInsideJob()) {
                 return $isDown();
             }
-            if ($input !== null) {
-                if (isset($this->worker)) {
-                    $this->endTurn();
-                } else {
-                    $this->cleanup = new Cleanup($this->app, $command, fn (string $text) => $this->jobs->warn($text));
-                    $this->reportReady($worker, new Vitals($this->channel, $cache, $worker, $this->forked), $input);
-                }
-                $this->awaitAdmission();
-                $this->cleanup->beforePop();
+            // Packages such as Horizon add commands that share this worker, so the check may be wrapped once for each.
+            // Only the command that is running has an input.
+            if (ProtectedAccess::get($command, 'input') !== null) {
+                $this->beforePop($command, $worker, $cache);
             }
+            if ($this->leaving) {
+                return true;
+            }
+            // `force` is applied here, because Laravel's own `--force` would skip this check and the gate with it.
+            $this->isDown = !$this->settings['force'] && $isDown();
 
-            // Laravel's own `--force` would skip this check, and the gate with it.
-            return $this->leaving || $this->isDown = !$this->settings['force'] && $isDown();
-        });
+            return $this->isDown;
+        };
+        ProtectedAccess::set($worker, 'isDownForMaintenance', $check);
     }
 
-    /** A job can call `queue:work` itself, and that loop is none of ours. */
+    /** Returns when the worker may pop, or must leave. */
+    private function beforePop(WorkCommand $command, Worker $worker, Repository $cache): void
+    {
+        if (isset($this->worker)) {
+            $this->finishIteration();
+        } else {
+            $this->cleanup = new JobCleanup($this->app, $command, fn (string $text) => $this->jobs->warn($text));
+            $monitor = new WorkerMonitor($this->channel, $cache, $worker, $this->forked);
+            $this->reportReady($worker, $monitor, ProtectedAccess::get($command, 'input'));
+        }
+        $this->awaitAdmission();
+        $this->cleanup->beforePop();
+    }
+
+    /** A job can call `queue:work` itself. The gate must leave that inner worker's loop alone. */
     private function isInsideJob(): bool
     {
-        foreach ($this->jobs->isRunning() ? debug_backtrace(DEBUG_BACKTRACE_IGNORE_ARGS) : [] as $frame) {
+        if (!$this->jobs->isRunning()) {
+            return false;
+        }
+        foreach (debug_backtrace(DEBUG_BACKTRACE_IGNORE_ARGS) as $frame) {
             if ($frame['function'] === 'process' && ($frame['class'] ?? '') === Worker::class) {
                 return true;
             }
@@ -92,92 +109,139 @@ final class Gate
         return false;
     }
 
-    private function reportReady(Worker $worker, Vitals $vitals, InputInterface $input): void
+    private function reportReady(Worker $worker, WorkerMonitor $monitor, InputInterface $input): void
     {
         $connection = $input->getArgument('connection') ?: $this->app['config']['queue.default'];
         try {
-            $driver = Driver::of($this->app, $connection);
+            $driver = Driver::forConnection($this->app, $connection);
         } catch (Throwable $error) {
-            $this->channel->tell('fatal', Channel::describe($error)); // artisan would break its lines mid-word
+            // The error is sent from here, because artisan would print it with line breaks in the middle of words.
+            $this->channel->sendText('fatal', ErrorText::of($error));
             throw $error;
         }
-        $ready = ['type' => 'ready', 'memory' => $vitals->memory(), 'text' => $vitals->stamp()]
-            + $driver->prepare(fn (string $ticket) => $this->jobs->settle($ticket));
+        $ready = ['type' => 'ready', 'memory' => $monitor->memory(), 'text' => $monitor->readRestartStamp()];
+        $ready += $driver->prepare(fn (string $ticket) => $this->jobs->reportSettled($ticket));
         $this->worker = $worker;
-        $this->vitals = $vitals;
-        $this->popper = new Popper($this->channel, $worker, $driver, $this->app, $this->jobs);
-        $ready['pausable'] = $this->popper->knowsPauses();
+        $this->monitor = $monitor;
+        $this->popper = new QueuePopper($this->channel, $worker, $driver, $this->app, $this->jobs);
+        $ready['pausable'] = $this->popper->supportsPausing();
         $this->title = "php artisan queue:work $connection --queue=";
         $this->jobs->begin($input, $ready, $this->popper, $this->cleanup);
-        $this->jobs->judgeCrashes($this->app['events'], new Crashes($worker, (int) $this->settings['max_crashes']));
+        $crashes = new Crashes($worker, (int) $this->settings['max_crashes']);
+        $this->jobs->listenForCrashedJobs($this->app['events'], $crashes);
         $this->channel->send($ready);
     }
 
-    /** Reports what the last turn came to, and takes the rest or the sleep that follows it. */
-    private function endTurn(): void
+    /** Reports how the last iteration of Laravel's loop ended, and then rests, sleeps or gives up the slot. */
+    private function finishIteration(): void
     {
-        // A job's fork that has not exited would go on as a second worker, on this one's connections.
-        if (!$this->channel->isOwn()) {
+        // A process that a job has forked gets here if it does not exit. It would go on as a second worker that shares
+        // this one's connections.
+        if (!$this->channel->belongsToThisProcess()) {
             posix_kill((int) getmypid(), SIGKILL);
         }
-        $memory = $this->vitals->memory();
+        $memory = $this->monitor->memory();
         $ranJob = $this->jobs->finish($memory);
         if ($this->maxMemory > 0 && $memory >= $this->maxMemory && $this->jobs->count > 0) {
-            $this->stand('memory');
-        } elseif (!$ranJob && $this->popper->takeUnfinished()) {
-            $this->vitals->check();
+            $this->releaseSlot('memory');
         } elseif (!$ranJob) {
-            $this->channel->tell('idle', $this->isDown ? 'maintenance' : '');
-            $this->vitals->check();
-            $until = hrtime(true) / 1e9 + max(0.01, $this->popper->sleep($this->settings['sleep']));
-            do {
-                $this->obey($order = $this->channel->receive(max(0, $until - hrtime(true) / 1e9)));
-            } while (($order['type'] ?? null) === 'check');
+            $this->afterEmptyPop();
         } elseif ($this->maxJobs > 0 && $this->jobs->count >= $this->maxJobs) {
-            $this->stand('max_jobs');
+            $this->releaseSlot('max_jobs');
         } else {
-            $this->vitals->check();
-            $until = hrtime(true) / 1e9 + $this->settings['rest'];
-            while (($left = $until - hrtime(true) / 1e9) > 0 && !$this->mustLeave()) {
-                $this->obey($this->channel->receive($left));
-            }
+            $this->monitor->check();
+            $this->rest();
         }
     }
 
+    private function afterEmptyPop(): void
+    {
+        // The queue may hold more jobs behind one that was put back, so the worker is not idle yet.
+        if ($this->popper->jobWasPutBack) {
+            $this->popper->jobWasPutBack = false;
+            $this->monitor->check();
+
+            return;
+        }
+        $this->channel->sendText('idle', $this->isDown ? 'maintenance' : '');
+        $this->monitor->check();
+        $this->sleep();
+    }
+
+    /** Waits after an empty pop. Any order ends the wait, except `check`, which only asks about paused queues. */
+    private function sleep(): void
+    {
+        $until = self::now() + max(0.01, $this->popper->idleSeconds($this->settings['sleep']));
+        do {
+            $order = $this->channel->receive(max(0, $until - self::now()));
+            $this->handleOrder($order);
+        } while (($order['type'] ?? null) === 'check');
+    }
+
+    /** Waits for the pool's `rest` after a job. Only having to leave ends the wait early. */
+    private function rest(): void
+    {
+        $secondsLeft = $this->settings['rest'];
+        $until = self::now() + $secondsLeft;
+        while ($secondsLeft > 0 && !$this->mustLeave()) {
+            $order = $this->channel->receive($secondsLeft);
+            $this->handleOrder($order);
+            $secondsLeft = $until - self::now();
+        }
+    }
+
+    private static function now(): float
+    {
+        return hrtime(true) / 1e9;
+    }
+
+    /** Handles every order that has arrived, and waits for more until the worker is admitted or must leave. */
     private function awaitAdmission(): void
     {
-        while (true) {
-            $order = $this->mustLeave() ? null : $this->channel->receive($this->admitted ? 0 : 60);
-            $this->obey($order);
-            if ($this->mustLeave()) {
-                $this->stand('');
-                $this->jobs->end();
-                $this->popper->queues = '';
-                $this->leaving = $this->worker->shouldQuit = $this->worker->paused = true;
-
-                return;
-            }
-            if ($order === null && $this->admitted) {
+        while (!$this->mustLeave()) {
+            $order = $this->channel->receive($this->admitted ? 0 : 60);
+            $this->handleOrder($order);
+            if ($order === null && $this->admitted && !$this->mustLeave()) {
                 return;
             }
         }
+        $this->leave();
+    }
+
+    /** Makes Laravel's loop end without another pop. */
+    private function leave(): void
+    {
+        $this->releaseSlot();
+        $this->jobs->clearRecord();
+        $this->popper->queues = '';
+        $this->worker->paused = true;
+        $this->worker->shouldQuit = true;
+        $this->leaving = true;
     }
 
     private function mustLeave(): bool
     {
-        return $this->leaving || !$this->channel->open || $this->worker->shouldQuit || $this->cleanup->isSpoilt;
+        return $this->leaving
+            || !$this->channel->isOpen
+            || $this->worker->shouldQuit
+            || $this->cleanup->mustReplaceWorker;
     }
 
-    /** @param array<string, mixed>|null $order A `wake` has done its work by arriving. */
-    private function obey(?array $order): void
+    /**
+     * There is no case for `wake`. Its only purpose is to end the wait in Channel::receive().
+     *
+     * @param array<string, mixed>|null $order
+     */
+    private function handleOrder(?array $order): void
     {
         switch ($order['type'] ?? null) {
             case 'admit':
                 $this->admitted = true;
                 $this->maxJobs = $order['max_jobs'];
                 $this->maxMemory = $order['memory'];
-                $this->popper->queues = $this->events->queues = $order['queues'];
-                $this->popper->missing->directory = $order['directory'] ?? '';
+                $this->events->queues = $order['queues'];
+                $this->popper->queues = $order['queues'];
+                $this->popper->missingClasses->directory = $order['directory'] ?? '';
                 $this->events->setLimits($order);
                 @cli_set_process_title($this->title . $order['queues']);
                 break;
@@ -185,7 +249,7 @@ final class Gate
                 $this->popper->reportPaused($order['queues']);
                 break;
             case 'recall':
-                $this->stand('');
+                $this->releaseSlot();
                 break;
             case 'leave':
                 $this->leaving = true;
@@ -194,31 +258,32 @@ final class Gate
         }
     }
 
-    /** Gives up its slot. `$limit` names the limit that it has reached, if that is why. */
-    private function stand(string $limit): void
+    /** Gives the worker's slot back to the master. `$limit` names the limit that it has reached, if that is why. */
+    private function releaseSlot(string $limit = ''): void
     {
         if ($this->admitted) {
             $this->admitted = false;
-            $this->channel->tell('waiting', $limit);
+            $this->channel->sendText('waiting', $limit);
         }
     }
 
-    private function stopping(WorkerStopping $event): void
+    private function reportStopping(WorkerStopping $event): void
     {
         if (!isset($this->worker) || $this->leaving) {
             return;
         }
-        $reason = (string) (Inside::get($event, 'reason')->value ?? '');
+        $reason = (string) (ProtectedAccess::get($event, 'reason')->value ?? '');
+        // Where the event has no reason, as in older versions of Laravel, a timeout shows as the exit status 1.
         if ($reason === 'timed_out' || ($reason === '' && $event->status === 1)) {
-            $this->channel->tell('timeout', $this->jobs->hasFailed() ? 'failed' : '');
+            $this->channel->sendText('timeout', $this->jobs->hasFailed() ? 'failed' : '');
 
             return;
         }
         if ($this->isInsideJob()) {
             return;
         }
-        $this->jobs->finish($this->vitals->memory());
-        $this->jobs->end();
-        $this->channel->tell('quit', $reason ?: 'a signal or a lost connection');
+        $this->jobs->finish($this->monitor->memory());
+        $this->jobs->clearRecord();
+        $this->channel->sendText('quit', $reason ?: 'a signal or a lost connection');
     }
 }

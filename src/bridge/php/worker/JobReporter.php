@@ -13,7 +13,10 @@ use Illuminate\Queue\Jobs\DatabaseJob;
 use Illuminate\Queue\Jobs\SyncJob;
 use Symfony\Component\Console\Input\InputInterface;
 
-/** Tells the master which job runs, what it holds, and how it has ended. A job's body need not be Laravel's JSON. */
+/**
+ * Tells the master which job runs, what it holds, and how it has ended. A job's body need not be Laravel's JSON, so
+ * each read of its payload is guarded.
+ */
 final class JobReporter
 {
     private const INTERRUPTIBLE = 'Illuminate\Contracts\Queue\Interruptible';
@@ -25,60 +28,62 @@ final class JobReporter
     private string $name = '';
     private Record $record;
     private ?InputInterface $input = null;
-    private Popper $popper;
-    private Cleanup $cleanup;
-    private Claims $claims;
+    private QueuePopper $popper;
+    private JobCleanup $cleanup;
+    private LockTracker $lockTracker;
     private string $ticket = '';
-    private Tags $tags;
+    private JobTags $tags;
     private string $error = '';
     private int $tries = 0;
     private bool $crashedBefore = false;
     private bool $timedOut = false;
-    private bool $knowsInterruptible = false;
-    /** @var array<string, int> when each was last sent */
+    private bool $supportsInterruptible = false;
+    /** @var array<string, int> When each warning was last sent, by its text. */
     private array $warnings = [];
 
     public function __construct(private Channel $channel)
     {
-        $this->tags = new Tags();
+        $this->tags = new JobTags();
         $this->record = new Record();
     }
 
     public function listen(Dispatcher $events): void
     {
-        $events->listen(JobProcessing::class, Guard::listener(function (JobProcessing $event): void {
+        $onProcessing = function (JobProcessing $event): void {
             // A sync job raises the same event, inside another job or during the boot.
             if ($this->input !== null && $this->job === null && !$event->job instanceof SyncJob) {
                 $this->start($event->job);
             }
-        }));
-        $events->listen([JobExceptionOccurred::class, JobFailed::class], Guard::listener(function (mixed $event): void {
+        };
+        $onError = function (mixed $event): void {
             if ($event->job === $this->job && $event->exception !== null) {
                 $this->cleanup->noteError($event);
-                $words = Channel::describe(Channel::cause($event->exception));
-                $this->error = substr($event->exception::class . ": $words", 0, 300);
+                $text = ErrorText::withoutQuery($event->exception);
+                $this->error = substr($event->exception::class . ": $text", 0, 300);
             }
-        }));
+        };
+        $events->listen(JobProcessing::class, ErrorGuard::listener($onProcessing));
+        $events->listen([JobExceptionOccurred::class, JobFailed::class], ErrorGuard::listener($onError));
     }
 
     /** @param array<string, mixed> $ready */
-    public function begin(InputInterface $input, array $ready, Popper $popper, Cleanup $cleanup): void
+    public function begin(InputInterface $input, array $ready, QueuePopper $popper, JobCleanup $cleanup): void
     {
         $this->input = $input;
         $this->popper = $popper;
         $this->cleanup = $cleanup;
-        $this->knowsInterruptible = interface_exists(self::INTERRUPTIBLE);
+        $this->supportsInterruptible = interface_exists(self::INTERRUPTIBLE);
         $this->record->begin(Channel::encode($ready));
     }
 
-    /** Call once Laravel's own listeners are there, so that they have logged the job's start first. */
-    public function judgeCrashes(Dispatcher $events, Crashes $crashes): void
+    /** Call this after Laravel has registered its own listeners, so that they log a job's start before it is failed. */
+    public function listenForCrashedJobs(Dispatcher $events, Crashes $crashes): void
     {
-        // Not guarded: what failed() throws is the job's own error, and Laravel reports it.
+        // This listener has no ErrorGuard: what failed() throws is the job's own error, and Laravel reports it.
         $events->listen(JobProcessing::class, function (JobProcessing $event) use ($crashes): void {
             if ($this->crashedBefore && $event->job === $this->job) {
-                Alarm::suspendFor(function () use ($crashes, $event): void {
-                    // After a timeout, the stock worker gives failed() all the time that it takes.
+                TimeoutAlarm::suspendFor(function () use ($crashes, $event): void {
+                    // The stock worker sets no time limit on failed() after a timeout, so none applies here either.
                     $this->setTimedOut(true);
                     $crashes->failIfDue($event->job, $this->tries);
                     $this->setTimedOut($this->hasFailed());
@@ -100,29 +105,50 @@ final class JobReporter
 
     private function start(Job $job): void
     {
-        [$this->job, $this->timedOut, $this->crashedBefore] = [$job, false, false];
-        $payload = (array) Guard::run(static fn (): mixed => $job->payload());
-        [$this->ticket, $lease] = Guard::run(fn (): array => $this->popper->driver->reservation($job)) ?? ['', 0];
-        $message = ['type' => 'job', 'number' => ++$this->count, 'queue' => $this->popper->popped]
-            + ['started' => hrtime(true) / 1e9, 'length' => strlen($this->ticket), 'lease' => $lease]
-            + ['due' => Guard::run(static fn (): int => self::dueAt($job, $payload)) ?? 0]
-            + (Guard::run(fn (): array => $this->describe($job, $payload)) ?? ['name' => $job::class]);
-        $line = Channel::encode($message);
-        if (!$this->record->keepJob($line . $this->ticket) && strlen($this->ticket) < 200_000) {
-            $line = Channel::encode($message + ['text' => $this->ticket]);
-        }
-        $this->channel->write($line);
-        $this->name = $message['name'];
-        $this->claims = Claims::begin(fn () => $this->reportAttempt(), fn (string $text) => $this->warn($text));
-        if ($this->claims->mustWait()) {
+        $this->job = $job;
+        $this->timedOut = false;
+        $this->crashedBefore = false;
+        $payload = (array) ErrorGuard::run(static fn (): mixed => $job->payload());
+        $this->reportStart($job, $payload);
+        $this->lockTracker = LockTracker::begin(
+            fn () => $this->reportAttempt(),
+            fn (string $text) => $this->warn($text),
+        );
+        if ($this->lockTracker->mustWait()) {
             $this->reportAttempt();
         }
-        Alarm::onTimeout(function (): void {
+        TimeoutAlarm::onTimeout(function (): void {
             $this->setTimedOut(true);
             $this->cleanup->beforeTimeout();
         });
         $this->cleanup->begin($job);
         $this->tags->begin($payload);
+    }
+
+    /** @param array<string, mixed> $payload */
+    private function reportStart(Job $job, array $payload): void
+    {
+        $reservation = ErrorGuard::run(fn (): array => $this->popper->driver->reservation($job));
+        [$this->ticket, $lease] = $reservation ?? ['', 0];
+        $this->count++;
+        $message = [
+            'type' => 'job',
+            'number' => $this->count,
+            'queue' => $this->popper->lastQueue,
+            'started' => hrtime(true) / 1e9,
+            'length' => strlen($this->ticket),
+            'lease' => $lease,
+            'due' => ErrorGuard::run(static fn (): int => self::availableAt($job, $payload)) ?? 0,
+        ];
+        $message += ErrorGuard::run(fn (): array => $this->describe($job, $payload)) ?? ['name' => $job::class];
+        $line = Channel::encode($message);
+        $isRecorded = $this->record->writeJob($line . $this->ticket);
+        // If the master cannot read the ticket from the record, it gets it in the message, unless it is too long.
+        if (!$isRecorded && strlen($this->ticket) < 200_000) {
+            $line = Channel::encode($message + ['text' => $this->ticket]);
+        }
+        $this->channel->write($line);
+        $this->name = $message['name'];
     }
 
     /**
@@ -135,19 +161,21 @@ final class JobReporter
         $delays = explode(',', (string) ($payload['backoff'] ?? $this->input?->getOption('backoff')));
         $tries = (int) ($payload['maxTries'] ?? $this->input?->getOption('tries'));
         $this->tries = $tries > 0 && empty($payload['retryUntil']) ? $tries : PHP_INT_MAX;
-        // An attempt that ended in any other way since the last crash breaks the row.
+        // Only crashes in a row count, so the marks in the payload must be those of the previous attempt.
         $this->crashedBefore = ($payload['drover:attempt'] ?? null) === $attempt - 1
-            && is_int($payload['drover:crashes'] ?? null) && is_string($payload['drover:cause'] ?? null);
+            && is_int($payload['drover:crashes'] ?? null)
+            && is_string($payload['drover:cause'] ?? null);
 
         return [
             'id' => substr((string) ($payload['uuid'] ?? $job->getJobId()), 0, 100),
             'name' => substr((string) ($payload['displayName'] ?? $payload['job'] ?? $job::class), 0, 300),
             'attempt' => $attempt,
-            'timeout' => Alarm::secondsLeft() ?? (int) ($payload['timeout'] ?? $this->input?->getOption('timeout')),
+            'timeout' => TimeoutAlarm::secondsLeft()
+                ?? (int) ($payload['timeout'] ?? $this->input?->getOption('timeout')),
             'backoff' => (int) ($delays[$attempt - 1] ?? end($delays)),
             'last_try' => $attempt >= $this->tries,
             'retry_until' => (int) ($payload['retryUntil'] ?? 0),
-            'interruptible' => $this->knowsInterruptible
+            'interruptible' => $this->supportsInterruptible
                 && is_subclass_of($payload['data']['commandName'] ?? '', self::INTERRUPTIBLE),
         ];
     }
@@ -157,10 +185,10 @@ final class JobReporter
      *
      * @param array<string, mixed> $payload
      */
-    private static function dueAt(Job $job, array $payload): int
+    private static function availableAt(Job $job, array $payload): int
     {
         if ($job instanceof DatabaseJob) {
-            return (int) Inside::get($job->getJobRecord(), 'record')->available_at;
+            return (int) ProtectedAccess::get($job->getJobRecord(), 'record')->available_at;
         }
 
         return isset($payload['createdAt']) && $job->attempts() === 1
@@ -170,62 +198,82 @@ final class JobReporter
 
     private function reportAttempt(): void
     {
-        // A job's own fork has no say on the channel.
-        if ($this->job === null || !$this->channel->isOwn()) {
+        // A process that the job has forked must not write to the worker's channel or record.
+        if ($this->job === null || !$this->channel->belongsToThisProcess()) {
             return;
         }
-        $locks = $this->claims->locks === [] ? '' : (string) json_encode(array_values($this->claims->locks));
-        $isListed = strlen($locks) <= 16_000 && ($locks === '') === ($this->claims->locks === []);
-        $line = Channel::encode(['type' => 'attempt', 'number' => $this->count, 'timed_out' => $this->timedOut]
-            + ['must_wait' => $this->claims->mustWait() || !$isListed, 'locks' => $isListed ? $locks : '']);
-        $this->record->keepAttempt($line);
+        $locks = $this->encodeLocks();
+        $line = Channel::encode([
+            'type' => 'attempt',
+            'number' => $this->count,
+            'timed_out' => $this->timedOut,
+            'must_wait' => $this->lockTracker->mustWait() || $locks === null,
+            'locks' => $locks ?? '',
+        ]);
+        $this->record->writeAttempt($line);
         $this->channel->write($line);
     }
 
-    /** Tells the operator something about the latest job's class. */
+    /** Gives the attempt's locks as JSON, an empty string if it has none, or null if they cannot be sent. */
+    private function encodeLocks(): ?string
+    {
+        if ($this->lockTracker->locks === []) {
+            return '';
+        }
+        $json = json_encode(array_values($this->lockTracker->locks));
+
+        return $json !== false && strlen($json) <= 16_000 ? $json : null;
+    }
+
+    /** Warns the operator about a class, by default the latest job's. A warning is repeated only after WARN_EVERY. */
     public function warn(string $text, ?string $name = null): void
     {
         $text = ($name ?? $this->name) . " $text";
-        if (time() - ($this->warnings[$text] ?? 0) > self::WARN_EVERY && $this->channel->isOwn()) {
+        if (time() - ($this->warnings[$text] ?? 0) > self::WARN_EVERY && $this->channel->belongsToThisProcess()) {
             $this->warnings = array_slice([$text => time()] + $this->warnings, 0, self::WARNING_LIMIT);
-            $this->channel->tell('warning', $text);
+            $this->channel->sendText('warning', $text);
         }
     }
 
     /** The running job has ended its reservation, which the master must then leave alone. */
-    public function settle(string $ticket): void
+    public function reportSettled(string $ticket): void
     {
         if ($this->job !== null && $ticket === $this->ticket) {
-            $this->channel->tell('settled', $this->ticket = '');
+            $this->ticket = '';
+            $this->channel->sendText('settled', '');
         }
     }
 
     public function hasFailed(): bool
     {
-        return (bool) Guard::run(fn (): mixed => $this->job?->hasFailed());
+        return (bool) ErrorGuard::run(fn (): mixed => $this->job?->hasFailed());
     }
 
     /** Reports the outcome of the job that has just ended, if there was one. */
     public function finish(int $memory): bool
     {
-        if (($job = $this->job) === null) {
+        $job = $this->job;
+        if ($job === null) {
             return false;
         }
-        Claims::end();
+        LockTracker::end();
         $this->cleanup->finish();
-        $outcome = Guard::run(static fn (): string => match (true) {
+        $outcome = ErrorGuard::run(static fn (): string => match (true) {
             $job->hasFailed() => 'failed',
             $job->isReleased() || !$job->isDeleted() => 'released',
             default => 'done',
         });
-        $this->channel->send(['type' => 'done', 'text' => $outcome ?? 'done', 'memory' => $memory]
-            + ['at' => hrtime(true) / 1e9] + array_filter(['tags' => $this->tags->text(), 'error' => $this->error]));
-        [$this->job, $this->ticket, $this->error] = [null, '', ''];
+        $message = ['type' => 'done', 'text' => $outcome ?? 'done', 'memory' => $memory, 'at' => hrtime(true) / 1e9];
+        $message += array_filter(['tags' => $this->tags->asLines(), 'error' => $this->error]);
+        $this->channel->send($message);
+        $this->job = null;
+        $this->ticket = '';
+        $this->error = '';
 
         return true;
     }
 
-    public function end(): void
+    public function clearRecord(): void
     {
         $this->record->clear();
     }

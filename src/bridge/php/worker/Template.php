@@ -27,13 +27,19 @@ final class Template
     {
         @cli_set_process_title($title);
         $channel = Channel::attach(false);
-        $obstacle = self::obstacle();
-        $libc = self::libc();
+        $problem = self::whyForkIsUnsafe();
+        $libc = self::loadLibc();
         $hasPipe = stream_get_meta_data(STDOUT)['stream_type'] === 'STDIO';
-        $channel->tell($obstacle === '' && $libc === null && $hasPipe ? 'needs_socket' : 'template', $obstacle);
-        while ($channel->open) {
+        // Without FFI the workers inherit this output, and only a socket lets the master tell their lines apart.
+        $needsSocket = $problem === '' && $libc === null && $hasPipe;
+        $channel->sendText($needsSocket ? 'needs_socket' : 'template', $problem);
+        while ($channel->isOpen) {
             $order = $channel->receive(3600);
-            if ($order !== null && self::fork($channel, $order['token'])) {
+            if ($order === null) {
+                continue;
+            }
+            $isWorker = self::fork($channel, $order['token']);
+            if ($isWorker) {
                 $channel->close();
                 self::becomeWorker($order['token'], $libc);
 
@@ -43,8 +49,8 @@ final class Template
         exit(0);
     }
 
-    /** Why workers cannot be forked from this PHP, if they cannot. */
-    private static function obstacle(): string
+    /** Says why workers cannot be forked from this PHP, or gives an empty string if they can. */
+    private static function whyForkIsUnsafe(): string
     {
         $needed = ['pcntl_fork', 'pcntl_waitpid', 'posix_kill', 'posix_getppid', 'posix_setsid', 'putenv'];
         foreach ([...$needed, 'opcache_get_status'] as $function) {
@@ -55,14 +61,17 @@ final class Template
         if (!is_array(@opcache_get_status(false))) {
             return 'opcache is switched off';
         }
-        foreach (array_filter(self::UNSAFE_EXTENSIONS, 'extension_loaded') as $extension) {
-            return "the $extension extension does not survive a fork";
+        foreach (self::UNSAFE_EXTENSIONS as $extension) {
+            if (extension_loaded($extension)) {
+                return "the $extension extension does not survive a fork";
+            }
         }
+        $threads = @glob('/proc/self/task/*') ?: [];
 
-        return count(@glob('/proc/self/task/*') ?: []) > 1 ? 'an extension runs threads, which no fork survives' : '';
+        return count($threads) > 1 ? 'an extension runs threads, which no fork survives' : '';
     }
 
-    private static function libc(): ?FFI
+    private static function loadLibc(): ?FFI
     {
         try {
             return FFI::cdef('int open(const char *path, int flags); int dup2(int from, int to); int close(int fd);');
@@ -71,19 +80,22 @@ final class Template
         }
     }
 
-    /** Forks twice, so that the worker passes to the master, which is a subreaper. True in the worker. */
+    /**
+     * Forks twice and ends the process in between, so that the master, which is a subreaper, becomes the worker's
+     * parent. Returns true in the worker, and false in the template.
+     */
     private static function fork(Channel $channel, string $token): bool
     {
         $middle = @pcntl_fork();
         if ($middle < 0) {
-            $channel->tell('fork_failed', $token);
+            $channel->sendText('fork_failed', $token);
         } elseif ($middle > 0) {
             pcntl_waitpid($middle, $status);
         } else {
             $middle = (int) getmypid();
             $worker = @pcntl_fork();
             if ($worker < 0) {
-                $channel->tell('fork_failed', $token);
+                $channel->sendText('fork_failed', $token);
             } elseif ($worker === 0) {
                 while (posix_getppid() === $middle) {
                     usleep(20);
@@ -91,7 +103,7 @@ final class Template
 
                 return true;
             }
-            // Not exit(), which would run PHP's whole shutdown first.
+            // The process in between kills itself, because exit() would run PHP's whole shutdown first.
             posix_kill($middle, SIGKILL);
         }
 
@@ -103,22 +115,28 @@ final class Template
         posix_setsid();
         mt_srand();
         putenv("DROVER_WORKER=$token");
-        $_SERVER['DROVER_WORKER'] = $_ENV['DROVER_WORKER'] = $token;
-        $_SERVER['REQUEST_TIME'] = (int) $_SERVER['REQUEST_TIME_FLOAT'] = microtime(true);
+        $_ENV['DROVER_WORKER'] = $token;
+        $_SERVER['DROVER_WORKER'] = $token;
+        $_SERVER['REQUEST_TIME_FLOAT'] = microtime(true);
+        $_SERVER['REQUEST_TIME'] = (int) $_SERVER['REQUEST_TIME_FLOAT'];
         // The directory may have been replaced under its name since the template entered it.
         @chdir((string) getenv('PWD'));
         if ($libc !== null) {
-            self::takeOwnOutput($libc);
+            self::redirectOutput($libc);
         }
     }
 
-    /** Without FFI a worker keeps the template's socket, and the master tells writers apart by their pid. */
-    private static function takeOwnOutput(mixed $libc): void
+    /**
+     * Points standard output and error at the worker's own pipe. That needs FFI. Without it a worker keeps the
+     * template's socket, and the master tells writers apart by their pid.
+     */
+    private static function redirectOutput(mixed $libc): void
     {
-        [$writeOnly, $readWrite] = [1, 2];
-        // Were the master to die just now, opening a pipe that has no reader would hang.
-        $reader = $libc->open(Channel::file('out'), $readWrite);
-        $pipe = $libc->open(Channel::file('out'), $writeOnly);
+        $writeOnly = 1;
+        $readWrite = 2;
+        // Opening a pipe that has no reader would hang. The worker holds a reader itself, in case the master just died.
+        $reader = $libc->open(Channel::runtimeFile('out'), $readWrite);
+        $pipe = $libc->open(Channel::runtimeFile('out'), $writeOnly);
         $libc->close($reader);
         if ($pipe >= 0) {
             $libc->dup2($pipe, 1);

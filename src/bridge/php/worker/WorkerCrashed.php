@@ -6,7 +6,10 @@ namespace Drover\Bridge;
 
 use RuntimeException;
 
-/** What a job is failed with once it has taken down `max_crashes` workers in a row. */
+/**
+ * A job is failed with this once it has taken down `max_crashes` workers in a row. Apps' failed-jobs tables hold the
+ * full name of this class, so neither it nor its namespace may change.
+ */
 final class WorkerCrashed extends RuntimeException
 {
 }

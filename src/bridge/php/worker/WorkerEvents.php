@@ -7,8 +7,8 @@ namespace Drover\Bridge;
 use Illuminate\Contracts\Events\Dispatcher;
 
 /**
- * Laravel's worker is started with placeholders for what the gate does in its place. The app's listeners are shown
- * the real queues, options and reason for a stop.
+ * Laravel's worker is started with placeholders for the options that the gate applies itself. This class replaces them
+ * in the worker's events, so that the app's listeners see the real queues, options and reason for a stop.
  */
 final class WorkerEvents
 {
@@ -27,11 +27,11 @@ final class WorkerEvents
 
     /** Null until the worker is first admitted. */
     public ?string $queues = null;
-    /** The master's, once it has told the worker to leave. */
+    /** The reason that the master gave when it told the worker to leave. */
     public string $reason = '';
     /** @var array<string, int|float|bool> */
     private array $values = [];
-    private ?object $own = null;
+    private ?object $workerOptions = null;
 
     /** @param array<string, float> $settings */
     public function __construct(array $settings)
@@ -54,15 +54,16 @@ final class WorkerEvents
     public function listen(Dispatcher $events): void
     {
         $names = array_map(static fn (string $name): string => "Illuminate\\Queue\\Events\\$name", self::EVENTS);
-        $events->listen($names, Guard::listener(fn (object $event) => $this->correct($event)));
+        $events->listen($names, ErrorGuard::listener(fn (object $event) => $this->replacePlaceholders($event)));
     }
 
-    private function correct(mixed $event): void
+    private function replacePlaceholders(mixed $event): void
     {
-        // A job can run a worker of its own, whose events are true as they are.
-        $this->own ??= $event->workerOptions ?? null;
-        if (isset($event->workerOptions) && $event->workerOptions === $this->own) {
-            $event->workerOptions = $this->shown($this->own);
+        // Only the first options that are seen belong to this worker. Any others belong to a worker that a job runs
+        // itself, and hold no placeholders.
+        $this->workerOptions ??= $event->workerOptions ?? null;
+        if (isset($event->workerOptions) && $event->workerOptions === $this->workerOptions) {
+            $event->workerOptions = $this->withRealValues($this->workerOptions);
         }
         if ($this->queues !== null && property_exists($event, 'queue')) {
             $event->queue = $this->queues;
@@ -72,7 +73,7 @@ final class WorkerEvents
         }
     }
 
-    private function shown(mixed $options): object
+    private function withRealValues(mixed $options): object
     {
         $shown = clone $options;
         foreach ($this->values as $name => $value) {

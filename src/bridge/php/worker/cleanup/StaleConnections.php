@@ -8,28 +8,31 @@ use Illuminate\Container\Container;
 use Predis\Client;
 use Predis\Connection\NodeConnectionInterface;
 
-/** PDO and phpredis connect again by themselves when a server has closed an idle connection. These two do not. */
+/**
+ * Keeps Predis and SMTP from using a connection that the server has closed while it was idle. PDO and phpredis need no
+ * such help, since they connect again by themselves.
+ */
 final class StaleConnections
 {
-    private const CHECK_EVERY = 250_000_000;
-
-    private int|float $checkedAt = 0;
+    private Throttle $throttle;
 
     public function __construct(private Container $app)
     {
+        $this->throttle = new Throttle(milliseconds: 250);
     }
 
     public function drop(): void
     {
-        if (hrtime(true) - $this->checkedAt < self::CHECK_EVERY) {
-            return;
-        }
-        $this->checkedAt = hrtime(true);
+        $this->throttle->run(fn () => $this->dropNow());
+    }
+
+    private function dropNow(): void
+    {
         foreach ($this->resolved('redis', 'connections') as $connection) {
-            Guard::run(static fn () => self::dropIfClosed($connection->client()));
+            ErrorGuard::run(static fn () => self::dropIfClosed($connection->client()));
         }
         foreach ($this->resolved('mail.manager', 'mailers') as $mailer) {
-            Guard::run(static fn () => self::pingBeforeUse($mailer->getSymfonyTransport()));
+            ErrorGuard::run(static fn () => self::pingBeforeUse($mailer->getSymfonyTransport()));
         }
     }
 
@@ -37,11 +40,11 @@ final class StaleConnections
     private function resolved(string $manager, string $property): array
     {
         return $this->app->resolved($manager)
-            ? (array) Guard::run(fn (): mixed => Inside::get($this->app[$manager], $property))
+            ? (array) ErrorGuard::run(fn (): mixed => ProtectedAccess::get($this->app[$manager], $property))
             : [];
     }
 
-    /** Nothing has been asked, so anything to read is the server's goodbye. */
+    /** No command is waiting for a reply, so a readable socket means that the server is closing the connection. */
     private static function dropIfClosed(mixed $client): void
     {
         $node = $client instanceof Client ? $client->getConnection() : null;
@@ -49,9 +52,10 @@ final class StaleConnections
             return;
         }
         $stream = $node->getResource();
-        $read = [is_object($stream) ? Inside::get($stream, 'stream') : $stream];
+        $read = [is_object($stream) ? ProtectedAccess::get($stream, 'stream') : $stream];
         $none = null;
-        if (@stream_select($read, $none, $none, 0) === 1) {
+        $readable = @stream_select($read, $none, $none, 0);
+        if ($readable === 1) {
             $node->disconnect();
         }
     }
@@ -62,10 +66,12 @@ final class StaleConnections
         if (method_exists($transport, 'setPingThreshold')) {
             $transport->setPingThreshold(0);
         }
-        // Failover and round robin keep theirs in a private property of the latter.
+        // The failover and round-robin transports keep their members in a private property of RoundRobinTransport.
         foreach ((array) $transport as $name => $members) {
             if (str_ends_with((string) $name, "\0transports")) {
-                array_map(static fn (object $member) => self::pingBeforeUse($member), $members);
+                foreach ($members as $member) {
+                    self::pingBeforeUse($member);
+                }
             }
         }
     }

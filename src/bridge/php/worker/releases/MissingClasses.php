@@ -7,16 +7,19 @@ namespace Drover\Bridge;
 use Illuminate\Container\Container;
 use Illuminate\Contracts\Queue\Job;
 
-/** Tells a job that the next release has dispatched, and that this worker would only fail. */
+/**
+ * Recognises a job that needs a class which this release lacks. The next release has probably dispatched it, and this
+ * worker could only fail it.
+ */
 final class MissingClasses
 {
-    /** The web tier may be deployed this much sooner than the workers' host. After that, Laravel fails the job. */
-    private const GRACE = 10;
-    /** While another release is in place, but its deploy has not come or was refused. */
-    private const LONGEST_WAIT = 900;
-    private const MARK = 'drover:left_at';
+    /** The web servers may be deployed this much sooner than the workers' host. After that, Laravel fails the job. */
+    private const GRACE_SECONDS = 10;
+    /** A job waits this long if another release is on disk, but its deploy has not begun or was refused. */
+    private const DEPLOY_WAIT_SECONDS = 900;
+    private const LEFT_AT_KEY = 'drover:left_at';
 
-    /** The app's `directory`, as the file gives it. */
+    /** The app's `directory` as it is configured, with its symlinks unresolved. */
     public string $directory = '';
     private string $release;
     private int $bootedAt;
@@ -30,27 +33,30 @@ final class MissingClasses
     }
 
     /** @return array{string, string}|null the class, and the body to put back; null if the job is to run here */
-    public function reasonToLeave(Job $job): ?array
+    public function preparePutBack(Job $job): ?array
     {
         $payload = (array) $job->payload();
-        $class = $this->firstIn($payload);
-        // Past its deadline it would fail unrun, and here it has a chance.
-        if ($class === null || time() + 3 > (($payload['retryUntil'] ?? 0) ?: PHP_INT_MAX)) {
+        $class = $this->firstMissingClass($payload);
+        $deadline = ($payload['retryUntil'] ?? 0) ?: PHP_INT_MAX;
+        // A job that is close to its retryUntil would fail without running if it were put back. Here it has a chance.
+        if ($class === null || time() + 3 > $deadline) {
             return null;
         }
-        $leftAt = $payload[self::MARK] ?? null;
+        $leftAt = $payload[self::LEFT_AT_KEY] ?? null;
         if ($leftAt !== null) {
-            $patience = $this->isOutdated() ? self::LONGEST_WAIT : self::GRACE;
+            $waitSeconds = $this->isOutdated() ? self::DEPLOY_WAIT_SECONDS : self::GRACE_SECONDS;
 
-            return time() - $leftAt < $patience ? [$class, $job->getRawBody()] : null;
+            return time() - $leftAt < $waitSeconds ? [$class, $job->getRawBody()] : null;
         }
 
-        // As text, so that no number or empty object of the job's is encoded anew.
-        return [$class, substr(rtrim($job->getRawBody()), 0, -1) . ',"' . self::MARK . '":' . time() . '}'];
+        // The key is appended as text, because encoding the payload again could change a number or an empty object.
+        $withoutLastBrace = substr(rtrim($job->getRawBody()), 0, -1);
+
+        return [$class, $withoutLastBrace . ',"' . self::LEFT_AT_KEY . '":' . time() . '}'];
     }
 
     /** @param array<mixed> $payload */
-    private function firstIn(array $payload): ?string
+    private function firstMissingClass(array $payload): ?string
     {
         $command = $payload['data']['command'] ?? null;
         $name = $payload['data']['commandName'] ?? null;
@@ -67,20 +73,22 @@ final class MissingClasses
         return null;
     }
 
-    /** It is loaded only if Composer has no file for it, so that an error in that file stays the job's own. */
+    /** The class is loaded only if Composer has no file for it, so that an error in that file stays the job's own. */
     private function exists(string $class): bool
     {
         if (!class_exists($class, false)) {
-            Autoloaders::forgetMisses();
+            Autoloaders::forgetMissingClasses();
             if (Autoloaders::findFile($class) === null && !class_exists($class)) {
                 return false;
             }
         }
 
-        return $this->present[$class] = true;
+        $this->present[$class] = true;
+
+        return true;
     }
 
-    /** Whether another release is in place, whose workers are still to come. */
+    /** Whether another release is on disk, whose workers have not started yet. */
     private function isOutdated(): bool
     {
         clearstatcache(true);

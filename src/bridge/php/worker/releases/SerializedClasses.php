@@ -8,11 +8,11 @@ namespace Drover\Bridge;
 final class SerializedClasses
 {
     private const TOKEN = '/([sOCE]):(\d+):"/';
-    /** These two name the class that they stand for in their first property. */
-    private const NAMED = '/\G(?:\w+\\\\)+(?:ModelIdentifier|CallQueuedListener)":\d+:\{s:5:"class";'
+    /** ModelIdentifier and CallQueuedListener each stand for another class, which their first property names. */
+    private const WRAPPED_CLASS = '/\G(?:\w+\\\\)+(?:ModelIdentifier|CallQueuedListener)":\d+:\{s:5:"class";'
         . 's:\d+:"((?:\w+\\\\)+\w+)"/';
 
-    /** @return list<string> with those of its chain */
+    /** @return list<string> The classes that the command needs, including those of the jobs chained to it. */
     public static function in(string $serialized): array
     {
         // Most commands are one object, whose class the payload names anyway.
@@ -26,21 +26,24 @@ final class SerializedClasses
     /** @return list<string> */
     private static function scan(string $text): array
     {
-        [$classes, $at, $chained] = [[], 0, 0];
-        while ($at < strlen($text) && preg_match(self::TOKEN, $text, $token, PREG_OFFSET_CAPTURE, $at)) {
+        $classes = [];
+        $offset = 0;
+        // Each job of a chain is serialized into a string of its own. This counts the ones that are still to come.
+        $chained = 0;
+        while ($offset < strlen($text) && preg_match(self::TOKEN, $text, $token, PREG_OFFSET_CAPTURE, $offset)) {
             $start = $token[0][1] + strlen($token[0][0]);
             $value = substr($text, $start, (int) $token[2][0]);
-            // Past the value, so that a user's text is never taken for an object.
-            $at = $start + strlen($value);
+            // The scan goes on after the value, so that a user's text is never taken for an object.
+            $offset = $start + strlen($value);
             if ($token[1][0] !== 's') {
                 $classes[] = explode(':', $value)[0];
-                if (preg_match(self::NAMED, $text, $named, 0, $start)) {
+                if (preg_match(self::WRAPPED_CLASS, $text, $named, 0, $start)) {
                     $classes[] = $named[1];
                 }
             } elseif ($chained > 0) {
                 $chained--;
                 array_push($classes, ...self::scan($value));
-            } elseif ($value === 'chained' && preg_match('/\G";a:(\d+):/', $text, $count, 0, $at)) {
+            } elseif ($value === 'chained' && preg_match('/\G";a:(\d+):/', $text, $count, 0, $offset)) {
                 $chained = (int) $count[1];
             }
         }

@@ -8,9 +8,9 @@ use Closure;
 use Throwable;
 
 /** Laravel takes an error in a listener for the job's own, so nothing that Drover does around a job may throw. */
-final class Guard
+final class ErrorGuard
 {
-    /** Null if the action throws. */
+    /** Returns the action's result, or null if it throws. */
     public static function run(Closure $action): mixed
     {
         try {
@@ -20,7 +20,7 @@ final class Guard
         }
     }
 
-    /** Also returns nothing, since a listener's result can stop the others. */
+    /** Wraps a listener so that it neither throws nor returns a value, since a result can stop other listeners. */
     public static function listener(Closure $listener): Closure
     {
         return static function (mixed $event) use ($listener): void {

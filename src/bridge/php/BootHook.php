@@ -13,12 +13,13 @@ use Illuminate\Queue\Console\WorkCommand;
 /**
  * Finds the moment, inside an unchanged artisan, when the container exists and no provider has booted.
  *
- * An autoloader sees that moment if it is asked first. Composer puts its own in front, and straight afterwards looks
- * into a global array; this object stands in for that array, and uses the look to get in front again.
+ * An autoloader sees that moment if PHP asks it first. Composer registers its own autoloader in front of all others,
+ * and straight afterwards reads the global array `__composer_autoload_files`. This object takes the place of that
+ * array, so Composer's first access calls it, and it then moves its autoloader to the front again.
  *
  * @implements ArrayAccess<string, bool>
  */
-final class Hook implements ArrayAccess
+final class BootHook implements ArrayAccess
 {
     private function __construct(private ?Closure $listen, private ?Closure $load)
     {
@@ -30,26 +31,29 @@ final class Hook implements ArrayAccess
      */
     public static function install(Closure $listen, ?Closure $load = null): void
     {
-        $GLOBALS['__composer_autoload_files'] = $hook = new self($listen, $load);
-        spl_autoload_register([$hook, 'onLoad'], true, true);
+        $hook = new self($listen, $load);
+        $GLOBALS['__composer_autoload_files'] = $hook;
+        spl_autoload_register([$hook, 'autoload'], true, true);
     }
 
-    public function onLoad(string $class): void
+    public function autoload(string $class): void
     {
         $this->load?->__invoke($class);
         if ($class !== BootProviders::class && $class !== WorkCommand::class) {
             return;
         }
-        // Once is enough, but unregistering in the middle of a load would make PHP skip the next autoloader.
-        [$listen, $this->listen] = [$this->listen, null];
+        // The listener runs only once. This autoloader stays registered all the same, because unregistering it in the
+        // middle of a load would make PHP skip the next one.
+        $listen = $this->listen;
+        $this->listen = null;
         $listen?->__invoke(Container::getInstance());
     }
 
     public function offsetExists(mixed $offset): bool
     {
         $GLOBALS['__composer_autoload_files'] = [];
-        spl_autoload_unregister([$this, 'onLoad']);
-        spl_autoload_register([$this, 'onLoad'], true, true);
+        spl_autoload_unregister([$this, 'autoload']);
+        spl_autoload_register([$this, 'autoload'], true, true);
 
         return false;
     }

@@ -11,8 +11,11 @@ use Illuminate\Foundation\Bootstrap\BootProviders;
 use RuntimeException;
 use Throwable;
 
-/** Answers one request about failed jobs, batches or locks. It comes on standard input; the answer goes to file 3. */
-final class Clerk
+/**
+ * Answers one request about failed jobs, batches or locks. The request comes on standard input, and the answer goes to
+ * file descriptor 3. A command such as `failed-retry` names a store and the public method to call on it.
+ */
+final class StoreRequest
 {
     public static function listen(Container $app): void
     {
@@ -28,9 +31,12 @@ final class Clerk
     public static function artisan(Application $app, string $command, array $arguments): string
     {
         $status = $app[Kernel::class]->call($command, $arguments);
-        $said = trim($app[Kernel::class]->output());
+        $output = trim($app[Kernel::class]->output());
+        if ($status !== 0) {
+            throw new RuntimeException($output);
+        }
 
-        return $status === 0 ? $said : throw new RuntimeException($said);
+        return $output;
     }
 
     /** @param array<string, string> $request */
@@ -45,26 +51,41 @@ final class Clerk
      */
     public static function ids(array $request): array
     {
-        return array_values(array_unique(preg_split('/[\s,]+/', $request['ids'] ?? '', -1, PREG_SPLIT_NO_EMPTY) ?: []))
-            ?: throw new RuntimeException('name at least one id');
+        $ids = preg_split('/[\s,]+/', $request['ids'] ?? '', -1, PREG_SPLIT_NO_EMPTY);
+        if (!$ids) {
+            throw new RuntimeException('name at least one id');
+        }
+
+        return array_values(array_unique($ids));
     }
 
     /**
-     * Carries on past one that fails.
+     * The answer to a change that has affected this many records without an error.
+     *
+     * @return array{count: int, error_count: int, errors: list<string>}
+     */
+    public static function succeeded(int $count): array
+    {
+        return ['count' => $count, 'error_count' => 0, 'errors' => []];
+    }
+
+    /**
+     * Calls the action for each id, and carries on if it throws. The answer lists the first 20 errors.
      *
      * @param iterable<string> $ids
      * @return array{count: int, error_count: int, errors: list<string>}
      */
     public static function each(iterable $ids, callable $action): array
     {
-        $result = ['count' => 0, 'error_count' => 0, 'errors' => []];
+        $result = self::succeeded(0);
         foreach ($ids as $id) {
             try {
                 $action($id);
                 $result['count']++;
             } catch (Throwable $error) {
-                if ($result['error_count']++ < 20) {
-                    $result['errors'][] = "$id: " . substr(Channel::describe(Channel::cause($error)), 0, 500);
+                $result['error_count']++;
+                if (count($result['errors']) < 20) {
+                    $result['errors'][] = "$id: " . substr(ErrorText::withoutQuery($error), 0, 500);
                 }
             }
         }
@@ -86,12 +107,15 @@ final class Clerk
                 'locks' => new Locks($app),
                 default => new Batches($app),
             };
-            $answer = Channel::encode($records->$action($request));
+            $result = $records->$action($request);
+            $answer = Channel::encode($result);
+            $status = 0;
         } catch (Throwable $error) {
-            $answer = Channel::describe(Channel::cause($error));
+            $answer = ErrorText::withoutQuery($error);
+            $status = 1;
         }
         file_put_contents('php://fd/3', $answer);
 
-        return isset($error) ? 1 : 0;
+        return $status;
     }
 }

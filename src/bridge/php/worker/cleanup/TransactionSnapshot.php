@@ -8,8 +8,8 @@ use Illuminate\Container\Container;
 use Illuminate\Database\Connection;
 use PDO;
 
-/** How deep the app's database connections were in transactions at one moment. */
-final class Transactions
+/** Remembers each database connection's transaction level, so that transactions begun later can be found. */
+final class TransactionSnapshot
 {
     /** @var array<string, int> */
     private array $levels = [];
@@ -21,38 +21,42 @@ final class Transactions
         }
     }
 
-    public function haveBegun(): bool
+    public function hasNewTransactions(): bool
     {
-        return $this->deeper() !== [];
+        return $this->withNewTransactions() !== [];
     }
 
-    public function haveBegunOn(object $connection): bool
+    public function hasNewTransactionOn(object $connection): bool
     {
-        return in_array($connection, $this->deeper(), true);
+        return in_array($connection, $this->withNewTransactions(), true);
     }
 
     /** Rolls back what has begun since, as the end of a web request would. False if nothing had. */
     public function rollBack(): bool
     {
-        $deeper = $this->deeper();
+        $deeper = $this->withNewTransactions();
         foreach ($deeper as $name => $connection) {
-            Guard::run(fn () => $connection->transactionLevel() > 0
-                ? $connection->rollBack($this->levels[$name] ?? 0)
-                : $connection->getPdo()->rollBack());
+            ErrorGuard::run(function () use ($name, $connection): void {
+                if ($connection->transactionLevel() > 0) {
+                    $connection->rollBack($this->levels[$name] ?? 0);
+                } else {
+                    $connection->getPdo()->rollBack();
+                }
+            });
         }
 
         return $deeper !== [];
     }
 
     /** @return array<string, Connection> */
-    private function deeper(): array
+    private function withNewTransactions(): array
     {
         $isDeeper = fn (Connection $each, mixed $name): bool => self::levelOf($each) > ($this->levels[$name] ?? 0);
 
         return array_filter($this->connections(), $isDeeper, ARRAY_FILTER_USE_BOTH);
     }
 
-    /** One that was begun on the PDO itself counts too. */
+    /** A transaction that was begun directly on the PDO, which Laravel does not know of, counts as one level. */
     private static function levelOf(Connection $connection): int
     {
         $pdo = $connection->getRawPdo();
@@ -63,7 +67,7 @@ final class Transactions
     /** @return array<string, Connection> */
     private function connections(): array
     {
-        $all = $this->app->resolved('db') ? Guard::run(fn (): array => $this->app['db']->getConnections()) : [];
+        $all = $this->app->resolved('db') ? ErrorGuard::run(fn (): array => $this->app['db']->getConnections()) : [];
 
         return array_filter($all ?? [], static fn (mixed $each): bool => $each instanceof Connection);
     }

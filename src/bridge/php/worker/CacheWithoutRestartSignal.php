@@ -6,8 +6,11 @@ namespace Drover\Bridge;
 
 use Illuminate\Cache\Repository;
 
-/** The worker's cache, less the `queue:restart` stamp: the master rolls that out, so that no worker just quits. */
-final class StampHidingCache extends Repository
+/**
+ * The worker's cache, with the `queue:restart` stamp hidden. Laravel's worker would quit as soon as the stamp changed.
+ * WorkerMonitor reports the change instead, and the master replaces the workers in a roll-out.
+ */
+final class CacheWithoutRestartSignal extends Repository
 {
     public const STAMP = 'illuminate:queue:restart';
 

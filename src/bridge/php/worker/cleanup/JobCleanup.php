@@ -12,16 +12,16 @@ use Illuminate\Queue\Events\JobFailed;
 use Illuminate\Queue\Failed\DatabaseUuidFailedJobProvider;
 use Illuminate\Queue\Jobs\DatabaseJob;
 
-/** Undoes what a job has done to its process, before that can cost its own record or the next job. */
-final class Cleanup
+/** Undoes what a job has done to its process, before that can lose the job's outcome or harm the next job. */
+final class JobCleanup
 {
-    /** What is wrong cannot be undone, so the worker must leave. */
-    public bool $isSpoilt = false;
+    /** Set when a job has done something that cannot be undone, so that the worker must leave. */
+    public bool $mustReplaceWorker = false;
 
     private ?Job $job = null;
     private ?JobFailed $failure = null;
-    private Transactions $beforeJob;
-    private StaleConnections $stale;
+    private TransactionSnapshot $beforeJob;
+    private StaleConnections $staleConnections;
     private Closure $pipe;
     private int $depth = 0;
     private string $directory;
@@ -32,8 +32,8 @@ final class Cleanup
     /** @param Closure(string): void $warn */
     public function __construct(private Container $app, private WorkCommand $command, private Closure $warn)
     {
-        $this->beforeJob = new Transactions($app);
-        $this->stale = new StaleConnections($app);
+        $this->beforeJob = new TransactionSnapshot($app);
+        $this->staleConnections = new StaleConnections($app);
         $this->pipe = fn (object $job, Closure $next): mixed => $this->aroundHandle($job, $next);
         $this->directory = (string) getcwd();
         $this->umask = umask();
@@ -43,82 +43,94 @@ final class Cleanup
 
     public function beforePop(): void
     {
-        $this->stale->drop();
+        $this->staleConnections->drop();
     }
 
     public function begin(Job $job): void
     {
-        [$this->job, $this->failure, $this->depth] = [$job, null, 0];
-        Guard::run(fn () => BusPipes::add($this->pipe));
+        $this->job = $job;
+        $this->failure = null;
+        $this->depth = 0;
+        ErrorGuard::run(fn () => BusPipes::add($this->pipe));
     }
 
-    /** The worker is about to die, and Laravel's record of the failure must not die in the job's transaction. */
+    /** Laravel is about to record the failure and kill the worker, which would lose a row in an open transaction. */
     public function beforeTimeout(): void
     {
         $this->beforeJob->rollBack();
         $this->reopenOutput();
     }
 
-    /** A job that has called fail() may still commit, so here the failure is only remembered. */
+    /**
+     * A job that has called fail() may still commit its transaction, so the failure is only remembered for finish().
+     */
     public function noteError(object $event): void
     {
         $this->reopenOutput();
-        if ($event instanceof JobFailed && $this->beforeJob->haveBegun()) {
+        if ($event instanceof JobFailed && $this->beforeJob->hasNewTransactions()) {
             $this->failure = $event;
         }
     }
 
     public function finish(): void
     {
-        Guard::run(function (): void {
+        ErrorGuard::run(function (): void {
             $this->rollBack($this->beforeJob);
             $this->repeatLostWrites();
         });
-        Guard::run(fn () => $this->restoreProcess());
-        [$this->job, $this->failure] = [null, null];
+        ErrorGuard::run(fn () => $this->restoreProcess());
+        $this->job = null;
+        $this->failure = null;
     }
 
-    /** Comes before Laravel deletes, releases or fails the job. What a job dispatches itself is left to that job. */
+    /**
+     * Cleans up after handle(), before Laravel deletes, releases or fails the job. A command that the job dispatches
+     * synchronously passes through here too, and is left alone, since it may run in the job's transaction.
+     */
     private function aroundHandle(object $job, Closure $next): mixed
     {
         if ($this->job === null || $this->depth > 0) {
             return $next($job);
         }
-        $before = Guard::run(fn (): Transactions => new Transactions($this->app));
+        $before = ErrorGuard::run(fn (): TransactionSnapshot => new TransactionSnapshot($this->app));
         $this->depth++;
         try {
             $result = $next($job);
-            Guard::run(fn () => $this->keepIfUncommitted($before));
+            ErrorGuard::run(fn () => $this->releaseIfUncommitted($before));
 
             return $result;
         } finally {
             $this->depth--;
-            Guard::run(fn () => $this->rollBack($before));
-            Guard::run(fn () => $this->reopenOutput());
-            $this->stale->drop();
+            ErrorGuard::run(fn () => $this->rollBack($before));
+            ErrorGuard::run(fn () => $this->reopenOutput());
+            $this->staleConnections->drop();
         }
     }
 
-    /** The stock worker's delete is lost with such a transaction, so the job comes back after retry_after. */
-    private function keepIfUncommitted(Transactions $before): void
+    /**
+     * If a job leaves a transaction open on the queue's own database, the stock worker's delete is lost with that
+     * transaction, and the job comes back after retry_after. This gives the same outcome.
+     */
+    private function releaseIfUncommitted(TransactionSnapshot $before): void
     {
         if (!$this->job instanceof DatabaseJob || $this->job->isDeletedOrReleased()) {
             return;
         }
-        $queue = Inside::get($this->job, 'database');
-        if ($before->haveBegunOn($queue->getDatabase())) {
+        $queue = ProtectedAccess::get($this->job, 'database');
+        if ($before->hasNewTransactionOn($queue->getDatabase())) {
             $this->rollBack($before);
-            $this->job->release((int) Inside::get($queue, 'retryAfter'));
+            $this->job->release((int) ProtectedAccess::get($queue, 'retryAfter'));
         }
     }
 
-    private function rollBack(Transactions $before): void
+    private function rollBack(TransactionSnapshot $before): void
     {
-        if (!$before->rollBack()) {
+        $wasOpen = $before->rollBack();
+        if (!$wasOpen) {
             return;
         }
         ($this->warn)('left a database transaction open, so it was rolled back; use DB::transaction()');
-        // Where the queue is in that database, the rollback has undone the job's own end too.
+        // If the queue's table is in that database, the rollback has also undone the deletion of the job's row.
         if ($this->job instanceof DatabaseJob && $this->job->isDeleted()) {
             $this->job->delete();
         }
@@ -127,7 +139,8 @@ final class Cleanup
     /** The record of a failure that was written inside a transaction may have been rolled back with it. */
     private function repeatLostWrites(): void
     {
-        if (($failure = $this->failure) === null) {
+        $failure = $this->failure;
+        if ($failure === null) {
             return;
         }
         $store = $this->app['queue.failer'];
@@ -140,7 +153,10 @@ final class Cleanup
         }
     }
 
-    /** Laravel prints a line before it records a failure, and before each job, and throws if it cannot. */
+    /**
+     * Gives the command a new output if the job has closed it. Laravel prints a line before it records a failure, and
+     * before each job, and throws if it cannot.
+     */
     private function reopenOutput(): void
     {
         if (is_resource(STDOUT) && is_resource(STDERR)) {
@@ -148,11 +164,13 @@ final class Cleanup
         }
         $output = $this->command->getOutput()->getOutput();
         if (method_exists($output, 'getStream') && !is_resource($output->getStream())) {
-            $stream = fopen(Channel::file('out'), 'r+');
-            $assign = fn (): mixed => $this->stream = $stream; // @phpstan-ignore property.notFound
+            $stream = fopen(Channel::runtimeFile('out'), 'r+');
+            $assign = function () use ($stream): void {
+                $this->stream = $stream; // @phpstan-ignore property.notFound
+            };
             Closure::bind($assign, $output, 'Symfony\Component\Console\Output\StreamOutput')();
         }
-        $this->isSpoilt = true;
+        $this->mustReplaceWorker = true;
         ($this->warn)('closed standard output or error, so its worker is replaced');
     }
 
@@ -166,7 +184,7 @@ final class Cleanup
         if (getcwd() !== $this->directory) {
             @chdir($this->directory);
         }
-        // It would go on counting, and end some later job.
+        // A time limit that the job has set would go on counting, and end some later job.
         if ((int) ini_get('max_execution_time') !== $this->timeLimit) {
             set_time_limit($this->timeLimit);
         }

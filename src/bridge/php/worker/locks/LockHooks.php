@@ -8,12 +8,12 @@ use Illuminate\Container\Container;
 use ReflectionClass;
 
 /**
- * Laravel raises no event when a job takes a lock or a rate limit's slot. So three of its classes are loaded with a
- * few more statements, which tell Claims and change nothing else. No file is written.
+ * Laravel raises no event when a job takes a lock or a rate limit's slot. So three of its classes are loaded with a few
+ * more statements, which call LockTracker and change nothing else. No file is written.
  */
-final class ClaimHooks
+final class LockHooks
 {
-    /** For each class: the place after which a call goes, and that call of Claims. */
+    /** For each class, maps a pattern in its source to the call of LockTracker that is inserted after each match. */
     private const CALLS = [
         'Illuminate\Cache\Lock' => [
             'function __construct\([^{;]*\{' => 'lockCreated($this)',
@@ -24,7 +24,7 @@ final class ClaimHooks
             '\{(?=\s*throw new LockTimeoutException)' => 'lockNotHeld($this)',
         ],
         'Illuminate\Cache\Repository' => [
-            'function add\([^{;]*\{' => 'takingUnknown()',
+            'function add\([^{;]*\{' => 'takingUntrackedLock()',
             'function has\([^{;]*\{' => 'testingKey(\func_get_arg(0))',
             'function put\([^{;]*\{' => 'writingKey(\func_get_arg(0))',
         ],
@@ -36,16 +36,16 @@ final class ClaimHooks
     /** @var array<string, true> */
     private static array $hooked = [];
 
-    /** An autoloader. It leaves a class whose source is not as expected to the next one. */
+    /** This is an autoloader. If a class's source is not as expected, it leaves that class to the next autoloader. */
     public static function load(string $class): void
     {
         if (!isset(self::CALLS[$class])) {
             return;
         }
-        $source = Guard::run(static fn (): string => (string) file_get_contents(self::fileOf($class))) ?? '';
+        $source = ErrorGuard::run(static fn (): string => (string) file_get_contents(self::fileOf($class))) ?? '';
         foreach (self::CALLS[$class] as $place => $call) {
-            // On the same line, so that line numbers stay true.
-            $append = static fn (array $match): string => $match[0] . '\\' . Claims::class . "::$call;";
+            // The call is added without a line break, so that line numbers in stack traces stay correct.
+            $append = static fn (array $match): string => $match[0] . '\\' . LockTracker::class . "::$call;";
             $source = (string) preg_replace_callback("/$place/", $append, $source, -1, $count);
             if ($count === 0 || !str_starts_with($source, '<?php')) {
                 return;
@@ -69,8 +69,13 @@ final class ClaimHooks
 
     private static function fileOf(string $class): string
     {
-        return Autoloaders::findFile($class)
-            ?? dirname((string) (new ReflectionClass(Container::class))->getFileName(), 3)
-                . '/' . strtr($class, '\\', '/') . '.php';
+        $file = Autoloaders::findFile($class);
+        if ($file !== null) {
+            return $file;
+        }
+        // Without Composer, the class lies in the same tree as Illuminate/Container/Container.php.
+        $containerFile = (string) (new ReflectionClass(Container::class))->getFileName();
+
+        return dirname($containerFile, 3) . '/' . strtr($class, '\\', '/') . '.php';
     }
 }

@@ -7,7 +7,7 @@ namespace Drover\Bridge;
 use Closure;
 
 /** Reaches the few protected members of Laravel's classes that have no accessor. */
-final class Inside
+final class ProtectedAccess
 {
     public static function has(object $object, string $property): bool
     {
@@ -21,7 +21,10 @@ final class Inside
 
     public static function set(object $object, string $property, mixed $value): void
     {
-        Closure::bind(static fn (): mixed => $object->$property = $value, null, $object)();
+        $assign = static function () use ($object, $property, $value): void {
+            $object->$property = $value;
+        };
+        Closure::bind($assign, null, $object)();
     }
 
     public static function getStatic(object $object, string $property): mixed
@@ -29,6 +32,7 @@ final class Inside
         return Closure::bind(static fn (): mixed => $object::$$property ?? null, null, $object)();
     }
 
+    /** Returns a closure that calls the method, or null if the object has no such method. */
     public static function method(object $object, string $name): ?Closure
     {
         $call = static fn (mixed ...$arguments): mixed => $object->$name(...$arguments);

@@ -8,9 +8,9 @@ use Closure;
 use Illuminate\Foundation\Application;
 
 /** The alarm with which Laravel times a job out. It is set anew just before each job. */
-final class Alarm
+final class TimeoutAlarm
 {
-    /** What the worker has really set, whichever class or listener has decided it. Null without pcntl. */
+    /** Reads the timeout that the worker has really set, whichever class or listener chose it. Null without pcntl. */
     public static function secondsLeft(): ?int
     {
         if (!function_exists('pcntl_alarm')) {
@@ -22,7 +22,7 @@ final class Alarm
         return $seconds;
     }
 
-    /** If the action throws, the job is over and the alarm stays off. */
+    /** Stops the alarm while the action runs. If the action throws, the job is over, so the alarm stays off. */
     public static function suspendFor(Closure $action): void
     {
         $seconds = function_exists('pcntl_alarm') ? pcntl_alarm(0) : 0;
@@ -35,14 +35,19 @@ final class Alarm
     /** Runs the action ahead of Laravel's handler, which fails the job and then kills the worker. */
     public static function onTimeout(Closure $action): void
     {
-        if (!function_exists('pcntl_signal_get_handler') || !is_callable($own = pcntl_signal_get_handler(SIGALRM))) {
+        if (!function_exists('pcntl_signal_get_handler')) {
             return;
         }
-        $handler = static function (mixed ...$arguments) use ($action, $own): void {
-            Guard::run($action);
-            $own(...$arguments);
+        $laravelHandler = pcntl_signal_get_handler(SIGALRM);
+        if (!is_callable($laravelHandler)) {
+            return;
+        }
+        $handler = static function (mixed ...$arguments) use ($action, $laravelHandler): void {
+            ErrorGuard::run($action);
+            $laravelHandler(...$arguments);
         };
-        // PHP cannot tell whether a handler restarts system calls, so this one case goes by the version.
+        // The new handler must restart system calls only if Laravel's did. PHP cannot be asked for that setting, so in
+        // this one case Laravel's version decides.
         static $restarts;
         $restarts ??= version_compare(Application::VERSION, '9.49', '>=');
         pcntl_signal(SIGALRM, $handler, $restarts);

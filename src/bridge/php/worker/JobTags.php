@@ -8,15 +8,19 @@ use Closure;
 use Throwable;
 use Traversable;
 
-/** A job's tags, as Horizon has them: its own tags(), or else its models. The payload is never unserialized for it. */
-final class Tags
+/**
+ * Finds a job's tags as Horizon does: from its own tags() method, or else from its models. The payload is never
+ * unserialized for that.
+ */
+final class JobTags
 {
     private const MODEL = '/ModelIdentifier":\d+:\{s:5:"class";s:\d+:"([^"]+)";'
         . 's:2:"id";(i:\d+;|s:\d+:"[^"]*";|a:.*?\})/';
 
     /** @var list<string> */
     private array $tags = [];
-    private string $awaited = '';
+    /** The class whose tags() is to be called when its object passes through the bus. */
+    private string $awaitedClass = '';
     private ?Closure $pipe = null;
 
     /**
@@ -42,35 +46,38 @@ final class Tags
     /** @param array<string, mixed> $payload */
     public function begin(array $payload): void
     {
-        $this->tags = Guard::run(static fn (): array => self::inPayload($payload)) ?? [];
+        $this->tags = ErrorGuard::run(static fn (): array => self::inPayload($payload)) ?? [];
         $class = $payload['data']['commandName'] ?? null;
-        $this->awaited = !isset($payload['tags']) && is_string($class) && method_exists($class, 'tags') ? $class : '';
-        if ($this->awaited === '') {
+        $hasOwnTags = !isset($payload['tags']) && is_string($class) && method_exists($class, 'tags');
+        $this->awaitedClass = $hasOwnTags ? $class : '';
+        if ($this->awaitedClass === '') {
             return;
         }
-        $this->pipe ??= fn (object $command, Closure $next): mixed => $next($this->readFrom($command));
+        $this->pipe ??= function (object $command, Closure $next): mixed {
+            $this->readFrom($command);
+
+            return $next($command);
+        };
         BusPipes::add($this->pipe);
     }
 
-    /** One on each line. */
-    public function text(): string
+    public function asLines(): string
     {
         return substr(implode("\n", $this->tags), 0, 500);
     }
 
-    private function readFrom(object $command): object
+    private function readFrom(object $command): void
     {
-        if ($command::class === $this->awaited && method_exists($command, 'tags')) {
-            $this->awaited = '';
-            try {
-                $own = $command->tags();
-                $own = $own instanceof Traversable ? iterator_to_array($own) : (array) $own;
-                $this->tags = array_map('strval', array_values($own)) ?: $this->tags;
-            } catch (Throwable) {
-                // The job must run all the same.
-            }
+        if ($command::class !== $this->awaitedClass || !method_exists($command, 'tags')) {
+            return;
         }
-
-        return $command;
+        $this->awaitedClass = '';
+        try {
+            $tags = $command->tags();
+            $tags = $tags instanceof Traversable ? iterator_to_array($tags) : (array) $tags;
+            $this->tags = array_map('strval', array_values($tags)) ?: $this->tags;
+        } catch (Throwable) {
+            // The job must run all the same.
+        }
     }
 }
