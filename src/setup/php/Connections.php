@@ -18,7 +18,8 @@ final class Connections
     public const QUEUE_LIMIT = 5000;
 
     /**
-     * @param bool $used false for one that may be only the skeleton's example, and is then not called over HTTP
+     * @param bool $used Whether a pool uses it. If not, it may be only the example in Laravel's skeleton, so a broker
+     *     other than Redis or a database is not contacted.
      * @return array<string, mixed>
      */
     public static function describe(Application $app, string $name, bool $used): array
@@ -72,7 +73,7 @@ final class Connections
         if ($queue instanceof DatabaseQueue) {
             return self::inspectDatabase($queue, $config['table']);
         }
-        // Throws if the broker is down.
+        // The size is not needed. The call only throws if the broker is down.
         $queue->size();
         if (!$queue instanceof RedisQueue) {
             return ['unchecked' => ['this driver cannot list its queues']];

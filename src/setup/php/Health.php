@@ -15,7 +15,7 @@ use Illuminate\Queue\Failed\DatabaseUuidFailedJobProvider;
 use Illuminate\Queue\Failed\NullFailedJobProvider;
 use Throwable;
 
-/** The facts that the doctor judges. It only reads. */
+/** Collects the facts about an app that `drover doctor` checks. It changes nothing. */
 final class Health
 {
     /**
@@ -64,7 +64,7 @@ final class Health
     public static function unwritable(string $storage): array
     {
         $inside = ['', '/app', '/framework', '/framework/cache', '/framework/cache/data', '/framework/views', '/logs'];
-        // One artisan command under sudo is enough to leave these to root.
+        // The logs are checked too, since one artisan command under sudo is enough to make root their owner.
         array_push($inside, '/logs/laravel.log', '/logs/laravel-' . date('Y-m-d') . '.log');
         $found = [];
         foreach ([...array_map(static fn (string $path) => $storage . $path, $inside), 'bootstrap/cache'] as $path) {
@@ -98,22 +98,25 @@ final class Health
         }
     }
 
-    /** In bytes; below 0 for none. Read after the boot, since an app may raise it. */
+    /** Gives PHP's limit in bytes, or a negative number for none. Call it after the boot, since an app may raise it. */
     private static function memoryLimit(): int
     {
         $limit = (string) ini_get('memory_limit');
 
-        return (int) $limit << (['k' => 10, 'm' => 20, 'g' => 30][strtolower(substr($limit, -1))] ?? 0);
+        $unit = strtolower(substr($limit, -1));
+        $shift = ['k' => 10, 'm' => 20, 'g' => 30][$unit] ?? 0;
+
+        return (int) $limit << $shift;
     }
 
-    /** Empty if it is there, or if batches are kept elsewhere or cannot be looked for. */
+    /** Names the batches table if it is missing. Empty if it exists, is not used, or cannot be looked for. */
     private static function missingBatchesTable(Application $app): string
     {
         $config = (array) $app['config']['queue.batching'];
         $table = (string) ($config['table'] ?? 'job_batches');
         try {
-            $isMissing = ($config['driver'] ?? 'database') === 'database'
-                && !$app['db']->connection($config['database'] ?? null)->getSchemaBuilder()->hasTable($table);
+            $usesTable = ($config['driver'] ?? 'database') === 'database';
+            $isMissing = $usesTable && !self::hasTable($app, $config['database'] ?? null, $table);
         } catch (Throwable) {
             return '';
         }
@@ -121,7 +124,15 @@ final class Health
         return $isMissing ? $table : '';
     }
 
-    /** PWD is the app's directory as it is configured, so it differs from the real one if that is a symlink. */
+    private static function hasTable(Application $app, mixed $connection, mixed $table): bool
+    {
+        return $app['db']->connection($connection)->getSchemaBuilder()->hasTable($table);
+    }
+
+    /**
+     * Whether the path lies inside a release that a deploy will replace. PWD is the app's directory as it is
+     * configured, which is a symlink where there are releases, and getcwd() is the release that it points to.
+     */
     private static function isInRelease(string $path): bool
     {
         while (realpath($path) === false && $path !== dirname($path)) {
@@ -137,10 +148,8 @@ final class Health
         try {
             $store = $app['queue.failer'];
             $config = $app['config']['queue.failed'];
-            if (
-                ($store instanceof DatabaseFailedJobProvider || $store instanceof DatabaseUuidFailedJobProvider)
-                && !$app['db']->connection($config['database'] ?? null)->getSchemaBuilder()->hasTable($config['table'])
-            ) {
+            $usesTable = $store instanceof DatabaseFailedJobProvider || $store instanceof DatabaseUuidFailedJobProvider;
+            if ($usesTable && !self::hasTable($app, $config['database'] ?? null, $config['table'])) {
                 return ['missing_table' => $config['table']];
             }
 

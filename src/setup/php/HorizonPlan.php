@@ -24,8 +24,12 @@ final class HorizonPlan
     {
         $config = (array) $app['config']['horizon'];
         $takesDefaults = !array_key_exists('defaults', $config) && isset($config['environments']);
-        $config += $takesDefaults ? ['defaults' => self::PACKAGE_DEFAULTS] : [];
-        $environment = $environment !== '' ? $environment : (string) ($config['env'] ?? $app['config']['app.env']);
+        if ($takesDefaults) {
+            $config['defaults'] = self::PACKAGE_DEFAULTS;
+        }
+        if ($environment === '') {
+            $environment = (string) ($config['env'] ?? $app['config']['app.env']);
+        }
         $environments = array_map('strval', array_keys($config['environments'] ?? []));
         // The first match wins, even if it is '*' and an exact one follows.
         $match = current(array_filter($environments, static fn (string $name): bool => Str::is($name, $environment)));
@@ -41,6 +45,7 @@ final class HorizonPlan
             ];
         }
         $keys = array_map('strval', array_keys($config));
+        $waits = (array) ($config['waits'] ?? []);
 
         return [
             'environment' => $environment,
@@ -49,14 +54,15 @@ final class HorizonPlan
             'takes_package_defaults' => $takesDefaults,
             'env_file' => $app->configurationIsCached() ? 'the cached config' : $app->environmentFile(),
             'supervisors' => $supervisors,
-            'waits' => (object) array_map(static fn ($wait) => self::valueAsText($wait), (array) ($config['waits'] ?? [])),
+            'waits' => (object) array_map(static fn ($wait) => self::valueAsText($wait), $waits),
             'other_keys' => array_values(array_diff($keys, ['defaults', 'env', 'environments', 'waits'])),
         ];
     }
 
     /**
      * @param array<mixed> $options
-     * @return array<string, string> under Horizon's inner names; of two spellings, the later wins
+     * @return array<string, string> Keyed by the names that Horizon uses internally. If an option is given under two
+     *     spellings, the later one wins.
      */
     private static function optionsAsText(array $options): array
     {
@@ -72,9 +78,10 @@ final class HorizonPlan
     private static function valueAsText(mixed $value): string
     {
         return match (true) {
-            is_array($value) => implode(',', array_map(static fn (mixed $each): string => self::valueAsText($each), $value)),
+            is_array($value) => implode(',', array_map(static fn (mixed $each) => self::valueAsText($each), $value)),
             $value instanceof BackedEnum => (string) $value->value,
-            default => is_scalar($value) ? (string) $value : '',
+            is_scalar($value) => (string) $value,
+            default => '',
         };
     }
 }

@@ -23,20 +23,26 @@ final class Inquiry
         if ($limit > 0 && function_exists('pcntl_alarm')) {
             pcntl_alarm((int) $limit + 2);
         }
-        // So that a server that does not answer is a finding, and the rest are still made.
+        // With a short timeout, a server that does not answer becomes one finding, and the other checks still run.
         ini_set('default_socket_timeout', '5');
         $pid = getmypid();
-        register_shutdown_function(static fn () => getmypid() === $pid ? self::send() : null);
+        register_shutdown_function(static function () use ($pid): void {
+            // A process that the app forks inherits this function, and must not answer too.
+            if (getmypid() === $pid) {
+                self::send();
+            }
+        });
 
-        // First, since these are what most often keeps an app from booting.
+        // These facts are collected before the boot, since they are what most often keeps an app from booting.
         self::$answer = Health::describePhp() + ['unwritable' => Health::unwritable(getcwd() . '/storage')];
         try {
             $app = self::boot($question['arguments'] ?? []);
-            self::$answer = match ($question['about']) {
+            $facts = match ($question['about']) {
                 'horizon' => HorizonPlan::describe($app, $question['environment']),
                 'outline' => Outline::describe($app),
                 default => Health::describe($app, $question['connections']),
-            } + self::$answer;
+            };
+            self::$answer = $facts + self::$answer;
         } catch (Throwable $error) {
             self::$answer['error'] = Secrets::describe($error);
         }
@@ -49,8 +55,10 @@ final class Inquiry
         if (!is_file('vendor/autoload.php')) {
             throw new RuntimeException('there is no vendor/autoload.php; run composer install');
         }
-        $GLOBALS['argv'] = $_SERVER['argv'] = ['artisan', ...$arguments];
-        $GLOBALS['argc'] = $_SERVER['argc'] = count($arguments) + 1;
+        $_SERVER['argv'] = ['artisan', ...$arguments];
+        $_SERVER['argc'] = count($_SERVER['argv']);
+        $GLOBALS['argv'] = $_SERVER['argv'];
+        $GLOBALS['argc'] = $_SERVER['argc'];
         define('LARAVEL_START', microtime(true));
         require getcwd() . '/vendor/autoload.php';
         $app = require getcwd() . '/bootstrap/app.php';
@@ -59,13 +67,17 @@ final class Inquiry
         return $app;
     }
 
-    /** After the question, in the file that is standard input, where nothing that the app prints can get in. */
+    /**
+     * Standard input is a file that holds the question. The answer is appended to that file, so that nothing that the
+     * app prints can get mixed into it.
+     */
     private static function send(): void
     {
         ini_set('memory_limit', '-1');
         if (!self::$finished) {
             $error = error_get_last();
-            self::$answer['error'] = (($error['type'] ?? 0) & (E_ERROR | E_PARSE | E_COMPILE_ERROR)) !== 0
+            $isFatal = (($error['type'] ?? 0) & (E_ERROR | E_PARSE | E_COMPILE_ERROR)) !== 0;
+            self::$answer['error'] = $isFatal
                 ? Secrets::hide("{$error['message']} in {$error['file']}:{$error['line']}")
                 : 'it calls exit, as Laravel does for an invalid .env';
         }

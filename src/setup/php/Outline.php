@@ -11,7 +11,7 @@ use Illuminate\Foundation\Application;
 use RecursiveDirectoryIterator;
 use RecursiveIteratorIterator;
 
-/** What a first file should provide for. */
+/** Collects what `drover init` needs to know of an app to write its first configuration file. */
 final class Outline
 {
     private const FILE_LIMIT = 1 << 20;

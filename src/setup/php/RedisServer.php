@@ -26,7 +26,8 @@ final class RedisServer
         private int $databaseNumber,
         private string $prefix,
     ) {
-        // A client may connect only now, and that failure is not to pass for a forbidden INFO.
+        // A client may connect only at its first command. This one throws if that fails, whereas a failure of INFO
+        // would be taken to mean that INFO is forbidden.
         $this->call('EXISTS', "{$prefix}queues:default");
         preg_match_all('/^(\w+):(\S*)/m', (string) $this->callIfAllowed('INFO'), $fields);
         $this->info = array_combine($fields[1], $fields[2]);
@@ -51,13 +52,16 @@ final class RedisServer
 
     public static function serializesOrCompresses(mixed $client): bool
     {
-        $isSet = static fn (string $option): bool => defined($name = $client::class . "::$option")
-            && $client->getOption(constant($name));
+        $isSet = static function (string $option) use ($client): bool {
+            $constant = $client::class . "::$option";
+
+            return defined($constant) && $client->getOption(constant($constant));
+        };
 
         return $isSet('OPT_SERIALIZER') || $isSet('OPT_COMPRESSION');
     }
 
-    /** The same for all connections to one database, under whatever host name. */
+    /** Identifies the database. All connections to it give the same value, whatever host name they use. */
     public function database(): string
     {
         return ($this->info['run_id'] ?? $this->address) . "/$this->databaseNumber";
@@ -87,7 +91,10 @@ final class RedisServer
         ];
     }
 
-    /** Redis's own words, or nothing. The command removes nothing, so the doctor still only reads. */
+    /**
+     * Says why Redis refuses writes, or gives an empty string. The ZREM that tests this removes nothing, so the doctor
+     * still changes no data.
+     */
     private function whyWritesFail(): string
     {
         if (($this->info['role'] ?? '') === 'slave') {
@@ -171,7 +178,7 @@ final class RedisServer
                 preg_match('/^(.*?)(:delayed|:reserved|:notify)?$/sD', substr($key, strlen($keyPrefix)), $parts);
                 $kind = $parts[2] ?? '';
                 if ($kind !== ':notify') {
-                    // By key, since a scan may return one twice.
+                    // The count is stored by key and not added up, since a scan may return a key twice.
                     $jobs[$parts[1]][$kind] = (int) $this->callIfAllowed($kind ? 'ZCARD' : 'LLEN', $key);
                 }
             }

@@ -31,7 +31,8 @@ final class Secrets
                 $secrets[$value] = '***';
             }
         });
-        $text = (string) preg_replace('~(://[^:/@\s]*:)\S+@~', '$1***@', strtr($text, $secrets));
+        $text = strtr($text, $secrets);
+        $text = (string) preg_replace('~(://[^:/@\s]*:)\S+@~', '$1***@', $text);
 
         return substr(trim((string) preg_replace('/\s+/', ' ', $text)), 0, 400);
     }
