@@ -36,6 +36,8 @@ struct Tour : WebSite {
     std::string batch;
 
     Tour(const std::string& master_binary, const std::string& client) {
+        // Status has other fields without a template, and the list was made with one.
+        setenv("DROVER_TEST_START", "template", 1);
         binary = master_binary;
         set_scene();
         binary = client;

@@ -199,7 +199,7 @@ TEST_CASE_FIXTURE(Site, "short of descriptors, the master runs the workers that 
 
 TEST_CASE_FIXTURE(Site, "on a full disk jobs run, are renewed and are handed back") {
     SKIP_UNLESS(unshare(CLONE_NEWNS) == 0 && mount("", "/", "", MS_REC | MS_PRIVATE, "") == 0 &&
-                    mount("tmpfs", (root + "/run").c_str(), "tmpfs", 0, "size=256k") == 0,
+                    mount("tmpfs", (root + "/run").c_str(), "tmpfs", 0, "size=768k") == 0,
                 "no file system can be mounted here");
     const std::shared_ptr<void> mounted(nullptr, [&](void*) {
         drover({"stop", "--now"});

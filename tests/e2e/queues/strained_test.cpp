@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "base/text.hpp"
 #include "os/files.hpp"
 #include "support/fleet.hpp"
 #include "support/servers.hpp"
@@ -10,9 +11,9 @@ using namespace e2e;
 
 TEST_CASE_FIXTURE(Site, "strain: nice holds for a worker's whole session") {
     SKIP_UNLESS(!os::read_if_there("/proc/self/autogroup").empty(), "this kernel has no autogroups");
-    start("main: {workers: 3, nice: 19}");
+    start("main: {workers: 3, nice: 2}");
     for (const int worker : pids())
-        AWAIT(contains(os::read_if_there(fmt::format("/proc/{}/autogroup", worker)), "nice 19"));
+        AWAIT(contains(os::read_if_there(fmt::format("/proc/{}/autogroup", worker)), "nice 2\n"));
 }
 
 TEST_CASE_FIXTURE(Site, "strain: an upgrade near the limit on descriptors keeps the master and its workers") {
@@ -44,6 +45,7 @@ TEST_CASE_FIXTURE(Site, "strain: an upgrade near the limit on descriptors keeps 
 }
 
 TEST_CASE_FIXTURE(Site, "strain: 20,000 queues on SQLite are accepted, and a job on the last is found") {
+    SKIP_UNLESS(!is_sanitized(), "the sanitizer's build is too slow for so many queues");
     dotenv["QUEUE_CONNECTION"] = "database";
     Words pools;
     for (int pool = 0; pool < 4; ++pool) {

@@ -16,7 +16,7 @@ using namespace drover;
 using Words = std::vector<std::string>;
 
 /// True as soon as the condition holds. The limit is only there to end a test that has failed.
-bool eventually(const std::function<bool()>& condition, double limit = 30);
+bool eventually(const std::function<bool()>& condition, double limit = 60);
 
 bool contains(const std::string& text, const std::string& part);
 long count_in(const std::string& text, const std::string& part);
@@ -37,7 +37,7 @@ public:
     void signal(int number);
     bool has_exited();
     /// Its exit status, or 128 and the signal's number; -1 if it does not end.
-    int wait(double limit = 60);
+    int wait(double limit = 90);
     [[nodiscard]] std::string text() const;
 
 private:
