@@ -2,11 +2,7 @@ data = get_option('datadir')
 zsh = get_option('zsh_completion_dir')
 foreach shell, place : {'bash': [data / 'bash-completion/completions', 'drover'],
                         'zsh': [zsh == '' ? data / 'zsh/site-functions' : zsh, '_drover']}
-  # A shell loads one file, so the shared part is copied into each.
-  completion = configure_file(output: 'drover.' + shell, capture: true,
-    input: ['completion/offers.sh', 'completion/drover.' + shell],
-    command: ['sed', '-e', '/^# @OFFERS@$/{r @INPUT0@', '-e', 'd;}', '@INPUT1@'])
-  install_data(completion, install_dir: place[0], rename: place[1])
+  install_data('completion/drover.' + shell, install_dir: place[0], rename: place[1])
 endforeach
 
 lowdown = find_program('lowdown', required: get_option('man'))

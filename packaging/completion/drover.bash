@@ -1,8 +1,6 @@
 # shellcheck shell=bash
 # Bash completion for drover. It works with or without the bash-completion package.
 
-# @OFFERS@
-
 _drover() {
     local current=${COMP_WORDS[COMP_CWORD]} word earlier=()
     COMPREPLY=()
@@ -19,7 +17,7 @@ _drover() {
         elif [[ $word == "$current"* ]]; then
             COMPREPLY+=("$(printf %q "$word")")
         fi
-    done < <(_drover_offers "$current" "${earlier[@]}")
+    done < <(command drover complete-word "$current" "${earlier[@]}" 2>/dev/null)
 }
 
 complete -F _drover drover

@@ -1,7 +1,5 @@
 #compdef drover
 
-# @OFFERS@
-
 local word
 local -a earlier offers
 for word in "${(@Q)words[2,CURRENT-1]}"; do
@@ -9,7 +7,7 @@ for word in "${(@Q)words[2,CURRENT-1]}"; do
 done
 compset -P 1 '--*=' && earlier+=(${IPREFIX%=})
 
-offers=(${(f)"$(_drover_offers "$PREFIX" "${earlier[@]}")"})
+offers=(${(f)"$(command drover complete-word "$PREFIX" "${earlier[@]}" 2>/dev/null)"})
 case $offers[1] in
 /files) _files ;;
 /directories) _files -/ ;;

@@ -10,20 +10,16 @@ namespace drover {
 using Json = nlohmann::json;
 
 /// For untrusted input, which may hold no list or inner object, so that its size alone bounds the cost.
-/// Throws Json::exception.
-inline Json parse_flat_object(std::string_view text) {
-    bool flat = true;
-    Json object = Json::parse(text, [&flat](int depth, Json::parse_event_t event, const Json&) {
-        flat = flat && event != Json::parse_event_t::array_start &&
-               (event != Json::parse_event_t::object_start || depth == 0);
-        return flat;
-    });
-    return flat ? object : Json();
-}
+/// Gives null for any other input that is valid JSON. Throws Json::exception.
+Json parse_flat_object(std::string_view text);
 
-/// Users' text need not be UTF-8.
-inline std::string to_line(const Json& value) {
-    return value.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
-}
+/// One line, with its line break, for another process. Bytes that are not UTF-8 are replaced.
+std::string to_line(const Json& value);
+
+/// The same without a line break, and with all but ASCII escaped, so that it is safe on a terminal.
+std::string to_ascii(const Json& value);
+
+/// Null for an empty text.
+Json text_or_null(const std::string& text);
 
 } // namespace drover

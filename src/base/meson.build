@@ -1,4 +1,6 @@
 parser_sources += files(
+  'handover.cpp',
+  'json.cpp',
   'text.cpp',
   'units.cpp',
 )

@@ -5,35 +5,16 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "config/environment.hpp"
 
 namespace drover::bridge {
-
-os::Environment environment_for(const config::Launch& launch, const std::string& token) {
-    auto env = os::own_environment();
-    std::erase_if(env, [&](const auto& entry) {
-        const std::string& name = entry.first;
-        return name == "NOTIFY_SOCKET" || name == "JOURNAL_STREAM" || name.starts_with("WATCHDOG_") ||
-               name.starts_with("LISTEN_") || launch.withheld.contains(name);
-    });
-    env["HOME"] = launch.user.home;
-    env["USER"] = env["LOGNAME"] = launch.user.name;
-    env["SHELL"] = launch.user.shell;
-    // With both set, Symfony does not start stty to find them. 80 is its own default, and each further
-    // column costs Laravel time in every job's line.
-    env["COLUMNS"] = "80";
-    env["LINES"] = "50";
-    for (const auto& [name, value] : launch.env)
-        env[name] = value;
-    env["PWD"] = launch.directory;
-    env[token_variable] = token;
-    return env;
-}
 
 namespace {
 
 os::Command php_command(const config::Launch& launch, const std::string& script, const std::string& token,
                         std::vector<const char*> settings, const std::vector<std::string>& arguments) {
-    os::Command command{launch.php, environment_for(launch, token), launch.directory, &launch.user, script};
+    os::Command command{launch.php, config::environment_for(launch, token), launch.directory, &launch.user,
+                        script};
     // With the master gone its pipe has no reader, and a job's next echo would otherwise end PHP.
     settings.push_back("ignore_user_abort=1");
     // The host's settings for php-fpm would serve old code, or load the app ahead of the bridge.
@@ -66,7 +47,8 @@ std::vector<std::string> worker_arguments(const config::Pool& pool) {
         queues.push_back(pool.queues[i].name);
     if (!queues.empty())
         arguments.push_back("--queue=" + join(queues, ","));
-    // The gate sleeps, where it can hear the master, and checks memory, so Laravel's own two are set aside.
+    // The gate does the sleeping, so that the master can wake it, and checks memory. So Laravel's own sleep
+    // and memory limit are set out of the way.
     arguments.insert(arguments.end(),
                      {fmt::format("--timeout={:.0f}", work.timeout), fmt::format("--tries={}", work.tries),
                       "--backoff=" + work.backoff, "--sleep=0.000001", "--memory=1000000000"});
@@ -87,20 +69,17 @@ os::Command worker_command(const config::Launch& launch, const std::string& scri
     return php_command(launch, script, token, {}, arguments);
 }
 
-os::Command probe_command(const config::Launch& launch, const std::string& script, const std::string& token,
-                          const std::string& title, std::vector<std::string> arguments) {
-    arguments.insert(arguments.begin(), {"probe", title});
-    return php_command(launch, script, token, {}, arguments);
-}
-
-os::Command clerk_command(const config::Launch& launch, const std::string& script, const std::string& token,
-                          const std::string& title, std::vector<std::string> arguments) {
-    arguments.insert(arguments.begin(), {"store", title});
+os::Command helper_command(const config::Launch& launch, const std::string& script, const std::string& token,
+                           const Helper& helper) {
+    std::vector<std::string> arguments{helper.mode, helper.title};
+    arguments.insert(arguments.end(), helper.arguments.begin(), helper.arguments.end());
     return php_command(launch, script, token, {}, arguments);
 }
 
 os::Command template_command(const config::Launch& launch, const std::string& script,
-                             const std::string& token, const std::string& title) {
+                             const std::string& token, const std::string& app) {
+    // The title must not match a search for `queue:work`.
+    const auto title = "drover: template of " + app;
     // Opcache tells versions of a file apart by whole seconds. The protection counts from the template's
     // start, so a file that is written after that, such as a compiled view, is never shared.
     return php_command(launch, script, token,

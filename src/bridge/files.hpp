@@ -1,16 +1,10 @@
 #pragma once
 
-#include <string_view>
-#include <vector>
+#include "base/embedded_file.hpp"
 
 namespace drover::bridge {
 
-struct File {
-    std::string_view name;
-    std::string_view content;
-};
-
-/// The PHP files, which the build embeds.
-const std::vector<File>& files();
+/// The PHP files, which the build embeds. Each is named by its path below php/.
+const std::vector<EmbeddedFile>& files();
 
 } // namespace drover::bridge

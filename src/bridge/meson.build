@@ -1,11 +1,15 @@
 parser_sources += files(
-  'messages.cpp',
+  'protocol/messages.cpp',
+  'protocol/record.cpp',
 )
 
 sources += files(
   'channel.cpp',
+  'channel_registry.cpp',
   'command.cpp',
   'runtime_directory.cpp',
+  'store_request.cpp',
+  'protocol/orders.cpp',
 )
 
 bridge = files(

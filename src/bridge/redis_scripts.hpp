@@ -2,7 +2,7 @@
 
 // The master runs these itself, or has the probe run them.
 
-namespace drover::queues {
+namespace drover::bridge {
 
 /// For each queue: its waiting jobs, with those that only a pop would move to the list; the next due time;
 /// since when the oldest has waited; and its delayed jobs. A payload has a time only on its first attempt,
@@ -59,4 +59,4 @@ redis.call('zrem', KEYS[1], '')
 redis.call('zadd', KEYS[2], ARGV[2], payload)
 return redis.call('zrem', KEYS[1], ARGV[1]))";
 
-} // namespace drover::queues
+} // namespace drover::bridge

@@ -1,39 +1,51 @@
 #include "bridge/runtime_directory.hpp"
 
-#include <array>
 #include <filesystem>
 #include <set>
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/file.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 
-#include "base/json.hpp"
+#include "base/archive.hpp"
 #include "bridge/files.hpp"
-#include "control/client.hpp"
 #include "os/files.hpp"
+#include "os/paths/path_walk.hpp"
 #include "os/paths/path_writers.hpp"
 #include "os/paths/state_files.hpp"
 #include "os/processes/process.hpp"
 
-namespace drover::master {
+namespace drover::bridge {
 
 namespace fs = std::filesystem;
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Roster, token, app, pool, release, uid, gid, pid, started, cgroup)
+/// Format 1 of `TOKEN.worker`.
+static void serialize(Archive& archive, ProcessFile& file) {
+    archive.field("token", file.token);
+    archive.field("app", file.app);
+    archive.field("pool", file.pool);
+    archive.field("release", file.release);
+    archive.field("uid", file.uid);
+    archive.field("gid", file.gid);
+    archive.field("pid", file.pid);
+    archive.field("started", file.started);
+    archive.field("cgroup", file.cgroup);
+    bool is_program = file.kind == ProcessFile::Kind::program;
+    archive.field("is_program", is_program);
+    if (archive.is_reading())
+        file.kind = is_program ? ProcessFile::Kind::program : ProcessFile::Kind::worker;
+}
 
-RuntimeDirectory::RuntimeDirectory(std::string socket, os::Fd inherited)
-    : socket_(std::move(socket)), path_(socket_ + ".d"), epoch_(os::pid_epoch()),
-      lock_(std::move(inherited)) {
+RuntimeDirectory::RuntimeDirectory(std::string socket, bool is_default_socket, os::Fd inherited)
+    : socket_(std::move(socket)), is_default_socket_(is_default_socket), path_(socket_ + ".d"),
+      epoch_(os::pid_epoch()), lock_(std::move(inherited)) {
     if (!lock_)
         take_lock();
     try {
-        os::make_directory(inside("bridge"), 0755);
+        os::make_directory(path_of("bridge"), 0755);
         for (const auto& file : bridge::files()) {
             // One that is there already is kept, so that a full disk is no obstacle to a restart.
-            const auto path = inside("bridge/" + std::string(file.name));
+            const auto path = path_of("bridge/" + std::string(file.name));
             os::make_directory(fs::path(path).parent_path(), 0755);
             if (os::read_if_there(path) != file.content)
                 os::write_file(path, file.content, 0644);
@@ -44,12 +56,12 @@ RuntimeDirectory::RuntimeDirectory(std::string socket, os::Fd inherited)
 }
 
 void RuntimeDirectory::require_safe_directory() const {
-    const auto problems = unsafe_directories(socket_, "");
+    const auto problems = os::unsafe_directories(socket_, "");
     if (geteuid() == 0 && !problems.empty())
         throw std::runtime_error(problems[0]);
-    // A container's volume is often open to all, though it has one user, so any other master only warns of
-    // that. But anyone can have made its default directory first.
-    if (socket_ != control::default_socket())
+    // A master that is not root only warns of such a directory, because a container's volume is often open to
+    // all. It does refuse a default directory that another user has made first.
+    if (!is_default_socket_)
         return;
     for (const auto& writer : os::trace_path(fs::path(socket_).parent_path()).writers) {
         if (writer.kind == os::Writer::Kind::owner && writer.uid != geteuid())
@@ -59,7 +71,7 @@ void RuntimeDirectory::require_safe_directory() const {
 
 void RuntimeDirectory::take_lock() {
     const auto parent = fs::path(socket_).parent_path().string();
-    // Asked twice: until it exists, anyone may be able to create it.
+    // It is checked twice, because until it exists another user may be able to create it.
     require_safe_directory();
     os::make_directory(parent, 0755);
     require_safe_directory();
@@ -80,8 +92,8 @@ void RuntimeDirectory::take_lock() {
         throw std::runtime_error(path_ + " can be written by another user; remove it");
 }
 
-std::string RuntimeDirectory::inside(const std::string& name) const {
-    return fmt::format("/proc/self/fd/{}/{}", lock_.get(), name);
+std::string RuntimeDirectory::path_of(const std::string& name) const {
+    return os::path_of(lock_) + "/" + name;
 }
 
 os::Fd RuntimeDirectory::open_for(const Account& user, const std::string& name, int flags) const {
@@ -109,48 +121,43 @@ os::Fd RuntimeDirectory::open_output_for_worker(const std::string& token) const 
         os::check(openat(lock_.get(), (token + ".out").c_str(), O_WRONLY | O_CLOEXEC), "open its output"));
 }
 
-void RuntimeDirectory::enrol(const Roster& roster, Kind kind) const {
-    Json entry = roster;
-    entry["format"] = 1;
-    entry["epoch"] = epoch_;
-    entry["is_program"] = kind == Kind::program;
-    os::write_file(inside(roster.token + ".worker"), to_line(entry), 0600);
+void RuntimeDirectory::write_process_file(const ProcessFile& file) const {
+    Json json = Archive::write(file);
+    json["format"] = 1;
+    json["epoch"] = epoch_;
+    os::write_file(path_of(file.token + ".worker"), to_line(json), 0600);
 }
 
-void RuntimeDirectory::remove_worker(const std::string& token) const {
+void RuntimeDirectory::remove_files(const std::string& token) const {
     for (const char* kind : {".worker", ".job", ".out"})
         unlinkat(lock_.get(), (token + kind).c_str(), 0);
 }
 
-std::vector<Roster> RuntimeDirectory::survivors(Kind kind) const {
+std::vector<ProcessFile> RuntimeDirectory::survivors(ProcessFile::Kind kind) const {
     std::set<std::string> tokens;
-    for (const auto& entry : fs::directory_iterator(inside("")))
+    for (const auto& entry : fs::directory_iterator(path_of("")))
         tokens.insert(entry.path().stem());
-    std::vector<Roster> workers;
+    std::vector<ProcessFile> found;
     for (const auto& token : tokens) {
-        const auto entry = Json::parse(os::read_if_there(inside(token + ".worker")), nullptr, false);
-        if (!entry.is_object() || entry.value("epoch", "") != epoch_)
-            remove_worker(token);
-        else if (entry.value("is_program", false) == (kind == Kind::program))
-            workers.push_back(entry.get<Roster>());
+        const auto json = Json::parse(os::read_if_there(path_of(token + ".worker")), nullptr, false);
+        if (!json.is_object() || json.value("epoch", "") != epoch_) {
+            remove_files(token);
+            continue;
+        }
+        if (auto file = Archive::read<ProcessFile>(json); file.kind == kind)
+            found.push_back(std::move(file));
     }
-    return workers;
+    return found;
 }
 
 void RuntimeDirectory::release() {
     std::error_code ignored;
     if (fs::is_socket(socket_, ignored))
         unlink(socket_.c_str());
-    for (const auto& entry : fs::directory_iterator(inside(""), ignored))
+    for (const auto& entry : fs::directory_iterator(path_of(""), ignored))
         fs::remove_all(entry, ignored);
     rmdir(path_.c_str());
     lock_ = {};
 }
 
-std::string make_token() {
-    std::array<std::uint64_t, 2> bits{};
-    os::check(getentropy(bits.data(), sizeof bits), "draw random bytes");
-    return fmt::format("{:016x}{:016x}", bits[0], bits[1]);
-}
-
-} // namespace drover::master
+} // namespace drover::bridge

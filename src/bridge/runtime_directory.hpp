@@ -6,13 +6,16 @@
 #include "base/account.hpp"
 #include "os/fd.hpp"
 
-namespace drover::master {
+namespace drover::bridge {
 
-/// What the next master needs to know of a worker that outlives this one.
-struct Roster {
+/// What the next master needs to know of a worker or a program that outlives this one.
+struct ProcessFile {
+    enum class Kind { worker, program };
+
+    Kind kind = Kind::worker;
     std::string token;
     std::string app;
-    std::string pool;
+    std::string pool; ///< Or the program.
     std::string release;
     uid_t uid = 0;
     gid_t gid = 0;
@@ -25,12 +28,12 @@ struct Roster {
 /// what makes a master the only one.
 class RuntimeDirectory {
 public:
-    enum class Kind { worker, program };
-
-    /// Takes the lock, unless an upgrade has `inherited` it. Throws std::runtime_error.
-    RuntimeDirectory(std::string socket, os::Fd inherited);
+    /// Takes the lock, unless an upgrade has `inherited` it. A default socket has a path that others can
+    /// guess, and is checked more strictly. Throws std::runtime_error.
+    RuntimeDirectory(std::string socket, bool is_default_socket, os::Fd inherited);
 
     [[nodiscard]] std::string bridge_script() const { return path_ + "/bridge/main.php"; }
+    [[nodiscard]] const std::string& socket() const { return socket_; }
     [[nodiscard]] int lock() const { return lock_.get(); }
 
     /// These two create the file for `user` if it is missing, and throw std::system_error.
@@ -39,29 +42,28 @@ public:
     /// The end of the output that a worker writes to.
     [[nodiscard]] os::Fd open_output_for_worker(const std::string& token) const;
 
-    void enrol(const Roster& roster, Kind kind) const;
-    void remove_worker(const std::string& token) const;
+    /// Throws std::system_error.
+    void write_process_file(const ProcessFile& file) const;
+    void remove_files(const std::string& token) const;
     /// The processes of earlier masters since the last boot, alive or not. The files of all others are
     /// removed.
-    [[nodiscard]] std::vector<Roster> survivors(Kind kind) const;
+    [[nodiscard]] std::vector<ProcessFile> survivors(ProcessFile::Kind kind) const;
 
     /// Removes the socket and the directory, so that a new master can start before this one has exited.
     void release();
 
 private:
     /// Through the descriptor, so that whoever can rename the directory cannot lead us to another.
-    [[nodiscard]] std::string inside(const std::string& name) const;
+    [[nodiscard]] std::string path_of(const std::string& name) const;
     void require_safe_directory() const;
     void take_lock();
     [[nodiscard]] os::Fd open_for(const Account& user, const std::string& name, int flags) const;
 
     std::string socket_;
+    bool is_default_socket_;
     std::string path_;
     std::string epoch_;
     os::Fd lock_;
 };
 
-/// Names a worker's files, and cannot be guessed.
-std::string make_token();
-
-} // namespace drover::master
+} // namespace drover::bridge

@@ -42,14 +42,16 @@ control::Reply boot(config::Config config) {
 void warn_of_unsafe_directories(const config::Config& config) {
     if (geteuid() != 0)
         return;
-    for (const auto& problem : master::unsafe_directories(config.socket, config.state_directory))
+    for (const auto& problem : os::unsafe_directories(config.socket, config.state_directory))
         report({control::failed, "warning: a master that runs as root will not start: " + problem});
 }
 
 } // namespace
 
-int check(const Options& options, const std::string& release, const std::string& app) {
-    const auto found = find_file(options);
+int check(const Invocation& invocation) {
+    const auto release = invocation.text("--boot");
+    const auto app = invocation.text("APP");
+    const auto found = find_file(invocation);
     const auto& file = found.path;
     const auto directory = fs::absolute(release.empty() ? "." : release).lexically_normal().string();
     auto config = load_or_report(found, directory, false);

@@ -1,67 +1,36 @@
 #pragma once
 
-// Each command returns the exit status.
+// The commands that do more on the command line than send one request and print its answer. Each returns the
+// exit status, and main.cpp lists them by name.
 
-#include <functional>
-#include <optional>
-
-#include "config/load.hpp"
-#include "control/protocol.hpp"
+#include "cli/connect.hpp"
 
 namespace drover::cli {
 
-/// The options that every command takes.
-struct Options {
-    std::string file;
-    std::string socket;
-};
+int run(const Invocation& invocation);
+int check(const Invocation& invocation);
+int status(const Invocation& invocation);
+int logs(const Invocation& invocation);
+int top(const Invocation& invocation);
+int failed(const Invocation& invocation);
+int batches(const Invocation& invocation);
 
-struct ConfigFile {
-    std::string path; ///< Absolute; empty if there is none.
-    config::Trust trust = config::Trust::anyone;
-};
+// In requests.cpp.
+int scale(const Invocation& invocation);
+int start(const Invocation& invocation);
+int stop(const Invocation& invocation);
+int upgrade(const Invocation& invocation);
 
-/// The file that the options, the environment or the usual places give.
-ConfigFile find_file(const Options& options);
+// In setup.cpp. None needs a master.
+int init(const Invocation& invocation);
+int import_without_source(const Invocation& invocation);
+int import_supervisor(const Invocation& invocation);
+int import_horizon(const Invocation& invocation);
+int doctor(const Invocation& invocation);
 
-/// Loads `file` or, without one, the default pool for `directory`. Prints all problems, and returns nothing
-/// on an error.
-std::optional<config::Config> load_or_report(const ConfigFile& file, const std::string& directory,
-                                             bool to_run);
-
-/// Prints the reply where its status says.
-int report(const control::Reply& reply);
-
-/// Finds the socket once, for a command that asks more than once.
-std::function<control::Reply(const control::Request&)> connect(const Options& options);
-
-control::Reply ask_master(const Options& options, const control::Request& request);
-
-int run(const Options& options, const std::vector<std::string>& arguments);
-/// The second half of `drover upgrade`, in the new binary.
-int resume_run(int state);
-/// The trial before it.
-int take_over();
-int check(const Options& options, const std::string& release, const std::string& app);
-int status(const Options& options, const std::string& app, bool as_json);
-int fleet_status(const Options& options, const std::string& app, bool as_json);
-int logs(const Options& options, control::Request request, bool follow);
-int top(const Options& options, control::Request request, bool as_json);
-
-struct StoreQuery {
-    std::string action = "list";
-    std::vector<std::string> ids;
-    std::string app;
-    int limit = 0; ///< 0: not given.
-    std::string before;
-    std::string older_than;
-    std::string queue;
-    std::string search;
-    bool all = false;
-    bool as_json = false;
-};
-/// `store` is `failed` or `batches`.
-int ask_store(const Options& options, const std::string& store, const StoreQuery& query);
-int scale(const Options& options, const std::string& target, const std::string& size);
+/// The word on the command line with which a shell asks for completion.
+constexpr const char* complete_command = "complete-word";
+/// Prints what may stand in place of the word `current`, after the words `earlier`.
+int complete(const std::string& current, const std::vector<std::string>& earlier);
 
 } // namespace drover::cli

@@ -1,20 +1,22 @@
+#include "cli/connect.hpp"
+
 #include <cstdlib>
 #include <filesystem>
 
 #include <fmt/core.h>
 
 #include "base/text.hpp"
-#include "cli/commands.hpp"
 #include "control/client.hpp"
 
 namespace drover::cli {
 
 namespace fs = std::filesystem;
 
-ConfigFile find_file(const Options& options) {
-    const char* from_environment = std::getenv("DROVER_CONFIG");
-    if (!options.file.empty() || (from_environment && *from_environment))
-        return {fs::absolute(options.file.empty() ? from_environment : options.file)};
+ConfigFile find_file(const Invocation& invocation) {
+    if (const auto named = invocation.text("--config"); !named.empty())
+        return {fs::absolute(named)};
+    if (const char* named = std::getenv("DROVER_CONFIG"); named && *named)
+        return {fs::absolute(named)};
     std::error_code unreadable;
     for (const char* here : {"drover.yaml", "drover.yml"}) {
         if (fs::exists(here, unreadable))
@@ -49,8 +51,9 @@ int report(const control::Reply& reply) {
     return reply.status;
 }
 
-std::function<control::Reply(const control::Request&)> connect(const Options& options) {
-    const auto file = options.socket.empty() ? find_file(options) : ConfigFile();
+AskMaster connect(const Invocation& invocation) {
+    const auto socket = invocation.text("--socket");
+    const auto file = socket.empty() ? find_file(invocation) : ConfigFile();
     // A client runs nothing from the file, so a deploy script may use one that the app's user owns. Root is
     // still not sent to a socket of that user's choice.
     const auto trust = geteuid() == 0 ? file.trust : config::Trust::anyone;
@@ -59,7 +62,7 @@ std::function<control::Reply(const control::Request&)> connect(const Options& op
         return [refusal = control::Reply{control::bad_usage, join(loaded.problems.lines(), "\n")}](
                    const control::Request&) { return refusal; };
     // A fault elsewhere in the file must not keep an operator from the master.
-    const auto& named = options.socket.empty() ? loaded.config.socket : options.socket;
+    const auto& named = socket.empty() ? loaded.config.socket : socket;
     const bool file_is_to_blame = named.empty() && loaded.problems.has_errors() &&
                                   loaded.config.apps.empty() && loaded.config.programs.empty();
     return [sockets = named.empty() ? control::default_sockets() : std::vector{named},
@@ -73,8 +76,8 @@ std::function<control::Reply(const control::Request&)> connect(const Options& op
     };
 }
 
-control::Reply ask_master(const Options& options, const control::Request& request) {
-    return connect(options)(request);
+control::Reply ask_master(const Invocation& invocation, const control::Request& request) {
+    return connect(invocation)(request);
 }
 
 } // namespace drover::cli

@@ -6,38 +6,51 @@
 
 #include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "cli/table.hpp"
+#include "cli/terminal/table.hpp"
 #include "config/values.hpp"
 
 namespace drover::cli {
 namespace {
 
-/// What is wrong with the command line, if anything. An option that is ignored could widen a deletion.
-std::string fault_in(const std::string& store, const StoreQuery& query) {
-    std::vector<std::string> actions{"list", "show", "retry", "forget", "prune"};
-    if (store == "failed")
-        actions.emplace_back("flush");
-    const auto& action = query.action;
-    if (std::ranges::count(actions, action) == 0)
-        return fmt::format("`{}` is none of {}; an app is named with --app", action, join(actions, ", "));
-    const bool takes_many = action == "retry" || action == "forget";
-    if (action == "show" && query.ids.size() != 1)
-        return "name one id";
-    if (takes_many && query.ids.empty() != query.all)
-        return store == "failed" ? "name ids, or pass --all" : "name at least one id";
-    if (!takes_many && (query.all || (action != "show" && !query.ids.empty())))
-        return action + " takes neither ids nor --all";
-    if (action != "list" && !query.all && !(query.queue + query.search).empty())
-        return "--queue and --search go with list, or with retry or forget --all";
-    if (action != "prune" && !query.older_than.empty())
-        return "--older-than goes with prune";
-    return action != "list" && (!query.before.empty() || query.limit > 0) ? "--before and -n go with list"
-                                                                          : "";
+enum class Store { failed_jobs, batches };
+enum class Action { list, show, retry, forget, prune, flush };
+
+/// By the word that is typed. The request has the same word behind the store's.
+std::vector<std::pair<std::string, Action>> actions_of(Store store) {
+    std::vector<std::pair<std::string, Action>> actions{{"list", Action::list},
+                                                        {"show", Action::show},
+                                                        {"retry", Action::retry},
+                                                        {"forget", Action::forget},
+                                                        {"prune", Action::prune}};
+    if (store == Store::failed_jobs)
+        actions.emplace_back("flush", Action::flush);
+    return actions;
 }
 
-void print_list(const std::string& store, Json answer) {
-    std::vector<Row> rows{store == "failed" ? Row{"ID", "FAILED", "QUEUE", "JOB", "ERROR"}
-                                            : Row{"ID", "CREATED", "STATE", "DONE", "FAILED", "NAME"}};
+/// What is wrong with the command line, if anything. An option that is ignored could widen a deletion.
+std::string fault_in(const Invocation& invocation, Store store, Action action) {
+    const auto ids = invocation.list("ID");
+    const bool all = invocation.has("--all");
+    const bool takes_many = action == Action::retry || action == Action::forget;
+    if (action == Action::show && ids.size() != 1)
+        return "name one id";
+    if (takes_many && ids.empty() != all)
+        return store == Store::failed_jobs ? "name ids, or pass --all" : "name at least one id";
+    if (!takes_many && (all || (action != Action::show && !ids.empty())))
+        return invocation.text("ACTION", "list") + " takes neither ids nor --all";
+    if (action != Action::list && !all && (invocation.has("--queue") || invocation.has("--search")))
+        return "--queue and --search go with list, or with retry or forget --all";
+    if (action != Action::prune && !invocation.text("--older-than").empty())
+        return "--older-than goes with prune";
+    if (action != Action::list && (!invocation.text("--before").empty() || invocation.has("--limit")))
+        return "--before and -n go with list";
+    return "";
+}
+
+void print_list(Store store, Json answer) {
+    const bool of_jobs = store == Store::failed_jobs;
+    std::vector<Row> rows{of_jobs ? Row{"ID", "FAILED", "QUEUE", "JOB", "ERROR"}
+                                  : Row{"ID", "CREATED", "STATE", "DONE", "FAILED", "NAME"}};
     for (Json& job : answer["jobs"])
         rows.push_back({cell(job["id"]), cell(job["failed_at"]), cell(job["queue"]), cell(job["name"]),
                         clip(cell(job["error"]), 100)});
@@ -46,14 +59,14 @@ void print_list(const std::string& store, Json answer) {
                         cell(batch["done"]) + "/" + cell(batch["total"]), cell(batch["failed"]),
                         cell(batch["name"])});
     if (rows.size() == 1)
-        return fmt::print("no {}\n", store == "failed" ? "failed jobs" : "batches");
+        return fmt::print("no {}\n", of_jobs ? "failed jobs" : "batches");
     // Only the end of a line gives way to a narrow window, so that ids stay whole.
     const auto columns = window_size().first;
     for (const auto& line : lay_out(rows))
         fmt::print("{}\n", clip(line, columns == 0 ? SIZE_MAX : columns));
     if (!answer["next"].is_null())
-        fmt::print("{}for more, add --before {}\n",
-                   store == "failed" ? cell(answer["total"]) + " in all; " : "", cell(answer["next"]));
+        fmt::print("{}for more, add --before {}\n", of_jobs ? cell(answer["total"]) + " in all; " : "",
+                   cell(answer["next"]));
 }
 
 void print_one(const Json& answer) {
@@ -69,46 +82,73 @@ void print_one(const Json& answer) {
         fmt::print("\n(cut at 256 KB)\n");
 }
 
-} // namespace
+void print_change(Store store, Action action, Json answer) {
+    const char* noun = store == Store::failed_jobs || action == Action::retry ? "failed job" : "batch record";
+    fmt::print("{} {}\n", action == Action::retry ? "retried" : "removed", count_of(answer["count"], noun));
+    for (const Json& error : answer["errors"])
+        report({control::failed, cell(error)});
+    if (answer["error_count"] > answer["errors"].size())
+        report({control::failed, count_of(answer["error_count"], "error") + " in all"});
+}
 
-int ask_store(const Options& options, const std::string& store, const StoreQuery& query) {
-    if (const auto fault = fault_in(store, query); !fault.empty())
+int print_answer(const Invocation& invocation, Store store, Action action, Json answer) {
+    const bool is_change = action != Action::list && action != Action::show;
+    if (invocation.has("--json"))
+        fmt::print("{}\n", to_ascii(answer));
+    else if (is_change)
+        print_change(store, action, answer);
+    else if (action == Action::list)
+        print_list(store, answer);
+    else
+        print_one(answer);
+    return is_change && answer["error_count"] > 0 ? control::failed : control::done;
+}
+
+int ask_store(const Invocation& invocation, Store store) {
+    const auto word = invocation.text("ACTION", "list");
+    std::optional<Action> action;
+    std::vector<std::string> known;
+    for (const auto& [name, each] : actions_of(store)) {
+        known.push_back(name);
+        if (name == word)
+            action = each;
+    }
+    if (!action)
+        return report({control::bad_usage, fmt::format("`{}` is none of {}; an app is named with --app", word,
+                                                       join(known, ", "))});
+    if (const auto fault = fault_in(invocation, store, *action); !fault.empty())
         return report({control::bad_usage, fault});
-    const auto age = config::parse_duration(query.older_than.empty() ? "24h" : query.older_than);
+    const auto older_than = invocation.text("--older-than");
+    const auto age = config::parse_duration(older_than.empty() ? "24h" : older_than);
     if (!age || *age == 0 || std::fmod(*age, 3600) != 0)
         return report({control::bad_usage, "Laravel prunes by whole hours; write it as 48h or 7d"});
-    const control::Request request{.command = store + "-" + query.action,
-                                   .target = query.app,
-                                   .options = {{"ids", join(query.ids, ",")},
-                                               {"all", query.all ? "true" : ""},
-                                               {"queue", query.queue},
-                                               {"search", query.search},
-                                               {"before", query.before},
-                                               {"limit", std::to_string(query.limit > 0 ? query.limit : 50)},
+    const control::Request request{.command = fmt::format("{}-{}", invocation.command->name, word),
+                                   .target = invocation.text("--app"),
+                                   .options = {{"ids", join(invocation.list("ID"), ",")},
+                                               {"all", invocation.has("--all") ? "true" : ""},
+                                               {"queue", invocation.text("--queue")},
+                                               {"search", invocation.text("--search")},
+                                               {"before", invocation.text("--before")},
+                                               {"limit", invocation.text("--limit", "50")},
                                                {"hours", fmt::format("{:.0f}", *age / 3600)}}};
     if (control::encode(request).size() > control::request_limit)
         return report(
             {control::bad_usage,
              "too many ids for one command; pass up to 200, or use --all with --queue or --search"});
-    const auto reply = ask_master(options, request);
+    const auto reply = ask_master(invocation, request);
     if (reply.status != control::done)
         return report(reply);
-    Json answer = Json::parse(reply.text);
-    const bool is_change = query.action != "list" && query.action != "show";
-    if (query.as_json) {
-        fmt::print("{}\n", answer.dump(-1, ' ', true));
-    } else if (is_change) {
-        const char* noun = store == "failed" || query.action == "retry" ? "failed job" : "batch record";
-        fmt::print("{} {}\n", query.action == "retry" ? "retried" : "removed",
-                   count_of(answer["count"], noun));
-        for (const Json& error : answer["errors"])
-            report({control::failed, cell(error)});
-        if (answer["error_count"] > answer["errors"].size())
-            report({control::failed, count_of(answer["error_count"], "error") + " in all"});
-    } else {
-        query.action == "list" ? print_list(store, answer) : print_one(answer);
-    }
-    return is_change && answer["error_count"] > 0 ? control::failed : control::done;
+    return print_answer(invocation, store, *action, Json::parse(reply.text));
+}
+
+} // namespace
+
+int failed(const Invocation& invocation) {
+    return ask_store(invocation, Store::failed_jobs);
+}
+
+int batches(const Invocation& invocation) {
+    return ask_store(invocation, Store::batches);
 }
 
 } // namespace drover::cli

@@ -1,13 +1,16 @@
 cli_sources = files(
   'check.cpp',
+  'complete.cpp',
   'connect.cpp',
   'failed.cpp',
+  'invocation.cpp',
   'logs.cpp',
   'main.cpp',
+  'requests.cpp',
   'run.cpp',
-  'scale.cpp',
   'setup.cpp',
   'status.cpp',
-  'table.cpp',
+  'terminal/screen.cpp',
+  'terminal/table.cpp',
   'top.cpp',
 )

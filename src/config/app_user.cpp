@@ -62,12 +62,10 @@ std::string danger_from(const Account& app_user, const Account& user, const std:
     for (const auto& path : paths) {
         if (!path.starts_with('/') || path.starts_with("/dev/"))
             continue;
-        for (const auto& writer : os::trace_path(path).writers) {
-            if (writer.includes(app_user))
-                return fmt::format(
-                    "runs as {}, but {}, so an app's user gains those rights if it loads a file "
-                    "from there; run it as {}",
-                    user.name, writer.describe(), app_user.name);
+        if (const auto writer = os::trace_path(path).writable_by(app_user)) {
+            return fmt::format("runs as {}, but {}, so an app's user gains those rights if it loads a file "
+                               "from there; run it as {}",
+                               user.name, writer->describe(), app_user.name);
         }
     }
     return "";

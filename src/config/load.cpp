@@ -192,15 +192,14 @@ private:
         const auto& config = loaded.config;
         if (config.log.path.empty())
             return;
-        const auto writers = os::trace_path(config.log.path).writers;
+        const auto path = os::trace_path(config.log.path);
         for (const auto& app : config.apps) {
             const Account& user = app.launch.user;
             const auto is_others = [&](const App& other) {
                 return other.launch.user.uid != user.uid && other.log.path.empty();
             };
-            const auto writer =
-                std::ranges::find_if(writers, [&](const auto& w) { return w.includes(user); });
-            if (user.uid != 0 && writer != writers.end() && std::ranges::any_of(config.apps, is_others))
+            const auto writer = path.writable_by(user);
+            if (user.uid != 0 && writer && std::ranges::any_of(config.apps, is_others))
                 return field.warn(
                     fmt::format("{}, so {} can read what other users' apps print; move the file",
                                 writer->describe(), user.name));

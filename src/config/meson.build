@@ -1,6 +1,8 @@
 parser_sources += files(
   'app_user.cpp',
   'command_line.cpp',
+  'environment.cpp',
+  'handover.cpp',
   'load.cpp',
   'problem.cpp',
   'secrets.cpp',

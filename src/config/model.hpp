@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "base/account.hpp"
+#include "base/redis_address.hpp"
 #include "base/units.hpp"
-#include "bridge/queue_connection.hpp"
 #include "config/program.hpp"
 
 namespace drover::config {
@@ -132,8 +132,8 @@ struct Http {
 
 struct Fleet {
     bool enabled = false;
-    queues::RedisAddress redis; ///< Without a host: the app's own.
-    std::string host;           ///< How this host is shown. Empty: by its name.
+    RedisAddress redis; ///< Without a host: the app's own.
+    std::string host;   ///< How this host is shown. Empty: by its name.
 
     bool operator==(const Fleet&) const = default;
 };

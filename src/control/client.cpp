@@ -20,10 +20,14 @@ Reply exchange(const os::Fd& fd, const Request& request) {
     send(fd.get(), line.data(), line.size(), MSG_NOSIGNAL);
     std::string answer;
     std::vector<char> chunk(65536);
-    for (ssize_t got = 0; !answer.ends_with('\n') && (got = read(fd.get(), chunk.data(), chunk.size())) > 0;)
+    while (!answer.ends_with('\n')) {
+        const ssize_t got = read(fd.get(), chunk.data(), chunk.size());
+        if (got <= 0)
+            break;
         answer.append(chunk.data(), static_cast<std::size_t>(got));
+    }
     auto reply = parse_reply(answer).value_or(Reply{failed, "the master went away before it answered"});
-    if (reply.status == bad_usage && reply.text.ends_with(unknown_command))
+    if (reply.is_unknown_command)
         reply.text += fmt::format(" as `{}`; this client is version {}, so run `drover upgrade` first",
                                   request.command, DROVER_VERSION);
     return reply;

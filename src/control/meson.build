@@ -4,5 +4,6 @@ parser_sources += files(
 
 sources += files(
   'client.cpp',
+  'command_table.cpp',
   'server.cpp',
 )

@@ -5,6 +5,22 @@
 #include "base/json.hpp"
 
 namespace drover::control {
+namespace {
+
+/// The protocol has no field for this, so these words are part of it: every version ends that reply with
+/// them.
+constexpr std::string_view unknown_command_marker = "has no such command";
+
+} // namespace
+
+Reply reply_for(const policy::Result& result) {
+    return {result.succeeded ? done : failed, result.text};
+}
+
+Reply unknown_command_reply() {
+    return {bad_usage,
+            "the running master, version " DROVER_VERSION ", " + std::string(unknown_command_marker), true};
+}
 
 std::string encode(const Request& request) {
     Json object({{"command", request.command},
@@ -52,8 +68,11 @@ std::optional<Request> parse_request(std::string_view line) {
 std::optional<Reply> parse_reply(std::string_view line) {
     try {
         const Json object = parse_flat_object(line);
-        return Reply{static_cast<int>(std::clamp(object.at("status").get<double>(), 0.0, 255.0)),
-                     object.value("text", "")};
+        Reply reply;
+        reply.status = static_cast<int>(std::clamp(object.at("status").get<double>(), 0.0, 255.0));
+        reply.text = object.value("text", "");
+        reply.is_unknown_command = reply.status == bad_usage && reply.text.ends_with(unknown_command_marker);
+        return reply;
     } catch (const Json::exception&) {
         return std::nullopt;
     }

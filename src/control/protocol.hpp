@@ -4,15 +4,15 @@
 
 #include <map>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <string_view>
+
+#include "policy/state.hpp"
 
 namespace drover::control {
 
 constexpr std::size_t request_limit = 8192;
-
-/// How every released master ends its refusal of a command that it does not know.
-constexpr const char* unknown_command = "has no such command";
 
 /// The exit statuses of every command.
 enum Status { done = 0, failed = 1, bad_usage = 2, no_master = 3 };
@@ -27,7 +27,7 @@ struct Request {
     int min_workers = 0;
     int max_workers = 0;
 
-    std::map<std::string, std::string> options; ///< What only some commands take.
+    std::map<std::string, std::string> options; ///< All else that a command takes. A flag is "true".
 
     [[nodiscard]] std::string option(const std::string& name) const {
         return options.contains(name) ? options.at(name) : "";
@@ -39,7 +39,19 @@ struct Request {
 struct Reply {
     int status = done;
     std::string text;
+    bool is_unknown_command = false;
 };
+
+Reply reply_for(const policy::Result& result);
+
+/// Thrown in the master to end a command that cannot be carried out.
+struct CommandError : std::runtime_error {
+    int status;
+    CommandError(int its_status, const std::string& why) : std::runtime_error(why), status(its_status) {}
+};
+
+/// What this master says to a command that it does not have.
+Reply unknown_command_reply();
 
 std::string encode(const Request& request);
 std::string encode(const Reply& reply);

@@ -15,7 +15,7 @@ void refuse(const os::Fd& fd, const std::string& why) {
 
 } // namespace
 
-Server::Server(os::Loop& loop, os::Fd listener, Doorman may_connect, Handler handler)
+Server::Server(os::Loop& loop, os::Fd listener, MayConnect may_connect, Handler handler)
     : loop_(loop), listener_(std::move(listener)), may_connect_(std::move(may_connect)),
       handler_(std::move(handler)), watch_(loop, listener_.get(), [this] { accept_one(); }),
       resume_(loop, [this] { watch_.want(true, false); }) {}
@@ -30,7 +30,8 @@ void Server::accept_one() {
         }
         return;
     }
-    const Caller caller{++last_id_, os::peer_of(fd.get())};
+    ++last_id_;
+    const Caller caller{last_id_, os::peer_of(fd.get())};
     if (!may_connect_(caller.peer.uid))
         return refuse(fd, "permission denied: only root, the master's user and an app's user may ask");
     if (!make_room_for(caller.peer.uid))

@@ -20,9 +20,9 @@ class Server {
 public:
     /// The request is answered by reply() or take(), then or later.
     using Handler = std::function<void(const Caller&, const Request&)>;
-    using Doorman = std::function<bool(uid_t)>;
+    using MayConnect = std::function<bool(uid_t)>;
 
-    Server(os::Loop& loop, os::Fd listener, Doorman may_connect, Handler handler);
+    Server(os::Loop& loop, os::Fd listener, MayConnect may_connect, Handler handler);
 
     void reply(const Caller& caller, const Reply& reply);
     /// Hands the connection over, to become a worker's channel.
@@ -49,7 +49,7 @@ private:
 
     os::Loop& loop_;
     os::Fd listener_;
-    Doorman may_connect_;
+    MayConnect may_connect_;
     Handler handler_;
     os::Watch watch_;
     os::Timer resume_;

@@ -1,57 +1,44 @@
 #pragma once
 
-#include <list>
-
 #include "fleet/member.hpp"
-#include "master/commands/targets.hpp"
 
-namespace drover::master {
+namespace drover::fleet {
 
-/// The fleets of this master's apps, and the commands that go to a whole one.
+/// Keeps one Member for each app that is in a fleet.
 class Fleets {
 public:
-    using Answer = std::function<void(const control::Reply&)>;
+    /// Its part of an upgrade's handover.
+    struct Saved {
+        std::map<std::string, Member::Saved> members;
+    };
 
-    Fleets(Context& context, const Brokers& brokers) : context_(context), brokers_(brokers) {}
+    Fleets(policy::Ref<policy::Host> host, const queues::Brokers& brokers, telemetry::EventLog& events,
+           os::Ticker& ticker, os::Loop& loop, const os::StateFiles& state_files);
 
-    /// Call before each plan, and after it.
-    void prepare(Seconds now);
-    void review(Seconds now);
+    void before_plan(Seconds now);
+    void after_plan(Seconds now);
+    /// Call again and again, once all workers are gone. True when each fleet knows, or cannot be told.
     bool leave();
 
-    /// `verb` is status, restart, pause or resume. It goes on even if its caller leaves. Throws Refusal.
-    void ask(const std::string& verb, const Target& target, Answer answer);
-    [[nodiscard]] bool is_busy() const { return !commands_.empty(); }
-
-    /// Empty if all is well, or the app has no fleet.
+    /// Null if the app is in none.
+    Member* member_for(const std::string& app);
+    /// Empty if all is well, or the app is in no fleet.
     [[nodiscard]] std::string problem(const std::string& app) const;
-    [[nodiscard]] std::map<std::string, FleetFacts> facts() const;
-    void restore(const std::map<std::string, FleetFacts>& facts);
+
+    [[nodiscard]] Saved save() const;
+    void restore(const Saved& saved);
 
 private:
-    struct Command {
-        std::string verb;
-        std::string app;
-        std::string pool; ///< `*` for all.
-        Answer answer;
-        int own_deploy = 0;      ///< Until it has gone through.
-        std::int64_t order = 0;  ///< Its time in Redis, once it is there.
-        std::optional<int> sent; ///< The member's losses, while a request is under way.
-        Seconds next_look = long_ago;
-        Seconds progress_at = 0;
-        Seconds asked_at = 0;
-        std::pair<queues::RedisAddress, std::string> place; ///< Where the fleet met then.
-        std::optional<control::Reply> result;
-    };
-    using Pending = std::shared_ptr<Command>;
+    void join(policy::Ref<policy::App> app, const std::optional<Member::Saved>& saved);
+    void drop_members_without_app();
 
-    void advance(const Pending& command, FleetMember& member, Seconds now);
-    void send(const Pending& command, FleetMember& member, queues::FleetStore& store);
-
-    Context& context_;
-    const Brokers& brokers_;
-    std::map<std::string, FleetMember> members_;
-    std::list<Pending> commands_;
+    policy::Ref<policy::Host> host_;
+    const queues::Brokers& brokers_;
+    telemetry::EventLog& events_;
+    os::Ticker& ticker_;
+    os::Loop& loop_;
+    const os::StateFiles& state_files_;
+    std::map<std::string, Member> members_;
 };
 
-} // namespace drover::master
+} // namespace drover::fleet

@@ -4,308 +4,214 @@
 
 #include <fmt/core.h>
 
-#include "base/json.hpp"
+#include "base/archive.hpp"
+#include "fleet/summary.hpp"
+#include "os/clock.hpp"
 #include "os/files.hpp"
-#include "os/paths/state_files.hpp"
-#include "policy/deploy/progress.hpp"
-#include "policy/deploy/rollout.hpp"
+#include "os/machine.hpp"
+#include "os/random.hpp"
 
-namespace drover::master {
+namespace drover::fleet {
 namespace {
 
-constexpr Seconds between_beats = 1;
-/// For a lease that is newly wanted, and for more of the demand. By the second, other hosts have taken their
-/// share.
-constexpr Seconds lease_gap = 0.02;
-constexpr Seconds demand_gap = 0.25;
-/// Well short of the life that Redis gives a lease.
-constexpr Seconds trust = queues::FleetStore::lease_life / 2;
+/// After one pool has told its connection, the others get this long to tell one that suits a fleet.
+constexpr Seconds patience_for_pools = 5;
 
 } // namespace
 
-FleetMember::FleetMember(Context& context, const Brokers& brokers, policy::App& app, FleetFacts given)
-    : facts(std::move(given)), context_(context), brokers_(brokers), app_(app) {
-    if (facts.joined_at > 0)
+Member::Member(policy::Ref<policy::Host> host, policy::Ref<policy::App> app, const queues::Brokers& brokers,
+               telemetry::EventLog& events, os::Ticker& ticker, os::Loop& loop,
+               const os::StateFiles& state_files, const std::optional<Saved>& saved)
+    : host_(host), app_(app), brokers_(brokers), events_(events), ticker_(ticker), loop_(loop),
+      pauses_file_(state_files.path_of("fleet-" + app->config.name, ".json")) {
+    if (saved) {
+        id_ = saved->id;
+        location_ = saved->location;
+        membership_ = saved->membership;
         return;
-    facts.joined_at = os::now();
+    }
+    id_ = os::random_token();
+    membership_.joined_at = os::now();
+    load_pauses();
+}
+
+void Member::load_pauses() {
     try {
-        if (const auto text = read_state_file(pauses_file()); !text.empty())
-            Json::parse(text).at("pauses").get_to(facts.pauses);
+        if (const auto text = os::read_state_file(pauses_file_); !text.empty())
+            membership_.pauses = Archive::read<policy::FleetPauses>(Json::parse(text).at("pauses"));
     } catch (const std::system_error& error) {
-        context_.note(Level::warning, {&app_},
-                      std::string("only Redis can tell the fleet's pauses: cannot ") + error.what());
+        events_.add(Level::warning, {app_->config.name},
+                    std::string("only Redis can tell the fleet's pauses: cannot ") + error.what());
     } catch (const Json::exception&) {
-        context_.note(Level::warning, {&app_},
-                      pauses_file() + " is damaged, so only Redis can tell the fleet's pauses");
+        events_.add(Level::warning, {app_->config.name},
+                    pauses_file_ + " is damaged, so only Redis can tell the fleet's pauses");
     }
 }
 
-std::string FleetMember::pauses_file() const {
-    return context_.settings.state_file("fleet-" + app_.config.name, ".json");
-}
-
-std::string FleetMember::host_name() const {
-    return app_.config.fleet.host.empty() ? os::host_name() : app_.config.fleet.host;
-}
-
-std::int64_t FleetMember::last_pause() const {
-    std::int64_t last = 0;
-    for (const auto& entry : facts.pauses)
-        last = std::max(last, entry.second / 2);
-    return last;
-}
-
-/// Calls `visit(bid, lease)` for all that this host could share.
-template <class Visit>
-void FleetMember::each_lease(Visit visit) {
-    const auto visit_cap = [&](std::string name, int cap, policy::Lease& lease) {
-        if (cap > 0)
-            visit(queues::Bid{std::move(name), cap, std::max(lease.held, lease.granted), lease.wanted},
-                  lease);
-    };
-    for (auto& [name, pool] : app_.pools) {
-        visit_cap("pool:" + name, pool.config.fleet_max_workers, pool.fleet.slots);
-        for (auto& lane : pool.lanes) {
-            if (lane.config.fleet_max_workers > 0)
-                visit_cap(fmt::format("queue:{}/{}", name, lane.config.name), lane.config.fleet_max_workers,
-                          lane.lease);
-        }
-        // An even share is taken unasked. What other hosts leave is then taken a share at a time.
-        auto& demand = pool.fleet.demand;
-        const auto waiting = pool.waiting();
-        const int hosts = pool.fleet.hosts;
-        const auto up_to = [&](std::int64_t jobs) {
-            return hosts == 1 ? 0 : static_cast<int>(std::min<std::int64_t>(demand.wanted, jobs));
-        };
-        // While the backlog falls, its reading lags behind the other hosts' claims, and would show jobs as
-        // unclaimed.
-        const auto last = last_bids_.find("demand:" + name);
-        const auto step =
-            last != last_bids_.end() && waiting < last->second.limit ? 0 : (waiting + hosts - 1) / hosts;
-        visit(queues::Bid{"demand:" + name, waiting,
-                          up_to(std::max<std::int64_t>(waiting / hosts, demand.held)),
-                          up_to(demand.granted + step), false},
-              demand);
+void Member::save_pauses() {
+    try {
+        os::write_state_file(pauses_file_,
+                             to_line({{"format", 1}, {"pauses", Archive::write(membership_.pauses)}}), 0644);
+    } catch (const std::system_error& error) {
+        events_.add(Level::warning, {app_->config.name},
+                    std::string("only Redis keeps the fleet's pauses: cannot ") + error.what());
     }
 }
 
-void FleetMember::find_redis(Seconds now) {
-    std::vector<std::pair<queues::RedisAddress, std::string>> found;
-    bool knows_a_broker = false;
-    if (!app_.config.fleet.redis.host.empty())
-        found.emplace_back(app_.config.fleet.redis, "");
-    for (const auto& [name, known] : brokers_.known()) {
-        const auto& prefix = known.broker.key_prefix;
-        knows_a_broker = knows_a_broker || name.first == app_.config.name;
-        if (name.first == app_.config.name && known.broker.is_native() &&
-            app_.config.fleet.redis.host.empty())
-            found.emplace_back(known.broker.redis, prefix.substr(0, prefix.rfind("queues:")));
+std::string Member::host_name() const {
+    return app_->config.fleet.host.empty() ? os::host_name() : app_->config.fleet.host;
+}
+
+Store* Member::store() {
+    return problem_.empty() && connection_ && connection_->is_up() ? store_.get() : nullptr;
+}
+
+std::vector<Location> Member::candidate_locations() const {
+    if (!app_->config.fleet.redis.host.empty())
+        return {{app_->config.fleet.redis, ""}};
+    std::vector<Location> locations;
+    for (const auto& [pool, known] : brokers_.known()) {
+        const auto& prefix = known.connection.key_prefix;
+        if (pool.app == app_->config.name && known.connection.is_plain_redis())
+            locations.push_back({known.connection.redis, prefix.substr(0, prefix.rfind("queues:"))});
     }
-    // Hosts could each pick another, and form two fleets.
-    if (std::ranges::adjacent_find(found, std::not_equal_to()) != found.end()) {
-        facts.address = {};
+    return locations;
+}
+
+void Member::find_redis(Seconds now) {
+    const auto candidates = candidate_locations();
+    // Each host could pick another, and they would form two fleets.
+    if (std::ranges::adjacent_find(candidates, std::not_equal_to()) != candidates.end()) {
+        location_.redis = {};
         if (connection_ || problem_.empty())
             lost("its pools use different Redis servers, databases or prefixes; name one as `fleet.redis`");
         return connection_.reset();
     }
-    if (!found.empty() && found[0] != std::pair(facts.address, facts.prefix)) {
-        std::tie(facts.address, facts.prefix) = found[0];
-        facts.heard_at = long_ago;
+    if (!candidates.empty() && candidates[0] != location_) {
+        location_ = candidates[0];
+        policy::contact_is_outdated(membership_);
         connection_.reset();
-    }
-    if (!connection_ && !facts.address.host.empty()) {
-        in_flight_ = false;
-        ++losses_;
-        connection_.emplace(context_.loop, facts.address, app_.current.launch.user,
-                            queues::RedisConnection::Handlers{
-                                [this] { beat_now(); },
-                                [this](const auto& why) {
-                                    lost(fmt::format("Redis at {}: {}", facts.address.label(), why));
-                                }});
-        store_.emplace(*connection_, facts.prefix, app_.config.name);
     }
     if (connection_)
         return;
-    // Only a booted worker can tell where the app's Redis is, and a paused pool boots one only for a deploy.
-    if (!knows_a_broker && !app_.pools.empty() && !app_.removed && !context_.host.stopping &&
-        std::ranges::all_of(
-            app_.pools,
-            [](const auto& entry) { return entry.second.paused || entry.second.config.max_workers == 0; }) &&
-        !std::exchange(has_booted_for_redis_, true))
-        policy::request_deploy(app_, app_.current.launch.directory, "to join the fleet");
-    first_broker_at_ = knows_a_broker && first_broker_at_ == 0 ? now : first_broker_at_;
-    if (problem_.empty() && (app_.pools.empty() || (first_broker_at_ > 0 && now - first_broker_at_ > 5)))
+    if (location_.redis.host.empty())
+        wait_for_location(now);
+    else
+        connect();
+}
+
+void Member::connect() {
+    in_flight_ = false;
+    ++losses_;
+    const queues::RedisConnection::Handlers handlers{.up = [this] { beat_now(); },
+                                                     .down = [this](const auto& why) { redis_failed(why); }};
+    connection_ = std::make_unique<queues::RedisConnection>(loop_, location_.redis, app_->current.launch.user,
+                                                            handlers);
+    store_ = std::make_unique<Store>(*connection_, location_.prefix, app_->config.name);
+}
+
+void Member::wait_for_location(Seconds now) {
+    const auto is_of_this_app = [&](const auto& entry) { return entry.first.app == app_->config.name; };
+    if (std::ranges::any_of(brokers_.known(), is_of_this_app)) {
+        first_connection_known_at_ = first_connection_known_at_.value_or(now);
+    } else if (!has_deployed_to_find_redis_ && policy::needs_deploy_to_find_redis(*host_, *app_)) {
+        has_deployed_to_find_redis_ = true;
+        policy::request_deploy(app_, app_->current.launch.directory, policy::DeployCause::join_fleet);
+    }
+    const bool has_waited = now - first_connection_known_at_.value_or(now) > patience_for_pools;
+    if (problem_.empty() && (app_->pools.empty() || has_waited))
         lost("no pool's queues are on a single Redis server without TLS; name one as `fleet.redis`");
 }
 
-void FleetMember::prepare(Seconds now) {
-    left_ = left_ && context_.host.stopping;
+void Member::before_plan(Seconds now) {
+    // A reload may have taken the app out of its fleet and put it back.
+    if (!host_->stopping)
+        has_left_ = false;
     find_redis(now);
-    const bool is_heard = now - facts.heard_at < trust;
-    const auto value_of = [&](const std::string& name) {
-        return facts.pauses.contains(name) ? facts.pauses.at(name) : 0;
-    };
-    for (auto& [name, pool] : app_.pools) {
-        pool.fleet.awaited = facts.awaited;
-        const bool paused = !facts.awaited && std::max(value_of("*"), value_of(name)) % 2 == 1;
-        if (std::exchange(pool.fleet.paused, paused) != paused)
-            context_.note(Level::info, {&app_, &pool},
-                          paused ? "paused by the fleet" : "resumed by the fleet", telemetry::Topic::command);
-        pool.fleet.hosts = is_heard ? pool.fleet.hosts : 1;
-    }
-    if (!is_heard)
-        each_lease([](const queues::Bid&, policy::Lease& lease) { lease.granted = 0; });
+    policy::follow_fleet(host_, app_, membership_, now);
 }
 
-void FleetMember::review(Seconds now) {
-    if (facts.restart_generation != 0) {
-        const auto& name = app_.config.name;
-        if (const auto outcome = deploy_outcome(context_.host, {{name, facts.restart_generation}}, false)) {
-            facts.restart_generation = 0;
-            facts.restart_done = facts.restart_seen;
-            facts.restart_status = context_.host.stopping ? control::done : outcome->status;
-            facts.restart_text = outcome->text.substr(0, 250);
-            sent_at_ = long_ago;
-        }
-        context_.plan_within(0.05);
-    }
-    if (in_flight_ || left_ || !connection_ || !connection_->is_up())
+void Member::after_plan(Seconds now) {
+    if (membership_.restart_generation != 0)
+        ticker_.tick_within(0.05);
+    if (policy::finish_restart(*host_, *app_, membership_))
+        sent_at_ = long_ago;
+    if (in_flight_ || has_left_ || !connection_ || !connection_->is_up())
         return;
-    Seconds gap = between_beats;
-    each_lease([&](const queues::Bid& bid, const policy::Lease& lease) {
-        const auto last = last_bids_.find(bid.name);
-        const bool wants_more = bid.want > (last == last_bids_.end() ? 0 : last->second.want);
-        if (bid.want > lease.granted && (wants_more || !bid.is_lease) && problem_.empty())
-            gap = std::min(gap, bid.is_lease || last == last_bids_.end() ? lease_gap : demand_gap);
-    });
+    const Seconds gap =
+        problem_.empty() ? policy::time_between_beats(*app_, sent_bids_) : policy::between_beats;
+    // A tick that comes a moment early must not put the beat off to the next.
     if (now - sent_at_ >= gap - 0.01)
         beat(now);
     else
-        context_.plan_within(sent_at_ + gap - now);
+        ticker_.tick_within(sent_at_ + gap - now);
 }
 
-void FleetMember::beat_now() {
+void Member::restart_ordered(std::int64_t order, const policy::Result& own_result) {
+    policy::own_restart_ordered(membership_, order, own_result);
+    beat_now();
+}
+
+void Member::beat_now() {
     sent_at_ = long_ago;
-    context_.plan_now();
+    ticker_.tick_now();
 }
 
-void FleetMember::beat(Seconds now) {
-    std::vector<queues::Bid> bids;
-    each_lease([&](const queues::Bid& bid, const policy::Lease& lease) {
-        if (bid.keep + lease.wanted > 0 &&
-            (bid.is_lease || (bid.limit > 0 && app_.pools.begin()->second.fleet.hosts > 1)) && !left_)
-            bids.push_back(bid);
-    });
-    auto before = std::exchange(last_bids_, {});
-    for (const auto& bid : bids) {
-        before.erase(bid.name);
-        last_bids_[bid.name] = bid;
-    }
-    for (const auto& entry : before)
-        bids.push_back({entry.first});
+void Member::beat(Seconds now) {
+    const auto bids = policy::make_bids(*app_, sent_bids_, has_left_);
+    const auto summary =
+        has_left_ ? "" : encode(summarize(*host_, *app_, membership_, host_name(), os::now()));
     in_flight_ = true;
     sent_at_ = now;
-    store_->beat(facts.id, left_ ? "" : summary(), facts.pauses, facts.restart_seen, bids,
-                 [this, bids, now](const auto& answer) {
+    store_->beat(id_, summary, membership_.pauses, membership_.restart_seen, bids,
+                 [this, bids, now](const std::optional<Beat>& answer) {
                      in_flight_ = false;
-                     answer ? answered(bids, *answer, now)
-                            : lost(fmt::format("Redis at {}: {}", facts.address.label(), store_->error()));
+                     if (answer)
+                         answered(bids, *answer, now);
+                     else
+                         redis_failed(store_->error());
                  });
 }
 
-void FleetMember::answered(const std::vector<queues::Bid>& bids, const queues::Beat& beat, Seconds sent) {
-    if (!std::exchange(problem_, "").empty())
-        context_.note(Level::info, {&app_}, "is back in its fleet");
+void Member::answered(const std::vector<policy::Bid>& bids, const Beat& beat, Seconds sent) {
+    if (!problem_.empty())
+        events_.add(Level::info, {app_->config.name}, "is back in its fleet");
+    problem_.clear();
     std::map<std::string, int> granted;
     for (std::size_t i = 0; i < bids.size(); ++i)
         granted[bids[i].name] = beat.granted[i];
-    each_lease([&](const queues::Bid& bid, policy::Lease& lease) {
-        lease.granted = granted.contains(bid.name) ? granted.at(bid.name) : 0;
-    });
-    for (auto& [name, pool] : app_.pools)
-        pool.fleet.hosts = beat.hosts;
-    facts.heard_at = sent;
-    facts.awaited = false;
-    follow_orders(beat);
-    context_.plan_now();
+    policy::apply_grants(app_, granted, beat.hosts);
+    policy::beat_answered(membership_, sent);
+    if (policy::pauses_ordered(membership_, beat.pauses)) {
+        // The host that gave the order waits to see it in our summary, so the next beat comes early.
+        sent_at_ = os::now() - policy::between_beats + 0.1;
+        save_pauses();
+    }
+    policy::restart_ordered(app_, membership_, beat.restart, beat.now, os::resolve, os::now());
+    ticker_.tick_now();
 }
 
-void FleetMember::follow_orders(const queues::Beat& beat) {
-    const auto before = facts.pauses;
-    for (const auto& [name, value] : beat.pauses) {
-        if (facts.pauses.contains(name) || facts.pauses.size() < beat.pauses.size() + 100)
-            facts.pauses[name] = std::max(facts.pauses[name], value);
-    }
-    try {
-        if (facts.pauses != before) {
-            sent_at_ = os::now() - between_beats + 0.1;
-            write_state_file(pauses_file(), to_line({{"format", 1}, {"pauses", facts.pauses}}), 0644);
-        }
-    } catch (const std::system_error& error) {
-        context_.note(Level::warning, {&app_},
-                      std::string("only Redis keeps the fleet's pauses: cannot ") + error.what());
-    }
-    if (beat.restart <= facts.restart_seen)
-        return;
-    const bool is_first = std::exchange(facts.restart_seen, beat.restart) == 0;
-    if (app_.removed ||
-        (is_first && static_cast<Seconds>(beat.now - beat.restart) / 1000 > os::now() - facts.joined_at)) {
-        facts.restart_status = control::done;
-        facts.restart_done = beat.restart;
-        facts.restart_text = app_.removed ? "no longer has this app" : "has started since";
-        return;
-    }
-    facts.restart_generation =
-        policy::request_deploy(app_, os::resolve(app_.config.launch.directory), "the fleet");
+void Member::redis_failed(const std::string& why) {
+    lost(fmt::format("Redis at {}: {}", location_.redis.label(), why));
 }
 
-void FleetMember::lost(const std::string& why) {
-    in_flight_ = facts.awaited = false;
-    facts.heard_at = long_ago;
+void Member::lost(const std::string& why) {
+    in_flight_ = false;
     ++losses_;
+    policy::contact_lost(membership_);
     const auto text = "cannot reach its fleet, so no job starts under a fleet_max_workers: " + why;
-    if (std::exchange(problem_, text) != text)
-        context_.note(Level::error, {&app_}, text);
-    context_.plan_now();
+    if (problem_ != text)
+        events_.add(Level::error, {app_->config.name}, text);
+    problem_ = text;
+    ticker_.tick_now();
 }
 
-bool FleetMember::leave() {
-    if (!in_flight_ && !left_ && store()) {
-        left_ = true;
+bool Member::leave() {
+    if (!in_flight_ && !has_left_ && store()) {
+        has_left_ = true;
         beat(os::now());
     }
     return !in_flight_;
 }
 
-std::string FleetMember::summary() const {
-    long workers = 0;
-    long busy = 0;
-    std::size_t paused = 0;
-    std::vector<std::string> pools;
-    for (const auto& [name, pool] : app_.pools) {
-        pools.push_back(app_.config.name + "/" + name);
-        paused += pool.is_paused() ? 1U : 0U;
-        workers += std::ssize(pool.workers);
-        busy += std::ranges::count_if(
-            pool.workers, [](const auto& entry) { return entry.second.phase == policy::Phase::busy; });
-    }
-    return to_line(
-        {{"name", host_name()},
-         {"version", DROVER_VERSION},
-         {"state", context_.host.stopping                 ? "stopping"
-                   : paused > 0 && paused == pools.size() ? "paused"
-                                                          : "running"},
-         {"release", app_.current.launch.directory.substr(0, 250)},
-         {"generation", app_.current.id},
-         {"uptime", static_cast<long>(os::now() - facts.joined_at)},
-         {"own_pause",
-          std::ranges::any_of(app_.pools, [](const auto& entry) { return entry.second.paused; }) ? 1 : 0},
-         {"workers", workers},
-         {"busy", busy},
-         {"pause", !facts.awaited && is_paused(context_.host, pools) ? last_pause() : 0},
-         {"restart", facts.restart_done},
-         {"restart_status", facts.restart_status},
-         {"restart_text", facts.restart_text}});
-}
-
-} // namespace drover::master
+} // namespace drover::fleet

@@ -1,74 +1,92 @@
 #pragma once
 
 #include "fleet/store.hpp"
+#include "os/paths/state_files.hpp"
 #include "queues/brokers.hpp"
 
-namespace drover::master {
+namespace drover::fleet {
 
-/// What is known of one app's fleet, as plain data that an upgrade carries over.
-struct FleetFacts {
-    std::string id = make_token(); ///< New for each master, since hosts may share a name.
-    queues::RedisAddress address;
+/// The Redis, and the prefix of the keys in it, through which an app's masters find each other.
+struct Location {
+    RedisAddress redis; ///< Without a host while it is not known.
     std::string prefix;
-    queues::FleetPauses pauses;
-    bool awaited = true;
-    Seconds joined_at = 0;
-    Seconds heard_at = long_ago; ///< When the last beat that was answered had been sent.
-    std::int64_t restart_seen = 0;
-    int restart_generation = 0; ///< The deploy for it, while that is under way.
-    std::int64_t restart_done = 0;
-    int restart_status = 0;
-    std::string restart_text;
+
+    bool operator==(const Location&) const = default;
 };
 
-/// This master's part in one app's fleet: its beat, its leases, and the orders that it follows.
-class FleetMember {
+/// This master's part in one app's fleet. Once a second it sends Redis a beat, with its bids and a summary of
+/// itself, and gets back its leases and the fleet's orders.
+class Member {
 public:
-    FleetMember(Context& context, const Brokers& brokers, policy::App& app, FleetFacts given);
+    /// Its part of an upgrade's handover.
+    struct Saved {
+        std::string id; ///< New for each master, since hosts may share a name.
+        Location location;
+        policy::Membership membership;
+    };
 
-    /// Call before each plan, and after it.
-    void prepare(Seconds now);
-    void review(Seconds now);
-    /// Once all workers are gone. True when the fleet knows, or cannot be told.
+    /// Without `saved`, it joins as a new member.
+    Member(policy::Ref<policy::Host> host, policy::Ref<policy::App> app, const queues::Brokers& brokers,
+           telemetry::EventLog& events, os::Ticker& ticker, os::Loop& loop, const os::StateFiles& state_files,
+           const std::optional<Saved>& saved);
+
+    void before_plan(Seconds now);
+    void after_plan(Seconds now);
+    /// Call again and again, once all workers are gone. True when the fleet knows, or cannot be told.
     bool leave();
 
+    /// This host has given an order, at this time by Redis's clock.
+    void pause_ordered() { beat_now(); }
+    void restart_ordered(std::int64_t order, const policy::Result& own_result);
+
     /// Null while Redis cannot be used.
-    queues::FleetStore* store() {
-        return problem_.empty() && connection_ && connection_->is_up() ? &*store_ : nullptr;
-    }
+    Store* store();
+    [[nodiscard]] const std::string& id() const { return id_; }
+    [[nodiscard]] const Location& location() const { return location_; }
+    [[nodiscard]] const policy::Membership& membership() const { return membership_; }
     [[nodiscard]] const std::string& problem() const { return problem_; }
     /// Rises whenever requests that were under way have been lost.
     [[nodiscard]] int losses() const { return losses_; }
-    [[nodiscard]] std::int64_t last_pause() const;
     [[nodiscard]] std::string host_name() const;
-    void beat_now();
 
-    FleetFacts facts;
+    [[nodiscard]] Saved save() const { return {id_, location_, membership_}; }
 
 private:
-    template <class Visit>
-    void each_lease(Visit visit);
-    void find_redis(Seconds now);
-    void beat(Seconds now);
-    void answered(const std::vector<queues::Bid>& bids, const queues::Beat& beat, Seconds sent);
-    void follow_orders(const queues::Beat& beat);
-    void lost(const std::string& why);
-    [[nodiscard]] std::string summary() const;
-    [[nodiscard]] std::string pauses_file() const;
+    void load_pauses();
+    void save_pauses();
 
-    Context& context_;
-    const Brokers& brokers_;
-    policy::App& app_;
-    std::optional<queues::RedisConnection> connection_;
-    std::optional<queues::FleetStore> store_;
-    std::map<std::string, queues::Bid> last_bids_;
+    void find_redis(Seconds now);
+    [[nodiscard]] std::vector<Location> candidate_locations() const;
+    void connect();
+    void wait_for_location(Seconds now);
+
+    void beat_now();
+    void beat(Seconds now);
+    void answered(const std::vector<policy::Bid>& bids, const Beat& beat, Seconds sent);
+    void lost(const std::string& why);
+    void redis_failed(const std::string& why);
+
+    policy::Ref<policy::Host> host_;
+    policy::Ref<policy::App> app_;
+    const queues::Brokers& brokers_;
+    telemetry::EventLog& events_;
+    os::Ticker& ticker_;
+    os::Loop& loop_;
+    std::string pauses_file_;
+
+    std::string id_;
+    Location location_;
+    policy::Membership membership_;
+    std::unique_ptr<queues::RedisConnection> connection_;
+    std::unique_ptr<Store> store_;
+    policy::SentBids sent_bids_;
     std::string problem_;
     Seconds sent_at_ = long_ago;
-    Seconds first_broker_at_ = 0;
+    std::optional<Seconds> first_connection_known_at_;
     int losses_ = 0;
     bool in_flight_ = false;
-    bool has_booted_for_redis_ = false;
-    bool left_ = false;
+    bool has_deployed_to_find_redis_ = false;
+    bool has_left_ = false;
 };
 
-} // namespace drover::master
+} // namespace drover::fleet

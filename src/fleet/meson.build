@@ -1,6 +1,9 @@
 sources += files(
+  'commands.cpp',
   'fleets.cpp',
+  'handover.cpp',
   'member.cpp',
   'reports.cpp',
   'store.cpp',
+  'summary.cpp',
 )

@@ -6,83 +6,86 @@
 
 #include "base/json.hpp"
 #include "base/text.hpp"
+#include "fleet/summary.hpp"
 
-namespace drover::master {
+namespace drover::fleet {
 namespace {
 
-constexpr Seconds silence = queues::FleetStore::lease_life;
+struct HostReport {
+    std::string id;
+    Seconds silent_for = 0;
+    Summary summary;
 
-/// Each field has its type, whatever version or stranger wrote the summary.
-std::vector<Json> hosts_of(const std::vector<queues::Peer>& peers) {
-    std::vector<Json> hosts;
-    for (const auto& peer : peers) {
-        Json given;
-        try {
-            given = parse_flat_object(peer.summary);
-        } catch (const Json::exception&) {
-            given = nullptr;
-        }
-        Json& host = hosts.emplace_back(Json{{"id", peer.id}, {"last_contact_seconds", peer.silent_for}});
-        for (const char* key : {"name", "version", "state", "release", "restart_text"})
-            host[key] = given.contains(key) && given[key].is_string() ? given[key] : "?";
-        for (const char* key :
-             {"uptime", "own_pause", "generation", "workers", "busy", "pause", "restart", "restart_status"})
-            host[key] = given.contains(key) && given[key].is_number_unsigned() ? given[key] : Json(0);
-        if (peer.silent_for > silence)
-            host["state"] = "silent";
-    }
-    // One that has died and come back is there twice for a while.
-    const auto all = hosts;
-    std::erase_if(hosts, [&](const Json& host) {
-        return host["state"] == "silent" && std::ranges::any_of(all, [&](const Json& other) {
-                   return other["name"] == host["name"] && other["state"] != "silent" &&
-                          other["uptime"] <= host["last_contact_seconds"];
-               });
-    });
-    std::ranges::sort(hosts, [](const Json& a, const Json& b) {
-        return std::tie(a["name"], a["id"]) < std::tie(b["name"], b["id"]);
-    });
+    [[nodiscard]] bool is_silent() const { return silent_for > policy::lease_life; }
+};
+
+/// A master that has died and come back is in Redis twice for a while.
+bool has_successor(const HostReport& host, const std::vector<HostReport>& all) {
+    return host.is_silent() && std::ranges::any_of(all, [&](const HostReport& other) {
+               return other.summary.name == host.summary.name && !other.is_silent() &&
+                      static_cast<Seconds>(other.summary.uptime) <= host.silent_for;
+           });
+}
+
+/// By name.
+std::vector<HostReport> hosts_of(const std::vector<Peer>& peers) {
+    std::vector<HostReport> all;
+    all.reserve(peers.size());
+    for (const auto& peer : peers)
+        all.push_back({peer.id, peer.silent_for, parse_summary(peer.summary)});
+    auto hosts = all;
+    std::erase_if(hosts, [&](const HostReport& host) { return has_successor(host, all); });
+    std::ranges::sort(hosts, {}, [](const HostReport& host) { return std::tie(host.summary.name, host.id); });
     return hosts;
+}
+
+/// Nothing if this host is still to follow the order.
+std::optional<policy::Result> result_on(const HostReport& host, Action action, std::int64_t order) {
+    const Summary& summary = host.summary;
+    if (action == Action::restart && summary.restart_followed >= order)
+        return summary.restart_result;
+    if (action == Action::pause && summary.pause_followed >= order)
+        return policy::Result{true, "paused"};
+    if (action == Action::resume && summary.pause_followed >= order)
+        return policy::Result{true, summary.has_own_pause ? "resumed, but its own pause stays" : "resumed"};
+    if (host.is_silent())
+        return policy::Result{false, fmt::format("no contact for {}; it follows once it is back",
+                                                 format_duration(host.silent_for))};
+    return std::nullopt;
 }
 
 } // namespace
 
-std::string fleet_status(const std::string& app, const std::vector<queues::Peer>& peers,
-                         const std::string& own_id) {
-    auto hosts = hosts_of(peers);
-    for (Json& host : hosts) {
-        host["this_host"] = host["id"] == own_id;
-        for (const char* key :
-             {"id", "uptime", "own_pause", "pause", "restart", "restart_status", "restart_text"})
-            host.erase(key);
+std::string status_report(const std::string& app, const std::vector<Peer>& peers, const std::string& own_id) {
+    Json hosts = Json::array();
+    for (const HostReport& host : hosts_of(peers)) {
+        const Summary& summary = host.summary;
+        hosts.push_back({{"name", summary.name},
+                         {"this_host", host.id == own_id},
+                         {"version", summary.version},
+                         {"state", host.is_silent() ? "silent" : summary.state},
+                         {"release", summary.release},
+                         {"generation", summary.generation},
+                         {"workers", summary.workers},
+                         {"busy", summary.busy},
+                         {"last_contact_seconds", host.silent_for}});
     }
-    return Json{{"app", app}, {"hosts", hosts}}.dump(-1, ' ', true, Json::error_handler_t::replace);
+    return to_ascii({{"app", app}, {"hosts", hosts}});
 }
 
-std::optional<control::Reply> fleet_outcome(const std::string& verb, std::int64_t order,
-                                            const std::vector<queues::Peer>& peers) {
-    const bool is_restart = verb == "restart";
-    control::Reply reply;
+std::optional<control::Reply> order_report(Action action, std::int64_t order,
+                                           const std::vector<Peer>& peers) {
+    bool succeeded = true;
     std::vector<std::string> lines;
-    for (const Json& host : hosts_of(peers)) {
-        std::string text =
-            is_restart
-                ? host["restart_text"].get<std::string>()
-                : verb + (verb == "resume" && host["own_pause"] != 0 ? "d, but its own pause stays" : "d");
-        std::ranges::replace(text, '\n', ' ');
-        if (host[is_restart ? "restart" : "pause"] >= order) {
-            reply.status |= is_restart && host["restart_status"] != 0 ? control::failed : control::done;
-        } else if (host["state"] == "silent") {
-            reply.status = control::failed;
-            text = fmt::format("no contact for {}; it follows once it is back",
-                               format_duration(host["last_contact_seconds"]));
-        } else {
+    for (const HostReport& host : hosts_of(peers)) {
+        auto result = result_on(host, action, order);
+        if (!result)
             return std::nullopt;
-        }
-        lines.push_back(printable(host["name"].get<std::string>() + ": " + text));
+        succeeded = succeeded && result->succeeded;
+        std::ranges::replace(result->text, '\n', ' ');
+        lines.push_back(printable(host.summary.name + ": " + result->text));
     }
-    reply.text = join(lines, "\n");
-    return reply;
+    return control::reply_for({succeeded, join(lines, "\n")});
 }
 
-} // namespace drover::master
+} // namespace drover::fleet

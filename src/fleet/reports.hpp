@@ -1,18 +1,18 @@
 #pragma once
 
-// What the hosts' summaries come to.
+// What the hosts' summaries come to, for a command that goes to the whole fleet.
 
 #include "control/protocol.hpp"
 #include "fleet/store.hpp"
 
-namespace drover::master {
+namespace drover::fleet {
+
+enum class Action { status, restart, pause, resume };
 
 /// What `drover status --fleet --json` prints.
-std::string fleet_status(const std::string& app, const std::vector<queues::Peer>& peers,
-                         const std::string& own_id);
+std::string status_report(const std::string& app, const std::vector<Peer>& peers, const std::string& own_id);
 
-/// A line for each host, once each has followed the order or is silent. `verb` is restart, pause or resume.
-std::optional<control::Reply> fleet_outcome(const std::string& verb, std::int64_t order,
-                                            const std::vector<queues::Peer>& peers);
+/// A line for each host, once each has followed the order of this time or is silent.
+std::optional<control::Reply> order_report(Action action, std::int64_t order, const std::vector<Peer>& peers);
 
-} // namespace drover::master
+} // namespace drover::fleet

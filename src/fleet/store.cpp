@@ -4,11 +4,24 @@
 
 #include <hiredis/hiredis.h>
 
-#include "base/json.hpp"
+#include "base/archive.hpp"
 #include "config/values.hpp"
 
-namespace drover::queues {
+namespace drover::policy {
+
+void serialize(Archive& archive, FleetPause& pause) {
+    std::int64_t number = 2 * pause.at + (pause.paused ? 1 : 0);
+    archive.whole(number);
+    if (archive.is_reading())
+        pause = {number / 2, number % 2 == 1};
+}
+
+} // namespace drover::policy
+
+namespace drover::fleet {
 namespace {
+
+using queues::text_of;
 
 constexpr std::size_t pause_limit = 2001;
 
@@ -107,9 +120,9 @@ auto as_time(std::function<void(std::optional<std::int64_t>)> done) {
 
 } // namespace
 
-void FleetStore::run(const char* script, const std::vector<std::string>& keys,
-                     const std::vector<std::string>& arguments, std::size_t least_elements,
-                     const std::function<void(const redisReply*)>& done) {
+void Store::run(const char* script, const std::vector<std::string>& keys,
+                const std::vector<std::string>& arguments, std::size_t least_elements,
+                const std::function<void(const redisReply*)>& done) {
     std::vector<std::string> command{"EVAL", std::string(clock_script) + script, std::to_string(keys.size())};
     for (const auto& key : keys)
         command.push_back((is_clustered_ ? "{" + prefix_ + "}" : prefix_) + key);
@@ -125,16 +138,19 @@ void FleetStore::run(const char* script, const std::vector<std::string>& keys,
             return done(&reply);
         error_ =
             reply.type == REDIS_REPLY_ERROR ? text_of(reply).substr(0, 200) : "its answer is not Redis's";
-        is_passing(reply) ? connection_.drop(error_) : done(nullptr);
+        if (queues::is_passing(reply))
+            connection_.drop(error_);
+        else
+            done(nullptr);
     });
 }
 
-void FleetStore::beat(const std::string& id, const std::string& summary, const FleetPauses& pauses,
-                      std::int64_t restart, const std::vector<Bid>& bids,
-                      std::function<void(std::optional<Beat>)> done) {
+void Store::beat(const std::string& id, const std::string& summary, const policy::FleetPauses& pauses,
+                 std::int64_t restart, const std::vector<policy::Bid>& bids,
+                 std::function<void(std::optional<Beat>)> done) {
     std::vector<std::string> keys{"hosts", "summaries", "since", "pauses", "restart"};
-    std::vector<std::string> arguments{id, summary, to_line(pauses), std::to_string(restart)};
-    for (const Bid& bid : bids) {
+    std::vector<std::string> arguments{id, summary, to_line(Archive::write(pauses)), std::to_string(restart)};
+    for (const policy::Bid& bid : bids) {
         keys.push_back(bid.name);
         arguments.insert(arguments.end(), {std::to_string(bid.limit), std::to_string(bid.keep),
                                            std::to_string(bid.want), bid.is_lease ? "1" : "0"});
@@ -149,14 +165,14 @@ void FleetStore::beat(const std::string& id, const std::string& summary, const F
             const redisReply& stored = *reply->element[3];
             for (std::size_t i = 0; i + 1 < stored.elements && beat.pauses.size() < pause_limit; i += 2)
                 beat.pauses[std::string(text_of(*stored.element[i]).substr(0, 64))] =
-                    number_of(*stored.element[i + 1]);
+                    Archive::read<policy::FleetPause>(number_of(*stored.element[i + 1]));
             for (std::size_t i = 0; i < count; ++i)
                 beat.granted.push_back(static_cast<int>(number_of(*reply->element[4 + i], 100'000)));
             done(std::move(beat));
         });
 }
 
-void FleetStore::peers(std::function<void(std::optional<std::vector<Peer>>)> done) {
+void Store::peers(std::function<void(std::optional<std::vector<Peer>>)> done) {
     run(peers_script, {"hosts", "summaries"}, {}, 0, [done = std::move(done)](const redisReply* reply) {
         if (!reply)
             return done(std::nullopt);
@@ -171,14 +187,14 @@ void FleetStore::peers(std::function<void(std::optional<std::vector<Peer>>)> don
     });
 }
 
-void FleetStore::order_restart(std::int64_t after, std::function<void(std::optional<std::int64_t>)> done) {
+void Store::order_restart(std::int64_t after, std::function<void(std::optional<std::int64_t>)> done) {
     run(restart_script, {"restart", "hosts"}, {std::to_string(after)}, 1, as_time(std::move(done)));
 }
 
-void FleetStore::order_pause(const std::string& name, bool paused, std::int64_t after,
-                             std::function<void(std::optional<std::int64_t>)> done) {
+void Store::order_pause(const std::string& name, bool paused, std::int64_t after,
+                        std::function<void(std::optional<std::int64_t>)> done) {
     run(pause_script, {"pauses", "hosts"}, {std::to_string(after), name, paused ? "1" : "0"}, 1,
         as_time(std::move(done)));
 }
 
-} // namespace drover::queues
+} // namespace drover::fleet

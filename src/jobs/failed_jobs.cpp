@@ -1,137 +1,128 @@
 #include "jobs/failed_jobs.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include <fmt/core.h>
 
-#include "base/json.hpp"
-#include "base/text.hpp"
 #include "bridge/command.hpp"
-#include "master/commands/targets.hpp"
-#include "os/files.hpp"
 
-namespace drover::master {
+namespace drover::jobs {
 namespace {
 
 constexpr long tasks_of_an_app = 32;
 constexpr int readers_of_an_app = 2;
+/// So that an app's changes are made in the order in which they were asked for.
+constexpr int writers_of_an_app = 1;
+constexpr Seconds read_timeout = 60;
+constexpr Seconds write_timeout = 3600;
 constexpr std::size_t answer_limit = 4 << 20;
 constexpr Seconds between_prunes = 3600;
 
+/// The answer is the app's, so it is passed on unread.
+control::Reply reply_of(const std::string& answer, const std::string& failure) {
+    if (answer.size() > answer_limit)
+        return {control::failed, "the app answered with more than 4M"};
+    if (answer.empty())
+        return {control::failed, failure.empty() ? "the app did not answer" : "the app " + failure};
+    return {failure.empty() ? control::done : control::failed, answer};
+}
+
+std::vector<std::string> environment_option_of(const policy::App& app) {
+    std::vector<std::string> last;
+    for (const auto& [name, pool] : app.pools) {
+        if (auto option = bridge::environment_option(pool.config); !option.empty())
+            last = std::move(option);
+    }
+    return last;
+}
+
 } // namespace
 
-bool Clerks::reads(const std::string& command) {
-    return command == "failed-list" || command == "failed-show" || command == "batches-list" ||
-           command == "batches-show";
-}
+FailedJobs::FailedJobs(const policy::Host& host, telemetry::EventLog& events, os::Ticker& ticker,
+                       os::Reaper& reaper, std::string bridge_script)
+    : host_(host), events_(events), ticker_(ticker), reaper_(reaper),
+      bridge_script_(std::move(bridge_script)) {}
 
-bool Clerks::writes(const std::string& command) {
-    static const std::set<std::string> commands{"failed-retry", "failed-forget", "failed-flush",
-                                                "failed-prune", "batches-retry", "batches-forget",
-                                                "batches-prune"};
-    return commands.contains(command);
-}
-
-void Clerks::ask(const std::string& app, const control::Request& request, Answer answer) {
+void FailedJobs::ask(const std::string& app, const control::Request& request, Access access, Answer answer) {
     if (std::ranges::count(tasks_, app, &Task::app) >= tasks_of_an_app)
-        throw Refusal(control::failed, "too many requests about failed jobs are waiting; try again later");
-    // An option that is ignored could widen a deletion.
-    static const std::set<std::string> known{"ticket", "target", "ids",   "all",  "queue",
-                                             "search", "before", "limit", "hours"};
-    for (const auto& entry : request.options) {
-        if (!known.contains(entry.first))
-            throw Refusal(control::bad_usage, fmt::format("there is no option `{}`", printable(entry.first)));
-    }
-    const auto& command = request.command;
-    const bool takes_ids =
-        command.ends_with("-retry") || command.ends_with("-forget") || command.ends_with("-show");
-    if (takes_ids && request.option("ids").empty() == (request.option("all") != "true"))
-        throw Refusal(control::bad_usage, "give either ids or all");
-    if (writes(command))
-        context_.note({Level::info, app, "", 0,
-                       "asked for " + command +
-                           (takes_ids && request.option("ids").empty() ? " of all that match" : ""),
-                       telemetry::Topic::command});
-    tasks_.push_back({app, request, std::move(answer)});
+        throw control::CommandError(control::failed,
+                                    "too many requests about failed jobs are waiting; try again later");
+    tasks_.push_back({app, request, access, std::move(answer)});
+    ticker_.tick_now();
 }
 
-void Clerks::review(Seconds now) {
-    for (const auto& [name, app] : context_.host.apps) {
-        const auto& wanted = app.config.prune;
-        if (wanted == config::Prune{} || app.removed || context_.host.stopping)
-            continue;
-        if (auto& last = pruned_[name]; last.first != wanted || now - last.second > between_prunes) {
-            last = {wanted, now};
-            prune(app, "failed-prune", wanted.failed);
-            prune(app, "batches-prune", wanted.batches);
-        }
-    }
-    // An app has one writer at a time, so that its changes are made in the order in which they were asked
-    // for.
-    std::map<std::pair<std::string, bool>, int> ahead;
+void FailedJobs::review(Seconds now) {
+    for (const auto& [name, app] : host_.apps)
+        prune_if_due(app, now);
+    std::map<std::pair<std::string, Access>, int> ahead;
     for (auto next = tasks_.begin(); next != tasks_.end();) {
         const auto task = next++;
-        const bool is_writer = writes(task->request.command);
-        if (ahead[{task->app, is_writer}]++ < (is_writer ? 1 : readers_of_an_app) && !task->errand)
+        const int at_once = task->access == Access::write ? writers_of_an_app : readers_of_an_app;
+        int& others = ahead[{task->app, task->access}];
+        const bool has_its_turn = others < at_once;
+        ++others;
+        if (has_its_turn && !task->process)
             start(task);
     }
 }
 
-void Clerks::prune(const policy::App& app, const char* command, Seconds age) {
+void FailedJobs::prune_if_due(const policy::App& app, Seconds now) {
+    const config::Prune& settings = app.config.prune;
+    if (settings == config::Prune{} || app.removed || host_.stopping)
+        return;
+    LastPrune& last = pruned_[app.config.name];
+    if (last.settings == settings && now - last.at <= between_prunes)
+        return;
+    last = {settings, now};
+    prune(app.config.name, "failed-prune", settings.failed);
+    prune(app.config.name, "batches-prune", settings.batches);
+}
+
+void FailedJobs::prune(const std::string& app, const char* command, Seconds age) {
     if (age == 0)
         return;
-    tasks_.push_back(
-        {app.config.name,
-         {.command = command, .options = {{"hours", fmt::format("{:.0f}", age / 3600)}}},
-         [this, name = app.config.name](const control::Reply& reply) {
-             if (reply.status != control::done)
-                 context_.note({Level::error, name, "", 0, "cannot prune: " + reply.text.substr(0, 1000)});
-         }});
+    const control::Request request{.command = command,
+                                   .options = {{"hours", fmt::format("{:.0f}", age / 3600)}}};
+    const auto answer = [this, app](const control::Reply& reply) {
+        if (reply.status != control::done)
+            events_.add(Level::error, {app}, "cannot prune: " + reply.text.substr(0, 1000));
+    };
+    tasks_.push_back({app, request, Access::write, answer});
 }
 
-void Clerks::start(std::list<Task>::iterator task) {
-    const auto app = context_.host.apps.find(task->app);
-    if (app == context_.host.apps.end() || context_.host.stopping)
-        return ended(task, "was not asked, since it has been removed or the master is stopping");
-    std::vector<std::string> arguments;
-    for (const auto& [name, pool] : app->second.pools) {
-        if (auto option = bridge::environment_option(pool.config); !option.empty())
-            arguments = std::move(option);
-    }
+void FailedJobs::start(std::list<Task>::iterator task) {
+    if (!host_.apps.contains(task->app) || host_.stopping)
+        return finish(task,
+                      reply_of("", "was not asked, since it has been removed or the master is stopping"));
+    const policy::App& app = host_.apps.at(task->app);
+    auto request = task->request.options;
+    request["command"] = task->request.command;
+    const bridge::StoreRequest::Plan plan{.app = task->app,
+                                          .launch = app.current.launch,
+                                          .artisan_options = environment_option_of(app),
+                                          .request = request,
+                                          .time_limit =
+                                              task->access == Access::write ? write_timeout : read_timeout,
+                                          .answer_limit = answer_limit + 1};
+    const auto on_end = [this, task](const std::string& answer, const std::string& failure) {
+        finish(task, reply_of(answer, failure));
+    };
     try {
-        auto options = task->request.options;
-        options["command"] = task->request.command;
-        const auto request = memory_file(to_line(options));
-        task->result = memory_file("");
-        auto command = bridge::clerk_command(app->second.current.launch, context_.runtime.bridge_script(),
-                                             make_token(), "drover: clerk of " + task->app, arguments);
-        command.orphan_signal = SIGTERM;
-        command.input = request.get();
-        command.extra = task->result.get();
-        task->errand = std::make_unique<Errand>(context_, command, writes(task->request.command) ? 3600 : 60,
-                                                [this, task](const auto& failure) { ended(task, failure); });
+        task->process = std::make_unique<bridge::StoreRequest>(reaper_, bridge_script_, plan, on_end);
     } catch (const std::system_error& error) {
-        ended(task, std::string("was not asked: cannot ") + error.what());
+        finish(task, reply_of("", std::string("was not asked: cannot ") + error.what()));
     }
 }
 
-void Clerks::ended(std::list<Task>::iterator task, const std::string& failure) {
-    // The answer is the app's, so it is passed on unread.
-    const auto text = task->result ? os::read_file(task->result.get(), answer_limit + 1) : "";
-    control::Reply reply{failure.empty() ? control::done : control::failed, text};
-    if (text.empty() || text.size() > answer_limit)
-        reply = {control::failed, "the app " + (!text.empty()     ? "answered with more than 4M"
-                                                : failure.empty() ? "did not answer"
-                                                                  : failure)};
+void FailedJobs::finish(std::list<Task>::iterator task, const control::Reply& reply) {
     const auto answer = std::move(task->answer);
     tasks_.erase(task);
     answer(reply);
-    context_.plan_now();
+    ticker_.tick_now();
 }
 
-bool Clerks::is_writing() const {
-    return std::ranges::any_of(tasks_, [](const Task& task) { return writes(task.request.command); });
+bool FailedJobs::is_writing() const {
+    return std::ranges::count(tasks_, Access::write, &Task::access) > 0;
 }
 
-} // namespace drover::master
+} // namespace drover::jobs

@@ -2,24 +2,26 @@
 
 #include <list>
 
+#include "bridge/store_request.hpp"
 #include "control/protocol.hpp"
-#include "os/processes/child.hpp"
+#include "os/ticker.hpp"
+#include "telemetry/log/event_log.hpp"
 
-namespace drover::master {
+namespace drover::jobs {
 
-/// Requests about failed jobs and batches. For each, a PHP process boots the app, answers in JSON, and exits.
-class Clerks {
+/// Carries out requests about failed jobs and batches, and prunes both. Each request is a PHP process that
+/// boots the app, answers in JSON, and exits.
+class FailedJobs {
 public:
+    enum class Access { read, write };
     using Answer = std::function<void(const control::Reply&)>;
 
-    explicit Clerks(Context& context) : context_(context) {}
+    FailedJobs(const policy::Host& host, telemetry::EventLog& events, os::Ticker& ticker, os::Reaper& reaper,
+               std::string bridge_script);
 
-    [[nodiscard]] static bool reads(const std::string& command);
-    [[nodiscard]] static bool writes(const std::string& command);
-
-    /// Throws Refusal.
-    void ask(const std::string& app, const control::Request& request, Answer answer);
-    /// Starts those whose turn it is, and prunes when that is due.
+    /// The request's command and options go to the app as they are. Throws control::CommandError.
+    void ask(const std::string& app, const control::Request& request, Access access, Answer answer);
+    /// Starts the requests whose turn it is, and prunes when that is due.
     void review(Seconds now);
     /// A retry that is cut short can push a job and still keep it as failed.
     [[nodiscard]] bool is_writing() const;
@@ -29,18 +31,27 @@ private:
     struct Task {
         std::string app;
         control::Request request;
+        Access access = Access::read;
         Answer answer;
-        os::Fd result;
-        std::unique_ptr<Errand> errand;
+        std::unique_ptr<bridge::StoreRequest> process;
+    };
+    struct LastPrune {
+        config::Prune settings;
+        Seconds at = 0;
     };
 
-    void prune(const policy::App& app, const char* command, Seconds age);
+    void prune_if_due(const policy::App& app, Seconds now);
+    void prune(const std::string& app, const char* command, Seconds age);
     void start(std::list<Task>::iterator task);
-    void ended(std::list<Task>::iterator task, const std::string& failure);
+    void finish(std::list<Task>::iterator task, const control::Reply& reply);
 
-    Context& context_;
+    const policy::Host& host_;
+    telemetry::EventLog& events_;
+    os::Ticker& ticker_;
+    os::Reaper& reaper_;
+    std::string bridge_script_;
     std::list<Task> tasks_;
-    std::map<std::string, std::pair<config::Prune, Seconds>> pruned_;
+    std::map<std::string, LastPrune> pruned_;
 };
 
-} // namespace drover::master
+} // namespace drover::jobs

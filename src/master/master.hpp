@@ -1,11 +1,21 @@
 #pragma once
 
-#include "master/upgrade/upgrade.hpp"
+#include "fleet/commands.hpp"
+#include "jobs/failed_jobs.hpp"
+#include "master/commands/dispatcher.hpp"
+#include "master/pause_file.hpp"
+#include "master/snapshot.hpp"
+#include "master/upgrade/upgrader.hpp"
 #include "os/clock.hpp"
+#include "os/machine.hpp"
+#include "os/notify.hpp"
+#include "policy/configure.hpp"
+#include "telemetry/statistics/sampler.hpp"
 
 namespace drover::master {
 
-/// Feeds what happens to the policy, and carries out what that decides.
+/// Makes the components, gives each what it uses, and runs the tick: gather news, let the policy plan, carry
+/// out its orders.
 class Master {
 public:
     /// Both throw std::exception. The second takes the handover's descriptors, other than the caller's and
@@ -18,36 +28,65 @@ public:
     /// Carries out one request, and stops.
     control::Reply run_only(const control::Request& request);
     void pause_all();
-    void note(Level level, const std::string& text) { context_.note(level, text, telemetry::Topic::command); }
+    void note(Level level, const std::string& text) { events_.add(level, {}, text, Topic::command); }
 
 private:
     Master(const Settings& settings, os::Fd lock, os::Fd listener);
 
-    void learn_from_file();
+    void add_commands();
     void watch_signals();
-    void handle(const control::Caller& caller, const control::Request& request);
-    void plan_within(Seconds delay);
-    void notice_stall();
-    void tick();
-    [[nodiscard]] Seconds longest_sleep() const;
+    /// Brings every component in line with the file.
+    policy::Changes configure(config::Config config);
 
+    void tick();
+    void follow_symlinks(Seconds now);
+    std::vector<policy::Order> plan();
+    void schedule_next_tick(Seconds planned_at);
+    [[nodiscard]] bool has_drained() const;
     void finish_stopping(Seconds now);
 
-    Parts parts_;
-    Context& context_ = parts_.context;
+    [[nodiscard]] policy::Activity activity(Seconds now) const;
+    [[nodiscard]] Handover save() const;
+    void restore(const Handover& handover);
+
+    // Each may use those above it, which outlive it.
+    Settings settings_;
+    os::StateFiles state_files_;
+    bridge::RuntimeDirectory runtime_;
+    os::Loop loop_;
+    os::Machine machine_;
     os::Notifier notifier_;
-    Commands commands_;
+    os::Ticker ticker_;
+    os::Reaper reaper_;
+
+    policy::Host host_;
+    telemetry::Log log_;
+    telemetry::Statistics statistics_;
+    telemetry::EventLog events_;
+    telemetry::Sampler sampler_;
+    PauseFile pauses_;
+
+    bridge::ChannelRegistry channels_;
+    queues::Brokers brokers_;
+    workers::Supervisor workers_;
+    programs::Supervisor programs_;
+    telemetry::AlertMonitor alerts_;
+    jobs::FailedJobs failed_jobs_;
+    fleet::Fleets fleets_;
+    fleet::Commands fleet_commands_;
+
+    Dispatcher dispatcher_;
     control::Server server_;
-    os::Timer planner_;
+    web::Dashboard dashboard_;
+    SnapshotTaker snapshots_;
+    Upgrader upgrader_;
     std::vector<os::SignalWatch> signals_;
-    std::optional<Upgrade> upgrade_;
+
     int cores_;
-    bool in_tick_ = false;
-    bool stopped_ = false;
+    bool has_stopped_ = false;
     Seconds tick_due_ = os::now(); ///< At the latest.
-    Seconds rest_until_ = long_ago;
     Seconds symlinks_read_ = long_ago;
-    std::optional<Seconds> empty_since_;
+    std::optional<Seconds> drained_at_;
 };
 
 } // namespace drover::master

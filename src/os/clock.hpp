@@ -16,4 +16,9 @@ inline Seconds unix_time() {
     return std::chrono::duration<Seconds>(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
+/// A point on the first of these clocks, as a time of the second.
+inline Seconds unix_time_of(Seconds moment) {
+    return unix_time() - (now() - moment);
+}
+
 } // namespace drover::os

@@ -6,9 +6,28 @@
 #include <system_error>
 #include <utility>
 
+#include <fcntl.h>
 #include <unistd.h>
 
 namespace drover::os {
+
+/// While this lives, these descriptors stay open whoever owns them. A takeover that fails must leave its
+/// inherited descriptors to the old binary, and may have too few left to work on copies.
+class SparedDescriptors {
+public:
+    explicit SparedDescriptors(std::set<int> descriptors) : descriptors_(std::move(descriptors)) {
+        current = &descriptors_;
+    }
+    ~SparedDescriptors() { current = nullptr; }
+    SparedDescriptors(const SparedDescriptors&) = delete;
+    SparedDescriptors& operator=(const SparedDescriptors&) = delete;
+
+    static bool contains(int fd) { return current && current->contains(fd); }
+
+private:
+    static inline thread_local const std::set<int>* current = nullptr;
+    std::set<int> descriptors_;
+};
 
 /// Owns one descriptor.
 class Fd {
@@ -23,13 +42,9 @@ public:
     Fd(const Fd&) = delete;
     Fd& operator=(const Fd&) = delete;
     ~Fd() {
-        if (fd_ >= 0 && !(spared && spared->contains(fd_)))
+        if (fd_ >= 0 && !SparedDescriptors::contains(fd_))
             close(fd_);
     }
-
-    /// While this is set, these stay open whoever owns them. A takeover that fails must leave its inherited
-    /// descriptors to the old binary, and may have too few left to work on copies.
-    static inline thread_local const std::set<int>* spared = nullptr;
 
     [[nodiscard]] int get() const { return fd_; }
     int release() { return std::exchange(fd_, -1); }
@@ -38,6 +53,12 @@ public:
 private:
     int fd_ = -1;
 };
+
+/// Takes on a descriptor that an upgrade has kept open across exec. It may be -1.
+inline Fd inherit(int fd) {
+    fcntl(fd, F_SETFD, FD_CLOEXEC);
+    return Fd(fd);
+}
 
 /// Passes a system call's result through, or throws with `what` as the step that failed.
 template <class Result>

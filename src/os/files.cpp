@@ -7,10 +7,10 @@
 
 #include <fcntl.h>
 #include <glob.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "base/text.hpp"
-#include "os/fd.hpp"
 
 namespace drover::os {
 
@@ -66,6 +66,14 @@ void write_file(const std::string& path, std::string_view content, mode_t mode) 
         unlink(draft.c_str());
         throw;
     }
+}
+
+Fd memory_file(std::string_view content) {
+    const std::string what = "create a file in memory";
+    Fd fd(check(memfd_create("drover", MFD_CLOEXEC), what));
+    write_all(fd.get(), content, what);
+    lseek(fd.get(), 0, SEEK_SET);
+    return fd;
 }
 
 void make_directory(const std::string& path, mode_t mode) {

@@ -8,6 +8,8 @@
 
 #include <sys/types.h>
 
+#include "os/fd.hpp"
+
 namespace drover::os {
 
 /// At most `limit` bytes from the start. Throws std::system_error.
@@ -20,6 +22,10 @@ std::string read_if_there(const std::string& path, std::size_t limit = 1 << 16);
 /// Replaces the file in one step. Throws std::system_error.
 void write_file(const std::string& path, std::string_view content, mode_t mode);
 void write_all(int fd, std::string_view content, const std::string& what);
+
+/// A file without a name, open at its start. It is for what must not stand in argv or on a disk. Throws
+/// std::system_error.
+Fd memory_file(std::string_view content = {});
 
 /// Creates the directory, and its parents, with exactly this mode whatever the umask. One that exists is
 /// kept.

@@ -1,7 +1,6 @@
 #include "policy/alerts.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include <fmt/core.h>
 
@@ -15,6 +14,7 @@ namespace {
 constexpr Seconds calm = 10;
 constexpr Seconds outage_patience = 10;
 constexpr Seconds kill_is_news = 300;
+constexpr int default_min_failures = 5;
 constexpr int loop_length = 3;
 constexpr std::size_t alert_limit = 500;
 
@@ -37,9 +37,9 @@ public:
         for (const auto& [name, app] : from_.host.apps) {
             if (app.removed)
                 continue;
-            if (app.refusal.generation != 0)
-                raise("deploy_refused", name, name,
-                      app.refusal.directory + " is refused: " + app.refusal.error);
+            if (app.refused.generation != 0)
+                raise(AlertKind::deploy_refused, name, name,
+                      app.refused.directory + " is refused: " + app.refused.error);
             check_failures(app);
             for (const auto& [pool_name, pool] : app.pools)
                 check_pool(app, pool, fmt::format("{}/{}", name, pool_name));
@@ -56,7 +56,7 @@ public:
     }
 
 private:
-    Alert* raise(const char* kind, const std::string& app, const std::string& subject,
+    Alert* raise(AlertKind kind, const std::string& app, const std::string& subject,
                  const std::string& text) {
         if (alerts_.size() >= alert_limit && !alerts_.contains({kind, subject}))
             return nullptr;
@@ -72,12 +72,13 @@ private:
     void check_pool(const App& app, const Pool& pool, const std::string& subject) {
         const auto& name = app.config.name;
         if (pool.boot_failures >= loop_length || (pool.crashes >= loop_length && now_ - pool.failed_at < 60))
-            raise("crash_loop", name, subject,
+            raise(AlertKind::crash_loop, name, subject,
                   (pool.boot_failures > 0 ? "workers cannot boot: " : "workers keep dying: ") + pool.failure);
         if (now_ - pool.killed_at < kill_is_news)
-            raise("job_killed", name, subject, pool.last_kill);
-        if (const auto [span, why] = from_.outage(app, pool); span >= outage_patience)
-            raise("broker_unreachable", name, name, why);
+            raise(AlertKind::job_killed, name, subject, pool.last_kill);
+        const auto outage = pool.depth == Depth::unknown ? from_.outage({name, pool.config.name}) : Outage();
+        if (outage.length >= outage_patience)
+            raise(AlertKind::broker_unreachable, name, name, outage.why);
         if (pool.depth == Depth::known) {
             for (const auto& [queue, state] : pool.queues) {
                 if (state.waiting > 0)
@@ -87,7 +88,9 @@ private:
         }
         // Without a reading, nothing shows that the jobs are gone.
         for (auto& [key, alert] : alerts_) {
-            if (alert.kind.starts_with("max_") && alert.subject.starts_with(subject + "/"))
+            const bool is_about_depth =
+                alert.kind == AlertKind::max_wait || alert.kind == AlertKind::max_backlog;
+            if (is_about_depth && alert.subject.starts_with(subject + "/"))
                 alert.last_true = now_;
         }
     }
@@ -95,49 +98,50 @@ private:
     void check_queue(const std::string& app, const Pool& pool, const std::string& pool_subject,
                      const std::string& queue, const QueueState& state) {
         // A pattern's queues share one alert, or an outage would send one for each tenant.
-        const config::Queue& entry = *entry_of(pool, queue, pool.lanes[static_cast<std::size_t>(state.lane)]);
+        const config::Queue& entry = *entry_of(pool, queue, pool.lane_of(state));
         const auto subject = pool_subject + "/" + (entry.is_pattern() ? entry.name : queue);
         const char* held =
             pool.is_paused() || pool.holds_back(state) ? "; it is paused, or in maintenance mode" : "";
         const Seconds max_wait = entry.max_wait > 0 ? entry.max_wait : pool.config.max_wait;
         if (const Seconds wait = state.oldest_wait(now_, from_.unix_time); max_wait > 0 && wait > max_wait)
-            raise("max_wait", app, subject,
+            raise(AlertKind::max_wait, app, subject,
                   fmt::format("the oldest job in {} has waited {}{}, above the max_wait of {}{}", queue,
                               format_duration(wait), state.oldest > 0 ? "" : " (estimated)",
                               format_duration(max_wait), held));
         const int max_backlog = entry.max_backlog > 0 ? entry.max_backlog : pool.config.max_backlog;
         if (max_backlog > 0 && state.waiting > max_backlog)
-            raise("max_backlog", app, subject,
+            raise(AlertKind::max_backlog, app, subject,
                   fmt::format("{} jobs wait in {}, above the max_backlog of {}{}", state.waiting, queue,
                               max_backlog, held));
     }
 
+    [[nodiscard]] int min_failures_of(const App& app) const {
+        if (app.config.alerts.min_failures >= 0)
+            return app.config.alerts.min_failures;
+        return from_.min_failures >= 0 ? from_.min_failures : default_min_failures;
+    }
+
     void check_failures(const App& app) {
         const auto& name = app.config.name;
-        const int own = app.config.alerts.min_failures;
-        const int least = own >= 0 ? own : from_.min_failures >= 0 ? from_.min_failures : 5;
-        const auto lately = from_.figures.outcomes_of(name, 0, now_);
-        const auto failed = lately[telemetry::failed];
+        const int least = min_failures_of(app);
+        const auto [lately, hour] = from_.outcomes(app);
+        const auto failed = lately[JobOutcome::failed];
         if (least == 0 || failed < least)
             return;
-        const auto sum = [](const auto& outcomes) {
-            return std::accumulate(outcomes.begin(), outcomes.end(), 0.0);
-        };
-        const auto hour = from_.figures.outcomes_of(name, 1, now_);
-        // While it fires, the measure stays what it was, so that lasting failures do not become the norm.
-        // After a start there is none yet.
-        const auto firing = alerts_.find({"failures", name});
-        const double earlier = sum(hour) - sum(lately);
+        // While the alert fires, the usual share of failures stays what it was when it began, so that lasting
+        // failures do not become the norm. Just after a start there is no usual share yet.
+        const auto firing = alerts_.find({AlertKind::failures, name});
+        const double earlier = hour.total() - lately.total();
         const bool is_fixed = firing != alerts_.end() && firing->second.usual_share >= 0;
         const double usual =
             is_fixed ? firing->second.usual_share
-                     : static_cast<double>(hour[telemetry::failed] - failed) / std::max(1.0, earlier);
-        if (static_cast<double>(failed) / sum(lately) <= std::min(2 * usual, 0.5))
+                     : static_cast<double>(hour[JobOutcome::failed] - failed) / std::max(1.0, earlier);
+        if (static_cast<double>(failed) / lately.total() <= std::min(2 * usual, 0.5))
             return;
         if (Alert* alert =
-                raise("failures", name, name,
+                raise(AlertKind::failures, name, name,
                       fmt::format("{} of {:.0f} jobs failed in 5 minutes, against {:.1f}% in the hour before",
-                                  failed, sum(lately), 100 * usual)))
+                                  failed, lately.total(), 100 * usual)))
             alert->usual_share = is_fixed || (firing == alerts_.end() && earlier > 0) ? usual : -1;
     }
 
@@ -145,7 +149,7 @@ private:
         for (const auto& [number, instance] : program.instances) {
             const bool has_recovered = instance.running && now_ - instance.since > calm;
             if (program.wanted && !instance.finished && instance.failures >= loop_length && !has_recovered)
-                raise("crash_loop", program.app, name, "it keeps ending: " + instance.last_exit);
+                raise(AlertKind::crash_loop, program.app, name, "it keeps ending: " + instance.last_exit);
         }
     }
 
@@ -156,6 +160,26 @@ private:
 };
 
 } // namespace
+
+const char* name_of(AlertKind kind) {
+    switch (kind) {
+    case AlertKind::broker_unreachable:
+        return "broker_unreachable";
+    case AlertKind::crash_loop:
+        return "crash_loop";
+    case AlertKind::deploy_refused:
+        return "deploy_refused";
+    case AlertKind::failures:
+        return "failures";
+    case AlertKind::job_killed:
+        return "job_killed";
+    case AlertKind::max_backlog:
+        return "max_backlog";
+    case AlertKind::max_wait:
+        return "max_wait";
+    }
+    return "";
+}
 
 std::vector<Notice> review_alerts(Alerts& alerts, const AlertSources& sources, Seconds now) {
     return Review(alerts, sources, now).run();

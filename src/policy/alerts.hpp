@@ -5,12 +5,22 @@
 #include <functional>
 
 #include "policy/programs.hpp"
-#include "telemetry/statistics/statistics.hpp"
 
 namespace drover::policy {
 
+enum class AlertKind {
+    broker_unreachable,
+    crash_loop,
+    deploy_refused,
+    failures,
+    job_killed,
+    max_backlog,
+    max_wait
+};
+const char* name_of(AlertKind kind);
+
 struct Alert {
-    std::string kind;
+    AlertKind kind = AlertKind::broker_unreachable;
     std::string app;     ///< Empty for a top-level program.
     std::string subject; ///< APP, APP/POOL or APP/POOL/QUEUE.
     std::string text;
@@ -20,20 +30,31 @@ struct Alert {
 };
 
 /// Those that fire, by kind and subject.
-using Alerts = std::map<std::pair<std::string, std::string>, Alert>;
+using Alerts = std::map<std::pair<AlertKind, std::string>, Alert>;
 
+/// An alert has begun to fire, or has resolved.
 struct Notice {
     Alert alert;
     bool firing = true;
 };
 
+struct RecentOutcomes {
+    OutcomeCounts last_five_minutes;
+    OutcomeCounts last_hour;
+};
+
+/// For how long a pool's broker has not answered, and why.
+struct Outage {
+    Seconds length = 0;
+    std::string why;
+};
+
 struct AlertSources {
     const Host& host;
     const Programs& programs;
-    const telemetry::Figures& figures;
+    std::function<RecentOutcomes(const App&)> outcomes;
     int min_failures = -1; ///< The top level's.
-    /// For how long a pool's broker has not answered, and why.
-    std::function<std::pair<Seconds, std::string>(const App&, const Pool&)> outage;
+    std::function<Outage(const PoolId&)> outage;
     Seconds unix_time = 0;
 };
 

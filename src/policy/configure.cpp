@@ -6,7 +6,9 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "config/secrets.hpp"
 #include "policy/deploy/rollout.hpp"
+#include "policy/edit.hpp"
 #include "policy/scaling/lanes.hpp"
 
 namespace drover::policy {
@@ -64,7 +66,7 @@ void configure_pool(App& app, const config::Pool& config, Changes& changes) {
 
 /// Whether the newest generation lacks these settings, as it does after a refused reload.
 bool lacks_settings(const App& app, config::Launch launch) {
-    const auto& newest = (app.next ? *app.next : app.candidate ? *app.candidate : app.current).launch;
+    const auto& newest = app.newest().launch;
     launch.directory = newest.directory; // where a symlink points is for `restart` to act on
     return launch != newest;
 }
@@ -76,11 +78,14 @@ void configure_app(Host& host, config::App config, const Resolver& resolve, Chan
     const auto [entry, is_new] = host.apps.try_emplace(config.name);
     App& app = entry->second;
     const auto before = std::exchange(app.config, config);
-    if (is_new || std::exchange(app.removed, false)) {
-        app.current = {++app.last_generation, config.launch, "start"};
+    if (is_new || app.removed) {
+        app.removed = false;
+        ++app.last_generation;
+        app.current = {app.last_generation, config.launch, DeployCause::start};
         app.current.launch.directory = resolve(config.launch.directory);
     } else if (before.launch != config.launch || lacks_settings(app, config.launch)) {
-        changes.deploys[config.name] = request_deploy(app, resolve(config.launch.directory), "reload");
+        changes.deploys[config.name] =
+            request_deploy(app, resolve(config.launch.directory), DeployCause::reload);
         changes.lines.push_back(config.name +
                                 ": directory, user, php, env or share_opcache changed, so it is deployed");
     } else if (before != config) {
@@ -104,10 +109,12 @@ void configure_app(Host& host, config::App config, const Resolver& resolve, Chan
 
 } // namespace
 
-Changes configure(Host& host, const config::Config& config, const Resolver& resolve) {
+Changes configure(Ref<Host> state, const config::Config& config, const Resolver& resolve) {
+    Host& host = edit(state);
     Changes changes;
-    if (std::exchange(host.max_workers, config.max_workers) != config.max_workers)
+    if (host.max_workers != config.max_workers)
         changes.lines.push_back(fmt::format("max_workers: now {}", config.max_workers));
+    host.max_workers = config.max_workers;
     for (const auto& app : config.apps)
         configure_app(host, app, resolve, changes);
     for (auto& [name, app] : host.apps) {
@@ -121,42 +128,49 @@ Changes configure(Host& host, const config::Config& config, const Resolver& reso
     return changes;
 }
 
-void scale(Pool& pool, int min_workers, int max_workers) {
+void scale(Ref<Pool> ref, int min_workers, int max_workers) {
+    Pool& pool = edit(ref);
     pool.config.min_workers = min_workers;
     pool.config.max_workers = max_workers;
     pool.scaled = true;
     pool.peaks.clear();
 }
 
-void set_default_queue(const App& app, Pool& pool, const std::string& name) {
-    if (std::exchange(pool.default_queue, name) != name && pool.config.queues.empty())
-        build_lanes(app, pool);
+void connection_resolved(PoolRef ref, const std::string& connection, const std::string& default_queue) {
+    Pool& pool = edit(ref.pool);
+    pool.connection = connection;
+    if (pool.default_queue == default_queue)
+        return;
+    pool.default_queue = default_queue;
+    if (pool.config.queues.empty())
+        build_lanes(*ref.app, pool);
 }
 
-Post adopt_survivor(Host& host, const std::string& app_name, const std::string& pool_name, Seconds now) {
-    const auto [app, new_app] = host.apps.try_emplace(app_name);
-    if (new_app) {
-        app->second.config.name = app_name;
-        app->second.removed = true;
-    }
-    const auto [pool, new_pool] = app->second.pools.try_emplace(pool_name);
-    if (new_pool) {
-        pool->second.config.name = pool_name;
-        pool->second.removed = true;
-        build_lanes(app->second, pool->second);
-    }
-    Worker& worker = pool->second.workers[++host.last_worker];
-    worker.id = host.last_worker;
-    worker.born = now;
-    worker.dismissed = Reason::detached;
-    worker.enter(Phase::looking, now);
-    return {&app->second, &pool->second, &worker};
+void withhold_secrets(Ref<Host> host, config::Config& config) {
+    config::withhold_secrets(config, edit(host).secrets);
 }
 
-void place_survivor(Post post, Seconds now) {
-    queue_found(*post.app, *post.pool, post.worker->job.queue, now);
-    if (const auto queue = post.pool->queues.find(post.worker->job.queue); queue != post.pool->queues.end())
-        post.worker->lane = queue->second.lane;
+void adopt_rules_of_file(Ref<Host> state, config::Config file) {
+    Host& host = edit(state);
+    config::withhold_secrets(file, host.secrets);
+    for (auto& [name, app] : host.apps) {
+        for (config::Launch* launch : {&app.config.launch, &app.current.launch})
+            launch->withheld = config::withheld_from(launch->user, host.secrets);
+        const auto in_file = std::ranges::find(file.apps, name, &config::App::name);
+        app.config.names_user = in_file == file.apps.end() || in_file->names_user;
+    }
+}
+
+config::Launch launch_like(const Host& host, WorkerRef ref, const std::string& release, const Account& user) {
+    auto launch = ref.app->generation_of(*ref.worker).launch;
+    // The app has moved to another user since this worker began, and its variables are that user's.
+    if (launch.user.uid != user.uid) {
+        launch.env.clear();
+        launch.withheld.merge(config::withheld_from(user, host.secrets));
+    }
+    launch.directory = release;
+    launch.user = user;
+    return launch;
 }
 
 } // namespace drover::policy

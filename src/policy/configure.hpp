@@ -1,32 +1,33 @@
 #pragma once
 
-#include <functional>
-
-#include "policy/state.hpp"
+#include "policy/deploy/progress.hpp"
+#include "policy/deploy/rollout.hpp"
 
 namespace drover::policy {
 
 struct Changes {
-    std::vector<std::string> lines;     ///< What was done, for the operator.
-    std::map<std::string, int> deploys; ///< The generation that each app needs before the change is real.
+    std::vector<std::string> lines; ///< What was done, for the operator.
+    Deploys deploys;                ///< Those that have to go through before the change is real.
 };
 
-/// Gives a directory with its symlinks resolved.
-using Resolver = std::function<std::string(const std::string&)>;
+/// Notes the file's secrets, and marks in `config` which variables each user's processes must not inherit.
+/// Call it before configure().
+void withhold_secrets(Ref<Host> host, config::Config& config);
+
+/// After an upgrade from a version that withheld no variable and checked no release: applies the file's rules
+/// for both to each process that starts from now on.
+void adopt_rules_of_file(Ref<Host> state, config::Config file);
+
+/// How to start a process that has to see the app as this worker does.
+config::Launch launch_like(const Host& host, WorkerRef ref, const std::string& release, const Account& user);
 
 /// Brings the host in line with a configuration, and touches only what differs.
-Changes configure(Host& host, const config::Config& config, const Resolver& resolve);
+Changes configure(Ref<Host> state, const config::Config& config, const Resolver& resolve);
 
 /// Overrides a pool's size until the next `configure`.
-void scale(Pool& pool, int min_workers, int max_workers);
+void scale(Ref<Pool> ref, int min_workers, int max_workers);
 
-/// Names the queue that a pool without `queues` serves.
-void set_default_queue(const App& app, Pool& pool, const std::string& name);
-
-/// Enters a worker that an earlier master left running. Its pool need not be configured any more.
-Post adopt_survivor(Host& host, const std::string& app, const std::string& pool, Seconds now);
-
-/// Counts a survivor against the lane that serves its job's queue.
-void place_survivor(Post post, Seconds now);
+/// A worker has told what the pool's connection is called, and which queue a pool without `queues` serves.
+void connection_resolved(PoolRef ref, const std::string& connection, const std::string& default_queue);
 
 } // namespace drover::policy

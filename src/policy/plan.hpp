@@ -1,21 +1,22 @@
 #pragma once
 
-#include <functional>
+// The one function that looks at the whole host and says what to do next.
 
-#include "policy/workers/orders.hpp"
+#include "policy/scaling/pool_size.hpp"
 
 namespace drover::policy {
 
-/// What the machine can bear.
-struct Capacity {
-    int cores = 1;
-    std::function<Bytes()> free_memory; ///< Asked only when a pool wants to grow.
-};
-
 /// Decides everything that should happen now. Call it after reports, and as time passes.
-std::vector<Order> plan(Host& host, const Capacity& capacity, Seconds now);
+std::vector<Order> plan(Ref<Host> host, const Capacity& capacity, Seconds now);
 
-/// Whether nothing is under way, so that the next plan can wait longer.
-bool is_quiet(const Host& host);
+/// The longest that the next plan may wait, if no news comes.
+Seconds time_to_next_plan(const Host& host, bool has_alerts);
+
+/// Whether a plan that was `due` comes so late that the master must have been frozen. Workers are then not
+/// blamed for the time in between.
+bool notice_stall(Ref<Host> host, Seconds due, Seconds now);
+
+/// No job starts from here on. With `kill_jobs`, running ones are killed. Returns whether that is news.
+bool request_stop(Ref<Host> host, bool kill_jobs);
 
 } // namespace drover::policy

@@ -7,7 +7,9 @@
 
 #include <fmt/core.h>
 
-#include "policy/workers/reports.hpp"
+#include "base/backoff.hpp"
+#include "config/secrets.hpp"
+#include "policy/edit.hpp"
 
 namespace drover::policy {
 namespace {
@@ -41,7 +43,8 @@ std::string configure_program(Program& program, const Host& host, const config::
                               bool is_new) {
     const auto before = std::exchange(program.config, config);
     program.pending.reset();
-    if (std::exchange(program.removed, false) || is_new) {
+    if (program.removed || is_new) {
+        program.removed = false;
         program.wanted = false;
         if (config.autostart)
             start_program(program, true);
@@ -54,9 +57,9 @@ std::string configure_program(Program& program, const Host& host, const config::
         return awaits_deploy(program, host) ? "changed, so it is replaced once the deploy has gone through"
                                             : "changed, so its processes are replaced";
     }
-    return before.count != config.count ? fmt::format("count {} -> {}", before.count, config.count)
-           : before != config           ? "settings changed"
-                                        : "";
+    if (before.count != config.count)
+        return fmt::format("count {} -> {}", before.count, config.count);
+    return before != config ? "settings changed" : "";
 }
 
 void follow_changes(Program& program, const Host& host) {
@@ -67,7 +70,8 @@ void follow_changes(Program& program, const Host& host) {
             start_program(program, true);
     }
     const auto app = host.apps.find(program.app);
-    const int before = std::exchange(program.generation, app == host.apps.end() ? 0 : app->second.current.id);
+    const int before = program.generation;
+    program.generation = app == host.apps.end() ? 0 : app->second.current.id;
     if (before == 0 || before == program.generation || !program.config.restart_on_deploy)
         return;
     // One that has finished its work stays so.
@@ -81,7 +85,8 @@ bool is_running(const Program& program) {
     return std::ranges::any_of(program.instances, [](const auto& entry) { return entry.second.running; });
 }
 
-/// An earlier master's process of it, or itself under the name that it had before a reload.
+/// Whether an earlier master's process of it still runs, or the same command under the name that it had
+/// before a reload.
 bool has_predecessor(const Program& program, const Programs& programs) {
     return program.instances.begin()->first < 0 || std::ranges::any_of(programs, [&](const auto& entry) {
                const auto& command = entry.second.config.invocation.command;
@@ -97,7 +102,8 @@ std::vector<std::string> configure_programs(Programs& programs, const Host& host
     std::vector<std::string> lines;
     std::set<std::string> named;
     const auto take = [&](const std::string& app, const config::Program& each) {
-        const auto name = *named.insert(app.empty() ? each.name : app + "/" + each.name).first;
+        const auto name = Origin{app, each.name}.subject();
+        named.insert(name);
         const auto [entry, is_new] = programs.try_emplace(name);
         entry->second.app = app;
         if (const auto change = configure_program(entry->second, host, each, is_new); !change.empty())
@@ -110,8 +116,10 @@ std::vector<std::string> configure_programs(Programs& programs, const Host& host
             take(app.name, each);
     }
     for (auto& [name, program] : programs) {
-        if (!named.contains(name) && !std::exchange(program.removed, true))
-            lines.push_back(name + ": removed");
+        if (named.contains(name) || program.removed)
+            continue;
+        program.removed = true;
+        lines.push_back(name + ": removed");
     }
     return lines;
 }
@@ -124,6 +132,40 @@ void start_program(Program& program, bool anew) {
         instance.failures = 0;
         instance.retry_at = long_ago;
     }
+}
+
+void stop_program(Program& program) {
+    program.wanted = false;
+}
+
+void withhold_secrets(Programs& programs, const Host& host) {
+    for (auto& [name, program] : programs) {
+        config::Invocation& invocation = program.config.invocation;
+        invocation.withheld = config::withheld_from(invocation.user, host.secrets);
+        if (program.pending)
+            program.pending->withheld = config::withheld_from(program.pending->user, host.secrets);
+    }
+}
+
+void follow_live_release(Ref<App> app, const std::string& release) {
+    edit(app).current.launch.directory = release;
+}
+
+int adopt_surviving_program(Programs& programs, const Origin& origin, Seconds now) {
+    const auto [entry, is_new] = programs.try_emplace(origin.subject());
+    Program& program = entry->second;
+    if (is_new)
+        program = {.config = {.name = origin.pool}, .app = origin.app, .removed = true};
+    const int number = -1 - static_cast<int>(program.instances.size());
+    program.instances[number] = {.running = true, .since = now};
+    // The kernel sent it its stop signal when its master died, but did not send that to its children.
+    if (!program.config.stop_group)
+        program.instances[number].stop_sent = now;
+    return number;
+}
+
+void instance_started(Program& program, int number, int pid) {
+    program.instances[number].pid = pid;
 }
 
 std::vector<ProgramOrder> plan_programs(Programs& programs, const Host& host, Seconds now, int starts) {
@@ -159,8 +201,9 @@ std::vector<ProgramOrder> plan_programs(Programs& programs, const Host& host, Se
                 const bool in_turn = config.order <= lowest_not_up || instance.starts > 0;
                 if (host.stopping || !has_place(program, number) || instance.finished || !in_turn ||
                     now < instance.retry_at || (instance.starts == 0 && has_predecessor(program, programs)) ||
-                    starts-- <= 0)
+                    starts <= 0)
                     continue;
+                --starts;
                 instance.running = true;
                 instance.since = now;
                 ++instance.starts;
@@ -179,16 +222,20 @@ std::vector<ProgramOrder> plan_programs(Programs& programs, const Host& host, Se
     return orders;
 }
 
-void instance_ended(Host& host, Program& program, int number, int exit_code, const std::string& how,
+void instance_ended(Ref<Host> host, Program& program, int number, int exit_code, const std::string& how,
                     Seconds now) {
     Instance& instance = program.instances.at(number);
-    const Seconds lasted = now - std::exchange(instance.since, now);
-    const bool on_request = std::exchange(instance.stop_sent, std::nullopt).has_value();
-    const bool replaced = std::exchange(instance.outdated, false);
+    const Seconds lasted = now - instance.since;
+    const bool on_request = instance.stop_sent.has_value();
+    const bool replaced = instance.outdated;
+    instance.since = now;
+    instance.stop_sent.reset();
+    instance.outdated = false;
     instance.running = false;
     instance.last_exit = how;
-    telemetry::Event event{telemetry::Level::info, program.app, program.config.name,
-                           std::exchange(instance.pid, 0), on_request ? "stopped: " + how : how};
+    Event event{
+        Level::info, {program.app, program.config.name, instance.pid}, on_request ? "stopped: " + how : how};
+    instance.pid = 0;
     if (!on_request && !replaced) {
         const auto& config = program.config;
         const bool failed = std::ranges::count(config.exit_codes, exit_code) == 0;
@@ -198,14 +245,14 @@ void instance_ended(Host& host, Program& program, int number, int exit_code, con
         if (failed || (!instance.finished && lasted < program_start_time)) {
             instance.failures = lasted < steady_run ? instance.failures + 1 : 1;
             instance.retry_at = now + backoff(instance.failures);
-            event.level = telemetry::Level::error;
+            event.level = Level::error;
             if (!instance.finished)
                 event.text += "; next start in " + format_duration(instance.retry_at - now);
         } else {
             instance.failures = 0;
         }
     }
-    host.events.push_back(std::move(event));
+    edit(host).events.push_back(std::move(event));
 }
 
 bool has_outgoing(const Program& program) {
@@ -215,15 +262,67 @@ bool has_outgoing(const Program& program) {
     });
 }
 
-const char* state_of(const Program& program, const Instance& instance, Seconds now) {
+InstanceState state_of(const Program& program, const Instance& instance, Seconds now) {
+    if (instance.running && instance.stop_sent)
+        return InstanceState::stopping;
     if (instance.running)
-        return instance.stop_sent                          ? "stopping"
-               : now - instance.since < program_start_time ? "starting"
-                                                           : "running";
-    return !program.wanted         ? "stopped"
-           : instance.finished     ? "exited"
-           : instance.failures > 0 ? "failing"
-                                   : "starting";
+        return now - instance.since < program_start_time ? InstanceState::starting : InstanceState::running;
+    if (!program.wanted)
+        return InstanceState::stopped;
+    if (instance.finished)
+        return InstanceState::exited;
+    return instance.failures > 0 ? InstanceState::failing : InstanceState::starting;
+}
+
+const char* name_of(InstanceState state) {
+    switch (state) {
+    case InstanceState::starting:
+        return "starting";
+    case InstanceState::running:
+        return "running";
+    case InstanceState::stopping:
+        return "stopping";
+    case InstanceState::failing:
+        return "failing";
+    case InstanceState::exited:
+        return "exited";
+    case InstanceState::stopped:
+        return "stopped";
+    }
+    return "";
+}
+
+bool is_changing(const Programs& programs, Seconds now) {
+    for (const auto& [name, program] : programs) {
+        for (const auto& [number, instance] : program.instances) {
+            if (instance.stop_sent || instance.retry_at > now || now - instance.since < program_start_time)
+                return true;
+        }
+    }
+    return false;
+}
+
+std::optional<Result> program_result(const Host& host, const Programs& programs, const std::string& name,
+                                     bool to_run, Seconds now) {
+    if (!programs.contains(name) || (to_run && host.stopping))
+        return Result{false, name + ": it was removed, or the master is stopping"};
+    const Program& program = programs.at(name);
+    if (program.wanted != to_run || program.removed)
+        return Result{false, name + ": another command has come between"};
+    if (has_outgoing(program))
+        return std::nullopt;
+    if (!to_run)
+        return Result{true, name + ": stopped"};
+    std::string text = "its count is 0";
+    for (const auto& [number, instance] : program.instances) {
+        const InstanceState state = state_of(program, instance, now);
+        if (instance.failures > 0 && state != InstanceState::running)
+            return Result{false, fmt::format("{}: {}; see `drover logs {}`", name, instance.last_exit, name)};
+        if (state == InstanceState::starting)
+            return std::nullopt;
+        text = name_of(state);
+    }
+    return Result{true, name + ": " + text};
 }
 
 } // namespace drover::policy

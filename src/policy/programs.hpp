@@ -2,7 +2,7 @@
 
 // When the processes of `programs` start and stop.
 
-#include "policy/state.hpp"
+#include "policy/ref.hpp"
 
 namespace drover::policy {
 
@@ -50,17 +50,39 @@ std::vector<std::string> configure_programs(Programs& programs, const Host& host
 /// Starts what does not run. With `anew`, also replaces what does.
 void start_program(Program& program, bool anew);
 
+void stop_program(Program& program);
+
+/// After an upgrade from a version that withheld no variable.
+void withhold_secrets(Programs& programs, const Host& host);
+
+/// An app without pools has no worker to prove a release or to see `queue:restart`. So each start of one of
+/// its programs takes the release that is live.
+void follow_live_release(Ref<App> app, const std::string& release);
+
+/// Enters a process that an earlier master left running, to be stopped. Returns the number of its instance.
+int adopt_surviving_program(Programs& programs, const Origin& origin, Seconds now);
+
+void instance_started(Program& program, int number, int pid);
+
 /// Orders no more than `starts` starts.
 std::vector<ProgramOrder> plan_programs(Programs& programs, const Host& host, Seconds now, int starts);
 
 /// `exit_code` is below 0 for a signal.
-void instance_ended(Host& host, Program& program, int number, int exit_code, const std::string& how,
+void instance_ended(Ref<Host> host, Program& program, int number, int exit_code, const std::string& how,
                     Seconds now);
 
 /// Whether a process that should be gone, or replaced, still runs.
 bool has_outgoing(const Program& program);
 
-/// `starting`, `running`, `stopping`, `failing`, `exited` or `stopped`.
-const char* state_of(const Program& program, const Instance& instance, Seconds now);
+enum class InstanceState { starting, running, stopping, failing, exited, stopped };
+const char* name_of(InstanceState state);
+InstanceState state_of(const Program& program, const Instance& instance, Seconds now);
+
+/// Whether something is due in a moment: a start, a stop's deadline, or the end of `program_start_time`.
+bool is_changing(const Programs& programs, Seconds now);
+
+/// What has become of a request to start or stop a program. Nothing while that is still open.
+std::optional<Result> program_result(const Host& host, const Programs& programs, const std::string& name,
+                                     bool to_run, Seconds now);
 
 } // namespace drover::policy

@@ -6,21 +6,6 @@
 
 namespace drover::policy {
 
-const char* name_of(Phase phase) {
-    switch (phase) {
-    case Phase::booting:
-        return "booting";
-    case Phase::waiting:
-        return "standby";
-    case Phase::looking:
-    case Phase::idle:
-        return "idle";
-    case Phase::busy:
-        return "busy";
-    }
-    return "";
-}
-
 const char* name_of(Reason reason) {
     switch (reason) {
     case Reason::none:
@@ -69,8 +54,17 @@ const char* name_of(Reason reason) {
     return "";
 }
 
+std::vector<Reason> exit_reasons() {
+    std::vector<Reason> reasons;
+    for (int i = 1; i <= static_cast<int>(Reason::crash); ++i)
+        reasons.push_back(static_cast<Reason>(i));
+    return reasons;
+}
+
 Seconds bounded_wait(Seconds estimate, Seconds due, Seconds unix_time) {
-    return std::max(0.0, due > 0 ? std::clamp(estimate, unix_time - due - 1, unix_time - due) : estimate);
+    if (due > 0)
+        estimate = std::clamp(estimate, unix_time - due - 1, unix_time - due);
+    return std::max(0.0, estimate);
 }
 
 Seconds QueueState::oldest_wait(Seconds now, Seconds unix_time) const {
@@ -93,30 +87,15 @@ std::map<std::string, int> Pool::running_by_queue() const {
     return running;
 }
 
-std::string reason_for_size(const Host& host, const Pool& pool, bool grew) {
-    const auto& config = pool.config;
-    if (host.stopping || pool.removed || pool.is_paused())
-        return host.stopping  ? "the master is stopping"
-               : pool.removed ? "the pool is removed"
-                              : "the pool is paused";
-    if (pool.depth == Depth::pending)
-        return "the first boot";
-    if (config.min_workers == config.max_workers && pool.size == config.max_workers)
-        return "its size is fixed";
-    const auto running = std::ranges::count_if(
-        pool.workers, [](const auto& entry) { return entry.second.phase == Phase::busy; });
-    if (!grew && pool.waiting() == 0 && !pool.short_of_memory)
-        return fmt::format("{} running, and no more were needed within the idle_timeout of {}", running,
-                           format_duration(config.idle_timeout));
-    return fmt::format("{} running, {} waiting{}", running,
-                       pool.depth == Depth::known ? std::to_string(pool.waiting()) : "an unknown number",
-                       pool.short_of_memory ? "; the host is short of memory"
-                       : config.fleet_max_workers > 0 && pool.fleet.slots.wanted > pool.size
-                           ? "; at fleet_max_workers"
-                       : pool.fleet.demand.wanted > 0 && pool.fleet.hosts > 1 ? "; shared with other hosts"
-                       : pool.size == config.max_workers                      ? "; at max_workers"
-                       : pool.size == config.min_workers                      ? "; at min_workers"
-                                                                              : "");
+int Pool::count(Phase phase) const {
+    const auto is_in_phase = [&](const auto& entry) { return entry.second.phase == phase; };
+    return static_cast<int>(std::ranges::count_if(workers, is_in_phase));
+}
+
+const Generation& App::newest() const {
+    if (next)
+        return *next;
+    return candidate ? *candidate : current;
 }
 
 std::string describe(const Job& job) {

@@ -1,6 +1,7 @@
 #pragma once
 
 // Everything that decisions are made from. Plain data: time is always an argument, and nothing here does I/O.
+// Outside this folder it is only read; see ref.hpp.
 
 #include <cstdint>
 #include <deque>
@@ -10,6 +11,8 @@
 #include <vector>
 
 #include "base/event.hpp"
+#include "base/ids.hpp"
+#include "base/job_outcome.hpp"
 #include "config/model.hpp"
 #include "policy/fleet/lease.hpp"
 #include "policy/scaling/backlog.hpp"
@@ -17,13 +20,11 @@
 
 namespace drover::policy {
 
-using WorkerId = std::int64_t;
-
 /// A worker stands at the gate, before each pop, unless it is admitted. The last three phases hold a slot.
 enum class Phase {
     booting,
-    waiting, ///< At the gate.
-    looking, ///< About to pop, or in a pop.
+    standby, ///< At the gate.
+    popping, ///< About to pop, or in a pop.
     idle,    ///< Found nothing, and sleeps.
     busy,
 };
@@ -53,11 +54,13 @@ enum class Reason {
     timeout,
     quit,
     boot_failed,
-    crash,
+    crash, ///< Stays the last, for exit_reasons().
 };
 
-const char* name_of(Phase phase);
+/// As status, the metrics and the handover have it.
 const char* name_of(Reason reason);
+/// Every reason but `none`.
+std::vector<Reason> exit_reasons();
 
 struct Job {
     std::string id;
@@ -86,23 +89,23 @@ struct Worker {
     Bytes first_memory = 0; ///< After its first job.
     Bytes memory = 0;
 
-    bool recalled = false;           ///< Asked back to the gate.
-    bool old_limits = false;         ///< Admitted before its lane, max_jobs or memory changed.
-    bool spent = false;              ///< At max_jobs: admitted again only if no replacement can boot.
-    bool stale = false;              ///< Booted into a `queue:restart`, so perhaps on old code.
+    bool recalled = false;   ///< Asked back to the gate.
+    bool old_limits = false; ///< Admitted before its lane, max_jobs or memory changed.
+    bool at_limit = false;   ///< Of max_jobs or memory. Admitted again only if no replacement can boot.
+    bool stale = false;      ///< Booted into a `queue:restart`, so perhaps on old code.
     Reason outgoing = Reason::none;  ///< Due for replacement; stands in until that is ready.
     Reason dismissed = Reason::none; ///< Told to leave at the gate. Never undone.
-    /// While set, the dismissal may have crossed a report, so a job that seems its last may not be.
+    /// Set until the order has surely arrived. Before that, the worker may have started one more job.
     std::optional<Seconds> dismissal_sent;
     Reason killed = Reason::none;
     Seconds killed_at = 0;
-    Seconds hurried_at = long_ago; ///< When a stop or deploy began to wait for it.
+    Seconds drain_began = long_ago; ///< When a stop or deploy began to wait for it.
     bool interrupted = false;
-    /// For a pop past its time: the pool's readings by then, and when a further one came.
+    /// For a pop that is overdue: how many readings of depth the pool had then, and when the next one came.
     std::optional<std::int64_t> readings_when_overdue;
     std::optional<Seconds> broker_answered_at;
 
-    [[nodiscard]] bool holds_slot() const { return phase > Phase::waiting; }
+    [[nodiscard]] bool holds_slot() const { return phase > Phase::standby; }
     [[nodiscard]] bool leaving() const { return dismissed != Reason::none; }
     void enter(Phase next, Seconds now) {
         phase = next;
@@ -117,17 +120,17 @@ struct Lane {
     config::Queue config;         ///< Its name is what goes after `--queue`.
     bool found = false;           ///< Through a pattern, whose own lane is where spare workers wait.
     Seconds last_work = long_ago; ///< Kept for a found lane.
-    std::int64_t waiting = 0;     ///< Less what Laravel's switches hold back.
+    std::int64_t waiting = 0;     ///< Less what maintenance mode or `queue:pause` holds back.
     Seconds job_time = 0;         ///< A moving average; 0 without history.
     Seconds found_empty = long_ago;
-    int fruitless = 0; ///< Empty pops in a row while jobs were waiting.
+    int empty_pops = 0; ///< Empty pops in a row while jobs were waiting.
     Turn turn;
     Seconds empty_at = long_ago; ///< When no job was last seen waiting.
     Lease lease;                 ///< Under a fleet_max_workers of its own.
 
-    /// Jobs seem to wait, yet workers get none: a listener's veto, or a driver that counts more than can be
-    /// popped.
-    [[nodiscard]] bool stalled() const { return fruitless >= 3; }
+    /// Jobs seem to wait, yet workers get none. A listener may forbid the pop, or the driver may count more
+    /// than can be popped.
+    [[nodiscard]] bool stalled() const { return empty_pops >= 3; }
 };
 
 enum class Depth { pending, known, unknown };
@@ -140,7 +143,7 @@ struct QueueState {
     bool paused = false; ///< By `queue:pause`.
     std::optional<int> started_since_asked; ///< Set while a reading of its depth is under way.
     std::int64_t delayed = 0;               ///< Below 0: not known.
-    telemetry::Backlog backlog;
+    policy::Backlog backlog;
 
     /// An estimate, unless `oldest` is known.
     [[nodiscard]] Seconds oldest_wait(Seconds now, Seconds unix_time) const;
@@ -195,25 +198,54 @@ struct Pool {
     Scaling last_scaling;
     FleetShare fleet;
 
-    std::map<std::string, std::int64_t> outcomes;
-    std::map<std::string, std::int64_t> exits;
+    OutcomeCounts outcomes;
+    std::map<Reason, std::int64_t> exits;
 
     [[nodiscard]] bool is_paused() const { return paused || fleet.paused; }
-    /// Less what Laravel's switches hold back.
+    /// Less what maintenance mode or `queue:pause` holds back.
     [[nodiscard]] std::int64_t waiting() const;
     [[nodiscard]] std::map<std::string, int> running_by_queue() const;
+    [[nodiscard]] int count(Phase phase) const;
+    /// Null for a worker that is not admitted to one.
+    [[nodiscard]] const Lane* lane_of(const Worker& worker) const {
+        return worker.lane < 0 ? nullptr : &lanes.at(static_cast<std::size_t>(worker.lane));
+    }
+    [[nodiscard]] Lane* lane_of(const Worker& worker) {
+        return worker.lane < 0 ? nullptr : &lanes.at(static_cast<std::size_t>(worker.lane));
+    }
+    [[nodiscard]] const Lane& lane_of(const QueueState& queue) const {
+        return lanes.at(static_cast<std::size_t>(queue.lane));
+    }
+    [[nodiscard]] Lane& lane_of(const QueueState& queue) {
+        return lanes.at(static_cast<std::size_t>(queue.lane));
+    }
+    /// Whether maintenance mode or `queue:pause` keeps its jobs from starting.
     [[nodiscard]] bool holds_back(const QueueState& queue) const { return maintenance || queue.paused; }
+};
+
+enum class DeployCause {
+    start,
+    reload,
+    restart,
+    restart_stamp, ///< `artisan queue:restart`.
+    follow_symlink,
+    rescue, ///< The current release cannot boot.
+    retry,  ///< Code that was refused in place boots now.
+    join_fleet,
+    fleet_command, ///< `restart --fleet` on this host.
+    fleet_order,   ///< The same on another host.
 };
 
 /// One release of an app, with the settings that its workers start under.
 struct Generation {
     int id = 0;
     config::Launch launch; ///< With the directory's symlinks resolved.
-    std::string cause;
+    DeployCause cause = DeployCause::start;
 };
 
-struct Refusal {
-    int generation = 0;
+/// The last release that could not boot.
+struct RefusedDeploy {
+    int generation = 0; ///< 0: there is none.
     std::string directory;
     std::string error;
     Seconds at = long_ago;
@@ -229,14 +261,27 @@ struct App {
     Generation current;
     std::optional<Generation> candidate; ///< Being proved.
     std::optional<Generation> next;      ///< Every request made since the candidate began.
-    Refusal refusal;
+    RefusedDeploy refused;
 
     bool stamp_known = false;
     std::vector<std::string> stamps; ///< The latest `queue:restart` stamps that were acted on.
+
+    /// The candidate if the worker proves that, and else the current one.
+    [[nodiscard]] const Generation& generation_of(const Worker& worker) const {
+        return is_proving(worker) ? *candidate : current;
+    }
+    [[nodiscard]] bool is_proving(const Worker& worker) const {
+        return candidate && candidate->id == worker.generation;
+    }
+    [[nodiscard]] bool is_deploying() const { return candidate || next; }
+    /// The one that the app will run if all its deploys go through.
+    [[nodiscard]] const Generation& newest() const;
 };
 
 struct Host {
     int max_workers = config::worker_limit;
+    Seconds started = 0;
+    config::VariableUsers secrets; ///< The master's variables that only some users' processes inherit.
     bool stopping = false;
     bool stopping_now = false;
     WorkerId last_worker = 0;
@@ -244,20 +289,12 @@ struct Host {
     Seconds stalled_from = long_ago;
     Seconds stalled_until = long_ago;
     std::map<std::string, App> apps;
-    std::vector<telemetry::Event> events; ///< For the caller to take.
+    std::vector<Event> events; ///< Until take_events() passes them to the log.
 
-    void note(telemetry::Level level, const App& app, const Pool* pool, int pid, std::string text,
-              telemetry::Topic topic = {}) {
+    void note(Level level, const App& app, const Pool* pool, int pid, std::string text, Topic topic = {}) {
         events.push_back(
-            {level, app.config.name, pool ? pool->config.name : "", pid, std::move(text), topic});
+            {level, {app.config.name, pool ? pool->config.name : "", pid}, std::move(text), topic});
     }
-};
-
-/// A worker with what it belongs to. Valid until the worker is reported gone.
-struct Post {
-    App* app = nullptr;
-    Pool* pool = nullptr;
-    Worker* worker = nullptr;
 };
 
 /// Calls `visit(app, pool)` for each pool of a host, const or not.
@@ -269,11 +306,14 @@ void each_pool(AnyHost& host, Visit visit) {
     }
 }
 
+/// What has become of something that an operator asked for.
+struct Result {
+    bool succeeded = true;
+    std::string text;
+};
+
 /// The master's estimate of a wait, kept within the second that the app has recorded, if it has.
 Seconds bounded_wait(Seconds estimate, Seconds due, Seconds unix_time);
-
-/// Why the pool has just grown or shrunk.
-std::string reason_for_size(const Host& host, const Pool& pool, bool grew);
 
 /// "App\Jobs\Charge (id 8f3a, attempt 2)"
 std::string describe(const Job& job);

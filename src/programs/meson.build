@@ -1,3 +1,5 @@
 sources += files(
+  'command.cpp',
+  'handover.cpp',
   'supervisor.cpp',
 )

@@ -1,58 +1,55 @@
 #include "programs/supervisor.hpp"
 
 #include <algorithm>
-#include <filesystem>
 
-#include <fmt/core.h>
-#include <sys/wait.h>
-
-#include "bridge/command.hpp"
 #include "config/app_user.hpp"
+#include "config/environment.hpp"
 #include "os/clock.hpp"
 #include "os/files.hpp"
+#include "os/random.hpp"
+#include "programs/command.hpp"
 
-namespace drover::master {
+namespace drover::programs {
 namespace {
 
 /// Starts in one plan, so that a large `count` does not hold up the loop.
 constexpr int starts_at_once = 20;
 
-std::string with_instance(std::string text, int number) {
-    const std::string_view mark = config::instance_placeholder;
-    for (auto at = text.find(mark); at != std::string::npos; at = text.find(mark, at))
-        text.replace(at, mark.size(), std::to_string(number));
-    return text;
+void signal_session(const os::Process& leader, int signal) {
+    os::send_signal(leader, signal);
+    for (const auto& member : os::session_of(leader)) {
+        if (member.pid != leader.pid)
+            os::send_signal(member, signal);
+    }
 }
 
-/// The result refers to `program`.
-os::Command command_of(const config::Program& program, int instance, const config::Launch* app,
-                       const std::string& token) {
-    const auto& invocation = program.invocation;
-    const int number = invocation.first_instance + instance;
-    config::Launch launch{std::filesystem::path(app ? app->directory : "/") / invocation.directory,
-                          invocation.user};
-    if (launch.directory.size() > 1 && launch.directory.ends_with('/'))
-        launch.directory.pop_back();
-    launch.withheld = invocation.withheld;
-    for (const auto& [name, value] : invocation.env)
-        launch.env[name] = with_instance(value, number);
-    os::Command command{.env = bridge::environment_for(launch, token),
-                        .directory = launch.directory,
-                        .user = &invocation.user,
-                        .umask = invocation.umask,
-                        .orphan_signal = program.stop_signal};
-    for (const auto& word : invocation.command) {
-        if (app && command.argv.empty() && word == "php")
-            command.argv = app->php;
-        else
-            command.argv.push_back(with_instance(word, number));
-    }
-    return command;
+/// With its leader gone, a session's number may since have been another's. The token tells.
+bool is_still_there(const os::Process& leader, const std::string& token) {
+    const auto has_token = [&](const os::Process& member) {
+        return os::initial_variable(member.pid, config::token_variable) == token;
+    };
+    return os::is_running(leader) || std::ranges::any_of(os::session_of(leader), has_token);
 }
 
 } // namespace
 
-void Programs::review(Seconds now) {
+Supervisor::Supervisor(policy::Ref<policy::Host> host, telemetry::EventLog& events, os::Ticker& ticker,
+                       os::Reaper& reaper, const bridge::RuntimeDirectory& runtime)
+    : host_(host), events_(events), ticker_(ticker), reaper_(reaper), runtime_(runtime) {}
+
+std::vector<std::string> Supervisor::configure(const config::Config& config) {
+    return policy::configure_programs(programs_, *host_, config);
+}
+
+void Supervisor::start(const std::string& name, bool anew) {
+    policy::start_program(programs_.at(name), anew);
+}
+
+void Supervisor::stop(const std::string& name) {
+    policy::stop_program(programs_.at(name));
+}
+
+void Supervisor::review(Seconds now) {
     for (auto next = running_.begin(); next != running_.end();) {
         const auto entry = next++;
         if (has_ended(entry->second)) {
@@ -60,150 +57,179 @@ void Programs::review(Seconds now) {
             running_.erase(entry);
         }
     }
-    for (const auto& order : policy::plan_programs(state, context_.host, now, starts_at_once)) {
-        context_.plan_soon();
-        if (order.kind == policy::ProgramOrder::Kind::start) {
-            start(order);
-            continue;
-        }
-        const auto& config = state.at(order.program).config;
-        Running& running = running_.at({order.program, order.instance});
-        running.killed = order.kind == policy::ProgramOrder::Kind::kill;
-        send_signal(running, running.killed ? SIGKILL : config.stop_signal,
-                    running.killed || config.stop_group);
+    for (const auto& order : policy::plan_programs(programs_, *host_, now, starts_at_once)) {
+        ticker_.tick_soon();
+        carry_out(order);
     }
-    for (const auto& [name, program] : state) {
-        for (const auto& [number, instance] : program.instances) {
-            if (instance.stop_sent || instance.retry_at > now ||
-                now - instance.since < policy::program_start_time)
-                context_.plan_within(0.1);
-        }
+    if (policy::is_changing(programs_, now))
+        ticker_.tick_within(0.1);
+}
+
+void Supervisor::carry_out(const policy::ProgramOrder& order) {
+    const Place place{order.program, order.instance};
+    const config::Program& config = programs_.at(order.program).config;
+    switch (order.kind) {
+    case policy::ProgramOrder::Kind::start:
+        return start_process(place);
+    case policy::ProgramOrder::Kind::stop:
+        if (config.stop_group)
+            return signal_session(running_.at(place).process, config.stop_signal);
+        return os::send_signal(running_.at(place).process, config.stop_signal);
+    case policy::ProgramOrder::Kind::kill:
+        running_.at(place).killed = true;
+        return signal_session(running_.at(place).process, SIGKILL);
     }
 }
 
-void Programs::start(const policy::ProgramOrder& order) {
-    policy::Program& program = state.at(order.program);
-    const auto app = context_.host.apps.find(program.app);
-    // No worker proves a release or sees `queue:restart` for it, so each start takes the release that is
-    // live.
-    if (app != context_.host.apps.end() && app->second.pools.empty())
-        app->second.current.launch.directory = os::resolve(app->second.config.launch.directory);
-    const auto* launch = app == context_.host.apps.end() ? nullptr : &app->second.current.launch;
-    if (launch && app->second.pools.empty() && !app->second.config.names_user) {
-        const auto objection = config::objection_to_release(launch->directory, launch->user);
+void Supervisor::start_process(const Place& place) {
+    policy::Program& program = programs_.at(place.first);
+    const auto fail = [&](const std::string& why) {
+        policy::instance_ended(host_, program, place.second, -1, why, os::now());
+    };
+    const auto app = policy::find_app(host_, program.app);
+    if (app && app->pools.empty()) {
+        policy::follow_live_release(app, os::resolve(app->config.launch.directory));
+        const auto& launch = app->current.launch;
+        const auto objection =
+            app->config.names_user ? "" : config::objection_to_release(launch.directory, launch.user);
         if (!objection.empty())
-            return policy::instance_ended(context_.host, program, order.instance, -1, objection, os::now());
+            return fail(objection);
     }
-    ProgramFacts facts{order.program, order.instance, make_token(), launch ? launch->directory : ""};
     try {
-        auto [ours, theirs] = make_output_pipe();
-        auto command = command_of(program.config, order.instance, launch, facts.token);
-        command.output = theirs.get();
-        // With a reader of its own, it can still print while it stops for a master that has died.
-        command.extra = ours.get();
-        // Only the pipe's owner can open /dev/stdout.
-        if (command.user->uid != geteuid())
-            os::check(fchown(theirs.get(), command.user->uid, command.user->gid), "create its output");
-        const pid_t pid = os::spawn(command);
-        facts.process = os::find_process(pid).value_or(os::Process{pid});
-        adopt(facts, std::move(ours));
+        spawn(place, app ? &app->current.launch : nullptr);
     } catch (const std::system_error& error) {
-        return policy::instance_ended(context_.host, program, order.instance, -1,
-                                      std::string("cannot ") + error.what(), os::now());
+        return fail(std::string("cannot ") + error.what());
     }
-    telemetry::Event event{Level::info, program.app, program.config.name, facts.process.pid, "started"};
-    try {
-        context_.runtime.enrol({facts.token, program.app, program.config.name, facts.release, 0, 0,
-                                facts.process.pid, facts.process.started},
-                               RuntimeDirectory::Kind::program);
-    } catch (const std::system_error& error) {
-        event.level = Level::warning;
-        event.text += ", but a later master could not find it: " + error.code().message();
-    }
-    context_.note(std::move(event));
+    announce_start(running_.at(place));
 }
 
-Programs::Running& Programs::adopt(const ProgramFacts& facts, os::Fd output) {
-    policy::Program& program = state.at(facts.program);
-    program.instances[facts.instance].pid = facts.process.pid;
-    Running& running = running_
-                           .emplace(std::pair(facts.program, facts.instance),
-                                    Running{facts, {context_.log, program.app, program.config.name, false}})
-                           .first->second;
-    running.lines.set_pid(facts.process.pid);
-    if (output)
-        running.output = std::make_unique<Output>(
-            context_.loop, std::move(output), [&running](pid_t, auto bytes) { running.lines.add(bytes); });
+void Supervisor::spawn(const Place& place, const config::Launch* app) {
+    ProgramInfo info{place.first, place.second, os::random_token(), app ? app->directory : ""};
+    auto pipe = os::make_output_pipe();
+    auto command = command_of(programs_.at(info.program).config, info.instance, app, info.token);
+    command.output = pipe.writer.get();
+    // With a reader of its own, it can still print while it stops for a master that has died.
+    command.extra = pipe.reader.get();
+    // Only the pipe's owner can open /dev/stdout.
+    if (command.user->uid != geteuid())
+        os::check(fchown(pipe.writer.get(), command.user->uid, command.user->gid), "create its output");
+    auto child = std::make_unique<os::Child>(reaper_, command, child_options(place));
+    info.process = os::find_process(child->pid()).value_or(os::Process{child->pid()});
+    add(info, std::move(pipe.reader)).child = std::move(child);
+}
+
+void Supervisor::announce_start(const Running& running) {
+    const policy::Program& program = programs_.at(running.program);
+    const Origin origin{program.app, program.config.name, running.process.pid};
+    try {
+        runtime_.write_process_file({.kind = bridge::ProcessFile::Kind::program,
+                                     .token = running.token,
+                                     .app = origin.app,
+                                     .pool = origin.pool,
+                                     .release = running.release,
+                                     .pid = running.process.pid,
+                                     .started = running.process.started});
+        events_.add(Level::info, origin, "started");
+    } catch (const std::system_error& error) {
+        events_.add(Level::warning, origin,
+                    "started, but a later master could not find it: " + error.code().message());
+    }
+}
+
+Supervisor::Running& Supervisor::add(const ProgramInfo& info, os::Fd output) {
+    policy::Program& program = programs_.at(info.program);
+    policy::instance_started(program, info.instance, info.process.pid);
+    const Origin origin{program.app, program.config.name, info.process.pid};
+    const Place place{info.program, info.instance};
+    Running& running = running_.emplace(place, Running{info, events_.lines_of(origin, false)}).first->second;
+    if (output) {
+        const auto on_output = [&running](pid_t, std::string_view bytes) { running.lines.add(bytes); };
+        running.output = std::make_unique<os::OutputReader>(reaper_.loop(), std::move(output), on_output);
+    }
     return running;
 }
 
-void Programs::adopt_survivors() {
-    for (const auto& roster : context_.runtime.survivors(RuntimeDirectory::Kind::program)) {
-        const os::Process process{roster.pid, roster.started};
-        const bool runs = os::is_running(process);
-        // With its leader gone, a session's number may since have been another's.
-        const auto is_ours = [&](const os::Process& member) {
-            return os::initial_variable(member.pid, bridge::token_variable) == roster.token;
-        };
-        if (!runs && std::ranges::none_of(os::session_of(process), is_ours)) {
-            context_.runtime.remove_worker(roster.token);
+os::Child::Options Supervisor::child_options(const Place& place) {
+    return {
+        .on_exit = [this, place](const os::Exit& exit) { running_.at(place).wait_status = exit.wait_status; },
+        .on_destroy = os::Child::OnDestroy::leave_running};
+}
+
+void Supervisor::adopt_survivors() {
+    for (const auto& file : runtime_.survivors(bridge::ProcessFile::Kind::program)) {
+        const os::Process process{file.pid, file.started};
+        if (!is_still_there(process, file.token)) {
+            runtime_.remove_files(file.token);
             continue;
         }
-        const auto name = telemetry::Event{.app = roster.app, .pool = roster.pool}.subject();
-        const auto [entry, is_new] = state.try_emplace(name);
-        if (is_new)
-            entry->second = {.config = {.name = roster.pool}, .app = roster.app, .removed = true};
-        auto& instances = entry->second.instances;
-        const int number = -1 - static_cast<int>(instances.size());
-        instances[number] = {.running = true, .since = os::now()};
-        // Its master's death has signalled it, but not its children.
-        if (!entry->second.config.stop_group)
-            instances[number].stop_sent = os::now();
-        adopt({name, number, roster.token, roster.release, process, false}, {});
+        const Origin origin{file.app, file.pool};
+        const int instance = policy::adopt_surviving_program(programs_, origin, os::now());
+        add({origin.subject(), instance, file.token, file.release, process, false}, {});
     }
 }
 
-void Programs::reaped(pid_t pid, int wait_status) {
-    for (auto& [place, running] : running_) {
-        if (running.is_child && running.process.pid == pid && !running.wait_status)
-            running.wait_status = wait_status;
-    }
-}
-
-void Programs::send_signal(Running& running, int signal, bool to_all) {
-    os::send_signal(running.process, signal);
-    for (const auto& member : to_all ? os::session_of(running.process) : std::vector<os::Process>()) {
-        if (member.pid != running.process.pid)
-            os::send_signal(member, signal);
-    }
-}
-
-bool Programs::has_ended(Running& running) {
-    if (running.is_child ? !running.wait_status : os::is_running(running.process))
+bool Supervisor::has_ended(const Running& running) {
+    const bool leader_runs = running.is_child ? !running.wait_status : os::is_running(running.process);
+    if (leader_runs)
         return false;
     if (os::session_of(running.process).empty())
         return true;
     // After a stop, what it has started gets the rest of stop_timeout. After any other end, nothing waits for
-    // it.
-    if (!state.at(running.program).instances.at(running.instance).stop_sent)
-        send_signal(running, SIGKILL, true);
-    context_.plan_within(0.1);
+    // that.
+    if (!programs_.at(running.program).instances.at(running.instance).stop_sent)
+        signal_session(running.process, SIGKILL);
+    ticker_.tick_within(0.1);
     return false;
 }
 
-void Programs::report_end(Running& running, Seconds now) {
+void Supervisor::report_end(Running& running, Seconds now) {
     if (running.output)
         running.output->drain();
     running.lines.finish();
-    context_.runtime.remove_worker(running.token);
-    const int status = running.wait_status.value_or(0);
-    auto how = running.is_child ? os::describe_exit(status) : "was left by an earlier master";
+    runtime_.remove_files(running.token);
+    const os::Exit exit{running.wait_status.value_or(0)};
+    auto how = running.is_child ? exit.describe() : "was left by an earlier master";
     if (running.killed)
-        how += WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL
-                   ? ", since it did not stop in time"
-                   : ", and what did not stop in time was killed";
-    policy::instance_ended(context_.host, state.at(running.program), running.instance,
-                           WIFEXITED(status) ? WEXITSTATUS(status) : -1, how, now);
+        how += exit.signal() == SIGKILL ? ", since it did not stop in time"
+                                        : ", and what did not stop in time was killed";
+    policy::instance_ended(host_, programs_.at(running.program), running.instance, exit.code().value_or(-1),
+                           how, now);
 }
 
-} // namespace drover::master
+std::vector<std::string> Supervisor::releases_of(const std::string& app) const {
+    std::vector<std::string> releases;
+    for (const auto& [place, running] : running_) {
+        if (programs_.at(running.program).app == app)
+            releases.push_back(running.release);
+    }
+    return releases;
+}
+
+Supervisor::Saved Supervisor::save() const {
+    Saved saved{programs_};
+    for (const auto& [place, running] : running_)
+        saved.processes.push_back(
+            {running, running.output ? running.output->fd() : -1, running.lines.unfinished()});
+    return saved;
+}
+
+void Supervisor::restore(const Saved& saved) {
+    programs_ = saved.programs;
+    for (const auto& [info, output, unfinished_line] : saved.processes) {
+        Running& running = add(info, os::inherit(output));
+        running.lines.add(unfinished_line);
+        if (info.is_child && !info.wait_status)
+            running.child = std::make_unique<os::Child>(reaper_, info.process.pid,
+                                                        child_options({info.program, info.instance}));
+    }
+}
+
+std::vector<int> Supervisor::Saved::descriptors() const {
+    std::vector<int> all;
+    all.reserve(processes.size());
+    for (const auto& process : processes)
+        all.push_back(process.output);
+    return all;
+}
+
+} // namespace drover::programs

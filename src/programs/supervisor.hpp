@@ -1,14 +1,16 @@
 #pragma once
 
-#include "master/context.hpp"
+#include "bridge/runtime_directory.hpp"
+#include "os/processes/child.hpp"
 #include "os/processes/process.hpp"
+#include "os/ticker.hpp"
 #include "policy/programs.hpp"
-#include "telemetry/log/output_lines.hpp"
+#include "telemetry/log/event_log.hpp"
 
-namespace drover::master {
+namespace drover::programs {
 
 /// What is known of a program's process, as plain data that an upgrade carries over.
-struct ProgramFacts {
+struct ProgramInfo {
     std::string program;
     int instance = 0;
     std::string token;
@@ -19,35 +21,71 @@ struct ProgramFacts {
     bool killed = false;
 };
 
-/// The processes of `programs`. Each leads a session, and has ended when all of that session has.
-class Programs {
+/// Runs the processes of `programs`. Each leads a session, and has ended when all of that session has.
+class Supervisor {
 public:
-    struct Running : ProgramFacts {
-        Lines lines;
-        std::unique_ptr<Output> output;
+    struct SavedProcess {
+        ProgramInfo info;
+        int output = -1;
+        std::string unfinished_line;
+    };
+    /// Its part of an upgrade's handover.
+    struct Saved {
+        policy::Programs programs;
+        std::vector<SavedProcess> processes;
+
+        [[nodiscard]] std::vector<int> descriptors() const;
     };
 
-    explicit Programs(Context& context) : context_(context) {}
+    Supervisor(policy::Ref<policy::Host> host, telemetry::EventLog& events, os::Ticker& ticker,
+               os::Reaper& reaper, const bridge::RuntimeDirectory& runtime);
 
+    /// Returns what it has changed.
+    std::vector<std::string> configure(const config::Config& config);
+    /// With `anew`, what runs is replaced.
+    void start(const std::string& name, bool anew);
+    void stop(const std::string& name);
+    /// Reports the processes that have ended, and carries out the policy's orders. Call after each plan.
     void review(Seconds now);
-    void reaped(pid_t pid, int wait_status);
     /// Has what an earlier master left running replaced, so that no program runs twice.
     void adopt_survivors();
-    /// `output` may be empty.
-    Running& adopt(const ProgramFacts& facts, os::Fd output);
 
-    [[nodiscard]] const auto& running() const { return running_; }
+    [[nodiscard]] const policy::Programs& state() const { return programs_; }
+    [[nodiscard]] bool any_running() const { return !running_.empty(); }
+    /// The directories that this app's programs run from.
+    [[nodiscard]] std::vector<std::string> releases_of(const std::string& app) const;
 
-    policy::Programs state;
+    [[nodiscard]] Saved save() const;
+    /// Takes the descriptors too.
+    void restore(const Saved& saved);
+    /// After an upgrade from a version that withheld no variable.
+    void withhold_secrets() { policy::withhold_secrets(programs_, *host_); }
 
 private:
-    void start(const policy::ProgramOrder& order);
-    void send_signal(Running& running, int signal, bool to_all);
-    bool has_ended(Running& running);
+    using Place = std::pair<std::string, int>; ///< A program and the number of its instance.
+    struct Running : ProgramInfo {
+        telemetry::OutputLines lines;
+        std::unique_ptr<os::Child> child;
+        std::unique_ptr<os::OutputReader> output;
+    };
+
+    void carry_out(const policy::ProgramOrder& order);
+    void start_process(const Place& place);
+    void spawn(const Place& place, const config::Launch* app);
+    void announce_start(const Running& running);
+    /// `output` may be empty.
+    Running& add(const ProgramInfo& info, os::Fd output);
+    [[nodiscard]] os::Child::Options child_options(const Place& place);
+    bool has_ended(const Running& running);
     void report_end(Running& running, Seconds now);
 
-    Context& context_;
-    std::map<std::pair<std::string, int>, Running> running_;
+    policy::Ref<policy::Host> host_;
+    telemetry::EventLog& events_;
+    os::Ticker& ticker_;
+    os::Reaper& reaper_;
+    const bridge::RuntimeDirectory& runtime_;
+    policy::Programs programs_;
+    std::map<Place, Running> running_;
 };
 
-} // namespace drover::master
+} // namespace drover::programs

@@ -6,232 +6,248 @@
 
 #include "os/clock.hpp"
 #include "policy/scaling/lanes.hpp"
-#include "policy/workers/reports.hpp"
 
-namespace drover::master {
+namespace drover::queues {
 namespace {
 
-/// A tenant's next job then need not wait for a search.
+/// A found queue is still watched for this long after its last job, so that its next need not wait for a
+/// search.
 constexpr Seconds keep_found = 60;
 constexpr Seconds keep_found_if_full = 3;
 constexpr Seconds keep_reservation_error = 60;
 
 } // namespace
 
-policy::Post find_pool(policy::Host& host, const PoolName& name) {
-    const auto app = host.apps.find(name.first);
-    if (app == host.apps.end())
-        return {};
-    const auto pool = app->second.pools.find(name.second);
-    return pool == app->second.pools.end() ? policy::Post{} : policy::Post{&app->second, &pool->second};
-}
-
 template <class Visit>
-void Link::each_watcher(const std::string& key, Visit visit) {
+void Broker::each_watcher(const std::string& key, Visit visit) {
     for (auto [entry, end] = watchers_.equal_range(key); entry != end; ++entry) {
-        if (const auto post = find_pool(context_.host, entry->second.pool); post.pool)
-            visit(post, entry->second);
+        if (const auto pool = policy::find_pool(host_, entry->second.pool))
+            visit(pool, entry->second);
     }
 }
 
-Link::Link(Context& context, std::string label, const Open& open)
-    : context_(context), label_(std::move(label)),
-      source_(open({[this] { up(); }, [this](const auto& why) { down(why); },
-                    [this](const auto& key) {
-                        each_watcher(key, [](policy::Post post, const Watcher& watcher) {
-                            policy::depth_asked(*post.pool, watcher.queue);
-                        });
-                    },
-                    [this](const auto& key, const auto& reading) { record(key, reading); },
-                    [this](const auto& key, const auto& why) { refused(key, why); },
-                    [this](const auto& key) { found(key); },
-                    [this](const auto& why) { reservation_refused(why); }})) {}
+Broker::Broker(policy::Ref<policy::Host> host, telemetry::EventLog& events, os::Ticker& ticker,
+               std::string label, const OpenClient& open)
+    : host_(host), events_(events), ticker_(ticker), label_(std::move(label)), client_(open(handlers())) {}
 
-void Link::watch(const std::vector<std::pair<PoolName, queues::Broker>>& pools) {
+Client::Handlers Broker::handlers() {
+    const auto asked = [this](const std::string& key) {
+        each_watcher(key, [](policy::PoolRef ref, const Watcher& watcher) {
+            policy::depth_asked(ref.pool, watcher.queue);
+        });
+    };
+    return {.up = [this] { connected(); },
+            .down = [this](const auto& why) { disconnected(why); },
+            .asked = asked,
+            .read = [this](const auto& key, const auto& reading) { depth_read(key, reading); },
+            .refused = [this](const auto& key, const auto& why) { depth_refused(key, why); },
+            .found = [this](const auto& key) { key_found(key); },
+            .reservation_refused = [this](const auto& why) { reservation_refused(why); }};
+}
+
+void Broker::watch(const std::map<PoolId, bridge::QueueConnection>& pools) {
     pools_.clear();
     watchers_.clear();
-    searchers_.clear();
-    refusals_.clear();
-    queues::Interest interest{.poll = pools.empty() ? 1 : 1e9};
-    for (const auto& [name, broker] : pools) {
-        const policy::Pool& pool = *find_pool(context_.host, pools_.emplace_back(name)).pool;
-        interest.poll = std::min(interest.poll, pool.config.poll > 0 ? pool.config.poll : broker.poll);
+    pools_with_patterns_.clear();
+    unreadable_.clear();
+    Interest interest{.poll = pools.empty() ? 1 : 1e9};
+    for (const auto& [id, connection] : pools) {
+        pools_.push_back(id);
+        const policy::Pool& pool = *policy::find_pool(host_, id).pool;
+        interest.poll = std::min(interest.poll, pool.config.poll > 0 ? pool.config.poll : connection.poll);
         for (const auto& [queue, state] : pool.queues) {
-            const policy::Lane& lane = pool.lanes[static_cast<std::size_t>(state.lane)];
+            const policy::Lane& lane = pool.lane_of(state);
             if (lane.found)
-                found_[broker.key_prefix + queue] = os::now();
+                found_[connection.key_prefix + queue] = os::now();
             else
-                watchers_.emplace(broker.key_prefix + queue, Watcher{name, queue});
-            if (lane.config.is_pattern())
-                interest.patterns.emplace(searchers_[name] = broker.key_prefix, queue);
+                watchers_.emplace(connection.key_prefix + queue, Watcher{id, queue});
+            if (lane.config.is_pattern()) {
+                pools_with_patterns_[id] = connection.key_prefix;
+                interest.patterns.emplace(connection.key_prefix, queue);
+            }
         }
     }
-    std::erase_if(found_, [&](const auto& entry) { return !follow(entry.first); });
+    for (auto entry = found_.begin(); entry != found_.end();) {
+        const bool still_matches = add_pattern_watchers(entry->first);
+        entry = still_matches ? std::next(entry) : found_.erase(entry);
+    }
     for (const auto& entry : watchers_)
         interest.keys.insert(entry.first);
-    source_->watch(interest);
-    if (!error_.empty())
-        down("");
+    client_->watch(interest);
+    if (is_down())
+        lose_all_depths();
 }
 
 /// False if no pattern takes the key in.
-bool Link::follow(const std::string& key) {
-    bool followed = false;
-    for (const auto& [name, prefix] : searchers_) {
-        const auto post = find_pool(context_.host, name);
-        if (post.pool && key.starts_with(prefix) &&
-            policy::pattern_for(*post.app, *post.pool, key.substr(prefix.size()))) {
-            watchers_.emplace(key, Watcher{name, key.substr(prefix.size()), true});
-            followed = true;
+bool Broker::add_pattern_watchers(const std::string& key) {
+    bool is_watched = false;
+    for (const auto& [id, prefix] : pools_with_patterns_) {
+        const auto ref = policy::find_pool(host_, id);
+        if (!ref || !key.starts_with(prefix))
+            continue;
+        const auto queue = key.substr(prefix.size());
+        if (policy::pattern_for(*ref.app, *ref.pool, queue)) {
+            watchers_.emplace(key, Watcher{id, queue, true});
+            is_watched = true;
         }
     }
-    return followed;
+    return is_watched;
 }
 
-void Link::found(const std::string& key) {
-    if (found_.contains(key) || found_.size() >= config::queue_limit || !follow(key))
+void Broker::key_found(const std::string& key) {
+    if (found_.contains(key) || found_.size() >= config::queue_limit)
+        return;
+    if (!add_pattern_watchers(key))
         return;
     found_[key] = os::now();
-    source_->add(key);
-    if (!error_.empty())
-        serve_unread(key);
+    client_->add(key);
+    if (is_down())
+        serve_without_depth(key);
 }
 
-/// No reading can tell that a found queue has work, so workers have to look.
-void Link::serve_unread(const std::string& key) {
-    each_watcher(key, [&](policy::Post post, const Watcher& watcher) {
-        policy::queue_found(*post.app, *post.pool, watcher.queue, os::now());
+/// No reading can tell that this found queue has work, so workers have to look.
+void Broker::serve_without_depth(const std::string& key) {
+    each_watcher(key, [&](policy::PoolRef ref, const Watcher& watcher) {
+        policy::queue_found(ref, watcher.queue, os::now());
     });
-    context_.plan_soon();
+    ticker_.tick_soon();
 }
 
-void Link::review(Seconds now) {
-    if (now - reviewed_at_ < 1 || !error_.empty())
+void Broker::review(Seconds now) {
+    if (now - reviewed_at_ < 1 || is_down())
         return;
     reviewed_at_ = now;
     const Seconds keep = found_.size() < config::queue_limit ? keep_found : keep_found_if_full;
-    std::erase_if(found_, [&](const auto& entry) {
-        const std::string& key = entry.first;
-        bool needed = now - entry.second < keep;
-        if (!needed)
-            each_watcher(key, [&](policy::Post post, const Watcher& watcher) {
-                needed = needed || (watcher.found && post.pool->queues.contains(watcher.queue));
-            });
-        if (needed)
-            return false;
-        for (auto [watcher, end] = watchers_.equal_range(key); watcher != end;)
-            watcher = watcher->second.found ? watchers_.erase(watcher) : std::next(watcher);
-        if (!watchers_.contains(key))
-            source_->remove(key);
-        return true;
+    std::vector<std::string> unused;
+    for (const auto& [key, last_job] : found_) {
+        if (now - last_job >= keep && !has_lane(key))
+            unused.push_back(key);
+    }
+    for (const auto& key : unused)
+        forget_found(key);
+}
+
+bool Broker::has_lane(const std::string& key) {
+    bool found = false;
+    each_watcher(key, [&](policy::PoolRef ref, const Watcher& watcher) {
+        found = found || (watcher.by_pattern && ref.pool->queues.contains(watcher.queue));
     });
+    return found;
 }
 
-void Link::up() {
+void Broker::forget_found(const std::string& key) {
+    found_.erase(key);
+    for (auto [watcher, end] = watchers_.equal_range(key); watcher != end;)
+        watcher = watcher->second.by_pattern ? watchers_.erase(watcher) : std::next(watcher);
+    if (!watchers_.contains(key))
+        client_->remove(key);
+}
+
+void Broker::connected() {
     ++connections_;
-    // With queues to read, only a reading proves it: a replica, or a server that is loading, also says hello.
-    if (watchers_.empty() && !error_.empty())
-        recovered();
-    context_.plan_now();
+    // Where there are queues to read, only a reading shows that the broker works. A replica, or a server that
+    // is still loading, accepts connections too.
+    if (watchers_.empty())
+        recover_if_down();
+    ticker_.tick_now();
 }
 
-void Link::down(const std::string& why) {
-    if (error_.empty()) {
+void Broker::disconnected(const std::string& why) {
+    const auto error = fmt::format("cannot use {}: {}", label_, why);
+    if (!is_down()) {
         down_since_ = os::now();
-        context_.note(
-            Level::error,
-            fmt::format("cannot use {}: {}; trying again, and keeping every queue served", label_, why));
+        events_.add(Level::error, {}, error + "; trying again, and keeping every queue served");
     }
     if (!why.empty())
-        error_ = fmt::format("cannot use {}: {}", label_, why);
-    for (const auto& name : pools_) {
-        if (const auto post = find_pool(context_.host, name);
-            post.pool && post.pool->depth != policy::Depth::unknown)
-            policy::depth_lost(*post.pool);
+        error_ = error;
+    lose_all_depths();
+}
+
+void Broker::lose_all_depths() {
+    for (const auto& id : pools_) {
+        if (const auto ref = policy::find_pool(host_, id); ref && ref.pool->depth != policy::Depth::unknown)
+            policy::depth_lost(ref.pool);
     }
     for (const auto& entry : found_)
-        serve_unread(entry.first);
-    context_.plan_soon();
+        serve_without_depth(entry.first);
+    ticker_.tick_soon();
 }
 
-void Link::recovered() {
-    context_.note(Level::info,
-                  fmt::format("{} answers again, after {}", label_, format_duration(down_for(os::now()))));
+void Broker::recover_if_down() {
+    if (!is_down())
+        return;
+    events_.add(Level::info, {},
+                fmt::format("{} answers again, after {}", label_, format_duration(down_for(os::now()))));
     error_.clear();
-    // Boots that failed for want of the broker need not wait out their back-off.
-    for (const auto& name : pools_) {
-        if (const auto post = find_pool(context_.host, name); post.pool)
-            post.pool->retry_at = long_ago;
+    for (const auto& id : pools_) {
+        if (const auto ref = policy::find_pool(host_, id))
+            policy::broker_recovered(ref.pool);
     }
 }
 
-void Link::record(const std::string& key, const queues::Reading& reading) {
-    if (!error_.empty())
-        recovered();
-    std::erase_if(refusals_, [&](const auto& entry) { return entry.second.first == key; });
+void Broker::depth_read(const std::string& key, const policy::DepthReading& reading) {
+    recover_if_down();
+    std::erase_if(unreadable_, [&](const auto& entry) { return entry.second.key == key; });
     if (const auto entry = found_.find(key); entry != found_.end() && (reading.waiting > 0 || reading.later))
         entry->second = os::now();
-    each_watcher(key, [&](policy::Post post, const Watcher& watcher) {
-        policy::Pool& pool = *post.pool;
-        if (watcher.found && reading.waiting > 0)
-            policy::queue_found(*post.app, pool, watcher.queue, os::now());
-        const auto queue = pool.queues.find(watcher.queue);
-        if (queue == pool.queues.end() || refusals_.contains(watcher.pool))
+    each_watcher(key, [&](policy::PoolRef ref, const Watcher& watcher) {
+        if (watcher.by_pattern && reading.waiting > 0)
+            policy::queue_found(ref, watcher.queue, os::now());
+        const auto queue = ref.pool->queues.find(watcher.queue);
+        if (queue == ref.pool->queues.end() || unreadable_.contains(watcher.pool))
             return;
-        const auto before = pool.depth == policy::Depth::known ? queue->second.waiting : -1;
-        policy::depth_read(pool, watcher.queue, reading.waiting);
-        queue->second.oldest = reading.oldest;
-        queue->second.capped = reading.capped;
-        queue->second.delayed = reading.delayed;
-        queue->second.backlog.read(queue->second.waiting, os::now());
-        if (queue->second.waiting > before)
-            context_.plan_now();
-        else if (queue->second.waiting < before)
-            context_.plan_soon();
+        const auto change = policy::depth_read(ref.pool, watcher.queue, reading, os::now());
+        if (change == policy::DepthChange::rose)
+            ticker_.tick_now();
+        else if (change == policy::DepthChange::fell)
+            ticker_.tick_soon();
+        // The jobs that started during the reading were taken off it, perhaps wrongly.
         if (queue->second.waiting == 0)
-            source_->recheck(key);
+            client_->recheck(key);
     });
 }
 
-void Link::refused(const std::string& key, const std::string& why) {
-    if (!error_.empty())
-        recovered();
-    each_watcher(key, [&](policy::Post post, const Watcher& watcher) {
-        // A key that only looks like a queue must not hide the others.
-        if (watcher.found)
-            return policy::depth_read(*post.pool, watcher.queue, 0);
-        const auto text = fmt::format("{} will not tell the depth of {}: {}", label_, watcher.queue, why);
-        if (!refusals_.try_emplace(watcher.pool, key, text).second)
+void Broker::depth_refused(const std::string& key, const std::string& why) {
+    recover_if_down();
+    each_watcher(key, [&](policy::PoolRef ref, const Watcher& watcher) {
+        // A key that only looks like a queue must not hide the depth of the others.
+        if (watcher.by_pattern) {
+            policy::depth_read(ref.pool, watcher.queue, {}, os::now());
             return;
-        context_.note(Level::error, post, text);
-        policy::depth_lost(*post.pool);
-        context_.plan_now();
+        }
+        if (unreadable_.contains(watcher.pool))
+            return;
+        const auto error = fmt::format("{} will not tell the depth of {}: {}", label_, watcher.queue, why);
+        unreadable_[watcher.pool] = {key, error};
+        events_.add(Level::error, ref.origin(), error);
+        policy::depth_lost(ref.pool);
+        ticker_.tick_now();
     });
 }
 
-void Link::reservation_refused(const std::string& why) {
+void Broker::reservation_refused(const std::string& why) {
     reservation_error_ = fmt::format("cannot renew or hand back a reservation on {}: {}", label_, why);
     const bool is_news = os::now() - reservation_refused_at_ > keep_reservation_error;
     reservation_refused_at_ = os::now();
     if (is_news)
-        context_.note({Level::error, pools_.empty() ? "" : pools_[0].first, "", 0, reservation_error_});
+        events_.add(Level::error, {pools_.empty() ? "" : pools_[0].app}, reservation_error_);
 }
 
-std::string Link::problem(const PoolName& pool) const {
-    if (!error_.empty())
+std::string Broker::problem(const PoolId& pool) const {
+    if (is_down())
         return error_;
-    if (const auto refusal = refusals_.find(pool); refusal != refusals_.end())
-        return refusal->second.second;
+    if (unreadable_.contains(pool))
+        return unreadable_.at(pool).error;
     if (os::now() - reservation_refused_at_ < keep_reservation_error)
         return reservation_error_;
-    if (!searchers_.contains(pool))
+    if (!pools_with_patterns_.contains(pool))
         return "";
-    if (const auto error = source_->search_error(); !error.empty())
+    if (const auto error = client_->search_error(); !error.empty())
         return fmt::format("cannot search {} for queues: {}", label_, error);
-    return found_.size() < config::queue_limit
-               ? ""
-               : fmt::format("patterns have found {} queues, and further ones wait until some are empty",
-                             found_.size());
+    if (found_.size() >= config::queue_limit)
+        return fmt::format("patterns have found {} queues, and further ones wait until some are empty",
+                           found_.size());
+    return "";
 }
 
-} // namespace drover::master
+} // namespace drover::queues

@@ -3,62 +3,77 @@
 #include <map>
 #include <memory>
 
-#include "master/context.hpp"
+#include "bridge/queue_connection.hpp"
+#include "os/ticker.hpp"
 #include "queues/client.hpp"
+#include "telemetry/log/event_log.hpp"
 
-namespace drover::master {
+namespace drover::queues {
 
-/// An app's name and a pool's. Pools come and go, so they are looked up each time.
-using PoolName = std::pair<std::string, std::string>;
-
-/// Without a worker; empty if there is no such pool.
-policy::Post find_pool(policy::Host& host, const PoolName& name);
-
-/// Turns what one broker shows into reports for the pools that serve it.
-class Link {
+/// One broker as the master sees it. It passes what its client reads on to the pools that serve those queues,
+/// and is the one place where a client's errors are handled and worded.
+class Broker {
 public:
-    using Open = std::function<std::unique_ptr<queues::Source>(const queues::Source::Handlers&)>;
+    using OpenClient = std::function<std::unique_ptr<Client>(const Client::Handlers&)>;
 
-    Link(Context& context, std::string label, const Open& open);
+    /// `label` names it in errors.
+    Broker(policy::Ref<policy::Host> host, telemetry::EventLog& events, os::Ticker& ticker, std::string label,
+           const OpenClient& open);
 
-    /// Each pool comes with the broker as it knows it.
-    void watch(const std::vector<std::pair<PoolName, queues::Broker>>& pools);
+    /// Each pool comes with its connection to this broker.
+    void watch(const std::map<PoolId, bridge::QueueConnection>& pools);
     /// Lets go of found queues that have long been empty.
     void review(Seconds now);
 
-    queues::Source& source() { return *source_; }
+    Client& client() { return *client_; }
+    [[nodiscard]] const Client& client() const { return *client_; }
     /// Empty if all is well for this pool.
-    [[nodiscard]] std::string problem(const PoolName& pool) const;
-    [[nodiscard]] Seconds down_for(Seconds now) const { return error_.empty() ? 0 : now - down_since_; }
+    [[nodiscard]] std::string problem(const PoolId& pool) const;
+    [[nodiscard]] Seconds down_for(Seconds now) const { return is_down() ? now - down_since_ : 0; }
+    /// How often the client has connected so far.
     [[nodiscard]] int connections() const { return connections_; }
 
 private:
+    /// A pool that wants the depth of one key.
     struct Watcher {
-        PoolName pool;
+        PoolId pool;
         std::string queue;
-        bool found = false;
+        bool by_pattern = false;
+    };
+    struct UnreadableKey {
+        std::string key;
+        std::string error;
     };
 
+    [[nodiscard]] bool is_down() const { return !error_.empty(); }
+    [[nodiscard]] Client::Handlers handlers();
     template <class Visit>
     void each_watcher(const std::string& key, Visit visit);
-    void up();
-    void down(const std::string& why);
-    void record(const std::string& key, const queues::Reading& reading);
-    void refused(const std::string& key, const std::string& why);
-    void reservation_refused(const std::string& why);
-    void recovered();
-    void found(const std::string& key);
-    void serve_unread(const std::string& key);
-    bool follow(const std::string& key);
 
-    Context& context_;
+    void connected();
+    void disconnected(const std::string& why);
+    void lose_all_depths();
+    void recover_if_down();
+    void depth_read(const std::string& key, const policy::DepthReading& reading);
+    void depth_refused(const std::string& key, const std::string& why);
+    void reservation_refused(const std::string& why);
+
+    void key_found(const std::string& key);
+    bool add_pattern_watchers(const std::string& key);
+    void serve_without_depth(const std::string& key);
+    bool has_lane(const std::string& key);
+    void forget_found(const std::string& key);
+
+    policy::Ref<policy::Host> host_;
+    telemetry::EventLog& events_;
+    os::Ticker& ticker_;
     std::string label_;
-    std::unique_ptr<queues::Source> source_;
-    std::vector<PoolName> pools_;
-    std::multimap<std::string, Watcher> watchers_;                     ///< By key.
-    std::map<PoolName, std::string> searchers_;                        ///< With their key prefix.
-    std::map<std::string, Seconds> found_;                             ///< When each key last held a job.
-    std::map<PoolName, std::pair<std::string, std::string>> refusals_; ///< One key of the pool, and why.
+    std::unique_ptr<Client> client_;
+    std::vector<PoolId> pools_;
+    std::multimap<std::string, Watcher> watchers_;      ///< By key.
+    std::map<PoolId, std::string> pools_with_patterns_; ///< With their key prefix.
+    std::map<std::string, Seconds> found_; ///< The keys that patterns took in, and when each last held a job.
+    std::map<PoolId, UnreadableKey> unreadable_; ///< The first such key of each pool.
     std::string error_;
     Seconds down_since_ = 0;
     std::string reservation_error_;
@@ -67,4 +82,4 @@ private:
     int connections_ = 0;
 };
 
-} // namespace drover::master
+} // namespace drover::queues

@@ -4,135 +4,148 @@
 
 #include <fmt/core.h>
 
+#include "os/clock.hpp"
 #include "policy/configure.hpp"
+#include "policy/workers/hand_back.hpp"
 #include "queues/probe/probe_client.hpp"
 #include "queues/redis/redis_client.hpp"
 
-namespace drover::master {
-namespace {
+namespace drover::queues {
 
-/// By then `retry_after` has returned what a link that nobody uses still holds.
-constexpr Seconds longest_hand_back = 3600;
+Brokers::Brokers(policy::Ref<policy::Host> host, telemetry::EventLog& events, os::Ticker& ticker,
+                 os::Reaper& reaper, bridge::ChannelRegistry& channels, std::string bridge_script)
+    : host_(host), events_(events), ticker_(ticker), reaper_(reaper), channels_(channels),
+      bridge_script_(std::move(bridge_script)) {}
 
-PoolName name_of(policy::Post post) {
-    return {post.app->config.name, post.pool->config.name};
-}
-
-} // namespace
-
-std::shared_ptr<Link> Brokers::open(const policy::App& app, const policy::Pool& pool,
-                                    const queues::Broker& broker, int generation,
-                                    const config::Launch& launch) {
-    if (broker.is_native()) {
-        auto& link = links_[{broker.redis, launch.user.uid, 0, {}}];
-        if (!link)
-            link = std::make_shared<Link>(context_, "Redis at " + broker.redis.label(),
-                                          [&](const auto& handlers) {
-                                              return std::make_unique<queues::RedisSource>(
-                                                  context_.loop, broker.redis, launch.user, handlers);
-                                          });
-        return link;
+std::shared_ptr<Broker> Brokers::open(policy::PoolRef pool, const bridge::QueueConnection& connection,
+                                      int generation, const config::Launch& launch) {
+    if (connection.is_plain_redis()) {
+        const auto open_redis = [&](const Client::Handlers& handlers) {
+            return std::make_unique<RedisClient>(reaper_.loop(), connection.redis, launch.user, handlers);
+        };
+        return open_once({connection.redis, launch.user.uid, 0, {}}, "Redis at " + connection.redis.label(),
+                         open_redis);
     }
+    const config::App& app = pool.app->config;
     // An option such as --env changes what the connection is.
-    auto arguments = pool.config.work.args;
-    arguments.insert(arguments.begin(), broker.connection);
-    auto identity = arguments;
-    identity.insert(identity.end(), {app.config.name, launch.directory});
-    auto& link = links_[{{}, launch.user.uid, generation, identity}];
-    if (!link)
-        link = std::make_shared<Link>(
-            context_, fmt::format("the connection `{}` of {}", broker.connection, app.config.name),
-            [&](const auto& handlers) {
-                return std::make_unique<Probe>(
-                    context_, probes_,
-                    ProbeProcess::Plan{app.config.name, launch, arguments, app.config.boot_timeout},
-                    handlers);
-            });
-    return link;
+    auto arguments = pool.pool->config.work.args;
+    arguments.insert(arguments.begin(), connection.name);
+    auto started_with = arguments;
+    started_with.insert(started_with.end(), {app.name, launch.directory});
+    const auto open_probe = [&](const Client::Handlers& handlers) {
+        const ProbePlan plan{app.name, launch, bridge_script_, arguments, app.boot_timeout};
+        return std::make_unique<ProbeClient>(*host_, events_, reaper_, channels_, plan, handlers);
+    };
+    return open_once({{}, launch.user.uid, generation, started_with},
+                     fmt::format("the connection `{}` of {}", connection.name, app.name), open_probe);
 }
 
-std::shared_ptr<Link> Brokers::link_for(policy::Post post, const queues::Broker& broker,
-                                        const std::string& release, const Account& user) {
-    if (broker.connection.empty() && !broker.is_native())
+std::shared_ptr<Broker> Brokers::open_once(const Identity& identity, const std::string& label,
+                                           const Broker::OpenClient& open_client) {
+    if (!brokers_.contains(identity))
+        brokers_.emplace(identity, std::make_shared<Broker>(host_, events_, ticker_, label, open_client));
+    return brokers_.at(identity);
+}
+
+std::shared_ptr<Broker> Brokers::broker_for(policy::WorkerRef worker,
+                                            const bridge::QueueConnection& connection,
+                                            const std::string& release, const Account& user) {
+    if (connection.name.empty() && !connection.is_plain_redis())
         return nullptr;
-    return open(*post.app, *post.pool, broker, post.worker->generation,
-                context_.launch_of(post, release, user));
+    return open(worker.pool_ref(), connection, worker.worker->generation,
+                policy::launch_like(*host_, worker, release, user));
 }
 
-void Brokers::learn(policy::Post post, const queues::Broker& broker) {
-    if (post.worker->generation != post.app->current.id || post.worker->revision != post.pool->revision ||
-        post.pool->removed)
+void Brokers::learn(policy::WorkerRef ref, const bridge::QueueConnection& connection) {
+    const int generation = ref.app->current.id;
+    if (ref.worker->generation != generation || ref.worker->revision != ref.pool->revision ||
+        ref.pool->removed)
         return;
-    const auto [entry, is_new] = known_.try_emplace(name_of(post));
-    if (!is_new && entry->second.broker == broker &&
-        (broker.is_native() || entry->second.generation == post.app->current.id))
+    const PoolId id = ref.pool_ref().id();
+    // A probe runs the app's code, so each generation needs its own, even for the same connection.
+    const auto before = known_.find(id);
+    if (before != known_.end() && before->second.connection == connection &&
+        (connection.is_plain_redis() || before->second.generation == generation))
         return;
-    entry->second = {broker, post.pool->config.work.connection, post.app->current.id};
-    post.pool->connection = broker.connection;
-    policy::set_default_queue(*post.app, *post.pool, broker.default_queue);
+    known_[id] = {connection, ref.pool->config.work.connection, generation};
+    policy::connection_resolved(ref.pool_ref(), connection.name, connection.default_queue);
     rewatch();
-    context_.plan_now();
+    ticker_.tick_now();
 }
 
-void Brokers::restore(std::map<PoolName, Known> known) {
-    known_ = std::move(known);
+void Brokers::restore(const Saved& saved) {
+    known_ = saved.known;
     rewatch();
+}
+
+void Brokers::forget_outdated_connections() {
+    for (auto entry = known_.begin(); entry != known_.end();) {
+        const auto ref = policy::find_pool(host_, entry->first);
+        if (ref && !ref.pool->removed && ref.pool->config.work.connection == entry->second.configured) {
+            ++entry;
+            continue;
+        }
+        if (ref)
+            policy::connection_changed(ref.pool);
+        entry = known_.erase(entry);
+    }
 }
 
 void Brokers::rewatch() {
-    std::erase_if(known_, [&](const auto& entry) {
-        policy::Pool* pool = find_pool(context_.host, entry.first).pool;
-        const bool outdated =
-            !pool || pool->removed || pool->config.work.connection != entry.second.configured;
-        if (outdated && pool)
-            pool->depth = policy::Depth::pending;
-        return outdated;
-    });
-    watching_.clear();
-    std::map<Link*, std::vector<std::pair<PoolName, queues::Broker>>> pools;
-    for (const auto& [name, known] : known_) {
-        const auto post = find_pool(context_.host, name);
-        const auto& current = post.app->current;
-        watching_[name] = open(*post.app, *post.pool, known.broker, current.id, current.launch);
-        pools[watching_[name].get()].emplace_back(name, known.broker);
+    forget_outdated_connections();
+    watched_.clear();
+    std::map<const Broker*, std::map<PoolId, bridge::QueueConnection>> pools;
+    for (const auto& [id, known] : known_) {
+        const auto ref = policy::find_pool(host_, id);
+        const auto& current = ref.app->current;
+        const auto broker = open(ref, known.connection, current.id, current.launch);
+        watched_[id] = broker;
+        pools[broker.get()][id] = known.connection;
     }
-    for (auto& [identity, link] : links_)
-        link->watch(pools[link.get()]);
+    for (auto& [identity, broker] : brokers_)
+        broker->watch(pools[broker.get()]);
 }
 
-void Brokers::confirm_empty(policy::Post post, const std::string& queue) {
-    const auto state = post.pool->queues.find(queue);
-    if (state == post.pool->queues.end() || state->second.waiting > 0)
+void Brokers::confirm_empty(policy::PoolRef ref, const std::string& queue) {
+    const auto state = ref.pool->queues.find(queue);
+    if (state == ref.pool->queues.end() || state->second.waiting > 0)
         return;
-    const auto name = name_of(post);
-    if (Link* link = link_of(name))
-        link->source().recheck(known_.at(name).broker.key_prefix + queue);
+    const PoolId id = ref.id();
+    if (watched_.contains(id))
+        watched_.at(id)->client().recheck(known_.at(id).connection.key_prefix + queue);
 }
 
 void Brokers::review(Seconds now) {
-    std::erase_if(links_, [&](const auto& entry) {
-        const auto& link = entry.second;
-        link->review(now);
-        return link.use_count() == 1 &&
-               (!link->source().is_handing_back() || link->down_for(now) > longest_hand_back);
+    for (auto& [identity, broker] : brokers_)
+        broker->review(now);
+    std::erase_if(brokers_, [&](const auto& entry) {
+        const auto& broker = entry.second;
+        const bool has_other_holder = broker.use_count() > 1;
+        const bool owes_a_job =
+            broker->client().is_handing_back() && broker->down_for(now) <= policy::longest_hand_back;
+        return !has_other_holder && !owes_a_job;
     });
 }
 
-bool Brokers::close() {
-    watching_.clear();
-    links_.clear();
-    return probes_.empty();
+void Brokers::close() {
+    watched_.clear();
+    brokers_.clear();
 }
 
 bool Brokers::is_handing_back(Seconds now, Seconds patience) const {
-    return std::ranges::any_of(links_, [&](const auto& entry) {
-        return entry.second->source().is_handing_back() && entry.second->down_for(now) < patience;
+    return std::ranges::any_of(brokers_, [&](const auto& entry) {
+        return entry.second->client().is_handing_back() && entry.second->down_for(now) < patience;
     });
 }
 
-Link* Brokers::link_of(const PoolName& pool) const {
-    const auto found = watching_.find(pool);
-    return found == watching_.end() ? nullptr : found->second.get();
+const Broker* Brokers::watched_by(const PoolId& pool) const {
+    const auto found = watched_.find(pool);
+    return found == watched_.end() ? nullptr : found->second.get();
 }
 
-} // namespace drover::master
+policy::Outage Brokers::outage_of(const PoolId& pool) const {
+    const Broker* broker = watched_by(pool);
+    return broker ? policy::Outage{broker->down_for(os::now()), broker->problem(pool)} : policy::Outage();
+}
+
+} // namespace drover::queues

@@ -4,7 +4,7 @@
 #include <set>
 #include <vector>
 
-#include "bridge/queue_connection.hpp"
+#include "policy/scaling/depth.hpp"
 
 namespace drover::queues {
 
@@ -17,23 +17,24 @@ struct HandBack {
     std::function<void()> on_returned; ///< Not called if the reservation had ended.
 };
 
-/// A source holds no more than this many bytes of hand-backs, or one.
+/// A client holds no more than this many bytes of hand-backs, or one.
 constexpr std::size_t hand_back_limit = 32 << 20;
 
+/// What a client is to read.
 struct Interest {
     std::set<std::string> keys;
     std::set<std::pair<std::string, std::string>> patterns; ///< Each after its key prefix.
     Seconds poll = 0;
 };
 
-/// A way to a broker: Redis itself, or the probe. It keeps trying for ever, and never blocks.
-class Source {
+/// The way to a broker: Redis itself, or the probe. It keeps trying for ever, and never blocks.
+class Client {
 public:
     struct Handlers {
         std::function<void()> up;
         std::function<void(const std::string& why)> down;
         std::function<void(const std::string& key)> asked;
-        std::function<void(const std::string& key, const Reading&)> read;
+        std::function<void(const std::string& key, const policy::DepthReading&)> read;
         /// For this key alone, as for a wrong type or an ACL.
         std::function<void(const std::string& key, const std::string& why)> refused;
         /// The key may be a queue's, and may match a pattern.
@@ -42,10 +43,10 @@ public:
         std::function<void(const std::string& why)> reservation_refused;
     };
 
-    Source() = default;
-    Source(const Source&) = delete;
-    Source& operator=(const Source&) = delete;
-    virtual ~Source() = default;
+    Client() = default;
+    Client(const Client&) = delete;
+    Client& operator=(const Client&) = delete;
+    virtual ~Client() = default;
 
     /// Each key is read soon, even one that was watched before.
     virtual void watch(const Interest& interest) = 0;

@@ -1,6 +1,7 @@
 sources += files(
   'broker.cpp',
   'brokers.cpp',
+  'handover.cpp',
   'probe/probe_client.cpp',
   'probe/probe_process.cpp',
   'redis/connection.cpp',

@@ -10,7 +10,7 @@
 namespace drover::setup {
 
 /// What the user gave cannot be used. The text is what is wrong, then the fix.
-struct Refusal : std::runtime_error {
+struct InputError : std::runtime_error {
     using std::runtime_error::runtime_error;
 };
 

@@ -73,12 +73,12 @@ void suggest_programs(const Json& facts, const std::string& php, Item& app) {
 } // namespace
 
 Draft first_file(const std::string& directory, const std::string& php) {
-    const Newcomer newcomer(directory, php);
-    const Json facts = newcomer.ask({{"about", "outline"}});
+    const UnconfiguredApp unconfigured(directory, php);
+    const Json facts = unconfigured.ask({{"about", "outline"}});
     Draft draft;
     draft.heading =
         "Save this as drover.yaml, or as /etc/drover/drover.yaml.\nNext: drover doctor, then drover run.";
-    Item& app = newcomer.add_to(draft);
+    Item& app = unconfigured.add_to(draft);
     add_first_pool(facts, app.map("pools").map("main"), draft);
     suggest_programs(facts, php, app);
     if (facts.at("horizon"))

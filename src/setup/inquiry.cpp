@@ -1,19 +1,16 @@
 #include "setup/inquiry.hpp"
 
-#include <csignal>
 #include <filesystem>
 
 #include <fmt/core.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
 #include "base/text.hpp"
 #include "bridge/command.hpp"
 #include "config/app_user.hpp"
-#include "os/clock.hpp"
-#include "os/fd.hpp"
+#include "config/environment.hpp"
 #include "os/files.hpp"
+#include "os/processes/child.hpp"
 #include "os/users.hpp"
 #include "setup/inquiry_files.hpp"
 
@@ -27,20 +24,32 @@ constexpr const char* loader = "$drover = json_decode(stream_get_contents(STDIN)
                                "array_map(fn ($code) => eval(substr($code, 5)), $drover['files']);"
                                "Drover\\Setup\\Inquiry::answer($drover['question'], $drover['limit']);";
 
-os::Fd memory_file() {
-    return os::Fd(os::check(memfd_create("inquiry", MFD_CLOEXEC), "create a file in memory"));
-}
-
 Bytes size_of(const os::Fd& file) {
     struct stat info {};
     fstat(file.get(), &info);
     return info.st_size;
 }
 
-/// Leaves the process to be reaped, so that its group's number stays ours.
-bool has_ended(pid_t pid) {
-    siginfo_t info{};
-    return waitid(P_PID, static_cast<id_t>(pid), &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
+/// Waits for the command, and kills it once its two files together hold more than the limit.
+os::Exit run_to_end(const os::Command& command, const os::Fd& exchange, const os::Fd& output, Seconds limit) {
+    constexpr Seconds between_looks = 0.01;
+    os::Loop loop;
+    os::Reaper reaper(loop, [] {});
+    os::Exit result;
+    const auto on_exit = [&](const os::Exit& exit) {
+        result = exit;
+        loop.stop();
+    };
+    os::Child child(reaper, command, {.on_exit = on_exit, .time_limit = limit, .kill_group_on_exit = true});
+    os::Timer look(loop, [&] {
+        if (size_of(output) + size_of(exchange) > output_limit)
+            child.kill(fmt::format("it printed more than {}", format_size(output_limit)));
+        reaper.reap(); // whoever started us may have blocked SIGCHLD
+        look.start(between_looks);
+    });
+    look.start(between_looks);
+    loop.run();
+    return result;
 }
 
 /// As the user typed it, or as the shell has it, because a symlink such as `current` must stay one.
@@ -62,7 +71,7 @@ Account user_for(const std::string& directory) {
     if (owner.account)
         return *owner.account;
     if (geteuid() == 0)
-        throw Refusal(
+        throw InputError(
             fmt::format("{}, so it is not clear who should boot the app; run this as the app's user, "
                         "as with `sudo -u USER`",
                         owner.reason));
@@ -79,57 +88,46 @@ Json inquire(const config::Launch& launch, const Json& question, Seconds limit) 
     for (const auto& file : inquiry_files())
         files.push_back(file.content);
     const auto request = to_line({{"files", files}, {"question", question}, {"limit", limit}});
-    const auto exchange = memory_file();
-    const auto output = memory_file();
-    os::write_all(exchange.get(), request, "write a question");
-    lseek(exchange.get(), 0, SEEK_SET);
+    // The answer is written behind the request, in the same file.
+    const auto exchange = os::memory_file(request);
+    const auto output = os::memory_file();
 
     // With a worker's PHP, settings and variables, so that it sees what a worker would.
     auto command = bridge::worker_command(launch, "-r", "", {loader});
-    command.env.erase(bridge::token_variable);
+    command.env.erase(config::token_variable);
     command.must_read = launch.directory + "/artisan";
     command.input = exchange.get();
     command.output = output.get();
-    const pid_t pid = os::spawn(command);
-    const Seconds began = os::now();
-    std::string cut_short;
-    while (cut_short.empty() && !has_ended(pid)) {
-        if (limit > 0 && os::now() - began > limit)
-            cut_short = fmt::format("no answer within {}", format_duration(limit));
-        else if (size_of(output) + size_of(exchange) > output_limit)
-            cut_short = fmt::format("it printed more than {}", format_size(output_limit));
-        usleep(10'000);
-    }
-    kill(-pid, SIGKILL);
-    kill(pid, SIGKILL);
-    int status = 0;
-    waitpid(pid, &status, 0);
-    if (!cut_short.empty())
-        return failure(cut_short);
+    const os::Exit exit = run_to_end(command, exchange, output, limit);
+    if (exit.timed_out)
+        return failure(fmt::format("no answer within {}", format_duration(limit)));
+    if (!exit.why_killed.empty())
+        return failure(exit.why_killed);
 
     const auto written = os::read_file(exchange.get(), output_limit);
     Json answer = Json::parse(written.substr(std::min(written.size(), request.size())), nullptr, false);
     if (answer.is_object())
         return answer;
     // Only a failed start is quoted: what the app prints may hold secrets.
-    if (WIFEXITED(status) && WEXITSTATUS(status) == 127)
+    if (exit.code() == 127)
         return failure(std::string(trim(os::read_file(output.get(), 500))));
-    return failure(fmt::format("PHP {} without an answer", os::describe_exit(status)));
+    return failure(fmt::format("PHP {} without an answer", exit.describe()));
 }
 
-Newcomer::Newcomer(const std::string& directory, const std::string& php)
+UnconfiguredApp::UnconfiguredApp(const std::string& directory, const std::string& php)
     : launch{.directory = lasting_path(directory), .php = {php}} {
     if (std::error_code unreadable; !std::filesystem::exists(launch.directory + "/artisan", unreadable))
-        throw Refusal(fmt::format("there is no artisan in {}; name the app's directory", launch.directory));
+        throw InputError(
+            fmt::format("there is no artisan in {}; name the app's directory", launch.directory));
     if (printable(launch.directory) != launch.directory)
-        throw Refusal("the directory's name holds a control character, or is not UTF-8; rename it");
+        throw InputError("the directory's name holds a control character, or is not UTF-8; rename it");
     launch.user = user_for(launch.directory);
     if (!os::find_program(php, {}, launch.directory))
-        throw Refusal(
+        throw InputError(
             fmt::format("cannot find the program `{}`; install it, or give its full path as --php", php));
 }
 
-Json Newcomer::ask(const Json& question) const {
+Json UnconfiguredApp::ask(const Json& question) const {
     auto as_started = launch;
     if (geteuid() != 0)
         as_started.user = os::account_of(geteuid(), getegid());
@@ -140,7 +138,7 @@ Json Newcomer::ask(const Json& question) const {
     return answer;
 }
 
-Item& Newcomer::add_to(Draft& draft) const {
+Item& UnconfiguredApp::add_to(Draft& draft) const {
     std::set<std::string> taken;
     const auto name = unique_name(app_name_for(launch.directory), taken);
     Item& app = draft.root.map("apps").map(name);

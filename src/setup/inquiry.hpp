@@ -13,9 +13,9 @@ namespace drover::setup {
 Json inquire(const config::Launch& launch, const Json& question, Seconds limit);
 
 /// For an app that no file defines yet. Its user is its owner, as config::owner_of_app() has it. Throws
-/// Refusal.
-struct Newcomer {
-    Newcomer(const std::string& directory, const std::string& php);
+/// InputError.
+struct UnconfiguredApp {
+    UnconfiguredApp(const std::string& directory, const std::string& php);
 
     /// Throws std::runtime_error if the app does not answer.
     [[nodiscard]] Json ask(const Json& question) const;

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "bridge/files.hpp"
+#include "base/embedded_file.hpp"
 
 namespace drover::setup {
 
 /// The PHP that answers an inquiry, which the build embeds.
-const std::vector<bridge::File>& inquiry_files();
+const std::vector<EmbeddedFile>& inquiry_files();
 
 } // namespace drover::setup

@@ -5,9 +5,8 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
-#include "os/clock.hpp"
 
-namespace drover::master {
+namespace drover::telemetry {
 namespace {
 
 struct Family {
@@ -48,34 +47,34 @@ std::string label(const char* name, const std::string& value) {
     return text + '"';
 }
 
+/// The metrics have no state of their own for a worker that is stuck in a pop.
+WorkerState state_for_metrics(const WorkerSnapshot& worker) {
+    return worker.state == WorkerState::stuck ? WorkerState::idle : worker.state;
+}
+
 class Page {
 public:
-    explicit Page(const Parts& from) : from_(from) {}
+    explicit Page(const Statistics& statistics) : statistics_(statistics) {}
 
-    std::string text() {
-        const Context& context = from_.context;
-        add("build_info", {label("version", DROVER_VERSION)}, 1);
-        add("uptime_seconds", {}, now_ - context.settings.started);
-        add("log_lines_dropped_total", {}, context.log.dropped());
-        add("alerts_firing", {}, from_.monitor.alerts.size());
-        for (const auto& [key, totals] : context.figures.totals)
+    void add_master(const Snapshot& snapshot) {
+        add("build_info", {label("version", snapshot.version)}, 1);
+        add("uptime_seconds", {}, snapshot.uptime);
+        add("log_lines_dropped_total", {}, snapshot.log_lines_dropped);
+        add("alerts_firing", {}, snapshot.alerts.size());
+        for (const auto& [key, totals] : statistics_.totals)
             add_jobs(join({label("app", key[0]), label("queue", key[2])}, ","), totals);
-        for (const auto& [name, app] : context.host.apps) {
-            add("app_generation", {label("app", name)}, app.current.id);
-            add("app_deploy_refused", {label("app", name)}, app.refusal.generation != 0 ? 1 : 0);
-            for (const auto& [pool_name, pool] : app.pools) {
-                const auto labels = join({label("app", name), label("pool", pool_name)}, ",");
-                add_pool(labels, pool);
-                add_queues(labels, name, pool);
-            }
-        }
-        for (const auto& entry : from_.programs.state)
-            add_program(entry.second);
+        for (const auto& app : snapshot.apps)
+            add_app(app);
+        for (const auto& program : snapshot.programs)
+            add_program("", program);
+    }
+
+    [[nodiscard]] std::string text() const {
         std::string page;
         for (const auto& [name, type, help] : families) {
             if (lines_.contains(name))
                 page += fmt::format("# HELP drover_{0} {1}\n# TYPE drover_{0} {2}\n{3}", name, help, type,
-                                    lines_[name]);
+                                    lines_.at(name));
         }
         return page;
     }
@@ -88,102 +87,121 @@ private:
         lines_[family] += fmt::format("drover_{}{}{} {}\n", family, suffix, braced, value);
     }
 
-    void add_jobs(const std::string& labels, const telemetry::Totals& totals) {
-        for (std::size_t i = 0; i < totals.outcomes.size(); ++i)
-            add("jobs_total", {labels, label("outcome", telemetry::outcome_names.at(i))},
-                totals.outcomes.at(i));
-        for (const auto& [family, spans] :
-             {std::pair{"job_wait_seconds", &totals.wait}, {"job_run_seconds", &totals.run}}) {
-            const auto& bounds = telemetry::CumulativeHistogram::bounds;
-            std::int64_t count = 0;
-            for (std::size_t i = 0; i < spans->counts.size(); ++i)
-                add(family,
-                    {labels, label("le", i < bounds.size() ? fmt::format("{}", bounds.at(i)) : "+Inf")},
-                    count += spans->counts.at(i), "_bucket");
-            add(family, {labels}, spans->sum, "_sum");
-            add(family, {labels}, count, "_count");
-        }
+    void add_jobs(const std::string& labels, const Totals& totals) {
+        for (const JobOutcome outcome : job_outcomes)
+            add("jobs_total", {labels, label("outcome", name_of(outcome))}, totals.outcomes[outcome]);
+        add_histogram("job_wait_seconds", labels, totals.wait);
+        add_histogram("job_run_seconds", labels, totals.run);
     }
 
-    void add_pool(const std::string& labels, const policy::Pool& pool) {
-        std::map<std::string, int> states{{"booting", 0}, {"standby", 0}, {"idle", 0}, {"busy", 0}};
+    void add_histogram(const char* family, const std::string& labels, const CumulativeHistogram& histogram) {
+        const auto& bounds = CumulativeHistogram::bounds;
+        std::int64_t count = 0;
+        for (std::size_t i = 0; i < histogram.counts.size(); ++i) {
+            count += histogram.counts.at(i);
+            const auto bound = i < bounds.size() ? fmt::format("{}", bounds.at(i)) : "+Inf";
+            add(family, {labels, label("le", bound)}, count, "_bucket");
+        }
+        add(family, {labels}, histogram.sum, "_sum");
+        add(family, {labels}, count, "_count");
+    }
+
+    void add_app(const AppSnapshot& app) {
+        add("app_generation", {label("app", app.name)}, app.generation);
+        add("app_deploy_refused", {label("app", app.name)}, app.refused ? 1 : 0);
+        for (const auto& pool : app.pools) {
+            const auto labels = join({label("app", app.name), label("pool", pool.name)}, ",");
+            add_pool(labels, pool);
+            add_queues(labels, app.name, pool);
+        }
+        for (const auto& program : app.programs)
+            add_program(app.name, program);
+    }
+
+    void add_pool(const std::string& labels, const PoolSnapshot& pool) {
+        std::map<WorkerState, int> workers;
         Bytes memory = 0;
-        for (const auto& [id, worker] : pool.workers) {
-            ++states[name_of(worker.phase)];
+        for (const auto& worker : pool.workers) {
+            ++workers[state_for_metrics(worker)];
             memory += worker.memory;
         }
-        for (const auto& [state, count] : states)
-            add("workers", {labels, label("state", state)}, count);
+        for (const auto state :
+             {WorkerState::booting, WorkerState::busy, WorkerState::idle, WorkerState::standby})
+            add("workers", {labels, label("state", name_of(state))}, workers[state]);
         // Each reason is there from the start, so that a rate sees its first exit.
-        for (int i = 1; i <= static_cast<int>(policy::Reason::crash); ++i) {
-            const char* reason = name_of(static_cast<policy::Reason>(i));
-            add("worker_exits_total", {labels, label("reason", reason)},
-                pool.exits.contains(reason) ? pool.exits.at(reason) : 0);
+        for (const auto reason : policy::exit_reasons()) {
+            const char* name = name_of(reason);
+            add("worker_exits_total", {labels, label("reason", name)},
+                pool.exits.contains(name) ? pool.exits.at(name) : 0);
         }
-        const double waiting = pool.is_paused() ? 0 : static_cast<double>(pool.waiting());
-        add("pool_demand", {labels}, states["busy"] + waiting / pool.fleet.hosts);
+        const double own_share = static_cast<double>(pool.startable_jobs) / pool.fleet_hosts;
+        add("pool_demand", {labels}, workers[WorkerState::busy] + own_share);
         add("pool_memory_bytes", {labels}, memory);
-        add("pool_max_workers", {labels}, pool.config.max_workers);
-        add("pool_paused", {labels}, pool.is_paused() ? 1 : 0);
+        add("pool_max_workers", {labels}, pool.max_workers);
+        add("pool_paused", {labels}, pool.is_paused ? 1 : 0);
         add("pool_boot_failures", {labels}, pool.boot_failures);
-        if (pool.depth != policy::Depth::pending)
-            add("pool_depth_known", {labels}, pool.depth == policy::Depth::known ? 1 : 0);
+        if (pool.depth != DepthSource::pending)
+            add("pool_depth_known", {labels}, pool.has_depth() ? 1 : 0);
     }
 
-    void add_queues(const std::string& labels, const std::string& app, const policy::Pool& pool) {
-        struct Depth {
-            std::map<std::string, std::int64_t> jobs;
-            Seconds oldest = 0;
+    void add_queues(const std::string& labels, const std::string& app, const PoolSnapshot& pool) {
+        struct Sum {
+            std::map<std::string, std::int64_t> jobs; ///< By the label `state`.
+            Seconds oldest_wait = 0;
         };
-        std::map<std::string, Depth> depths;
-        auto running = pool.running_by_queue();
-        for (const auto& [name, queue] : pool.queues) {
-            if (name.find('*') != std::string::npos)
-                continue;
-            const auto& totals = from_.context.figures.totals;
-            const bool has_name = totals.contains({app, "", name}) ||
-                                  totals.size() + depths.size() < telemetry::Figures::name_limit;
-            Depth& depth = depths[has_name ? name : telemetry::Figures::other];
-            depth.jobs["running"] += running[name];
-            if (pool.depth != policy::Depth::known)
-                continue;
-            depth.jobs["ready"] += queue.waiting;
-            depth.oldest = std::max(depth.oldest, queue.oldest_wait(now_, os::unix_time()));
-            if (queue.delayed >= 0)
-                depth.jobs["delayed"] += queue.delayed;
+        // In the order of their names, so that the same queues keep their own label from one scrape to the
+        // next.
+        std::map<std::string, const QueueSnapshot*> queues;
+        for (const auto& queue : pool.queues) {
+            if (queue.name.find('*') == std::string::npos)
+                queues[queue.name] = &queue;
         }
-        for (const auto& [name, depth] : depths) {
-            for (const auto& [state, count] : depth.jobs)
+        const auto& totals = statistics_.totals;
+        std::map<std::string, Sum> sums;
+        for (const auto& [name, queue] : queues) {
+            const bool has_label =
+                totals.contains({app, "", name}) || totals.size() + sums.size() < Statistics::name_limit;
+            Sum& sum = sums[has_label ? name : Statistics::other];
+            sum.jobs["running"] += queue->running;
+            if (queue->waiting)
+                sum.jobs["ready"] += *queue->waiting;
+            if (queue->delayed)
+                sum.jobs["delayed"] += *queue->delayed;
+            sum.oldest_wait = std::max(sum.oldest_wait, queue->oldest_wait.value_or(0));
+        }
+        for (const auto& [name, sum] : sums) {
+            for (const auto& [state, count] : sum.jobs)
                 add("queue_jobs", {labels, label("queue", name), label("state", state)}, count);
-            if (pool.depth == policy::Depth::known)
-                add("queue_oldest_wait_seconds", {labels, label("queue", name)}, depth.oldest);
+            if (pool.has_depth())
+                add("queue_oldest_wait_seconds", {labels, label("queue", name)}, sum.oldest_wait);
         }
     }
 
-    void add_program(const policy::Program& program) {
-        const std::vector labels{label("app", program.app), label("program", program.config.name)};
+    void add_program(const std::string& app, const ProgramSnapshot& program) {
+        const std::vector labels{label("app", app), label("program", program.name)};
         int wanted = 0;
         int running = 0;
         int starts = 0;
-        for (const auto& [number, instance] : program.instances) {
-            wanted += program.wanted && !instance.finished ? 1 : 0;
-            running += instance.running ? 1 : 0;
-            starts += instance.starts;
+        for (const auto& process : program.processes) {
+            wanted += process.is_wanted ? 1 : 0;
+            running += process.age ? 1 : 0;
+            starts += process.starts;
         }
         add("program_wanted_processes", labels, wanted);
         add("program_processes", labels, running);
         add("program_starts_total", labels, starts);
     }
 
-    const Parts& from_;
-    Seconds now_ = os::now();
-    std::map<std::string, std::string> lines_;
+    const Statistics& statistics_;
+    std::map<std::string, std::string> lines_; ///< By family.
 };
 
 } // namespace
 
-std::string metrics_text(const Parts& from) {
-    return Page(from).text();
+std::string metrics_text(const Snapshot& snapshot, const Statistics& statistics) {
+    Page page(statistics);
+    page.add_master(snapshot);
+    return page.text();
 }
 
-} // namespace drover::master
+} // namespace drover::telemetry

@@ -1,10 +1,11 @@
 #pragma once
 
-#include "master/parts.hpp"
+#include "telemetry/snapshot.hpp"
+#include "telemetry/statistics/statistics.hpp"
 
-namespace drover::master {
+namespace drover::telemetry {
 
-/// In Prometheus's text format.
-std::string metrics_text(const Parts& from);
+/// In Prometheus's text format. The counters and histograms of jobs come from `statistics`.
+std::string metrics_text(const Snapshot& snapshot, const Statistics& statistics);
 
-} // namespace drover::master
+} // namespace drover::telemetry

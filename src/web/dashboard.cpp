@@ -4,55 +4,78 @@
 #include <fmt/core.h>
 #include <sys/socket.h>
 
+#include "base/backoff.hpp"
 #include "base/text.hpp"
-#include "master/commands/targets.hpp"
-#include "os/files.hpp"
-#include "os/paths/state_files.hpp"
+#include "control/command_table.hpp"
+#include "os/random.hpp"
 #include "os/sockets/tcp.hpp"
-#include "policy/workers/reports.hpp"
 #include "web/routes.hpp"
 
-namespace drover::master {
+namespace drover::web {
 namespace {
 
 constexpr std::size_t unsent_limit = 64 << 20;
 
+/// Nothing for a line that the web server cannot have sent.
+std::optional<control::Request> request_in(std::string_view line) {
+    auto request = line.size() <= control::request_limit ? control::parse_request(line) : std::nullopt;
+    const control::Command* command = request ? control::find_command(request->command) : nullptr;
+    return command && command->http != control::Http::none ? std::move(request) : std::nullopt;
+}
+
+std::string host_for_link(const std::string& address) {
+    if (address == "0.0.0.0" || address == "::")
+        return "127.0.0.1";
+    return address.find(':') == std::string::npos ? address : "[" + address + "]";
+}
+
 } // namespace
 
-Dashboard::Dashboard(Context& context, Ask ask)
-    : context_(context), ask_(std::move(ask)), retry_(context.loop, [this] { start(); }) {}
+Dashboard::Dashboard(telemetry::EventLog& events, os::Reaper& reaper, const os::StateFiles& state_files,
+                     Ask ask)
+    : events_(events), reaper_(reaper), token_file_(state_files.path_of("token", "")), ask_(std::move(ask)),
+      retry_(reaper.loop(), [this] { start(); }) {}
 
-void Dashboard::configure(const config::Http& settings, os::Fd listener) {
-    if (settings == settings_ && problem_.empty())
-        return;
+bool Dashboard::configure(const config::Http& settings) {
+    const bool changed = settings != settings_;
+    if (!changed && problem_.empty())
+        return false;
     child_.reset();
     channel_.reset();
     retry_.stop();
     problem_.clear();
-    if (std::tie(settings.address, settings.port) != std::tie(settings_.address, settings_.port)) {
+    if (settings.address != settings_.address || settings.port != settings_.port) {
         // The child's copy may outlive this one for a moment, and would keep the port.
         shutdown(listener_.get(), SHUT_RDWR);
-        listener_ = std::move(listener);
+        listener_ = {};
     }
     settings_ = settings;
+    if (settings_.port != 0)
+        start();
+    return changed;
+}
+
+void Dashboard::restore(const Saved& saved) {
+    settings_ = saved.settings;
+    own_token_ = saved.own_token;
+    listener_ = os::inherit(saved.listener);
     if (settings_.port != 0)
         start();
 }
 
 void Dashboard::find_token() {
-    if (!settings_.token.empty() || !own_token.empty())
+    if (!token().empty())
         return;
-    const auto file = context_.settings.state_file("token", "");
-    own_token = make_token();
+    own_token_ = os::random_token();
     try {
-        const std::string kept(trim(read_state_file(file)));
+        const std::string kept(trim(os::read_state_file(token_file_)));
         if (kept.size() >= config::least_token_length)
-            own_token = kept;
+            own_token_ = kept;
         else
-            write_state_file(file, own_token, 0600);
+            os::write_state_file(token_file_, own_token_, 0600);
     } catch (const std::system_error& error) {
-        context_.note(
-            Level::warning,
+        events_.add(
+            Level::warning, {},
             fmt::format("the dashboard's link lasts only as long as this master: cannot {}", error.what()));
     }
 }
@@ -66,15 +89,14 @@ void Dashboard::start() {
         os::check(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "create a socket");
         const os::Fd theirs(ends[1]);
         fcntl(ends[0], F_SETFL, O_NONBLOCK);
-        channel_ = std::make_shared<os::Stream>(context_.loop, os::Fd(ends[0]), [this] { hear(); });
-        // It gives up root itself, so that no other process of its user can ever look into it.
-        auto command = own_command({web::serve_command}, theirs.get());
+        channel_ = std::make_shared<os::Stream>(reaper_.loop(), os::Fd(ends[0]), [this] { read_requests(); });
+        // It starts as root and gives that up itself. No other process of its new user can then look into it.
+        auto command = os::own_command({"serve-dashboard"}, theirs.get());
         command.extra = listener_.get();
-        child_ = std::make_unique<Errand>(
-            context_, command, 0, [this](const auto& failure) { failed("the web server " + failure); });
-        channel_->send(web::encode_access({settings_.token.empty() ? own_token : settings_.token,
-                                           settings_.metrics_token, settings_.hosts, settings_.user.uid,
-                                           settings_.user.gid}));
+        const auto on_exit = [this](const os::Exit& exit) { failed("the web server " + exit.failure()); };
+        child_.emplace(reaper_, command, os::Child::Options{.on_exit = on_exit});
+        channel_->send(encode_access(
+            {token(), settings_.metrics_token, settings_.hosts, settings_.user.uid, settings_.user.gid}));
         if (failures_ == 0)
             problem_.clear();
     } catch (const std::system_error& error) {
@@ -82,22 +104,22 @@ void Dashboard::start() {
     }
 }
 
-void Dashboard::hear() {
+void Dashboard::read_requests() {
     channel_->fill();
     while (const auto line = channel_->next_line()) {
         failures_ = 0;
         problem_.clear();
+        // An empty line only says that the server is up.
         if (line->empty())
-            continue; // it serves
-        const auto request =
-            line->size() <= control::request_limit ? control::parse_request(*line) : std::nullopt;
-        if (!request || !web::method_for(request->command) || channel_->unsent() > unsent_limit)
+            continue;
+        const auto request = request_in(*line);
+        if (!request || channel_->unsent() > unsent_limit)
             return failed("the web server broke its channel");
-        ask_(*request,
-             [channel = std::weak_ptr(channel_), ticket = request->option("ticket")](const auto& reply) {
-                 if (const auto open = channel.lock())
-                     open->send(ticket + " " + control::encode(reply));
-             });
+        ask_(*request, [channel = std::weak_ptr(channel_),
+                        ticket = request->option("ticket")](const control::Reply& reply) {
+            if (const auto open = channel.lock())
+                open->send(ticket + " " + control::encode(reply));
+        });
     }
     if (channel_->unread().size() > control::request_limit)
         failed("the web server broke its channel");
@@ -106,23 +128,21 @@ void Dashboard::hear() {
 void Dashboard::failed(const std::string& why) {
     child_.reset();
     channel_.reset();
-    if (std::exchange(problem_, why) != why)
-        context_.note(Level::error, "no dashboard, trying again: " + why);
-    retry_.start(policy::backoff(++failures_));
+    if (problem_ != why)
+        events_.add(Level::error, {}, "no dashboard, trying again: " + why);
+    problem_ = why;
+    ++failures_;
+    retry_.start(backoff(failures_));
 }
 
 std::string Dashboard::link() const {
     if (settings_.port == 0)
-        throw Refusal(control::failed,
-                      "the dashboard is off; add `http: {listen: 127.0.0.1:9750}` to the file, and reload");
+        throw control::CommandError(
+            control::failed,
+            "the dashboard is off; add `http: {listen: 127.0.0.1:9750}` to the file, and reload");
     if (!problem_.empty())
-        throw Refusal(control::failed, problem_);
-    const auto& address = settings_.address;
-    const auto host = address == "0.0.0.0" || address == "::"  ? "127.0.0.1"
-                      : address.find(':') == std::string::npos ? address
-                                                               : "[" + address + "]";
-    return fmt::format("http://{}:{}/?token={}", host, settings_.port,
-                       settings_.token.empty() ? own_token : settings_.token);
+        throw control::CommandError(control::failed, problem_);
+    return fmt::format("http://{}:{}/?token={}", host_for_link(settings_.address), settings_.port, token());
 }
 
-} // namespace drover::master
+} // namespace drover::web

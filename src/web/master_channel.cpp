@@ -17,7 +17,8 @@ control::Reply MasterChannel::ask(control::Request request, Seconds patience) {
     auto& ticket = request.options["ticket"];
     {
         const std::lock_guard lock(mutex_);
-        ticket = std::to_string(++last_ticket_);
+        ++last_ticket_;
+        ticket = std::to_string(last_ticket_);
         reply = waiting_[ticket].get_future();
     }
     const auto line = control::encode(request);

@@ -1,16 +1,22 @@
 #include "web/routes.hpp"
 
 #include <algorithm>
-#include <set>
 
-#include "base/json.hpp"
+#include "base/archive.hpp"
 #include "base/text.hpp"
 #include "config/values.hpp"
+#include "control/command_table.hpp"
 #include "os/sockets/tcp.hpp"
 
 namespace drover::web {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Access, token, metrics_token, hosts, uid, gid)
+static void serialize(Archive& archive, Access& access) {
+    archive.field("token", access.token);
+    archive.field("metrics_token", access.metrics_token);
+    archive.field("hosts", access.hosts);
+    archive.field("uid", access.uid);
+    archive.field("gid", access.gid);
+}
 
 namespace {
 
@@ -21,7 +27,7 @@ std::string value_of(const std::map<std::string, std::string>& values, const std
     return values.contains(name) ? values.at(name) : "";
 }
 
-Response refusal(unsigned status, const std::string& why) {
+Response error_response(unsigned status, const std::string& why) {
     return {status, json_type, to_line({{"error", why}})};
 }
 
@@ -66,15 +72,15 @@ Response asset(const Request& request, bool has_token) {
                                                           {"css", "text/css; charset=utf-8"},
                                                           {"svg", "image/svg+xml"}};
     const auto name = request.path == "/" ? "index.html" : request.path.substr(1);
-    const auto file = std::ranges::find(assets(), name, &bridge::File::name);
+    const auto file = std::ranges::find(assets(), name, &EmbeddedFile::name);
     if (file == assets().end())
-        return refusal(404, "there is no such page");
+        return error_response(404, "there is no such page");
     // Without the token the page is a form that asks for it. No file holds anything of this host's.
     return {name == "index.html" && !has_token ? 401U : 200U, types.at(name.substr(name.rfind('.') + 1)),
             std::string(file->content)};
 }
 
-std::optional<control::Request> command_of(const Request& request, const std::string& name) {
+std::optional<control::Request> request_for_master(const Request& request, const std::string& name) {
     control::Request command{.command = name, .options = request.query};
     if (request.method == "POST" && !request.body.empty()) {
         try {
@@ -99,27 +105,31 @@ std::optional<control::Request> command_of(const Request& request, const std::st
     return command;
 }
 
+unsigned http_status_of(const control::Reply& failure) {
+    if (failure.status == control::bad_usage)
+        return 400;
+    return failure.status == control::no_master ? 503 : 409;
+}
+
 Response api(const Request& request, const AskMaster& ask) {
     const auto name = request.path.substr(std::string_view("/api/").size());
-    const char* method = method_for(name);
-    if (!method || name == "metrics" || name == "health")
-        return refusal(404, "there is no such route");
+    const control::Command* command = control::find_command(name);
+    if (!command || (command->http != control::Http::get && command->http != control::Http::post))
+        return error_response(404, "there is no such route");
+    const std::string method = command->http == control::Http::get ? "GET" : "POST";
     if (request.method != method)
-        return refusal(405, std::string("this route takes ") + method);
-    const auto command = command_of(request, name);
-    if (!command)
-        return refusal(400, "the body must be a JSON object without lists or inner objects");
-    if (control::encode(*command).size() > control::request_limit - 100)
-        return refusal(413, "the request is too large");
-    auto reply = ask(*command);
+        return error_response(405, "this route takes " + method);
+    const auto to_master = request_for_master(request, name);
+    if (!to_master)
+        return error_response(400, "the body must be a JSON object without lists or inner objects");
+    // The channel to the master adds a ticket to it.
+    if (control::encode(*to_master).size() > control::request_limit - 100)
+        return error_response(413, "the request is too large");
+    auto reply = ask(*to_master);
     if (reply.status != control::done)
-        return refusal(reply.status == control::bad_usage   ? 400
-                       : reply.status == control::no_master ? 503
-                                                            : 409,
-                       reply.text);
-    const bool is_json =
-        request.method == "GET" || name.starts_with("failed-") || name.starts_with("batches-");
-    return {200, json_type, is_json ? std::move(reply.text) : to_line({{"message", reply.text}})};
+        return error_response(http_status_of(reply), reply.text);
+    return {200, json_type,
+            command->answers_json ? std::move(reply.text) : to_line({{"message", reply.text}})};
 }
 
 Response plain(const control::Reply& reply, const char* type) {
@@ -130,27 +140,17 @@ Response plain(const control::Reply& reply, const char* type) {
 } // namespace
 
 std::string encode_access(const Access& access) {
-    return to_line(access);
+    return to_line(Archive::write(access));
 }
 
 Access parse_access(std::string_view line) {
-    return Json::parse(line).get<Access>();
-}
-
-const char* method_for(const std::string& command) {
-    static const std::set<std::string> reading{"health",       "metrics",      "status",      "figures",
-                                               "recent",       "timeline",     "failed-list", "failed-show",
-                                               "batches-list", "batches-show", "fleet-status"};
-    static const std::set<std::string> changing{
-        "pause",        "resume",        "scale",         "restart",     "start",        "stop-program",
-        "failed-retry", "failed-forget", "batches-retry", "fleet-pause", "fleet-resume", "fleet-restart"};
-    return reading.contains(command) ? "GET" : changing.contains(command) ? "POST" : nullptr;
+    return Archive::read<Access>(Json::parse(line));
 }
 
 Response respond(const Request& request, const Access& access, const AskMaster& ask) {
     const bool is_api = request.path.starts_with("/api/");
     if (!request.path.starts_with('/') || (!is_api && request.method != "GET" && request.method != "HEAD"))
-        return refusal(405, "this route takes GET");
+        return error_response(405, "this route takes GET");
     if (request.path == "/healthz")
         return plain(ask({"health"}), text_type);
 
@@ -164,16 +164,16 @@ Response respond(const Request& request, const Access& access, const AskMaster& 
                                 request.headers.contains("x-real-ip");
         if (!has_token && !is_secret(bearer, access.metrics_token) &&
             (!request.from_loopback || is_proxied || !is_own_name(host)))
-            return refusal(401, needs_token);
+            return error_response(401, needs_token);
         return plain(ask({"metrics"}), "text/plain; version=0.0.4; charset=utf-8");
     }
     if (!is_own_name(host) && std::ranges::count(access.hosts, host) == 0)
-        return refusal(403, "this host name is not allowed; add it to `http.hosts`");
+        return error_response(403, "this host name is not allowed; add it to `http.hosts`");
     if (!is_api)
         return asset(request, has_token || is_secret(value_of(request.query, "token"), access.token));
     if (is_cross_site(request, access))
-        return refusal(403, "requests from other sites are refused");
-    return has_token ? api(request, ask) : refusal(401, needs_token);
+        return error_response(403, "requests from other sites are refused");
+    return has_token ? api(request, ask) : error_response(401, needs_token);
 }
 
 } // namespace drover::web

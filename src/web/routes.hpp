@@ -7,13 +7,11 @@
 
 #include <sys/types.h>
 
-#include "bridge/files.hpp"
+#include "base/embedded_file.hpp"
 #include "control/protocol.hpp"
 
 namespace drover::web {
 
-/// The hidden command that runs the server.
-constexpr const char* serve_command = "serve-dashboard";
 constexpr std::size_t body_limit = 6 << 10;
 
 /// The first line that the master sends.
@@ -45,12 +43,9 @@ struct Response {
 
 using AskMaster = std::function<control::Reply(const control::Request&)>;
 
-/// GET or POST for a command that the dashboard may give, and else null.
-const char* method_for(const std::string& command);
-
 Response respond(const Request& request, const Access& access, const AskMaster& ask);
 
 /// The pages' files, which the build embeds.
-const std::vector<bridge::File>& assets();
+const std::vector<EmbeddedFile>& assets();
 
 } // namespace drover::web

@@ -113,12 +113,13 @@ MHD_Result handle(void* context, MHD_Connection* connection, const char* path, c
     Server& server = *static_cast<Server*>(context);
     auto* request = static_cast<Request*>(*state);
     if (!request) {
-        *state = request = new Request{method,
-                                       path,
-                                       server.values(connection, MHD_HEADER_KIND),
-                                       server.values(connection, MHD_GET_ARGUMENT_KIND),
-                                       "",
-                                       server.is_from_loopback(connection)};
+        request = new Request{method,
+                              path,
+                              server.values(connection, MHD_HEADER_KIND),
+                              server.values(connection, MHD_GET_ARGUMENT_KIND),
+                              "",
+                              server.is_from_loopback(connection)};
+        *state = request;
         if (std::strtoull(request->headers["content-length"].c_str(), nullptr, 10) > body_limit)
             return server.send(connection,
                                {413, "application/json", R"({"error":"the request is too large"})"});

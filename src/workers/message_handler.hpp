@@ -1,36 +1,58 @@
 #pragma once
 
+#include "queues/brokers.hpp"
 #include "workers/templates.hpp"
 #include "workers/worker_process.hpp"
 
-namespace drover::master {
+namespace drover::workers {
 
-/// Turns what workers say into reports for the policy.
-class Hearing {
+/// Passes what workers say, on their channels or in their records, on to the policy.
+class MessageHandler {
 public:
-    Hearing(Context& context, Brokers& brokers, Templates& templates)
-        : context_(context), brokers_(brokers), templates_(templates) {}
+    MessageHandler(policy::Ref<policy::Host> host, telemetry::EventLog& events,
+                   telemetry::Statistics& statistics, os::Ticker& ticker, os::Loop& loop,
+                   queues::Brokers& brokers, Templates& templates);
 
-    /// False for a message that is impossible in the worker's phase.
-    bool hear(WorkerProcess& worker, bridge::Message& message);
+    /// Gives the worker its channel.
+    void connect(WorkerProcess& worker, std::unique_ptr<os::Stream> stream);
+    /// For a worker that lives on without its channel.
+    void detach(WorkerProcess& worker);
     /// Learns from its record of a job that its channel has not told of.
     void follow_record(WorkerProcess& worker);
+    /// Counts the worker's job, which has just ended, in the statistics.
+    void count_job(const WorkerProcess& worker, const bridge::JobFinished& end);
 
 private:
-    bool ready(WorkerProcess& worker, const bridge::Message& message);
-    bool idle(WorkerProcess& worker, bool in_maintenance);
-    void ask_about_pauses(WorkerProcess& worker, bool suspected);
-    void pauses(WorkerProcess& worker, const std::string& queues);
-    bool job(WorkerProcess& worker, policy::Job job, bridge::Reservation reservation);
-    void attempt(WorkerProcess& worker, bridge::Attempt attempt);
-    void follow_job(WorkerProcess& worker);
-    bool done(WorkerProcess& worker, const bridge::Message& message);
-    bool stamp(WorkerProcess& worker, const std::string& stamp);
-    void pop_error(WorkerProcess& worker, const std::string& error);
+    void channel_ended(WorkerProcess& worker, const std::string& fault);
 
-    Context& context_;
-    Brokers& brokers_;
+    /// Each returns false for a message that is impossible in the worker's phase.
+    bool handle(WorkerProcess& worker, const bridge::Ready& message);
+    bool handle(WorkerProcess& worker, const bridge::OnStandby& message);
+    bool handle(WorkerProcess& worker, const bridge::Idle& message);
+    bool handle(WorkerProcess& worker, const bridge::Popping& message);
+    bool handle(WorkerProcess& worker, const bridge::PopError& message);
+    bool handle(WorkerProcess& worker, bridge::JobStarted message);
+    bool handle(WorkerProcess& worker, bridge::Attempt message);
+    bool handle(WorkerProcess& worker, const bridge::ReservationEnded& message);
+    bool handle(WorkerProcess& worker, bridge::JobFinished message);
+    bool handle(WorkerProcess& worker, const bridge::TimedOut& message);
+    bool handle(WorkerProcess& worker, const bridge::Warning& message);
+    bool handle(WorkerProcess& worker, const bridge::RestartStamp& message);
+    bool handle(WorkerProcess& worker, const bridge::PausedQueues& message);
+    bool handle(WorkerProcess& worker, const bridge::OpcacheSpoiled& message);
+    bool handle(WorkerProcess& worker, const bridge::Quitting& message);
+    bool handle(WorkerProcess& worker, const bridge::FatalError& message);
+
+    void set_connection(WorkerProcess& worker, const bridge::QueueConnection& connection);
+    void follow_job(WorkerProcess& worker);
+
+    policy::Ref<policy::Host> host_;
+    telemetry::EventLog& events_;
+    telemetry::Statistics& statistics_;
+    os::Ticker& ticker_;
+    os::Loop& loop_;
+    queues::Brokers& brokers_;
     Templates& templates_;
 };
 
-} // namespace drover::master
+} // namespace drover::workers

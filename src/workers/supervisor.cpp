@@ -1,281 +1,290 @@
-// Starting workers, and passing orders to them.
-
 #include "workers/supervisor.hpp"
 
 #include <algorithm>
-#include <array>
 #include <csignal>
-#include <cstring>
 
-#include <fcntl.h>
-#include <fmt/core.h>
-#include <sys/resource.h>
-
-#include "bridge/command.hpp"
-#include "config/app_user.hpp"
+#include "bridge/protocol/orders.hpp"
 #include "os/clock.hpp"
-#include "os/processes/cgroup.hpp"
+#include "os/random.hpp"
 #include "os/users.hpp"
-#include "policy/configure.hpp"
+#include "policy/workers/exits.hpp"
 #include "policy/workers/limits.hpp"
-#include "policy/workers/reports.hpp"
 
-namespace drover::master {
+namespace drover::workers {
 namespace {
 
 using Kind = policy::Order::Kind;
 
-const policy::Generation& generation_of(policy::Post post) {
-    const auto& candidate = post.app->candidate;
-    return candidate && candidate->id == post.worker->generation ? *candidate : post.app->current;
+/// PHP closes its channel a little before it exits.
+constexpr Seconds exit_lag = 0.5;
+/// Between looks at a worker in /proc. The first is a little under a busy master's tick.
+constexpr Seconds close_watch = 0.09;
+constexpr Seconds usual_watch = 1;
+/// A job that is younger than this is not looked at.
+constexpr Seconds short_job = 0.05;
+
+std::string admit_order(policy::WorkerRef ref) {
+    const int max_jobs = ref.worker->at_limit ? 0 : policy::job_limit(*ref.pool, *ref.worker);
+    return bridge::admit_order(ref.pool->lane_of(*ref.worker)->config.name, max_jobs, ref.pool->config,
+                               ref.app->config.launch.directory);
 }
 
-std::string admission(policy::Post post) {
-    const auto& [app, pool, worker] = post;
-    return bridge::admit_order(pool->lanes.at(static_cast<std::size_t>(worker->lane)).config.name,
-                               worker->spent ? 0 : policy::job_limit(*pool, *worker), pool->config,
-                               app->config.launch.directory);
+void send(WorkerProcess& worker, const std::string& order) {
+    if (worker.channel)
+        worker.channel->send(order);
 }
 
 } // namespace
 
-Crew::Crew(Context& context, Brokers& brokers)
-    : context_(context), brokers_(brokers),
-      templates_(context, {[this](const std::string& token) { start_plain(*by_token_.at(token)); },
-                           [this](pid_t writer) -> Lines* {
-                               const auto found =
-                                   children_.find(children_.contains(writer) ? writer : getsid(writer));
-                               return found == children_.end() ? nullptr : &found->second->lines;
-                           }}),
-      hearing_(context, brokers, templates_), reservations_(context) {
-    if (const auto& own = context.machine.cgroup(); !own.empty() && os::is_delegated(own))
-        cgroups_ = own;
+Supervisor::Supervisor(policy::Ref<policy::Host> host, telemetry::EventLog& events,
+                       telemetry::Statistics& statistics, os::Ticker& ticker, os::Reaper& reaper,
+                       const bridge::RuntimeDirectory& runtime, bridge::ChannelRegistry& channels,
+                       queues::Brokers& brokers, const std::string& cgroup)
+    : host_(host), events_(events), ticker_(ticker), loop_(reaper.loop()), runtime_(runtime),
+      brokers_(brokers), shared_outputs_(loop_, events, [this](pid_t writer) { return lines_of(writer); }),
+      output_keeper_(reaper, runtime.socket()),
+      templates_(*host, events, reaper, channels, shared_outputs_, runtime.bridge_script()),
+      messages_(host, events, statistics, ticker, loop_, brokers, templates_), renewer_(events),
+      hand_backs_(*host, events, ticker, reaper, runtime.bridge_script()),
+      exits_(host, events, ticker, reaper, runtime, templates_, shared_outputs_, messages_, hand_backs_),
+      starter_(*host, events, reaper, runtime, channels, templates_, messages_, exits_, cgroup) {}
+
+WorkerProcess& Supervisor::add(const WorkerInfo& info, policy::WorkerRef ref) {
+    const bool is_booting = ref.worker->phase == policy::Phase::booting;
+    WorkerProcess worker{info, ref, events_.lines_of(ref.pool_ref().origin(), is_booting)};
+    return workers_.emplace(ref.worker->id, std::move(worker)).first->second;
 }
 
-void Crew::carry_out(const std::vector<policy::Order>& orders) {
+void Supervisor::carry_out(const std::vector<policy::Order>& orders) {
+    for (const auto& order : orders)
+        carry_out(order);
+    // A worker that has proved a release was ready before that release was current, so its connection did not
+    // count then. Its first order shows that it counts now.
     for (const auto& order : orders) {
-        if (order.kind == Kind::start) {
-            start(order.post);
-            continue;
-        }
-        WorkerProcess& worker = workers_.at(order.post.worker->id);
-        if (worker.why_killed.empty())
-            worker.why_killed = order.why;
-        if (order.kind == Kind::terminate || order.kind == Kind::kill)
-            send_signal(worker, order.kind == Kind::kill ? SIGKILL : SIGTERM);
-        else if (worker.channel && order.kind == Kind::admit)
-            worker.channel->send(admission(order.post));
-        else if (worker.channel && order.kind == Kind::dismiss)
-            worker.channel->send(bridge::leave_order(order.post.worker->dismissed));
-        else if (worker.channel)
-            worker.channel->send(bridge::plain_order(order.kind == Kind::recall ? "recall" : "wake"));
-    }
-    // A worker that proved a release was ready before that release was current, and gets an order once it is.
-    for (const auto& order : orders) {
-        if ((order.kind == Kind::admit || order.kind == Kind::dismiss) && order.post.worker->jobs == 0)
-            brokers_.learn(order.post, workers_.at(order.post.worker->id).broker);
+        const policy::Worker& state = *order.worker.worker;
+        if ((order.kind == Kind::admit || order.kind == Kind::dismiss) && state.jobs == 0)
+            brokers_.learn(order.worker, workers_.at(state.id).connection);
     }
 }
 
-WorkerProcess& Crew::add(const WorkerFacts& facts, policy::Post post) {
-    WorkerProcess& worker = workers_.try_emplace(post.worker->id, facts, post, context_.log).first->second;
-    by_token_[worker.token] = &worker;
-    return worker;
-}
-
-void Crew::open_files(WorkerProcess& worker, os::Fd output) {
-    if (!output)
-        output = context_.runtime.open_output(worker.token, worker.user);
-    worker.record = context_.runtime.open_record(worker.token, worker.user);
-    worker.output = std::make_unique<Output>(context_.loop, std::move(output),
-                                             [&worker](pid_t, auto bytes) { worker.lines.add(bytes); });
-}
-
-void Crew::start(policy::Post post) {
-    const auto& generation = generation_of(post);
-    WorkerProcess& worker = add({make_token(), generation.launch.user, generation.launch.directory}, post);
-    if (!post.app->config.names_user && generation.id != post.app->current.id) {
-        const auto objection = config::objection_to_release(worker.release, worker.user);
-        if (!objection.empty())
-            return ended(worker, {os::now(), objection});
+void Supervisor::carry_out(const policy::Order& order) {
+    const policy::WorkerRef ref = order.worker;
+    if (order.kind == Kind::start) {
+        const config::Launch& launch = ref.app->generation_of(*ref.worker).launch;
+        add({os::random_token(), launch.user, launch.directory}, ref);
     }
-    try {
-        // The last ones are left to commands, Redis and /proc.
-        os::require_spare_descriptors(context_.runtime.lock(), "start a worker", 16);
-        open_files(worker);
-        os::check(ftruncate(worker.record.get(), bridge::unkept_record_size), "create its record");
-        worker.template_token =
-            templates_.fork(*post.app, generation, worker.token, bridge::worker_arguments(post.pool->config));
-    } catch (const std::system_error& error) {
-        return fail_start(worker, error);
-    }
-    if (worker.template_token.empty())
-        start_plain(worker);
-}
-
-void Crew::start_plain(WorkerProcess& worker) {
-    worker.template_token.clear();
-    const auto& generation = generation_of(worker.post);
-    // Its generation was refused or replaced while it waited for its fork, and the next plan dismisses it.
-    if (generation.id != worker.post.worker->generation || context_.host.stopping)
-        return;
-    try {
-        const auto output = context_.runtime.open_output_for_worker(worker.token);
-        auto command =
-            bridge::worker_command(generation.launch, context_.runtime.bridge_script(), worker.token,
-                                   bridge::worker_arguments(worker.post.pool->config));
-        command.output = output.get();
-        const pid_t pid = os::spawn(command);
-        set_process(worker, os::find_process(pid).value_or(os::Process{pid}));
-    } catch (const std::system_error& error) {
-        fail_start(worker, error);
+    WorkerProcess& worker = workers_.at(ref.worker->id);
+    if (worker.why_killed.empty())
+        worker.why_killed = order.why;
+    switch (order.kind) {
+    case Kind::start:
+        return starter_.start(worker);
+    case Kind::admit:
+        return send(worker, admit_order(ref));
+    case Kind::recall:
+        return send(worker, bridge::recall_order());
+    case Kind::wake:
+        return send(worker, bridge::wake_order());
+    case Kind::dismiss:
+        return send(worker, bridge::leave_order(ref.worker->dismissed));
+    case Kind::terminate:
+        return send_signal(worker, SIGTERM);
+    case Kind::kill:
+        return send_signal(worker, SIGKILL);
     }
 }
 
-void Crew::fail_start(WorkerProcess& worker, const std::system_error& error) {
-    ended(worker, {os::now(), fmt::format("cannot {}", error.what())});
-}
-
-void Crew::set_process(WorkerProcess& worker, const os::Process& process) {
-    worker.process = process;
-    worker.post.worker->pid = process.pid;
-    worker.lines.set_pid(process.pid);
-    if (worker.is_child)
-        children_[process.pid] = &worker;
-}
-
-bool Crew::attach(control::Server& server, const control::Caller& caller, const control::Request& request) {
-    if (templates_.awaits(request.target, caller.peer.uid)) {
-        templates_.attach(request.target, server.take(caller));
-        return true;
-    }
-    const auto found = by_token_.find(request.target);
-    if (found == by_token_.end())
-        return false;
-    WorkerProcess& worker = *found->second;
-    if (worker.attached || worker.end || worker.user.uid != caller.peer.uid ||
-        request.forked == worker.template_token.empty())
-        return false;
-    // The caller may have gone since it connected, and its pid be another user's by now.
-    if (os::user_of(caller.peer.pid).value_or(worker.user.uid) != worker.user.uid)
-        return false;
-    if (request.forked) {
-        const auto process = os::find_process(caller.peer.pid);
-        if (!process || process->parent != getpid() || children_.contains(process->pid))
-            return false;
-        templates_.settle(worker.template_token, worker.token);
-        set_process(worker, *process);
-    }
-    worker.attached = true;
-    settle_in(worker, caller.peer.pid);
-    connect(worker, server.take(caller));
-    worker.channel->send(bridge::plain_order("attached"));
-    return true;
-}
-
-/// `php` is the worker's own process, unless a wrapper script stands between.
-void Crew::settle_in(WorkerProcess& worker, pid_t php) {
-    const auto& [app, pool, state] = worker.post;
-    // A worker lowers its own priority, which needs no right. Only the master can raise it.
-    if (const int nice = pool->config.work.nice;
-        nice < 0 && setpriority(PRIO_PROCESS, static_cast<id_t>(php), nice) != 0)
-        context_.note(Level::warning, worker.post,
-                      fmt::format("cannot set nice to {}: {}", nice, std::strerror(errno)));
-    worker.session_nice = pool->config.work.nice != 0 ? pool->config.work.nice : getpriority(PRIO_PROCESS, 0);
-    if (const auto cgroup = cgroups_ + "/worker-" + worker.token;
-        !cgroups_.empty() && os::enter_cgroup(cgroup, php))
-        worker.cgroup = cgroup;
-    try {
-        context_.runtime.enrol({worker.token, app->config.name, pool->config.name, worker.release,
-                                worker.user.uid, worker.user.gid, worker.process.pid, worker.process.started,
-                                worker.cgroup},
-                               RuntimeDirectory::Kind::worker);
-    } catch (const std::system_error& error) {
-        context_.note(Level::warning, worker.post,
-                      "a later master could not find this worker: " + error.code().message());
-    }
-}
-
-void Crew::connect(WorkerProcess& worker, std::unique_ptr<os::Stream> stream) {
-    worker.channel = std::make_unique<Channel>(
-        context_.loop, std::move(stream),
-        [this, &worker](auto& message) { return hearing_.hear(worker, message); },
-        [this, &worker](const std::string& fault) {
-            worker.channel.reset();
-            worker.channel_closed = os::now();
-            context_.plan_soon();
-            if (fault.empty())
-                return;
-            context_.note(Level::error, worker.post, fault + ", so it is cut off and leaves after its job");
-            detach(worker);
-        });
-}
-
-void Crew::detach(WorkerProcess& worker) {
-    worker.detached = true;
-    policy::worker_detached(worker.post, os::now());
-}
-
-void Crew::send_signal(WorkerProcess& worker, int signal) {
+void Supervisor::send_signal(WorkerProcess& worker, int signal) {
     if (worker.end)
         return;
     if (worker.process.pid == 0)
-        return ended(worker, {os::now(), "was never forked", true});
+        return exits_.process_ended(worker, {.at = os::now(), .how = "was never forked", .clean = true});
     if (signal == SIGKILL)
         note_subprocesses(worker);
-    if (worker.is_child)
-        kill(worker.process.pid, signal);
+    if (worker.child)
+        worker.child->send_signal(signal);
     else
         os::send_signal(worker.process, signal);
 }
 
-void Crew::drain_channels() {
+void Supervisor::review(Seconds now) {
+    renewer_.watch_clock();
+    std::optional<ProcessTable> processes; // read only if a worker has ended, and then once for all
+    for (auto next = workers_.begin(); next != workers_.end();) {
+        const auto entry = next++;
+        WorkerProcess& worker = entry->second;
+        if (!worker.end)
+            watch(worker, now);
+        if (exits_.finish(worker, processes, now))
+            workers_.erase(entry);
+        else
+            renewer_.renew_if_due(worker, now);
+    }
+    hand_backs_.review(now);
+    exits_.review(now);
+    templates_.review(now);
+    shared_outputs_.drop_ended();
+    keep_outputs(now);
+}
+
+void Supervisor::watch(WorkerProcess& worker, Seconds now) {
+    if (!worker.detached && worker.channel_closed && now - *worker.channel_closed > exit_lag)
+        messages_.detach(worker);
+    // A worker that waits for its fleet's lease gets no order, but its release may lead to another Redis.
+    if (worker.ref.app->config.fleet.enabled && worker.state().phase == policy::Phase::standby &&
+        worker.is_child)
+        brokers_.learn(worker.ref, worker.connection);
+    if (worker.session_nice != 0) {
+        const bool is_set = os::set_session_nice(worker.process.pid, worker.session_nice);
+        if (is_set)
+            worker.session_nice = 0;
+        else
+            ticker_.tick_within(0.1);
+    }
+    const bool needs_close_watch = worker.ref.pool->config.kill_memory > 0 || worker.detached;
+    if (now - worker.looked_at < (needs_close_watch ? close_watch : usual_watch))
+        return;
+    if (worker.detached)
+        watch_detached(worker, now);
+    if (!worker.end && worker.is_busy() && now - worker.state().job.started >= short_job)
+        watch_job(worker, now);
+}
+
+void Supervisor::watch_detached(WorkerProcess& worker, Seconds now) {
+    worker.looked_at = now;
+    // In this order, the record that is read is its last.
+    const bool is_gone = !worker.is_child && !os::is_running(worker.process);
+    messages_.follow_record(worker);
+    if (is_gone)
+        exits_.process_ended(worker, {.at = now,
+                                      .how = "ended, and only its own master could have seen how",
+                                      .clean = !worker.is_busy()});
+}
+
+void Supervisor::watch_job(WorkerProcess& worker, Seconds now) {
+    worker.looked_at = now;
+    note_subprocesses(worker);
+    if (const Bytes limit = worker.ref.pool->config.kill_memory; limit > 0)
+        carry_out(policy::enforce_memory(worker.ref, memory_held(worker, limit), now));
+}
+
+void Supervisor::keep_outputs(Seconds now) {
+    if (workers_.empty())
+        return output_keeper_.stop();
+    bool any_attached = false;
+    for (auto& [id, worker] : workers_) {
+        if (worker.attached && worker.output) {
+            output_keeper_.keep(*worker.output, worker.output_kept_by, now);
+            any_attached = true;
+        }
+    }
+    if (any_attached)
+        shared_outputs_.each(
+            [&](const os::OutputReader& output, int& kept_by) { output_keeper_.keep(output, kept_by, now); });
+}
+
+/// The lines of the worker that this process is, or else of the one whose session it is in.
+telemetry::OutputLines* Supervisor::lines_of(pid_t writer) {
+    if (writer == 0)
+        return nullptr;
+    for (const pid_t pid : {writer, getsid(writer)}) {
+        for (auto& [id, worker] : workers_) {
+            if (worker.child && !worker.end && worker.process.pid == pid)
+                return &worker.lines;
+        }
+    }
+    return nullptr;
+}
+
+void Supervisor::drain_channels() {
     for (auto& [id, worker] : workers_) {
         if (worker.channel)
             worker.channel->drain();
     }
 }
 
-void Crew::adopt_survivors() {
-    for (const auto& roster : context_.runtime.survivors(RuntimeDirectory::Kind::worker)) {
-        const auto post = policy::adopt_survivor(context_.host, roster.app, roster.pool, os::now());
-        adopt({.token = roster.token,
-               .user = os::account_of(roster.uid, roster.gid),
-               .release = roster.release,
-               .process = {roster.pid, roster.started},
-               .is_child = false,
-               .cgroup = roster.cgroup,
-               .attached = true,
-               .detached = true},
-              post, nullptr, {}, "");
-        WorkerProcess& worker = workers_.at(post.worker->id);
-        hearing_.follow_record(worker);
-        if (os::is_running(worker.process))
-            context_.note(Level::info, post,
-                          "survives from an earlier master" +
-                              (worker.is_busy() ? ", and finishes " + describe(post.worker->job) : ""));
-        else
-            ended(worker, {os::now(), "ended while no master ran", !worker.is_busy(), false, true});
+void Supervisor::adopt_survivors() {
+    for (const auto& file : runtime_.survivors(bridge::ProcessFile::Kind::worker)) {
+        const auto ref = policy::adopt_survivor(host_, {file.app, file.pool}, os::now());
+        const WorkerInfo info{.token = file.token,
+                              .user = os::account_of(file.uid, file.gid),
+                              .release = file.release,
+                              .process = {file.pid, file.started},
+                              .is_child = false,
+                              .cgroup = file.cgroup,
+                              .attached = true,
+                              .detached = true};
+        WorkerProcess& worker = add(info, ref);
+        starter_.adopt(worker, {});
+        messages_.follow_record(worker);
+        if (!os::is_running(worker.process)) {
+            exits_.process_ended(worker, {.at = os::now(),
+                                          .how = "ended while no master ran",
+                                          .clean = !worker.is_busy(),
+                                          .before_this_master = true});
+            continue;
+        }
+        const auto its_job = worker.is_busy() ? ", and finishes " + describe(worker.state().job) : "";
+        events_.add(Level::info, ref.origin(), "survives from an earlier master" + its_job);
     }
 }
 
-void Crew::adopt(const WorkerFacts& facts, policy::Post post, std::unique_ptr<os::Stream> channel,
-                 os::Fd output, const std::string& unfinished_line) {
-    WorkerProcess& worker = add(facts, post);
-    open_files(worker, std::move(output));
-    set_process(worker, worker.process);
-    worker.lines.add(unfinished_line);
-    worker.link = brokers_.link_for(post, worker.broker, worker.release, worker.user);
-    if (channel)
-        connect(worker, std::move(channel));
-    else
-        worker.channel_closed = os::now();
+bool Supervisor::clear_up(Seconds now) {
+    hand_backs_.drop_all();
+    return exits_.clear_up(now);
 }
 
-bool Crew::is_changing() const {
+bool Supervisor::is_changing() const {
     return std::ranges::any_of(workers_, [](const auto& entry) {
-        return entry.second.end || entry.second.post.worker->phase == policy::Phase::booting;
+        return entry.second.end || entry.second.state().phase == policy::Phase::booting;
     });
 }
 
-} // namespace drover::master
+void Supervisor::prepare_upgrade() {
+    templates_.drop_all();
+    output_keeper_.stop();
+}
+
+Supervisor::Saved Supervisor::save() const {
+    Saved saved{.shared_outputs = shared_outputs_.save()};
+    for (const auto& [id, worker] : workers_) {
+        SavedWorker each{.pool = worker.ref.pool_ref().id(),
+                         .id = id,
+                         .info = worker,
+                         .unfinished_line = worker.lines.unfinished()};
+        if (worker.channel) {
+            each.channel = worker.channel->stream().fd();
+            each.unread = worker.channel->stream().unread();
+        }
+        if (worker.output)
+            each.output = worker.output->fd();
+        saved.workers.push_back(std::move(each));
+    }
+    return saved;
+}
+
+void Supervisor::restore(const Saved& saved) {
+    shared_outputs_.restore(saved.shared_outputs);
+    for (const auto& each : saved.workers) {
+        WorkerProcess& worker = add(each.info, policy::get_worker(host_, each.pool, each.id));
+        starter_.adopt(worker, os::inherit(each.output));
+        worker.lines.add(each.unfinished_line);
+        worker.broker = brokers_.broker_for(worker.ref, worker.connection, worker.release, worker.user);
+        if (each.channel >= 0)
+            messages_.connect(
+                worker, std::make_unique<os::Stream>(loop_, os::inherit(each.channel), nullptr, each.unread));
+        else
+            worker.channel_closed = os::now();
+    }
+}
+
+std::vector<int> Supervisor::Saved::descriptors() const {
+    std::vector<int> all;
+    for (const auto& worker : workers)
+        all.insert(all.end(), {worker.channel, worker.output});
+    for (const auto& output : shared_outputs)
+        all.push_back(output.first);
+    return all;
+}
+
+} // namespace drover::workers

@@ -1,243 +1,228 @@
 #include "workers/templates.hpp"
 
 #include <algorithm>
-#include <csignal>
-
-#include <fmt/core.h>
 
 #include "bridge/command.hpp"
+#include "bridge/protocol/orders.hpp"
 #include "os/clock.hpp"
+#include "os/random.hpp"
 
-namespace drover::master {
+namespace drover::workers {
 namespace {
 
-constexpr Seconds fork_timeout = 5;
-constexpr Seconds retry_after_failure = 60;
+/// For how long workers start the plain way, after a template has failed to start or cannot fork at all.
+constexpr Seconds after_failure = 60;
 constexpr Seconds for_ever = 1e9;
-/// Each template's opcache stays in memory for as long as its workers, so one that is too small is not
-/// renewed at will.
-constexpr Seconds between_full_replacements = 600;
 
 } // namespace
 
-std::string Templates::find(const Key& key) const {
+Templates::Templates(const policy::Host& host, telemetry::EventLog& events, os::Reaper& reaper,
+                     bridge::ChannelRegistry& channels, SharedOutputs& outputs, std::string bridge_script)
+    : host_(host), events_(events), reaper_(reaper), channels_(channels), outputs_(outputs),
+      bridge_script_(std::move(bridge_script)) {}
+
+std::string Templates::token_of(const Key& key) const {
     const auto found =
-        std::ranges::find_if(templates_, [&](const auto& entry) { return entry.second.key == key; });
+        std::ranges::find_if(templates_, [&](const auto& entry) { return entry.second.key() == key; });
     return found == templates_.end() ? "" : found->first;
 }
 
-std::string Templates::fork(const policy::App& app, const policy::Generation& generation,
-                            const std::string& token, const std::vector<std::string>& arguments) {
-    const Key key{app.config.name, generation.id};
-    if (!generation.launch.share_opcache || os::now() < history_[key].obstacle_until)
+std::string Templates::fork(const std::string& app, const policy::Generation& generation,
+                            const ForkRequest& request) {
+    if (!generation.launch.share_opcache || os::now() < history_[{app, generation.id}].obstacle_until)
         return "";
-    auto own_token = find(key);
-    if (own_token.empty()) {
-        Template entry{
-            .key = key, .launch = generation.launch, .started = os::now(), .last_needed = os::now()};
-        start(own_token = make_token(), entry);
-        templates_[own_token] = std::move(entry);
-    }
-    Template& from = templates_.at(own_token);
-    const Fork& fork = from.forks[token] = {bridge::fork_order(token, arguments), os::now()};
-    if (from.ready)
-        from.channel->send(fork.order);
-    return own_token;
+    Template& entry = find_or_start(app, generation);
+    const auto order = bridge::fork_order(request.worker_token, request.arguments);
+    entry.forks[request.worker_token] = {order, os::now(), request.on_failure};
+    if (entry.ready)
+        entry.channel->send(order);
+    return entry.token;
 }
 
-void Templates::start(const std::string& token, Template& entry) {
+Templates::Template& Templates::find_or_start(const std::string& app, const policy::Generation& generation) {
+    if (const auto token = token_of({app, generation.id}); !token.empty())
+        return templates_.at(token);
+    const auto token = os::random_token();
+    Template& entry = templates_[token];
+    entry.token = token;
+    entry.state = {app, generation.id, generation.launch.directory, os::now(), os::now()};
+    entry.launch = generation.launch;
+    try {
+        start(entry);
+    } catch (const std::system_error&) {
+        templates_.erase(token);
+        throw;
+    }
+    return entry;
+}
+
+void Templates::start(Template& entry) {
     // PHP writes to a socket with send(), even once FFI has put a pipe in its place. So only a PHP that says
     // it has no FFI is given one.
-    auto [ours, theirs] = history_[entry.key].needs_socket ? make_output_socket() : make_output_pipe();
-    add_output(std::move(ours), entry.key.first);
-    // The title must not match a search for `queue:work`.
-    auto command = bridge::template_command(entry.launch, context_.runtime.bridge_script(), token,
-                                            "drover: template of " + entry.key.first);
-    command.output = theirs.get();
-    entry.pid = os::spawn(command);
+    auto output = history_[entry.key()].needs_socket ? os::make_output_socket() : os::make_output_pipe();
+    outputs_.add(std::move(output.reader), entry.state.app);
+    auto command = bridge::template_command(entry.launch, bridge_script_, entry.token, entry.state.app);
+    command.output = output.writer.get();
+    // It compiles nothing once it serves, so even KILL cannot harm the opcache. Its group is spared, because
+    // a fork is still in that for a moment.
+    const os::Child::Options options{
+        .on_exit = [this, token = entry.token](const os::Exit& exit) { exited(token, exit); },
+        .on_destroy = os::Child::OnDestroy::kill};
+    entry.child = std::make_unique<os::Child>(reaper_, command, options);
+    entry.awaited = channels_.await(entry.token, entry.launch.user.uid,
+                                    [this, &entry](const auto& incoming) { return attach(entry, incoming); });
 }
 
-void Templates::kill_process(Template& entry) {
-    // It compiles nothing once it serves, so even KILL cannot harm the opcache. Unreaped, its pid is still
-    // its own.
-    if (entry.pid != 0 && kill(entry.pid, SIGKILL) == 0)
-        dropped_.push_back(entry.pid);
-    entry.pid = 0;
-}
-
-void Templates::channel_ended(const std::string& token) {
-    Template& entry = templates_.at(token);
-    if (!std::exchange(entry.asks_for_socket, false) || std::exchange(history_[entry.key].needs_socket, true))
-        return drop(token, entry.ready ? "it has died" : "");
-    kill_process(entry);
-    entry.channel.reset();
-    try {
-        start(token, entry);
-    } catch (const std::system_error&) {
-        drop(token, ""); // its workers then meet the same error, and report it
-    }
-}
-
-void Templates::add_output(os::Fd fd, const std::string& app) {
-    SharedOutput& shared = outputs_.emplace_back(SharedOutput{app, {context_.log, app, "", false}});
-    shared.output =
-        std::make_unique<Output>(context_.loop, std::move(fd), [this, &shared](pid_t writer, auto bytes) {
-            Lines* lines = handlers_.lines_of(writer);
-            shared.strays.set_pid(writer);
-            (lines ? *lines : shared.strays).add(bytes);
-        });
-}
-
-void Templates::settle(const std::string& template_token, const std::string& token) {
-    if (const auto found = templates_.find(template_token); found != templates_.end())
-        found->second.forks.erase(token);
-}
-
-bool Templates::awaits(const std::string& token, uid_t uid) const {
-    const auto found = templates_.find(token);
-    return found != templates_.end() && found->second.launch.user.uid == uid && !found->second.channel;
-}
-
-void Templates::attach(const std::string& token, std::unique_ptr<os::Stream> stream) {
-    Template& attached = templates_.at(token);
-
-    attached.channel = std::make_unique<Channel>(
-        context_.loop, std::move(stream), [this, token](const auto& message) { return hear(token, message); },
-        [this, token](const auto&) { channel_ended(token); });
-    attached.channel->send(bridge::plain_order("attached"));
-}
-
-bool Templates::hear(const std::string& token, const bridge::Message& message) {
-    Template& from = templates_.at(token);
-    if (message.type == bridge::Message::Type::fork_failed) {
-        if (from.forks.erase(message.text) > 0)
-            handlers_.unforked(message.text);
-        return true;
-    }
-    from.asks_for_socket = message.type == bridge::Message::Type::needs_socket;
-    if (message.type != bridge::Message::Type::template_ready || from.ready)
-        return false;
-    if (!message.text.empty()) {
-        block(from.key, message.text, for_ever);
-        return false;
-    }
-    from.ready = true;
-    history_[from.key].obstacle.clear();
-    for (const auto& [worker, fork] : from.forks)
-        from.channel->send(fork.order);
+bool Templates::attach(Template& entry, const bridge::IncomingChannel& incoming) {
+    entry.awaited.reset();
+    const auto on_message = [this, &entry](const auto& message) { return handle(entry, message); };
+    const auto on_end = [this, &entry](const std::string&) { channel_ended(entry); };
+    entry.channel = std::make_unique<bridge::Channel>(
+        reaper_.loop(), incoming.take(), bridge::dispatch_to<bridge::TemplateMessage>(on_message), on_end);
+    entry.channel->send(bridge::attached_order());
     return true;
 }
 
-void Templates::block(const Key& key, const std::string& obstacle, Seconds span) {
+bool Templates::handle(Template& entry, const bridge::TemplateReady& message) {
+    if (entry.ready)
+        return false;
+    if (!message.obstacle.empty()) {
+        start_plain_for(entry.key(), message.obstacle, for_ever);
+        return false;
+    }
+    entry.ready = true;
+    history_[entry.key()].obstacle.clear();
+    for (const auto& [worker, fork] : entry.forks)
+        entry.channel->send(fork.order);
+    return true;
+}
+
+bool Templates::handle(Template& entry, const bridge::NeedsSocket& /*message*/) {
+    entry.asks_for_socket = true;
+    return false;
+}
+
+bool Templates::handle(Template& entry, const bridge::ForkFailed& message) {
+    if (const auto fork = entry.forks.extract(message.worker_token))
+        fork.mapped().on_failure();
+    return true;
+}
+
+void Templates::channel_ended(Template& entry) {
+    History& history = history_[entry.key()];
+    if (!entry.asks_for_socket || history.needs_socket)
+        return drop(entry, entry.ready ? "it has died" : "");
+    history.needs_socket = true;
+    entry.asks_for_socket = false;
+    entry.ready = false;
+    entry.child.reset();
+    entry.channel.reset();
+    try {
+        start(entry);
+    } catch (const std::system_error&) {
+        drop(entry, ""); // its workers then meet the same error, and report it
+    }
+}
+
+void Templates::exited(const std::string& token, const os::Exit& exit) {
+    Template& entry = templates_.at(token);
+    entry.child.reset();
+    // Its last message may say why it has ended. It is then dropped, or started anew.
+    if (entry.channel)
+        entry.channel->drain();
+    if (!templates_.contains(token) || entry.child)
+        return;
+    if (!entry.ready)
+        start_plain_for(entry.key(), "the template " + exit.describe(), after_failure);
+    drop(entry, entry.ready ? "it has died" : "");
+}
+
+void Templates::forget_request(const std::string& template_token, const std::string& worker_token) {
+    if (const auto found = templates_.find(template_token); found != templates_.end())
+        found->second.forks.erase(worker_token);
+}
+
+void Templates::start_plain_for(const Key& key, const std::string& obstacle, Seconds span) {
     History& history = history_[key];
+    if (history.obstacle != obstacle)
+        events_.add(Level::info, {key.first}, "workers start the plain way: " + obstacle);
+    history.obstacle = obstacle;
     history.obstacle_until = os::now() + span;
-    if (std::exchange(history.obstacle, obstacle) != obstacle)
-        context_.note({Level::info, key.first, "", 0, "workers start the plain way: " + obstacle});
 }
 
-void Templates::drop(const std::string& token, const std::string& why) {
-    auto node = templates_.extract(token);
-    Template& dropped = node.mapped();
+void Templates::drop(Template& entry, const std::string& why) {
     if (!why.empty())
-        context_.note({Level::info, dropped.key.first, "", dropped.pid, "the template is dropped: " + why});
-    kill_process(dropped);
-    for (const auto& [worker, fork] : dropped.forks)
-        handlers_.unforked(worker);
-}
-
-void Templates::reaped(pid_t pid, int wait_status) {
-    std::erase(dropped_, pid);
-    const auto found =
-        std::ranges::find_if(templates_, [&](const auto& entry) { return entry.second.pid == pid; });
-    if (found == templates_.end())
-        return;
-    found->second.pid = 0;
-    const std::string token = found->first;
-    if (found->second.channel)
-        found->second.channel->drain(); // it may have said why, and is then dropped or started anew
-    if (!templates_.contains(token) || found->second.pid != 0)
-        return;
-    if (!found->second.ready)
-        block(found->second.key, "the template " + os::describe_exit(wait_status), retry_after_failure);
-    drop(token, found->second.ready ? "it has died" : "");
+        events_.add(Level::info, {entry.state.app, "", entry.child ? entry.child->pid() : 0},
+                    "the template is dropped: " + why);
+    const auto forks = std::move(entry.forks);
+    templates_.erase(templates_.find(entry.token));
+    for (const auto& [worker, fork] : forks)
+        fork.on_failure();
 }
 
 void Templates::replace(const std::string& template_token, Fault fault) {
     const auto found = templates_.find(template_token);
     if (found == templates_.end())
         return;
-    if (fault != Fault::full)
-        return drop(template_token, fault == Fault::reset
-                                        ? "a job has reset its opcache"
-                                        : "a worker's end may have left its opcache locked");
-    Seconds& last = history_[found->second.key].replaced_as_full;
-    if (os::now() - last > between_full_replacements) {
-        last = os::now();
-        drop(template_token, "its opcache is full; if this recurs, raise opcache.memory_consumption or "
-                             "opcache.max_accelerated_files");
+    Template& entry = found->second;
+    History& history = history_[entry.key()];
+    switch (fault) {
+    case Fault::locked:
+        return drop(entry, "a worker's end may have left its opcache locked");
+    case Fault::reset:
+        return drop(entry, "a job has reset its opcache");
+    case Fault::full:
+        if (!policy::may_replace_full_opcache(history.replaced_as_full, os::now()))
+            return;
+        history.replaced_as_full = os::now();
+        return drop(entry, "its opcache is full; if this recurs, raise opcache.memory_consumption or "
+                           "opcache.max_accelerated_files");
     }
 }
 
 void Templates::drop_all() {
     while (!templates_.empty())
-        drop(std::string(templates_.begin()->first), "");
+        drop(templates_.begin()->second, "");
 }
 
 void Templates::review(Seconds now) {
-    const auto app_of = [&](const Key& key) -> const policy::App* {
-        const auto found = context_.host.apps.find(key.first);
-        const policy::App* app =
-            found == context_.host.apps.end() || found->second.removed ? nullptr : &found->second;
-        return app && (app->current.id == key.second || (app->candidate && app->candidate->id == key.second))
-                   ? app
-                   : nullptr;
-    };
-    std::vector<std::pair<std::string, std::string>> going;
-    for (auto& [token, entry] : templates_) {
-        const policy::App* app = app_of(entry.key);
-        if (!app || context_.host.stopping) {
-            going.emplace_back(token, "");
-        } else if (app->refusal.at > entry.started && app->refusal.directory == entry.launch.directory) {
-            going.emplace_back(token, "its own directory was refused, and forks could mix old code with new");
-        } else if (std::ranges::any_of(entry.forks, [&](const auto& fork) {
-                       return now - fork.second.asked > fork_timeout;
-                   })) {
-            if (!entry.ready)
-                block(entry.key, "the template did not start in " + format_duration(fork_timeout),
-                      retry_after_failure);
-            going.emplace_back(token, "it does not answer");
-        } else if (std::ranges::any_of(app->pools,
-                                       [](const auto& pool) { return !pool.second.workers.empty(); })) {
-            entry.last_needed = now;
-        } else if (app->config.template_timeout > 0 &&
-                   now - entry.last_needed >= app->config.template_timeout) {
-            going.emplace_back(token,
-                               "no worker has run for " + format_duration(app->config.template_timeout));
-        }
+    for (auto next = templates_.begin(); next != templates_.end();) {
+        const auto entry = next++;
+        review(entry->second, now);
     }
-    for (const auto& [token, why] : going)
-        drop(token, why);
-    std::erase_if(history_, [&](const auto& entry) { return !app_of(entry.first); });
-    outputs_.remove_if([](SharedOutput& shared) {
-        if (shared.output->ended())
-            shared.strays.finish();
-        return shared.output->ended();
+    std::erase_if(history_, [&](const auto& entry) {
+        return !policy::is_live_generation(host_, entry.first.first, entry.first.second);
     });
 }
 
-void Templates::drain_outputs() {
-    for (auto& shared : outputs_)
-        shared.output->drain();
+void Templates::review(Template& entry, Seconds now) {
+    std::optional<Seconds> oldest_request;
+    for (const auto& [worker, fork] : entry.forks)
+        oldest_request = std::min(fork.asked, oldest_request.value_or(fork.asked));
+    switch (policy::review_template(host_, entry.state, oldest_request, now)) {
+    case policy::TemplateVerdict::keep:
+        return;
+    case policy::TemplateVerdict::outdated:
+        return drop(entry, "");
+    case policy::TemplateVerdict::directory_refused:
+        return drop(entry, "its own directory was refused, and forks could mix old code with new");
+    case policy::TemplateVerdict::silent:
+        if (!entry.ready)
+            start_plain_for(entry.key(),
+                            "the template did not start in " + format_duration(policy::fork_timeout),
+                            after_failure);
+        return drop(entry, "it does not answer");
+    case policy::TemplateVerdict::unused:
+        return drop(entry, "no worker has run for " +
+                               format_duration(host_.apps.at(entry.state.app).config.template_timeout));
+    }
 }
 
-void Templates::each_output(const std::function<void(Output&)>& visit) {
-    for (auto& shared : outputs_)
-        visit(*shared.output);
-}
-
-pid_t Templates::pid_of(const policy::App& app) const {
-    const auto token = find({app.config.name, app.current.id});
-    return token.empty() ? 0 : templates_.at(token).pid;
+std::optional<pid_t> Templates::pid_of(const policy::App& app) const {
+    const auto token = token_of({app.config.name, app.current.id});
+    if (token.empty())
+        return std::nullopt;
+    return templates_.at(token).child->pid();
 }
 
 std::string Templates::obstacle(const policy::App& app) const {
@@ -247,11 +232,4 @@ std::string Templates::obstacle(const policy::App& app) const {
     return found == history_.end() ? "" : found->second.obstacle;
 }
 
-std::vector<std::pair<int, std::string>> Templates::outputs() const {
-    std::vector<std::pair<int, std::string>> sockets;
-    for (const auto& shared : outputs_)
-        sockets.emplace_back(shared.output->fd(), shared.app);
-    return sockets;
-}
-
-} // namespace drover::master
+} // namespace drover::workers

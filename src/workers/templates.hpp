@@ -1,100 +1,98 @@
 #pragma once
 
-#include <list>
-
 #include "bridge/channel.hpp"
-#include "master/context.hpp"
-#include "os/processes/process.hpp"
-#include "telemetry/log/output_lines.hpp"
+#include "bridge/channel_registry.hpp"
+#include "os/processes/child.hpp"
+#include "policy/workers/templates.hpp"
+#include "workers/output/shared_outputs.hpp"
 
-namespace drover::master {
+namespace drover::workers {
 
 /// The PHP processes that workers are forked from: at most one for each generation of an app, started when
 /// needed.
 class Templates {
 public:
-    struct Handlers {
-        /// This worker will not be forked after all.
-        std::function<void(const std::string& token)> unforked;
-        /// The lines of the worker that this process is, or belongs to; else null.
-        std::function<Lines*(pid_t writer)> lines_of;
+    struct ForkRequest {
+        std::string worker_token;
+        std::vector<std::string> arguments;
+        std::function<void()> on_failure; ///< The worker will not be forked after all.
     };
 
-    /// Why a template cannot be trusted any longer.
-    enum class Fault { poisoned, reset, full };
+    /// What has become of a template's opcache.
+    enum class Fault { locked, reset, full };
 
-    Templates(Context& context, Handlers handlers) : context_(context), handlers_(std::move(handlers)) {}
+    Templates(const policy::Host& host, telemetry::EventLog& events, os::Reaper& reaper,
+              bridge::ChannelRegistry& channels, SharedOutputs& outputs, std::string bridge_script);
 
     /// Returns the template's token, or nothing if the worker has to start the plain way. Throws
     /// std::system_error.
-    std::string fork(const policy::App& app, const policy::Generation& generation, const std::string& token,
-                     const std::vector<std::string>& arguments);
+    std::string fork(const std::string& app, const policy::Generation& generation,
+                     const ForkRequest& request);
     /// The worker has attached, or is no longer wanted.
-    void settle(const std::string& template_token, const std::string& token);
+    void forget_request(const std::string& template_token, const std::string& worker_token);
 
-    [[nodiscard]] bool awaits(const std::string& token, uid_t uid) const;
-    void attach(const std::string& token, std::unique_ptr<os::Stream> stream);
-    void reaped(pid_t pid, int wait_status);
     /// Workers that were forked from it run on, undisturbed.
     void replace(const std::string& template_token, Fault fault);
     void drop_all();
     /// Drops templates that are outdated, unused or silent.
     void review(Seconds now);
-    void drain_outputs();
-    void each_output(const std::function<void(Output&)>& visit);
 
-    [[nodiscard]] pid_t pid_of(const policy::App& app) const;
+    [[nodiscard]] std::optional<pid_t> pid_of(const policy::App& app) const;
     /// Why this app's workers start the plain way, if they do.
     [[nodiscard]] std::string obstacle(const policy::App& app) const;
-    [[nodiscard]] bool any_running() const { return !templates_.empty() || !dropped_.empty(); }
-
-    /// For an upgrade: the sockets that workers still write to, and their apps.
-    [[nodiscard]] std::vector<std::pair<int, std::string>> outputs() const;
-    void add_output(os::Fd fd, const std::string& app);
 
 private:
     using Key = std::pair<std::string, int>; ///< App and generation.
-    struct Fork {
+    struct PendingFork {
         std::string order;
         Seconds asked = 0;
+        std::function<void()> on_failure;
     };
     struct Template {
-        Key key;
+        std::string token;
+        policy::TemplateState state;
         config::Launch launch;
-        Seconds started = 0;
-        pid_t pid = 0;
+        std::unique_ptr<os::Child> child;
+        bridge::ChannelRegistry::Registration awaited;
+        std::unique_ptr<bridge::Channel> channel;
         bool asks_for_socket = false;
         bool ready = false;
-        std::unique_ptr<Channel> channel;
-        std::map<std::string, Fork> forks;
-        Seconds last_needed = 0;
+        std::map<std::string, PendingFork> forks; ///< By the worker's token.
+
+        [[nodiscard]] Key key() const { return {state.app, state.generation}; }
     };
+    /// What outlasts one generation's template.
     struct History {
         std::string obstacle;
         Seconds obstacle_until = long_ago;
         Seconds replaced_as_full = long_ago;
         bool needs_socket = false;
     };
-    struct SharedOutput {
-        std::string app;
-        Lines strays;
-        std::unique_ptr<Output> output;
-    };
 
-    void start(const std::string& token, Template& entry);
-    void kill_process(Template& entry);
-    void channel_ended(const std::string& token);
-    bool hear(const std::string& token, const bridge::Message& message);
-    void block(const Key& key, const std::string& obstacle, Seconds span);
-    void drop(const std::string& token, const std::string& why);
-    [[nodiscard]] std::string find(const Key& key) const;
+    Template& find_or_start(const std::string& app, const policy::Generation& generation);
+    void start(Template& entry);
+    bool attach(Template& entry, const bridge::IncomingChannel& incoming);
+    /// Each returns false if the channel is to be closed.
+    bool handle(Template& entry, const bridge::TemplateReady& message);
+    bool handle(Template& entry, const bridge::NeedsSocket& message);
+    bool handle(Template& entry, const bridge::ForkFailed& message);
+    void channel_ended(Template& entry);
+    void exited(const std::string& token, const os::Exit& exit);
 
-    Context& context_;
-    Handlers handlers_;
-    std::map<std::string, Template> templates_;
+    void review(Template& entry, Seconds now);
+    void start_plain_for(const Key& key, const std::string& obstacle, Seconds span);
+    /// `why` is logged, unless it is empty.
+    void drop(Template& entry, const std::string& why);
+    [[nodiscard]] std::string token_of(const Key& key) const;
+
+    const policy::Host& host_;
+    telemetry::EventLog& events_;
+    os::Reaper& reaper_;
+    bridge::ChannelRegistry& channels_;
+    SharedOutputs& outputs_;
+    std::string bridge_script_;
+    std::map<std::string, Template> templates_; ///< By token.
     std::map<Key, History> history_;
-    std::vector<pid_t> dropped_; ///< Killed, and not yet reaped.
-    std::list<SharedOutput> outputs_;
 };
 
-} // namespace drover::master
+} // namespace drover::workers

@@ -1,14 +1,16 @@
 #pragma once
 
 #include "bridge/channel.hpp"
+#include "bridge/channel_registry.hpp"
+#include "os/processes/child.hpp"
 #include "os/processes/process.hpp"
-#include "queues/brokers.hpp"
-#include "telemetry/log/output_lines.hpp"
+#include "policy/workers/renewal.hpp"
+#include "queues/broker.hpp"
 
-namespace drover::master {
+namespace drover::workers {
 
 /// What is known of a worker's process, as plain data that an upgrade carries over.
-struct WorkerFacts {
+struct WorkerInfo {
     std::string token;
     Account user;
     std::string release;
@@ -18,51 +20,54 @@ struct WorkerFacts {
     std::string cgroup;
     bool attached = false;
     bool detached = false; ///< Alive without a channel, so its record is all that tells of its job.
-    queues::Broker broker;
+    bridge::QueueConnection connection;
     bridge::Reservation reservation;
     bridge::Attempt attempt;
     std::string pop_error;
-    policy::Reason own_reason = policy::Reason::none;
+    policy::Reason own_reason = policy::Reason::none; ///< For its end, if it has given one.
     std::string last_words;
     std::string why_killed;
-    std::vector<os::Process>
-        subprocesses; ///< As last seen: one that has detached itself since has no other tie.
+    /// As last seen. For one that has detached itself since, this is the only tie to the worker.
+    std::vector<os::Process> subprocesses;
 };
 
-struct WorkerProcess : WorkerFacts {
-    policy::Post post;
-    Lines lines;
-    std::unique_ptr<Output> output;
-    std::unique_ptr<Channel> channel;
+/// How a worker's process has ended, or why it never began.
+struct WorkerEnd {
+    Seconds at = 0;
+    std::string how;
+    bool clean = false;
+    std::optional<int> signal;
+    bool before_this_master = false; ///< Its pid may then have been used again since.
+};
+
+struct WorkerProcess : WorkerInfo {
+    policy::WorkerRef ref;
+    telemetry::OutputLines lines;
+    bridge::ChannelRegistry::Registration awaited; ///< Until it has attached.
+    std::unique_ptr<os::Child> child; ///< Null before its fork, and for an earlier master's worker.
+    std::unique_ptr<os::OutputReader> output;
+    int output_kept_by = 0; ///< See OutputKeeper::keep().
+    std::unique_ptr<bridge::Channel> channel;
     os::Fd record;
-    std::shared_ptr<Link> link;
+    std::shared_ptr<queues::Broker> broker;
 
     std::optional<Seconds> channel_closed;
     bool failed_on_timeout = false;
     int session_nice = 0; ///< Until it has been set.
     Seconds looked_at = long_ago;
-    Seconds renewed_at = long_ago;
-    int renewed_in = 0; ///< Which of the link's connections.
-    std::shared_ptr<bool>
-        is_reserved; ///< Goes with the reservation, which cancels a renewal that waits its turn.
+    policy::Renewals renewals;
+    /// Lives as long as the reservation, so that its end cancels a renewal that waits for its turn.
+    std::shared_ptr<bool> reservation_lives;
+    /// The worker stays after this is set, until its job's processes have ended too.
+    std::optional<WorkerEnd> end;
 
-    /// Set once the process has ended, or will never be. The worker stays until its job's processes have
-    /// ended too.
-    struct End {
-        Seconds at = 0;
-        std::string how;
-        bool clean = false;
-        bool by_signal = false;
-        bool unwatched = false; ///< Before this master started, so its pid may have been used again since.
-    };
-    std::optional<End> end;
-
-    WorkerProcess(WorkerFacts facts, policy::Post its_post, telemetry::Log& log)
-        : WorkerFacts(std::move(facts)), post(its_post),
-          lines(log, post.app->config.name, post.pool->config.name,
-                post.worker->phase == policy::Phase::booting) {}
-
-    [[nodiscard]] bool is_busy() const { return post.worker->phase == policy::Phase::busy; }
+    [[nodiscard]] const policy::Worker& state() const { return *ref.worker; }
+    [[nodiscard]] bool is_busy() const { return state().phase == policy::Phase::busy; }
+    /// The key of its job's queue in the broker.
+    [[nodiscard]] std::string queue_key() const { return connection.key_prefix + state().job.queue; }
 };
 
-} // namespace drover::master
+/// A worker's address stays the same for as long as it is in here.
+using WorkerProcesses = std::map<WorkerId, WorkerProcess>;
+
+} // namespace drover::workers

@@ -33,8 +33,8 @@ void read_user(const Field& field, Account& into, const std::string& otherwise) 
 
 void read_env(const Field& field, std::map<std::string, std::string>& into) {
     // Values may be secrets, so no message here quotes one.
-    if (field.node().kind == Node::Kind::scalar)
-        return field.error("expected a map, as in {APP_ENV: production}");
+    if (!field.expect_map("{APP_ENV: production}"))
+        return;
     for (const auto& [name, value] : field.entries()) {
         if (name.empty() || name.find('=') != std::string::npos)
             field.error("a variable's name cannot be empty or hold `=`; write NAME: value");
@@ -48,8 +48,8 @@ void read_env(const Field& field, std::map<std::string, std::string>& into) {
 }
 
 void read_log(const Field& field, LogFile& into, LogFormat* format) {
-    if (field.node().kind == Node::Kind::scalar)
-        return field.error("expected a map, as in {file: /var/log/drover.log}");
+    if (!field.expect_map("{file: /var/log/drover.log}"))
+        return;
     const Section section(field, log_keys(), {{"path", "did you mean `file`?"}});
     if (const auto* f = section.find("format"); f && !format)
         f->error("all logs have one format; set it in the top-level `log`");

@@ -5,10 +5,9 @@
 namespace drover::config {
 namespace {
 
-void read_redis(const Field& field, queues::RedisAddress& into) {
-    // A URL may hold a password, so the message does not quote it.
-    if (field.node().kind == Node::Kind::scalar)
-        return field.error("expected a map, as in {host: redis.internal, port: 6379, password: ...}");
+void read_redis(const Field& field, RedisAddress& into) {
+    if (!field.expect_map("{host: redis.internal, port: 6379, password: ...}"))
+        return;
     const Section section(field, {"host", "port", "username", "password", "database"});
     const auto* host = section.find("host");
     if (!host)

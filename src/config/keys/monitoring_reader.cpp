@@ -17,13 +17,6 @@
 namespace drover::config {
 namespace {
 
-/// The value may be a secret, so the message does not quote it.
-bool is_map(const Field& field, const char* example) {
-    if (field.node().kind == Node::Kind::scalar)
-        field.error(fmt::format("expected a map, as in {}", example));
-    return field.node().kind != Node::Kind::scalar;
-}
-
 bool has_only(const std::string& text, std::string_view others) {
     return std::ranges::all_of(text, [&](unsigned char c) {
         return (c < 128 && std::isalnum(c) != 0) ||
@@ -55,7 +48,7 @@ void read_token(const Field* field, std::string& into) {
 } // namespace
 
 void read_http(const Field& field, Http& into) {
-    if (!is_map(field, "{listen: 127.0.0.1:9750}"))
+    if (!field.expect_map("{listen: 127.0.0.1:9750}"))
         return;
     const Section section(field, {"listen", "token", "metrics_token", "hosts", "user"},
                           {{"port", "did you mean `listen`?"}});
@@ -79,7 +72,7 @@ void read_http(const Field& field, Http& into) {
 }
 
 void read_alerts(const Field& field, Alerts& into) {
-    if (!is_map(field, "{webhook: URL}"))
+    if (!field.expect_map("{webhook: URL}"))
         return;
     const Section section(field, {"webhook", "command", "min_failures"},
                           {{"slack", "did you mean `webhook`?"},
@@ -100,7 +93,7 @@ void read_alerts(const Field& field, Alerts& into) {
 }
 
 void read_prune(const Field& field, Prune& into) {
-    if (!is_map(field, "{failed: 7d, batches: 2d}"))
+    if (!field.expect_map("{failed: 7d, batches: 2d}"))
         return;
     const Section section(field, {"failed", "batches"});
     for (const auto& [key, age] : {std::pair{"failed", &into.failed}, {"batches", &into.batches}}) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// The keys for watching the queues: `http`, `alerts` and `prune`.
+// The keys for monitoring and upkeep: `http`, `alerts` and `prune`.
 
 #include "config/model.hpp"
 #include "config/yaml/section.hpp"

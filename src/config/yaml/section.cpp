@@ -103,6 +103,13 @@ bool Field::choice(std::size_t& into, const std::vector<std::string>& choices) c
     return true;
 }
 
+bool Field::expect_map(const char* example) const {
+    if (node_->kind != Node::Kind::scalar)
+        return true;
+    error(fmt::format("expected a map, as in {}", example));
+    return false;
+}
+
 bool Field::path(std::string& into) const {
     std::string written;
     if (!text(written))

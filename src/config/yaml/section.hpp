@@ -37,6 +37,9 @@ public:
     /// A list, or one string that is split at spaces.
     bool words(std::vector<std::string>& into) const;
 
+    /// Refuses a single value. That may be a secret, so the message shows `example` and does not quote it.
+    [[nodiscard]] bool expect_map(const char* example) const;
+
     /// The items of a list; any other value is a list of one.
     [[nodiscard]] std::vector<Field> items() const;
 

@@ -2,60 +2,65 @@
 
 #include <list>
 
-#include "master/commands/targets.hpp"
-#include "master/parts.hpp"
-#include "os/notify.hpp"
-#include "policy/configure.hpp"
-#include "policy/deploy/progress.hpp"
+#include "control/server.hpp"
+#include "os/ticker.hpp"
 
 namespace drover::master {
 
-/// What an operator can ask for, by the socket or by a signal.
-class Commands {
+/// One request, from the control socket, the dashboard or a signal.
+struct Call {
+    control::Request request;
+    uid_t uid = 0;
+    std::function<void(const control::Reply&)> answer;
+    /// False once nobody waits for the answer any more.
+    std::function<bool()> is_waiting = [] { return true; };
+    control::Caller caller; ///< Only on the control socket.
+};
+
+Call call_on_socket(control::Server& server, const control::Caller& caller, const control::Request& request);
+/// With the rights of the master's own user.
+Call own_call(const control::Request& request, std::function<void(const control::Reply&)> answer);
+
+/// Checks each call against control's table of commands, and passes it to the handler of that name. A handler
+/// throws control::CommandError to refuse.
+class Dispatcher {
 public:
-    struct Asker {
-        uid_t uid = 0;
-        std::function<void(const control::Reply&)> answer;
-        std::function<bool()> still_there;
-    };
+    /// Gives nothing until the command's effect has become real.
+    using Progress = std::function<std::optional<control::Reply>()>;
 
-    Commands(Parts& parts, os::Notifier& notifier)
-        : context_(parts.context), parts_(parts), notifier_(notifier) {}
+    Dispatcher(const policy::Host& host, os::Ticker& ticker) : host_(host), ticker_(ticker) {}
 
-    /// Brings every part in line with the file.
-    policy::Changes configure(config::Config config);
-    /// Answers now, or once the effect is real.
-    void ask(Asker asker, const control::Request& request);
-    /// Call after each plan.
-    void answer_waiters();
+    /// The handler returns the text of the answer.
+    void answer_at_once(const char* command, std::function<std::string(const Call&)> handler);
+    /// The handler makes a change, and returns what to wait for. That is asked after each plan.
+    void answer_when_done(const char* command, std::function<Progress(const Call&)> handler);
+    /// The handler passes the call on to a component, which answers it.
+    void pass_on(const char* command, std::function<void(const Call&)> handler);
+    /// Throws std::logic_error if a command of the table has none.
+    void require_all_handlers() const;
+
+    void dispatch(const Call& call);
+
+    [[nodiscard]] bool has_waiting_calls() const { return !waiting_.empty(); }
+    /// Drops the calls that nobody waits for, and tells whether any of the others is done.
+    bool can_answer();
+    void answer_waiting_calls();
     /// The master has stopped, which is what `stop` waits for.
     void answer_all();
-    [[nodiscard]] bool has_waiters() const { return !waiters_.empty(); }
-
-    [[nodiscard]] bool may_connect(uid_t uid) const;
 
 private:
-    using Check = std::function<Outcome()>;
-    /// These throw to refuse, and else return what to wait for.
-    Check dispatch(uid_t uid, const control::Request& request);
-    Check restart(uid_t uid, const control::Request& request);
-    Check reload();
-    Check stop(bool now);
-    Check scale(const Target& target, int min_workers, int max_workers);
-    Check pause(const Target& target, bool paused);
-    void ask_fleet(const Asker& asker, const control::Request& request);
-    Check steer_program(uid_t uid, const control::Request& request);
+    struct WaitingCall {
+        Call call;
+        Progress progress;
+    };
 
-    /// Nothing if the command is of another kind.
-    [[nodiscard]] std::optional<std::string> show(uid_t uid, const control::Request& request) const;
-    [[nodiscard]] std::string figures(uid_t uid, const control::Request& request) const;
-    [[nodiscard]] std::string logs(uid_t uid, const control::Request& request) const;
-    [[nodiscard]] std::string releases(const std::vector<policy::App*>& apps) const;
-
-    Context& context_;
-    Parts& parts_;
-    os::Notifier& notifier_;
-    std::list<std::pair<Asker, Check>> waiters_;
+    const policy::Host& host_;
+    os::Ticker& ticker_;
+    std::map<std::string, std::function<void(const Call&)>> handlers_;
+    std::list<WaitingCall> waiting_;
 };
+
+/// What to wait for, from a function of the policy that gives nothing until it has a result.
+Dispatcher::Progress progress_of(std::function<std::optional<policy::Result>()> result);
 
 } // namespace drover::master

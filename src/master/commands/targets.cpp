@@ -9,75 +9,103 @@
 #include "config/values.hpp"
 
 namespace drover::master {
+namespace {
+
+using control::CommandError;
+
+CommandError no_such_target(const Call& call, const std::vector<std::string>& known) {
+    const auto& name = call.request.target;
+    if (known.empty())
+        return {control::failed,
+                is_admin(call.uid) ? "the file defines no app" : "permission denied: no app runs as you"};
+    if (name.empty())
+        return {control::bad_usage, "there are several apps, so name one: " + join(known, ", ")};
+    if (!is_admin(call.uid) && name.find('/') == std::string::npos)
+        return {control::failed, fmt::format("permission denied: `{}` is not an app of yours; you have {}",
+                                             printable(name), join(known, ", "))};
+    return {control::bad_usage,
+            fmt::format("no app or pool is named `{}`; there is {}", printable(name), join(known, ", "))};
+}
+
+} // namespace
+
+std::vector<PoolId> Target::pools() const {
+    std::vector<PoolId> ids;
+    for (const auto& [name, each] : app->pools) {
+        if (!each.removed && (!pool || pool == &each))
+            ids.push_back({app->config.name, name});
+    }
+    return ids;
+}
 
 bool is_admin(uid_t uid) {
     return uid == 0 || uid == geteuid();
 }
 
-std::string Target::name() const {
-    return pool ? app->config.name + "/" + pool->config.name : app->config.name;
+bool may_connect(const policy::Host& host, uid_t uid) {
+    // The workers of a deploy that changes `user` have to attach too.
+    return is_admin(uid) || std::ranges::any_of(host.apps, [&](const auto& entry) {
+               const policy::App& app = entry.second;
+               return app.current.launch.user.uid == uid ||
+                      (app.candidate && app.candidate->launch.user.uid == uid);
+           });
 }
 
-std::vector<std::string> Target::pools() const {
-    std::vector<std::string> names;
-    for (auto& [name, each] : app->pools) {
-        if (!each.removed && (!pool || pool == &each))
-            names.push_back(Target{app, &each}.name());
-    }
-    return names;
-}
-
-std::vector<policy::App*> apps_of(policy::Host& host, uid_t uid) {
-    std::vector<policy::App*> apps;
-    for (auto& [name, app] : host.apps) {
-        if (is_admin(uid) || app.current.launch.user.uid == uid)
-            apps.push_back(&app);
-    }
+std::vector<policy::Ref<policy::App>> apps_visible_to(policy::Ref<policy::Host> host, uid_t uid) {
+    auto apps = policy::apps_of(host);
+    if (!is_admin(uid))
+        std::erase_if(apps, [&](auto app) { return app->current.launch.user.uid != uid; });
     return apps;
 }
 
-Target find_target(policy::Host& host, uid_t uid, const std::string& name) {
-    auto apps = apps_of(host, uid);
-    std::erase_if(apps, [](const policy::App* app) { return app->removed; });
-    if (name.empty() && apps.size() == 1)
+Target find_target(policy::Ref<policy::Host> host, const Call& call) {
+    const auto& name = call.request.target;
+    auto apps = apps_visible_to(host, call.uid);
+    std::erase_if(apps, [](auto app) { return app->removed; });
+    const bool has_one_app = apps.size() == 1;
+    if (name.empty() && has_one_app)
         return {apps[0]};
     std::vector<std::string> known;
-    for (policy::App* app : apps) {
-        const bool names_a_pool_here = apps.size() == 1 || name.starts_with(app->config.name + "/");
+    for (const auto app : apps) {
         if (name == app->config.name)
             return {app};
         known.push_back(app->config.name);
-        for (auto& [pool_name, pool] : app->pools) {
-            if (!names_a_pool_here || pool.removed)
+        if (!has_one_app && !name.starts_with(app->config.name + "/"))
+            continue;
+        for (const auto& [pool_name, pool] : app->pools) {
+            if (pool.removed)
                 continue;
-            if (known.emplace_back(Target{app, &pool}.name()) == name ||
-                (apps.size() == 1 && pool_name == name))
-                return {app, &pool};
+            const Target target{app, &pool};
+            if (name == target.name() || (has_one_app && name == pool_name))
+                return target;
+            known.push_back(target.name());
         }
     }
-    if (known.empty())
-        throw Refusal(control::failed,
-                      is_admin(uid) ? "the file defines no app" : "permission denied: no app runs as you");
-    if (name.empty())
-        throw Refusal(control::bad_usage, "there are several apps, so name one: " + join(known, ", "));
-    if (!is_admin(uid) && name.find('/') == std::string::npos)
-        throw Refusal(control::failed,
-                      fmt::format("permission denied: `{}` is not an app of yours; you have {}",
-                                  printable(name), join(known, ", ")));
-    throw Refusal(control::bad_usage, fmt::format("no app or pool is named `{}`; there is {}",
-                                                  printable(name), join(known, ", ")));
+    throw no_such_target(call, known);
 }
 
-std::string find_program(policy::Host& host, const policy::Programs& programs, uid_t uid,
-                         const std::string& name) {
-    const auto apps = apps_of(host, uid);
-    for (const auto& full : {name, apps.size() == 1 ? apps[0]->config.name + "/" + name : ""}) {
-        const auto found = programs.find(full);
-        if (found == programs.end() || found->second.removed || host.apps.contains(name))
+std::vector<policy::Ref<policy::App>> find_apps(policy::Ref<policy::Host> host, const Call& call) {
+    if (call.request.target.empty())
+        return apps_visible_to(host, call.uid);
+    return {find_target(host, call).app};
+}
+
+std::string program_named_by(policy::Ref<policy::Host> host, const policy::Programs& programs,
+                             const Call& call) {
+    const auto& name = call.request.target;
+    if (host->apps.contains(name))
+        return "";
+    const auto apps = apps_visible_to(host, call.uid);
+    std::vector candidates{name};
+    if (apps.size() == 1)
+        candidates.push_back(apps[0]->config.name + "/" + name);
+    for (const auto& full_name : candidates) {
+        const auto found = programs.find(full_name);
+        if (found == programs.end() || found->second.removed)
             continue;
-        if (is_admin(uid) ||
-            std::ranges::any_of(apps, [&](auto* app) { return app->config.name == found->second.app; }))
-            return full;
+        const auto owns_it = [&](auto app) { return app->config.name == found->second.app; };
+        if (is_admin(call.uid) || std::ranges::any_of(apps, owns_it))
+            return full_name;
     }
     return "";
 }
@@ -86,7 +114,7 @@ std::int64_t number_in(const control::Request& request, const std::string& optio
     const auto text = request.option(option);
     const auto number = text.empty() ? otherwise : config::parse_integer(text);
     if (!number || *number < 0)
-        throw Refusal(control::bad_usage, fmt::format("`{}` is a whole number, from 0", option));
+        throw CommandError(control::bad_usage, fmt::format("`{}` is a whole number, from 0", option));
     return *number;
 }
 

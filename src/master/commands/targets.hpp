@@ -1,39 +1,38 @@
 #pragma once
 
-// What a command names, and whether its caller may.
+// What a command names, among the apps that its caller may see. Each function that finds something throws
+// control::CommandError if it cannot.
 
-#include <stdexcept>
-
-#include "control/protocol.hpp"
+#include "master/commands/dispatcher.hpp"
 #include "policy/programs.hpp"
 
 namespace drover::master {
 
-/// Ends a command that cannot be carried out.
-struct Refusal : std::runtime_error {
-    int status;
-    Refusal(int its_status, const std::string& why) : std::runtime_error(why), status(its_status) {}
-};
-
 struct Target {
-    policy::App* app = nullptr;
-    policy::Pool* pool = nullptr; ///< Null for all of them.
+    policy::Ref<policy::App> app;
+    const policy::Pool* pool = nullptr; ///< Null for all of them.
 
-    [[nodiscard]] std::string name() const;
-    [[nodiscard]] std::vector<std::string> pools() const;
+    [[nodiscard]] Origin origin() const { return {app->config.name, pool ? pool->config.name : ""}; }
+    [[nodiscard]] std::string name() const { return origin().subject(); }
+    [[nodiscard]] std::vector<PoolId> pools() const;
 };
 
 bool is_admin(uid_t uid);
-std::vector<policy::App*> apps_of(policy::Host& host, uid_t uid);
+/// Whether this user may use the control socket at all.
+bool may_connect(const policy::Host& host, uid_t uid);
+/// All for an admin, and else those that run as this user.
+std::vector<policy::Ref<policy::App>> apps_visible_to(policy::Ref<policy::Host> host, uid_t uid);
 
-/// Throws Refusal.
-Target find_target(policy::Host& host, uid_t uid, const std::string& name);
+/// The app or pool that the call names. It may name none if its caller has only one app.
+Target find_target(policy::Ref<policy::Host> host, const Call& call);
+/// The app that the call names, or else all that its caller may see.
+std::vector<policy::Ref<policy::App>> find_apps(policy::Ref<policy::Host> host, const Call& call);
 
-/// A program's full name, or nothing. An app of that name comes first.
-std::string find_program(policy::Host& host, const policy::Programs& programs, uid_t uid,
-                         const std::string& name);
+/// The full name of the program that the call names; empty if it names none. An app of that name comes first.
+std::string program_named_by(policy::Ref<policy::Host> host, const policy::Programs& programs,
+                             const Call& call);
 
-/// A number among the request's options. Throws Refusal.
+/// A whole number from 0 among the request's options.
 std::int64_t number_in(const control::Request& request, const std::string& option, std::int64_t otherwise);
 
 } // namespace drover::master

@@ -1,10 +1,15 @@
 #pragma once
 
-// What a master passes to the binary that it executes.
+// What a master passes to the binary that it executes. Each component's part, and the keys that it is stored
+// under, are in that component's folder: see each `handover.cpp`.
 
-#include "master/parts.hpp"
-#include "queues/brokers.hpp"
-#include "workers/worker_process.hpp"
+#include "fleet/fleets.hpp"
+#include "master/settings.hpp"
+#include "policy/scaling/pauses.hpp"
+#include "programs/supervisor.hpp"
+#include "telemetry/alerts/alert_monitor.hpp"
+#include "web/dashboard.hpp"
+#include "workers/supervisor.hpp"
 
 namespace drover::master {
 
@@ -12,52 +17,32 @@ namespace drover::master {
 constexpr const char* handover_variable = "DROVER_HANDOVER";
 /// Set when a new binary has failed and passes the handover back: why it failed.
 constexpr const char* failure_variable = "DROVER_HANDOVER_FAILED";
-/// What `drover take-over` prints, so that no other program that exits 0 passes for Drover.
-constexpr const char* fit_to_take_over = "this Drover can take over";
+/// What `drover take-over` prints in every version, so that no other program that exits 0 passes for Drover.
+constexpr const char* take_over_marker = "this Drover can take over";
 
-/// Every int here that is not a count is a descriptor, or -1.
 struct Handover {
-    struct Worker {
-        std::string app;
-        std::string pool;
-        policy::WorkerId id = 0;
-        WorkerFacts facts;
-        int channel = -1;
-        std::string unread;
-        std::string unfinished_line;
-        int output = -1;
-    };
-
-    struct ProgramProcess {
-        ProgramFacts facts;
-        int output = -1;
-        std::string unfinished_line;
-    };
-
-    Settings settings;
-    policy::Host host;
-    std::vector<Worker> workers;
-    std::map<PoolName, Brokers::Known> brokers;
-    std::vector<std::pair<int, std::string>> shared_outputs;
-    std::set<std::string> paused;
     std::string version;
+    Settings settings;
+    // These four are descriptors, or -1.
     int lock = -1;
     int listener = -1;
-    int caller = -1;
+    int caller = -1; ///< Of the `drover upgrade` that waits.
     int old_binary = -1;
-    telemetry::Log::Settings log;
-    policy::Programs programs;
-    std::vector<ProgramProcess> program_processes;
-    telemetry::Figures figures;
-    config::Alerts alert_settings;
-    policy::Alerts alerts;
-    config::Http http;
-    std::string http_token;
-    int http_listener = -1;
-    std::map<std::string, FleetFacts> fleets;
     std::uint64_t descriptor_limit = 0; ///< For children. 0: the one that the new binary starts with.
-    std::optional<config::VariableUsers> secrets; ///< Nothing from a version that withheld none.
 
+    policy::Host host;
+    bool has_secrets = true; ///< False from a version that withheld no variable.
+    policy::Pauses pauses;
+    telemetry::Log::Settings log;
+    telemetry::Statistics statistics;
+    telemetry::AlertMonitor::Saved alerts;
+    queues::Brokers::Saved brokers;
+    workers::Supervisor::Saved workers;
+    programs::Supervisor::Saved programs;
+    fleet::Fleets::Saved fleets;
+    web::Dashboard::Saved dashboard;
+
+    /// All that have to stay open across exec.
     [[nodiscard]] std::vector<int> descriptors() const;
 };
 
@@ -65,5 +50,9 @@ struct Handover {
 os::Fd write_handover(const Handover& handover);
 /// Throws std::exception.
 Handover read_handover(int fd);
+
+/// Executes `binary`, or the program open at `binary_fd`, on the handover in the file `state`. Returns only
+/// by throwing std::system_error.
+void execute_master(const std::string& binary, int binary_fd, const Handover& handover, int state);
 
 } // namespace drover::master

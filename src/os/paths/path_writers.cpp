@@ -73,6 +73,14 @@ std::optional<Writer> TracedPath::stranger(const std::vector<Writer>& trusted) c
     return std::nullopt;
 }
 
+std::optional<Writer> TracedPath::writable_by(const Account& user) const {
+    for (const Writer& writer : writers) {
+        if (writer.includes(user))
+            return writer;
+    }
+    return std::nullopt;
+}
+
 TracedPath trace_path(const std::string& path) {
     TracedPath traced;
     const auto step = [&](int directory, const std::string& name, const std::string& its_path) {

@@ -38,6 +38,8 @@ struct TracedPath {
 
     /// The first writer who is neither this process's user nor one of `trusted`.
     [[nodiscard]] std::optional<Writer> stranger(const std::vector<Writer>& trusted = {}) const;
+    /// The first writer who is, or may be, this user.
+    [[nodiscard]] std::optional<Writer> writable_by(const Account& user) const;
 };
 
 /// A sticky directory such as /tmp adds no writer, since only an entry's owner can replace it there.

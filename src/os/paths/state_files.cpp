@@ -1,5 +1,6 @@
 #include "os/paths/state_files.hpp"
 
+#include <algorithm>
 #include <filesystem>
 
 #include <fmt/core.h>
@@ -8,20 +9,29 @@
 #include "os/paths/path_walk.hpp"
 #include "os/paths/path_writers.hpp"
 
-namespace drover::master {
+namespace drover::os {
 namespace {
 
-void require_own(const os::TracedPath& traced, const std::string& what) {
+void require_own(const TracedPath& traced, const std::string& what) {
     if (const auto stranger = traced.stranger(); stranger && geteuid() == 0)
         throw std::system_error(EPERM, std::generic_category(), what + ", since " + stranger->describe());
 }
 
 } // namespace
 
+StateFiles::StateFiles(std::string directory, std::string socket)
+    : directory_(std::move(directory)), suffix_(std::move(socket)) {
+    std::ranges::replace(suffix_, '/', '-');
+}
+
+std::string StateFiles::path_of(const std::string& kind, const std::string& extension) const {
+    return directory_ + "/" + kind + suffix_ + extension;
+}
+
 std::vector<std::string> unsafe_directories(const std::string& socket, const std::string& state_directory) {
     std::vector<std::string> problems;
     const auto examine = [&](const std::string& directory, const char* danger, const char* fix) {
-        if (const auto stranger = directory.empty() ? std::nullopt : os::trace_path(directory).stranger())
+        if (const auto stranger = directory.empty() ? std::nullopt : trace_path(directory).stranger())
             problems.push_back(
                 fmt::format("{}, so another user could {}; {}", stranger->describe(), danger, fix));
     };
@@ -33,20 +43,20 @@ std::vector<std::string> unsafe_directories(const std::string& socket, const std
 }
 
 std::string read_state_file(const std::string& path) {
-    const auto traced = os::trace_path(path);
+    const auto traced = trace_path(path);
     if (!traced.fd)
         return "";
     require_own(traced, "trust " + path);
-    return os::read_file(os::path_of(traced.fd), 1 << 20);
+    return read_file(path_of(traced.fd), 1 << 20);
 }
 
 void write_state_file(const std::string& path, std::string_view content, mode_t mode) {
     const auto directory = std::filesystem::path(path).parent_path();
-    // Asked twice: until it exists, anyone may be able to create it.
-    require_own(os::trace_path(directory), "write " + path);
-    os::make_directory(directory, 0755);
-    require_own(os::trace_path(directory), "write " + path);
-    os::write_file(path, content, mode);
+    // It is checked twice, because until it exists another user may be able to create it.
+    require_own(trace_path(directory), "write " + path);
+    make_directory(directory, 0755);
+    require_own(trace_path(directory), "write " + path);
+    write_file(path, content, mode);
 }
 
-} // namespace drover::master
+} // namespace drover::os

@@ -1,22 +1,36 @@
 #pragma once
 
-// Root keeps its socket and its state only where no other user can reach them.
+// What a master keeps across its own restart. Root keeps it only where no other user can reach it.
 
 #include <string>
 #include <vector>
 
 #include <sys/types.h>
 
-namespace drover::master {
+namespace drover::os {
+
+/// One master's files in the state directory, which several masters may share.
+class StateFiles {
+public:
+    /// `directory` may be empty for a master that keeps nothing.
+    StateFiles(std::string directory, std::string socket);
+
+    [[nodiscard]] bool has_directory() const { return !directory_.empty(); }
+    /// The name also holds the master's socket.
+    [[nodiscard]] std::string path_of(const std::string& kind, const std::string& extension) const;
+
+private:
+    std::string directory_;
+    std::string suffix_;
+};
 
 /// A sentence for each of the two that another user could take over. Either may be empty, for none.
 std::vector<std::string> unsafe_directories(const std::string& socket, const std::string& state_directory);
 
-/// A file in the state directory; empty if there is none. Throws std::system_error, as for one that another
-/// user has put there.
+/// Empty if there is no such file. Throws std::system_error, as for one that another user has put there.
 std::string read_state_file(const std::string& path);
 
 /// Creates the directory too. Throws std::system_error.
 void write_state_file(const std::string& path, std::string_view content, mode_t mode);
 
-} // namespace drover::master
+} // namespace drover::os

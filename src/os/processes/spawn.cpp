@@ -102,6 +102,14 @@ pid_t spawn(const Command& command) {
     return pid;
 }
 
+Command own_command(const std::vector<std::string>& arguments, int input) {
+    Command command{
+        .argv = {"drover"}, .env = own_environment(), .input = input, .program = "/proc/self/exe"};
+    command.argv.insert(command.argv.end(), arguments.begin(), arguments.end());
+    std::erase_if(command.env, [](const auto& entry) { return entry.first != "LD_LIBRARY_PATH"; });
+    return command;
+}
+
 Environment own_environment() {
     Environment env;
     for (char** entry = environ; *entry; ++entry) {

@@ -25,10 +25,13 @@ struct Command {
     std::string program;   ///< Empty: the first of argv.
 };
 
-/// Starts the command in a session of its own. It does not wait for the exec, which a slow file system can
-/// hold up: a step that fails in the child is named on its output, and the child exits 127. Throws
-/// std::system_error.
+/// Child is the only caller. Starts the command in a session of its own. It does not wait for the exec, which
+/// a slow file system can hold up: a step that fails in the child is named on its output, and the child exits
+/// 127. Throws std::system_error.
 pid_t spawn(const Command& command);
+
+/// Runs this very binary, with none of our variables but the one that it may need to load.
+Command own_command(const std::vector<std::string>& arguments, int input);
 
 Environment own_environment();
 

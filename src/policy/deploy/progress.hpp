@@ -1,24 +1,16 @@
 #pragma once
 
-// When a command's effect has become real. Each returns nothing until it can answer.
+// When a deploy has become real, so that the command that asked for it can return.
 
-#include <optional>
-
-#include "control/protocol.hpp"
 #include "policy/state.hpp"
 
-namespace drover::master {
+namespace drover::policy {
 
-using Outcome = std::optional<control::Reply>;
+/// For each app, the generation that it needs.
+using Deploys = std::map<std::string, int>;
 
-/// Each app has the generation that it needs, and no older worker can start a job; or, with `drained`, is
-/// left.
-Outcome deploy_outcome(const policy::Host& host, const std::map<std::string, int>& deploys, bool drained);
+/// Nothing until each deploy has failed, or its app runs that generation and no older worker can start a job.
+/// With `drained`, the older workers also have to be gone.
+std::optional<Result> deploy_result(const Host& host, const Deploys& deploys, bool drained);
 
-/// These pools, as APP/POOL, have their minimum of workers, and none with outdated options can start a job.
-Outcome change_outcome(const policy::Host& host, const std::vector<std::string>& pools);
-
-/// No worker of these pools can start a job, unless the pool has been resumed.
-bool is_paused(const policy::Host& host, const std::vector<std::string>& pools);
-
-} // namespace drover::master
+} // namespace drover::policy

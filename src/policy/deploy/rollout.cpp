@@ -5,82 +5,103 @@
 
 #include <fmt/core.h>
 
-#include "policy/workers/reports.hpp"
+#include "base/backoff.hpp"
+#include "policy/edit.hpp"
 
 namespace drover::policy {
 namespace {
 
-using telemetry::Level;
+const char* describe(DeployCause cause) {
+    switch (cause) {
+    case DeployCause::start:
+        return "start";
+    case DeployCause::reload:
+        return "reload";
+    case DeployCause::restart:
+        return "restart";
+    case DeployCause::restart_stamp:
+        return "queue:restart";
+    case DeployCause::follow_symlink:
+        return "follow_symlink";
+    case DeployCause::rescue:
+        return "the present release cannot boot";
+    case DeployCause::retry:
+        return "the refused code boots now";
+    case DeployCause::join_fleet:
+        return "to join the fleet";
+    case DeployCause::fleet_command:
+        return "restart --fleet";
+    case DeployCause::fleet_order:
+        return "the fleet";
+    }
+    return "";
+}
 
-constexpr const char* retry_cause = "the refused code boots now";
-
-bool has_proved(const Pool& pool, int generation) {
+bool has_booted(const Pool& pool, int generation) {
     return pool.removed || std::ranges::any_of(pool.workers, [&](const auto& entry) {
                const Worker& worker = entry.second;
-               return worker.generation == generation && worker.phase == Phase::waiting && !worker.leaving();
+               return worker.generation == generation && worker.phase == Phase::standby && !worker.leaving();
            });
 }
 
-void promote(Host& host, App& app) {
-    app.current = *std::exchange(app.candidate, std::nullopt);
-    app.refusal = {};
+bool has_booted_in_every_pool(const App& app, const Generation& generation) {
+    return std::ranges::all_of(app.pools,
+                               [&](const auto& entry) { return has_booted(entry.second, generation.id); });
+}
+
+void accept_candidate(Host& host, App& app, Generation candidate) {
+    app.current = std::move(candidate);
+    app.candidate.reset();
+    app.refused = {};
     for (auto& [name, pool] : app.pools) {
-        pool.boot_failures = pool.crashes = 0;
+        pool.boot_failures = 0;
+        pool.crashes = 0;
         pool.warnings.clear();
         pool.retry_at = long_ago;
     }
     host.note(Level::info, app, nullptr, 0,
               fmt::format("generation {} boots, and replaces the old workers", app.current.id),
-              telemetry::Topic::deploy);
+              Topic::deploy);
 }
 
 } // namespace
 
-int request_deploy(App& app, const std::string& directory, const std::string& cause) {
-    const int id = app.next ? app.next->id : ++app.last_generation;
-    app.next = Generation{id, app.config.launch, cause};
-    app.next->launch.directory = directory;
+int request_deploy(Ref<App> ref, const std::string& directory, DeployCause cause) {
+    App& app = edit(ref);
+    if (!app.next)
+        ++app.last_generation;
+    const int id = app.next ? app.next->id : app.last_generation;
+    auto launch = app.config.launch;
+    launch.directory = directory;
+    app.next = Generation{id, std::move(launch), cause};
     return id;
-}
-
-bool is_new_stamp(App& app, const std::string& stamp) {
-    const bool first_report = !std::exchange(app.stamp_known, true);
-    // Workers report at different moments, so an older stamp can arrive after a newer one.
-    if (stamp.empty() || std::ranges::find(app.stamps, stamp) != app.stamps.end())
-        return false;
-    app.stamps.push_back(stamp);
-    if (app.stamps.size() > 16)
-        app.stamps.erase(app.stamps.begin());
-    return !first_report;
 }
 
 void advance_rollout(Host& host, App& app) {
     if (host.stopping || app.removed) {
-        app.candidate = app.next = std::nullopt;
+        app.candidate.reset();
+        app.next.reset();
         return;
     }
-    if (app.candidate && std::ranges::all_of(app.pools, [&](const auto& entry) {
-            return has_proved(entry.second, app.candidate->id);
-        }))
-        promote(host, app);
+    if (app.candidate && has_booted_in_every_pool(app, *app.candidate))
+        accept_candidate(host, app, *app.candidate);
     if (!app.candidate && app.next) {
+        const auto text = fmt::format("deploy ({}): trying generation {} from {}", describe(app.next->cause),
+                                      app.next->id, app.next->launch.directory);
         app.candidate = std::exchange(app.next, std::nullopt);
-        host.note(Level::info, app, nullptr, 0,
-                  fmt::format("deploy ({}): trying generation {} from {}", app.candidate->cause,
-                              app.candidate->id, app.candidate->launch.directory),
-                  telemetry::Topic::deploy);
+        host.note(Level::info, app, nullptr, 0, text, Topic::deploy);
     }
 }
 
 void refuse_candidate(Host& host, App& app, const std::string& error, Seconds now) {
-    const Generation refused = *std::exchange(app.candidate, std::nullopt);
-    app.refusal = {refused.id, refused.launch.directory, error, now};
+    const Generation candidate = *std::exchange(app.candidate, std::nullopt);
+    app.refused = {candidate.id, candidate.launch.directory, error, now};
     host.note(Level::error, app, nullptr, 0,
-              fmt::format("generation {} is refused, and the old workers stay: {}", refused.id, error),
-              telemetry::Topic::deploy);
-    if (refused.launch != app.current.launch)
+              fmt::format("generation {} is refused, and the old workers stay: {}", candidate.id, error),
+              Topic::deploy);
+    if (candidate.launch != app.current.launch)
         return;
-    app.refusal.retry = refused.cause != retry_cause;
+    app.refused.retry = candidate.cause != DeployCause::retry;
     // Deployed in place: the old code is gone, so the running workers cannot be replaced until a boot
     // succeeds.
     for (auto& [name, pool] : app.pools) {
@@ -94,21 +115,25 @@ void retry_refused(App& app) {
     const bool all_boot = std::ranges::all_of(app.pools, [](const auto& entry) {
         return entry.second.boot_failures == 0 || entry.second.is_paused() || entry.second.removed;
     });
-    if (all_boot && std::exchange(app.refusal.retry, false) && !app.candidate && !app.next)
-        request_deploy(app, app.current.launch.directory, retry_cause);
+    if (!all_boot || !app.refused.retry)
+        return;
+    app.refused.retry = false;
+    if (!app.is_deploying())
+        request_deploy(app, app.current.launch.directory, DeployCause::retry);
 }
 
 bool takes_no_more_jobs(const Worker& worker) {
-    return worker.leaving() &&
-           (!worker.holds_slot() || (worker.phase == Phase::busy && !worker.dismissal_sent));
+    const bool is_in_last_job = worker.phase == Phase::busy && !worker.dismissal_sent;
+    return worker.leaving() && (!worker.holds_slot() || is_in_last_job);
 }
 
 int old_workers(const App& app, int generation, bool include_finishing) {
     int count = 0;
     for (const auto& [name, pool] : app.pools) {
-        for (const auto& [id, worker] : pool.workers)
-            count +=
-                worker.generation < generation && (include_finishing || !takes_no_more_jobs(worker)) ? 1 : 0;
+        for (const auto& [id, worker] : pool.workers) {
+            if (worker.generation < generation && (include_finishing || !takes_no_more_jobs(worker)))
+                ++count;
+        }
     }
     return count;
 }

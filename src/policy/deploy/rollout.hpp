@@ -1,19 +1,22 @@
 #pragma once
 
-// Deploys. A candidate generation boots one worker for each pool; only when all are ready does it become
-// current.
+// Whether a deploy is accepted or refused. A candidate generation boots one worker for each pool, and becomes
+// current only when all of them are ready.
 
-#include "policy/state.hpp"
+#include <functional>
+
+#include "policy/ref.hpp"
 
 namespace drover::policy {
 
-/// Asks for a generation from `directory`, and returns its id. Requests made during one proof share the next.
-int request_deploy(App& app, const std::string& directory, const std::string& cause);
+/// Gives a directory with its symlinks resolved.
+using Resolver = std::function<std::string(const std::string&)>;
 
-/// Whether a worker's view of the `queue:restart` stamp is a request that has not been acted on.
-bool is_new_stamp(App& app, const std::string& stamp);
+/// Asks for a generation from `directory`, and returns its id. All requests that are made while one candidate
+/// is on trial share the next.
+int request_deploy(Ref<App> ref, const std::string& directory, DeployCause cause);
 
-/// Promotes a candidate that has proved itself, and takes up the next request.
+/// Accepts a candidate whose workers have all booted, and takes up the next request.
 void advance_rollout(Host& host, App& app);
 
 void refuse_candidate(Host& host, App& app, const std::string& error, Seconds now);

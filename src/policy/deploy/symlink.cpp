@@ -1,50 +1,49 @@
 #include "policy/deploy/symlink.hpp"
 
-#include <algorithm>
-#include <filesystem>
-
 #include "policy/deploy/rollout.hpp"
+#include "policy/edit.hpp"
 
-namespace drover::master {
+namespace drover::policy {
 namespace {
 
 constexpr Seconds between_rescues = 10;
+/// By then the command that asked for a refused deploy has its answer.
+constexpr Seconds refusal_is_reported = 1;
 
-/// Its release was pruned, as can happen to an app at zero, which has no worker to see a `queue:restart`; or
-/// no worker runs and none can boot.
-bool needs_rescue(const policy::App& app) {
-    bool failing = false;
-    bool serving = false;
+/// Boots fail, and either no worker is left or the release has been deleted. The latter can happen to an app
+/// at zero workers, which has none to see a `queue:restart`.
+bool needs_rescue(const App& app, const Disk& disk) {
+    bool is_failing = false;
+    bool has_ready_worker = false;
     for (const auto& [name, pool] : app.pools) {
-        failing = failing || pool.boot_failures > 0;
-        serving = serving || std::ranges::any_of(pool.workers, [](const auto& entry) {
-                      return entry.second.phase != policy::Phase::booting;
-                  });
+        is_failing = is_failing || pool.boot_failures > 0;
+        has_ready_worker = has_ready_worker || std::ssize(pool.workers) > pool.count(Phase::booting);
     }
-    std::error_code unreadable;
-    return failing &&
-           (!serving || !std::filesystem::exists(app.current.launch.directory + "/artisan", unreadable));
+    return is_failing && (!has_ready_worker || !disk.has_artisan(app.current.launch.directory));
 }
 
 } // namespace
 
-void follow_symlink(policy::App& app, Seconds now) {
-    const bool rescue = needs_rescue(app);
+void follow_symlink(Ref<App> ref, const Disk& disk, Seconds now) {
+    App& app = edit(ref);
+    const bool rescue = needs_rescue(app, disk);
     const auto& current = app.current.launch.directory;
-    const bool refused_another = app.refusal.generation != 0 && app.refusal.directory != current;
+    const bool refused_another = app.refused.generation != 0 && app.refused.directory != current;
     if (app.removed || !(app.config.follow_symlink || rescue || refused_another))
         return;
-    std::error_code missing; // as it is for a moment during `ln -sfn`
-    const std::string target = std::filesystem::canonical(app.config.launch.directory, missing);
-    // Rolled back. By now the command that asked for the deploy has its answer.
-    if (refused_another && target == current && now - app.refusal.at > 1)
-        app.refusal = {};
-    const auto& newest = app.next ? *app.next : app.candidate ? *app.candidate : app.current;
-    if (missing || target == newest.launch.directory)
+    const auto target = disk.resolve(app.config.launch.directory);
+    if (!target)
         return;
-    if (target == app.refusal.directory ? rescue && now - app.refusal.at > between_rescues
-                                        : rescue || app.config.follow_symlink)
-        policy::request_deploy(app, target, rescue ? "the present release cannot boot" : "follow_symlink");
+    if (refused_another && *target == current && now - app.refused.at > refusal_is_reported)
+        app.refused = {};
+    if (*target == app.newest().launch.directory)
+        return;
+    // A release that was refused is tried again only for a rescue, and only now and then.
+    const bool was_refused = *target == app.refused.directory;
+    if (rescue && (!was_refused || now - app.refused.at > between_rescues))
+        request_deploy(app, *target, DeployCause::rescue);
+    else if (app.config.follow_symlink && !was_refused)
+        request_deploy(app, *target, DeployCause::follow_symlink);
 }
 
-} // namespace drover::master
+} // namespace drover::policy

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace drover::telemetry {
+namespace drover::policy {
 namespace {
 
 constexpr std::size_t arrival_limit = 32;
@@ -52,4 +52,4 @@ Seconds Backlog::take(Seconds now) {
     return std::max(0.0, now - (was_missed ? missed.at : remove_oldest(arrivals, 1, now)));
 }
 
-} // namespace drover::telemetry
+} // namespace drover::policy

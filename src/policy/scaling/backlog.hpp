@@ -5,7 +5,7 @@
 
 #include "base/units.hpp"
 
-namespace drover::telemetry {
+namespace drover::policy {
 
 /// When a queue's waiting jobs arrived, judged from the rises of its depth.
 struct Backlog {
@@ -27,4 +27,4 @@ struct Backlog {
     }
 };
 
-} // namespace drover::telemetry
+} // namespace drover::policy

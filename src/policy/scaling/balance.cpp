@@ -15,15 +15,15 @@ Seconds turn_length(const Lane& lane) {
 }
 
 /// Whether only a worker's own pop can tell if there is work.
-bool is_blind(const Pool& pool, const Lane& lane) {
+bool lacks_depth(const Pool& pool, const Lane& lane) {
     return !pool.maintenance && !lane.config.is_pattern() && (pool.depth == Depth::unknown || lane.stalled());
 }
 
-int waiting_in(const Pool& pool, const Lane& lane, const LaneCensus& census, Seconds now) {
-    if (!is_blind(pool, lane))
+int waiting_in(const Pool& pool, const Lane& lane, const LaneWorkers& groups, Seconds now) {
+    if (!lacks_depth(pool, lane))
         return static_cast<int>(std::min<std::int64_t>(lane.waiting, 1'000'000'000));
     const bool just_empty =
-        !census.idle.empty() || now - lane.found_empty < std::max(pool.config.work.sleep, 0.1);
+        !groups.idle.empty() || now - lane.found_empty < std::max(pool.config.work.sleep, 0.1);
     return just_empty ? 0 : 1;
 }
 
@@ -34,23 +34,23 @@ int most_of(const Lane& lane) {
 }
 
 /// A worker that is in maintenance mode or cannot pop serves nothing, and another host's might.
-int in_use(const Pool& pool, const Census& census, int held) {
-    return pool.maintenance || pool.fleet.pop_fails ? 0 : held + census.booting;
+int in_use(const Pool& pool, const WorkerGroups& groups, int held) {
+    return pool.maintenance || pool.fleet.pop_fails ? 0 : held + groups.booting;
 }
 
-Claim claim_of(const Pool& pool, const Lane& lane, const LaneCensus& census, Seconds now) {
-    return {lane.config.weight, std::max(lane.config.min_workers, is_blind(pool, lane) ? 1 : 0),
-            is_dormant(lane, now) ? 0 : std::max(0, most_of(lane) - census.leaving),
-            census.running + waiting_in(pool, lane, census, now), lane.turn.rank(now, turn_length(lane))};
+Claim claim_of(const Pool& pool, const Lane& lane, const LaneWorkers& groups, Seconds now) {
+    return {lane.config.weight, std::max(lane.config.min_workers, lacks_depth(pool, lane) ? 1 : 0),
+            is_dormant(lane, now) ? 0 : std::max(0, most_of(lane) - groups.leaving),
+            groups.running + waiting_in(pool, lane, groups, now), lane.turn.rank(now, turn_length(lane))};
 }
 
 /// The lane's demand, less the jobs that its present workers will take before a new one could boot.
-int reachable_demand(const Pool& pool, const Lane& lane, const LaneCensus& census, const Claim& claim) {
-    if (lane.job_time == 0 || is_blind(pool, lane))
+int reachable_demand(const Pool& pool, const Lane& lane, const LaneWorkers& groups, const Claim& claim) {
+    if (lane.job_time == 0 || lacks_depth(pool, lane))
         return claim.demand;
     // Jobs that are taking longer than usual are the better guide.
-    const Seconds job_time = std::max(lane.job_time, census.running_for / std::max(census.running, 1));
-    const int serving = std::max(census.admitted, 1);
+    const Seconds job_time = std::max(lane.job_time, groups.running_for / std::max(groups.running, 1));
+    const int serving = std::max(groups.admitted, 1);
     const double taken_meanwhile = std::floor(serving * pool.boot_time / job_time);
     return static_cast<int>(
         std::max<double>(claim.demand - taken_meanwhile, std::min(claim.demand, serving)));
@@ -59,54 +59,59 @@ int reachable_demand(const Pool& pool, const Lane& lane, const LaneCensus& censu
 class Assignment {
 public:
     Assignment(const App& app, Pool& pool, Orders& orders, int& host_slots, Seconds now)
-        : app_(app), pool_(pool), orders_(orders), census_(app, pool, now), host_slots_(host_slots),
+        : app_(app), pool_(pool), orders_(orders), groups_(app, pool, now), host_slots_(host_slots),
           now_(now) {}
 
     void run() {
-        for (const auto* group : {&census_.fresh, &census_.stand_ins})
+        for (const auto* group : {&groups_.fresh, &groups_.stand_ins})
             std::ranges::copy_if(*group, std::back_inserter(usable_),
                                  [&](const Worker* w) { return is_usable(*w); });
         set_targets();
         for (Worker* worker : usable_) {
-            if (worker->phase == Phase::waiting && census_.admitted < pool_.size && free_slots() > 0)
+            if (worker->phase == Phase::standby && groups_.admitted < pool_.size && free_slots() > 0)
                 admit(*worker);
         }
         recall_for_others();
         // All come back to the gate, where as many as the fleet allows are let in again.
-        for (Worker* worker : census_.slots > leased_slots() ? usable_ : std::vector<Worker*>())
-            orders_.recall(*worker);
+        if (groups_.slots > leased_slots()) {
+            for (Worker* worker : usable_)
+                orders_.recall(*worker);
+        }
         wake();
     }
 
 private:
     [[nodiscard]] bool is_usable(const Worker& worker) const {
-        return worker.holds_slot() ||
-               ((!worker.spent || pool_.boot_failures > 0) &&
-                (!worker.stale || (!app_.candidate && worker.generation == app_.current.id)));
+        if (worker.holds_slot())
+            return true;
+        if (worker.at_limit && pool_.boot_failures == 0)
+            return false;
+        // A stale worker serves only if the deploy that should have replaced it was refused.
+        return !worker.stale || (!app_.candidate && worker.generation == app_.current.id);
     }
 
     [[nodiscard]] int leased_slots() const {
-        return pool_.fleet.awaited                  ? 0
-               : pool_.config.fleet_max_workers > 0 ? pool_.fleet.slots.granted
-                                                    : config::worker_limit;
+        if (pool_.fleet.awaited)
+            return 0;
+        return pool_.config.fleet_max_workers > 0 ? pool_.fleet.slots.granted : config::worker_limit;
     }
 
     [[nodiscard]] int free_slots() const {
         return std::max(
-            0, std::min(host_slots_, std::min(pool_.config.max_workers, leased_slots()) - census_.slots));
+            0, std::min(host_slots_, std::min(pool_.config.max_workers, leased_slots()) - groups_.slots));
     }
 
     void set_targets() {
         const int slots =
-            std::min({static_cast<int>(usable_.size()), pool_.size, census_.admitted + free_slots()}) -
-            census_.strays;
+            std::min({static_cast<int>(usable_.size()), pool_.size, groups_.admitted + free_slots()}) -
+            groups_.laneless;
         // An even split needs a worker for each queue; with fewer, queues take turns as under `auto`.
         const bool even = pool_.config.balance == config::Balance::simple &&
                           std::cmp_greater_equal(slots, pool_.lanes.size());
         for (std::size_t i = 0; i < pool_.lanes.size(); ++i) {
-            if (census_.lanes[i].admitted > 0)
+            if (groups_.lanes[i].admitted > 0)
                 pool_.lanes[i].turn.last_served = now_;
-            Claim& claim = claims_.emplace_back(claim_of(pool_, pool_.lanes[i], census_.lanes[i], now_));
+            Claim& claim = claims_.emplace_back(claim_of(pool_, pool_.lanes[i], groups_.lanes[i], now_));
             if (even) {
                 claim.weight = 1;
                 claim.demand = slots;
@@ -117,7 +122,7 @@ private:
 
     /// Lowest first: unserved work, then lanes under their target, then spare workers spread by weight.
     [[nodiscard]] std::tuple<int, double> urgency(std::size_t i) const {
-        const int admitted = census_.lanes[i].admitted;
+        const int admitted = groups_.lanes[i].admitted;
         if (admitted == 0 && claims_[i].demand > 0)
             return {0, claims_[i].rank};
         if (admitted < targets_[i])
@@ -128,18 +133,18 @@ private:
     void admit(Worker& worker) {
         std::optional<std::size_t> best;
         for (std::size_t i = 0; i < claims_.size(); ++i) {
-            if (census_.lanes[i].admitted < claims_[i].max && (!best || urgency(i) < urgency(*best)))
+            if (groups_.lanes[i].admitted < claims_[i].max && (!best || urgency(i) < urgency(*best)))
                 best = i;
         }
         if (!best)
             return;
-        LaneCensus& lane = census_.lanes[*best];
+        LaneWorkers& lane = groups_.lanes[*best];
         if (lane.admitted == 0)
             pool_.lanes[*best].turn.begin(now_, turn_length(pool_.lanes[*best]));
         ++lane.admitted;
-        ++lane.looking;
-        ++census_.admitted;
-        ++census_.slots;
+        ++lane.popping;
+        ++groups_.admitted;
+        ++groups_.slots;
         --host_slots_;
         orders_.admit(worker, static_cast<int>(*best));
     }
@@ -149,10 +154,10 @@ private:
         bool starving = false;
         std::vector<int> excess(claims_.size());
         for (std::size_t i = 0; i < claims_.size(); ++i) {
-            excess[i] = census_.lanes[i].admitted - targets_[i];
+            excess[i] = groups_.lanes[i].admitted - targets_[i];
             missing += std::max(0, -excess[i]);
             starving =
-                starving || (census_.lanes[i].admitted == 0 && targets_[i] > 0 && claims_[i].demand > 0);
+                starving || (groups_.lanes[i].admitted == 0 && targets_[i] > 0 && claims_[i].demand > 0);
         }
         for (const Worker* worker : usable_) {
             if (worker->recalled && worker->phase != Phase::busy) {
@@ -162,7 +167,7 @@ private:
             }
         }
         for (std::size_t i = 0; i < claims_.size(); ++i) {
-            auto& idle = census_.lanes[i].idle;
+            auto& idle = groups_.lanes[i].idle;
             for (; missing > 0 && excess[i] > 0 && !idle.empty(); --missing, --excess[i]) {
                 orders_.recall(*idle.back());
                 idle.pop_back();
@@ -176,7 +181,7 @@ private:
             const auto i = static_cast<std::size_t>(worker->lane);
             const bool had_its_turn =
                 starving && !pool_.lanes[i].turn.running(now_, turn_length(pool_.lanes[i]));
-            if (census_.lanes[i].admitted > claims_[i].max ||
+            if (groups_.lanes[i].admitted > claims_[i].max ||
                 (missing > 0 && worker->phase == Phase::busy && (excess[i] > 0 || had_its_turn)))
                 orders_.recall(*worker);
         }
@@ -184,12 +189,14 @@ private:
 
     void wake() {
         for (std::size_t i = 0; i < claims_.size(); ++i) {
-            if (is_blind(pool_, pool_.lanes[i]))
+            if (lacks_depth(pool_, pool_.lanes[i]))
                 continue;
-            auto unclaimed = pool_.lanes[i].waiting - census_.lanes[i].looking;
-            for (Worker* worker : census_.lanes[i].idle) {
-                if (worker->phase == Phase::idle && unclaimed-- > 0)
-                    orders_.wake(*worker);
+            auto unclaimed = pool_.lanes[i].waiting - groups_.lanes[i].popping;
+            for (Worker* worker : groups_.lanes[i].idle) {
+                if (worker->phase != Phase::idle || unclaimed <= 0)
+                    continue;
+                orders_.wake(*worker);
+                --unclaimed;
             }
         }
     }
@@ -197,7 +204,7 @@ private:
     const App& app_;
     Pool& pool_;
     Orders& orders_;
-    Census census_;
+    WorkerGroups groups_;
     int& host_slots_;
     Seconds now_;
     std::vector<Worker*> usable_;
@@ -207,11 +214,11 @@ private:
 
 } // namespace
 
-Need measure_need(const Pool& pool, const Census& census, Seconds now) {
+Need measure_need(const Pool& pool, const WorkerGroups& groups, Seconds now) {
     const auto& config = pool.config;
-    std::int64_t for_work = census.strays;
-    std::int64_t with_minimums = census.strays;
-    std::int64_t room = census.strays;
+    std::int64_t for_work = groups.laneless;
+    std::int64_t with_minimums = groups.laneless;
+    std::int64_t room = groups.laneless;
     std::int64_t more = 0;
     std::int64_t busy = 0;
     std::int64_t own_share =
@@ -220,26 +227,26 @@ Need measure_need(const Pool& pool, const Census& census, Seconds now) {
             : std::max<std::int64_t>(pool.fleet.demand.granted, pool.waiting() / pool.fleet.hosts);
     for (std::size_t i = 0; i < pool.lanes.size(); ++i) {
         const Lane& lane = pool.lanes[i];
-        const Claim claim = claim_of(pool, lane, census.lanes[i], now);
-        std::int64_t demand = std::min(reachable_demand(pool, lane, census.lanes[i], claim), most_of(lane));
+        const Claim claim = claim_of(pool, lane, groups.lanes[i], now);
+        std::int64_t demand = std::min(reachable_demand(pool, lane, groups.lanes[i], claim), most_of(lane));
         const auto for_waiting =
-            is_blind(pool, lane) ? 0 : std::max<std::int64_t>(0, demand - census.lanes[i].running);
+            lacks_depth(pool, lane) ? 0 : std::max<std::int64_t>(0, demand - groups.lanes[i].running);
         more += for_waiting;
-        busy += census.lanes[i].running;
+        busy += groups.lanes[i].running;
         demand -= std::max<std::int64_t>(0, for_waiting - own_share);
         own_share -= std::min(own_share, for_waiting);
         for_work += demand;
         with_minimums += std::max<std::int64_t>(demand, claim.min);
         room += lane.config.max_workers;
     }
-    // Only a worker sees one of Laravel's switches go off again, so one that has no job is kept for that.
-    bool switch_is_on = false;
+    // Only a worker can see maintenance mode or `queue:pause` end, so one that has no job is kept for that.
+    bool any_is_held_back = false;
     bool jobs_are_held = false;
     for (const auto& [name, queue] : pool.queues) {
-        switch_is_on = switch_is_on || pool.holds_back(queue);
+        any_is_held_back = any_is_held_back || pool.holds_back(queue);
         jobs_are_held = jobs_are_held || (pool.holds_back(queue) && queue.waiting > 0);
     }
-    with_minimums = std::max(with_minimums, for_work + (switch_is_on ? 1 : 0));
+    with_minimums = std::max(with_minimums, for_work + (any_is_held_back ? 1 : 0));
     for_work += jobs_are_held ? 1 : 0;
     const std::int64_t most = std::min<std::int64_t>(config.max_workers, room);
     const int floor = config.balance == config::Balance::simple ? config.max_workers : config.min_workers;
@@ -248,34 +255,34 @@ Need measure_need(const Pool& pool, const Census& census, Seconds now) {
             static_cast<int>(std::clamp<std::int64_t>(most - busy, 0, more))};
 }
 
-void want_queue_leases(Pool& pool, const Census& census, int slots, Seconds now) {
+void want_queue_leases(Pool& pool, const WorkerGroups& groups, int slots, Seconds now) {
     if (std::ranges::none_of(pool.lanes, [](const Lane& lane) { return lane.config.fleet_max_workers > 0; }))
         return;
     // What each would get of the pool's slots if the fleet granted all, so that no lease is taken in vain.
     std::vector<Claim> claims;
     for (std::size_t i = 0; i < pool.lanes.size(); ++i) {
         const Lane& lane = pool.lanes[i];
-        Claim& claim = claims.emplace_back(claim_of(pool, lane, census.lanes[i], now));
+        Claim& claim = claims.emplace_back(claim_of(pool, lane, groups.lanes[i], now));
         if (lane.config.fleet_max_workers > 0)
             claim.max = std::min(lane.config.max_workers, lane.config.fleet_max_workers);
-        // Only an admitted worker sees one of Laravel's switches go off.
+        // Only an admitted worker can see maintenance mode or `queue:pause` end.
         if (const auto queue = pool.queues.find(lane.config.name);
             queue != pool.queues.end() && pool.holds_back(queue->second))
             claim.min = std::max(claim.min, 1);
     }
     const auto targets = share(claims, slots);
     for (std::size_t i = 0; i < pool.lanes.size(); ++i) {
-        const int held = census.lanes[i].admitted + census.lanes[i].leaving;
+        const int held = groups.lanes[i].admitted + groups.lanes[i].leaving;
         if (const int cap = pool.lanes[i].config.fleet_max_workers; cap > 0)
-            pool.lanes[i].lease.want(std::min(cap, targets[i] + census.lanes[i].leaving), held,
-                                     in_use(pool, census, held), now);
+            pool.lanes[i].lease.want(std::min(cap, targets[i] + groups.lanes[i].leaving), held,
+                                     in_use(pool, groups, held), now);
     }
 }
 
-int lease_slots(Pool& pool, const Census& census, int size, Seconds now) {
-    const int usable = pool.boot_failures > 0 ? std::min(size, census.ready()) : size;
-    pool.fleet.slots.want(std::min(pool.config.fleet_max_workers, usable + census.slots - census.admitted),
-                          census.slots, in_use(pool, census, census.slots), now);
+int lease_slots(Pool& pool, const WorkerGroups& groups, int size, Seconds now) {
+    const int usable = pool.boot_failures > 0 ? std::min(size, groups.ready()) : size;
+    pool.fleet.slots.want(std::min(pool.config.fleet_max_workers, usable + groups.slots - groups.admitted),
+                          groups.slots, in_use(pool, groups, groups.slots), now);
     // The minimum stands by without a lease, and so does the worker that has to find the broker.
     return std::min(size, std::max({pool.fleet.slots.granted, pool.config.min_workers,
                                     pool.depth == Depth::pending ? 1 : 0}));

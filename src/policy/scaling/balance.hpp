@@ -13,13 +13,13 @@ struct Need {
     int more = 0;     ///< The workers that it would add for waiting jobs, if no other host served them.
 };
 
-Need measure_need(const Pool& pool, const Census& census, Seconds now);
+Need measure_need(const Pool& pool, const WorkerGroups& groups, Seconds now);
 
 /// Sets what each queue with a fleet_max_workers asks of the fleet, given `slots` for the whole pool.
-void want_queue_leases(Pool& pool, const Census& census, int slots, Seconds now);
+void want_queue_leases(Pool& pool, const WorkerGroups& groups, int slots, Seconds now);
 
 /// The same for a pool with one, which would like `size` workers. Returns how many it should have.
-int lease_slots(Pool& pool, const Census& census, int size, Seconds now);
+int lease_slots(Pool& pool, const WorkerGroups& groups, int size, Seconds now);
 
 /// Admits the workers at the gate, recalls those that another queue needs more, and wakes one for each
 /// waiting job. `host_slots` is what the host has free, and is counted down.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "policy/edit.hpp"
 
 namespace drover::policy {
 namespace {
@@ -30,8 +31,7 @@ const std::string& connection_of(const Pool& pool) {
 
 bool names(const Pool& pool, const std::string& queue) {
     const auto state = pool.queues.find(queue);
-    return !pool.removed && state != pool.queues.end() &&
-           !pool.lanes[static_cast<std::size_t>(state->second.lane)].found;
+    return !pool.removed && state != pool.queues.end() && !pool.lane_of(state->second).found;
 }
 
 } // namespace
@@ -62,7 +62,9 @@ void build_lanes(const App& app, Pool& pool) {
         lane.found = found;
     };
     const auto add_queue = [&](const std::string& name, std::size_t lane) {
-        (pool.queues[name] = old_queues[name]).lane = static_cast<int>(std::min(lane, pool.lanes.size() - 1));
+        QueueState& queue = pool.queues[name];
+        queue = old_queues[name];
+        queue.lane = static_cast<int>(std::min(lane, pool.lanes.size() - 1));
     };
     for (const auto& queue : wanted)
         add_lane(queue, false);
@@ -75,7 +77,7 @@ void build_lanes(const App& app, Pool& pool) {
         }
     }
     move_workers(pool, moved_to);
-    // A job from a lane that is gone counts against its queue, should that have another or come back.
+    // A running job whose lane has gone counts against the lane that now serves its queue, if there is one.
     for (auto& [id, worker] : pool.workers) {
         if (worker.lane < 0 && worker.phase == Phase::busy && pool.queues.contains(worker.job.queue)) {
             worker.lane = pool.queues.at(worker.job.queue).lane;
@@ -102,7 +104,9 @@ const config::Queue* pattern_for(const App& app, const Pool& pool, const std::st
     return &*pattern;
 }
 
-void queue_found(const App& app, Pool& pool, const std::string& queue, Seconds now) {
+void queue_found(PoolRef ref, const std::string& queue, Seconds now) {
+    const App& app = *ref.app;
+    Pool& pool = edit(ref.pool);
     const auto* pattern = pool.queues.contains(queue) ? nullptr : pattern_for(app, pool, queue);
     if (!pattern)
         return;
@@ -125,11 +129,11 @@ void forget_empty_queues(Pool& pool, Seconds now) {
             continue;
         has_worker[static_cast<std::size_t>(worker.lane)] = true;
         if (worker.phase == Phase::busy)
-            pool.lanes[static_cast<std::size_t>(worker.lane)].last_work = now;
+            pool.lane_of(worker)->last_work = now;
     }
     for (const auto& [name, queue] : pool.queues) {
         if (queue.waiting > 0 || pool.depth != Depth::known)
-            pool.lanes[static_cast<std::size_t>(queue.lane)].last_work = now;
+            pool.lane_of(queue).last_work = now;
     }
     std::vector<int> moved_to(pool.lanes.size(), -1);
     std::size_t kept = 0;
@@ -139,8 +143,9 @@ void forget_empty_queues(Pool& pool, Seconds now) {
             continue;
         }
         moved_to[i] = static_cast<int>(kept);
-        if (kept++ != i)
-            pool.lanes[kept - 1] = std::move(pool.lanes[i]);
+        if (kept != i)
+            pool.lanes[kept] = std::move(pool.lanes[i]);
+        ++kept;
     }
     if (kept == pool.lanes.size())
         return;
@@ -150,12 +155,17 @@ void forget_empty_queues(Pool& pool, Seconds now) {
     move_workers(pool, moved_to);
 }
 
+void set_waiting(Pool& pool, QueueState& queue, std::int64_t waiting) {
+    if (!pool.holds_back(queue))
+        pool.lane_of(queue).waiting += waiting - queue.waiting;
+    queue.waiting = waiting;
+}
+
 void count_waiting(Pool& pool) {
     for (Lane& lane : pool.lanes)
         lane.waiting = 0;
     for (const auto& [name, queue] : pool.queues)
-        pool.lanes[static_cast<std::size_t>(queue.lane)].waiting +=
-            pool.holds_back(queue) ? 0 : queue.waiting;
+        pool.lane_of(queue).waiting += pool.holds_back(queue) ? 0 : queue.waiting;
 }
 
 } // namespace drover::policy

@@ -2,7 +2,7 @@
 
 // Which queues a pool has: those that the file names, and those that its patterns have found.
 
-#include "policy/state.hpp"
+#include "policy/ref.hpp"
 
 namespace drover::policy {
 
@@ -14,13 +14,15 @@ void build_lanes(const App& app, Pool& pool);
 const config::Queue* pattern_for(const App& app, const Pool& pool, const std::string& queue);
 
 /// Gives a queue with work a lane, if it has none and a pattern takes it in.
-void queue_found(const App& app, Pool& pool, const std::string& queue, Seconds now);
+void queue_found(PoolRef ref, const std::string& queue, Seconds now);
 
 /// A found queue that has been without work for a moment. It gives up its workers, and is then forgotten.
 bool is_dormant(const Lane& lane, Seconds now);
 void forget_empty_queues(Pool& pool, Seconds now);
 
-/// Brings each lane's waiting jobs in line with its queues and with Laravel's switches.
+/// Sets a queue's waiting jobs, and keeps its lane's sum in step.
+void set_waiting(Pool& pool, QueueState& queue, std::int64_t waiting);
+/// Adds up each lane's waiting jobs anew, less what maintenance mode or `queue:pause` holds back.
 void count_waiting(Pool& pool);
 
 } // namespace drover::policy

@@ -1,29 +1,19 @@
 #pragma once
 
+// What `drover pause` and `drover resume` have asked for on this host.
+
 #include <set>
 
-#include "master/context.hpp"
+#include "policy/ref.hpp"
 
-namespace drover::master {
+namespace drover::policy {
 
-/// Which apps and pools are paused. Kept in a file, so that a pause outlasts the master.
-class Pauses {
-public:
-    explicit Pauses(const Settings& settings);
+/// APP or APP/POOL. A name stays when a reload removes its pool, and applies again if that comes back.
+using Pauses = std::set<std::string>;
 
-    /// Throws std::runtime_error for a file that cannot be understood: to ignore it would start paused work.
-    void load();
+/// A null `pool` means the whole app, with any pool that it gains later.
+void set_pause(Pauses& pauses, const App& app, const Pool* pool, bool paused);
 
-    /// A null `pool` means the whole app, with any pool that it gains later.
-    void set(const policy::App& app, const policy::Pool* pool, bool paused);
-    void apply(policy::Host& host) const;
-    /// Throws std::system_error.
-    void save() const;
+void apply_pauses(Ref<Host> host, const Pauses& pauses);
 
-    std::set<std::string> names; ///< APP or APP/POOL.
-
-private:
-    std::string file_;
-};
-
-} // namespace drover::master
+} // namespace drover::policy

@@ -3,7 +3,7 @@
 namespace drover::policy {
 namespace {
 
-void count_in_lane(LaneCensus& lane, Worker& worker, Seconds now) {
+void count_in_lane(LaneWorkers& lane, Worker& worker, Seconds now) {
     if (worker.leaving()) {
         ++lane.leaving;
         return;
@@ -15,13 +15,13 @@ void count_in_lane(LaneCensus& lane, Worker& worker, Seconds now) {
     } else if (worker.phase == Phase::idle) {
         lane.idle.push_back(&worker);
     } else if (!worker.recalled) {
-        ++lane.looking;
+        ++lane.popping;
     }
 }
 
 } // namespace
 
-Census::Census(const App& app, Pool& pool, Seconds now) : lanes(pool.lanes.size()) {
+WorkerGroups::WorkerGroups(const App& app, Pool& pool, Seconds now) : lanes(pool.lanes.size()) {
     for (auto& [id, worker] : pool.workers) {
         if (worker.holds_slot()) {
             ++slots;
@@ -29,7 +29,7 @@ Census::Census(const App& app, Pool& pool, Seconds now) : lanes(pool.lanes.size(
             if (worker.lane >= 0)
                 count_in_lane(lanes[static_cast<std::size_t>(worker.lane)], worker, now);
             else if (!worker.leaving())
-                ++strays;
+                ++laneless;
         }
         if (worker.generation > app.current.id)
             // One that timed out counts until it is gone, because its end refuses the candidate.

@@ -5,6 +5,14 @@
 
 namespace drover::policy {
 
+bool counts_as_crash(Reason reason) {
+    return reason == Reason::crash || reason == Reason::kill_memory || reason == Reason::hung;
+}
+
+bool releases_locks(config::HandBack mode) {
+    return mode == config::HandBack::now;
+}
+
 std::optional<Seconds> hand_back_delay(const DeadAttempt& attempt, config::HandBack mode, Seconds now,
                                        Seconds unix_time) {
     // Counted from the pop, as under the stock worker. Renewals have moved the reservation's own end later.
@@ -13,7 +21,7 @@ std::optional<Seconds> hand_back_delay(const DeadAttempt& attempt, config::HandB
         as_stock = std::ceil(std::max(0.0, attempt.started + attempt.retry_after - now));
     if (mode == config::HandBack::retry_after)
         return as_stock;
-    // It will be failed without running, so it meets nothing.
+    // It will be failed without running, so no lock can be in its way.
     if (attempt.is_last_try)
         return 0;
     if (attempt.holds_something)

@@ -6,6 +6,8 @@
 
 #include <fmt/core.h>
 
+#include "policy/edit.hpp"
+
 namespace drover::policy {
 namespace {
 
@@ -16,7 +18,7 @@ constexpr Seconds exit_timeout = 30;
 constexpr Seconds failing_timeout = 900;
 /// For a pop while the broker does not answer the master either.
 constexpr Seconds longest_outage_in_pop = 300;
-/// By then, whatever a worker reported before an order reached it has been read.
+/// After this long, the master has read whatever a worker reported before an order reached it.
 constexpr Seconds round_trip = 0.05;
 
 /// From 0.85 to 1. Steps of the golden ratio spread any run of consecutive ids evenly.
@@ -25,17 +27,19 @@ double spread(const Worker& worker) {
 }
 
 /// How many jobs before a limit the replacement should start to boot, to be ready in time.
-double lead(const Pool& pool, const Worker& worker) {
-    const Seconds job_time = worker.lane < 0 ? 0 : pool.lanes[static_cast<std::size_t>(worker.lane)].job_time;
-    return job_time == 0 ? 0 : std::min(worker.jobs / 3.0, std::ceil(2 * pool.boot_time / job_time));
+double jobs_during_boot(const Pool& pool, const Worker& worker) {
+    const Lane* lane = pool.lane_of(worker);
+    if (!lane || lane->job_time == 0)
+        return 0;
+    return std::min(worker.jobs / 3.0, std::ceil(2 * pool.boot_time / lane->job_time));
 }
 
 bool nears_memory_limit(const Pool& pool, const Worker& worker) {
     if (pool.config.memory == 0 || worker.jobs < 3)
         return false;
     const double leak_per_job = static_cast<double>(worker.memory - worker.first_memory) / (worker.jobs - 1);
-    return leak_per_job > 0 &&
-           leak_per_job * lead(pool, worker) >= static_cast<double>(pool.config.memory - worker.memory);
+    return leak_per_job > 0 && leak_per_job * jobs_during_boot(pool, worker) >=
+                                   static_cast<double>(pool.config.memory - worker.memory);
 }
 
 Reason due_for_replacement(const App& app, const Pool& pool, const Worker& worker, Seconds now) {
@@ -45,7 +49,7 @@ Reason due_for_replacement(const App& app, const Pool& pool, const Worker& worke
         return Reason::reload;
     if (worker.outgoing != Reason::none || worker.phase == Phase::booting)
         return worker.outgoing;
-    if (pool.config.max_jobs > 0 && job_limit(pool, worker) - worker.jobs <= lead(pool, worker))
+    if (pool.config.max_jobs > 0 && job_limit(pool, worker) - worker.jobs <= jobs_during_boot(pool, worker))
         return Reason::max_jobs;
     // Counted from its first moment of service, or a max_time below the boot time would never let a job run.
     if (pool.config.max_time > 0 &&
@@ -55,13 +59,13 @@ Reason due_for_replacement(const App& app, const Pool& pool, const Worker& worke
     return nears_memory_limit(pool, worker) ? Reason::memory : Reason::none;
 }
 
-Reason has_no_place(const Host& host, const App& app, const Pool& pool, const Worker& worker) {
+Reason reason_to_dismiss(const Host& host, const App& app, const Pool& pool, const Worker& worker) {
     if (host.stopping)
         return Reason::stop;
     if (pool.removed)
         return Reason::reload;
     if (worker.generation > app.current.id)
-        return app.candidate && app.candidate->id == worker.generation ? Reason::none : Reason::deploy;
+        return app.is_proving(worker) ? Reason::none : Reason::deploy;
     if (pool.is_paused())
         return Reason::pause;
     return worker.phase == Phase::booting ? worker.outgoing : Reason::none;
@@ -81,14 +85,14 @@ Seconds time_since(const Host& host, Seconds since, Seconds now) {
 }
 
 bool is_past_stop_timeout(const Host& host, const Pool& pool, const Worker& worker, Seconds now) {
-    return worker.hurried_at != long_ago && pool.config.stop_timeout > 0 &&
-           time_since(host, worker.hurried_at, now) >= pool.config.stop_timeout;
+    return worker.drain_began != long_ago && pool.config.stop_timeout > 0 &&
+           time_since(host, worker.drain_began, now) >= pool.config.stop_timeout;
 }
 
 void enforce_job(const Host& host, const Pool& pool, Worker& worker, Orders& orders, Seconds now) {
     const auto& config = pool.config;
     const Seconds age = time_since(host, worker.job.started, now);
-    const bool hurried = worker.hurried_at != long_ago;
+    const bool is_draining = worker.drain_began != long_ago;
     const Seconds grace = std::max(config.kill_grace, worker.job.timed_out ? failing_timeout : 0);
     if (worker.job.timeout > 0 && age > worker.job.timeout + grace) {
         orders.kill(worker, Reason::hung,
@@ -98,14 +102,14 @@ void enforce_job(const Host& host, const Pool& pool, Worker& worker, Orders& ord
         orders.kill(
             worker, Reason::stop_timeout,
             fmt::format("still running after the stop_timeout of {}", format_duration(config.stop_timeout)));
-    } else if (hurried && worker.job.interruptible && !worker.dismissal_sent &&
-               !std::exchange(worker.interrupted, true)) {
+    } else if (is_draining && worker.job.interruptible && !worker.dismissal_sent && !worker.interrupted) {
+        worker.interrupted = true;
         orders.terminate(worker);
     }
 }
 
-/// An outage shows only after some seconds of silence, so it takes an answer after the pop's deadline to rule
-/// one out. The pop's own answer may come just after that one.
+/// The master notices an outage only after some seconds, so only a reading that comes after the pop's
+/// deadline shows that the broker works. The pop then gets one more second for its own answer.
 bool broker_has_answered(const Pool& pool, Worker& worker, Seconds now) {
     worker.readings_when_overdue = worker.readings_when_overdue.value_or(pool.readings);
     if (pool.readings != worker.readings_when_overdue && !worker.broker_answered_at)
@@ -123,10 +127,57 @@ bool is_stuck_in_pop(const Host& host, const Pool& pool, Worker& worker, Seconds
     if (!broker_has_answered(pool, worker, now) || now - pool.unanswered_at <= limit)
         return waited > limit + longest_outage_in_pop || is_past_stop_timeout(host, pool, worker, now);
     // A pop that blocks until there is a job must get the time to return with it.
-    const bool work_waits =
-        worker.lane < 0 ||
-        now - pool.lanes[static_cast<std::size_t>(worker.lane)].empty_at > std::min(limit, 2.0);
+    const Lane* lane = pool.lane_of(worker);
+    const bool work_waits = !lane || now - lane->empty_at > std::min(limit, 2.0);
     return work_waits || worker.recalled || worker.leaving();
+}
+
+void update_times(const Host& host, const App& app, Pool& pool, Worker& worker, Seconds now) {
+    if (Lane* lane = pool.lane_of(worker); lane && lane->waiting == 0)
+        lane->empty_at = now;
+    if (worker.dismissal_sent && now - *worker.dismissal_sent >= round_trip)
+        worker.dismissal_sent.reset();
+    if (worker.drain_began == long_ago && is_waited_for(host, app, pool, worker))
+        worker.drain_began = now;
+    // An idle worker reports after each sleep. If that report is late, it has gone on to a pop that hangs.
+    const Seconds slept = std::max(pool.config.work.sleep, 1.0);
+    if (worker.phase == Phase::idle && now - worker.since > slept + 3)
+        worker.enter(Phase::popping, worker.since + slept);
+}
+
+void enforce_deadline(const Host& host, const App& app, const Pool& pool, Worker& worker, Orders& orders,
+                      Seconds now) {
+    const Seconds waited = time_since(host, worker.since, now);
+    if (worker.killed != Reason::none) {
+        if (now - worker.killed_at >= term_grace)
+            orders.kill(worker, worker.killed, "");
+        return;
+    }
+    if (host.stopping_now && (worker.phase == Phase::busy || (worker.holds_slot() && waited > term_grace)))
+        return orders.kill(worker, Reason::stop_now, "`drover stop --now`");
+    switch (worker.phase) {
+    case Phase::busy:
+        enforce_job(host, pool, worker, orders, now);
+        break;
+    case Phase::booting:
+        if (app.config.boot_timeout > 0 && waited > app.config.boot_timeout)
+            orders.kill(worker, Reason::boot_timeout,
+                        fmt::format("still booting after the boot_timeout of {}",
+                                    format_duration(app.config.boot_timeout)));
+        break;
+    case Phase::popping:
+        if (is_stuck_in_pop(host, pool, worker, now))
+            orders.kill(worker, Reason::pop_timeout,
+                        fmt::format("stuck in a pop for {}", format_duration(waited)));
+        break;
+    case Phase::standby:
+        if (worker.leaving() && waited > (host.stopping_now ? term_grace : exit_timeout))
+            orders.kill(worker, Reason::exit_timeout,
+                        fmt::format("still there {} after it was told to leave", format_duration(waited)));
+        break;
+    case Phase::idle:
+        break;
+    }
 }
 
 } // namespace
@@ -138,11 +189,11 @@ int job_limit(const Pool& pool, const Worker& worker) {
 void review_workers(const Host& host, const App& app, Pool& pool, Orders& orders, Seconds now) {
     for (auto& [id, worker] : pool.workers) {
         // A worker that is past `memory` is not healthy, so it never stands in.
-        if (worker.spent && worker.outgoing == Reason::memory)
+        if (worker.at_limit && worker.outgoing == Reason::memory)
             orders.dismiss(worker, Reason::memory);
         if (!worker.leaving()) {
             worker.outgoing = due_for_replacement(app, pool, worker, now);
-            if (const auto reason = has_no_place(host, app, pool, worker); reason != Reason::none)
+            if (const auto reason = reason_to_dismiss(host, app, pool, worker); reason != Reason::none)
                 orders.dismiss(worker, reason);
             else if (worker.lane < 0 || worker.old_limits)
                 orders.recall(worker);
@@ -154,51 +205,21 @@ void enforce_deadlines(const Host& host, const App& app, Pool& pool, Orders& ord
     if (pool.depth != Depth::known)
         pool.unanswered_at = now;
     for (auto& [id, worker] : pool.workers) {
-        if (worker.lane >= 0) {
-            Lane& lane = pool.lanes[static_cast<std::size_t>(worker.lane)];
-            lane.empty_at = lane.waiting == 0 ? now : lane.empty_at;
-        }
-        if (worker.dismissal_sent && now - *worker.dismissal_sent >= round_trip)
-            worker.dismissal_sent.reset();
-        if (worker.hurried_at == long_ago && is_waited_for(host, app, pool, worker))
-            worker.hurried_at = now;
-        // An idle worker speaks after each sleep. Where nothing wakes it, only its silence shows a pop that
-        // hangs.
-        if (const Seconds slept = std::max(pool.config.work.sleep, 1.0);
-            worker.phase == Phase::idle && now - worker.since > slept + 3)
-            worker.enter(Phase::looking, worker.since + slept);
-        const Seconds waited = time_since(host, worker.since, now);
-        if (worker.killed != Reason::none) {
-            if (now - worker.killed_at >= term_grace)
-                orders.kill(worker, worker.killed, "");
-        } else if (host.stopping_now &&
-                   (worker.phase == Phase::busy || (worker.holds_slot() && waited > term_grace))) {
-            orders.kill(worker, Reason::stop_now, "`drover stop --now`");
-        } else if (worker.phase == Phase::busy) {
-            enforce_job(host, pool, worker, orders, now);
-        } else if (worker.phase == Phase::booting && app.config.boot_timeout > 0 &&
-                   waited > app.config.boot_timeout) {
-            orders.kill(worker, Reason::boot_timeout,
-                        fmt::format("still booting after the boot_timeout of {}",
-                                    format_duration(app.config.boot_timeout)));
-        } else if (worker.phase == Phase::looking && is_stuck_in_pop(host, pool, worker, now)) {
-            orders.kill(worker, Reason::pop_timeout,
-                        fmt::format("stuck in a pop for {}", format_duration(waited)));
-        } else if (worker.phase == Phase::waiting && worker.leaving() &&
-                   waited > (host.stopping_now ? term_grace : exit_timeout)) {
-            orders.kill(worker, Reason::exit_timeout,
-                        fmt::format("still there {} after it was told to leave", format_duration(waited)));
-        }
+        update_times(host, app, pool, worker, now);
+        enforce_deadline(host, app, pool, worker, orders, now);
     }
 }
 
-void enforce_memory(Post post, Bytes used, std::vector<Order>& into, Seconds now) {
-    const Bytes limit = post.pool->config.kill_memory;
-    if (limit > 0 && used > limit && post.worker->phase == Phase::busy && post.worker->killed == Reason::none)
-        Orders(into, *post.app, *post.pool, now)
-            .kill(
-                *post.worker, Reason::kill_memory,
-                fmt::format("holds {}, above the kill_memory of {}", format_size(used), format_size(limit)));
+std::vector<Order> enforce_memory(WorkerRef ref, Bytes used, Seconds now) {
+    const Bytes limit = ref.pool->config.kill_memory;
+    Worker& worker = edit(ref.worker);
+    std::vector<Order> orders;
+    if (limit > 0 && used > limit && worker.phase == Phase::busy && worker.killed == Reason::none) {
+        const auto why =
+            fmt::format("holds {}, above the kill_memory of {}", format_size(used), format_size(limit));
+        Orders(orders, edit(ref.app), edit(ref.pool), now).kill(worker, Reason::kill_memory, why);
+    }
+    return orders;
 }
 
 } // namespace drover::policy

@@ -14,6 +14,6 @@ void review_workers(const Host& host, const App& app, Pool& pool, Orders& orders
 void enforce_deadlines(const Host& host, const App& app, Pool& pool, Orders& orders, Seconds now);
 
 /// Kills a worker whose job, with its subprocesses, holds `used` and so more than kill_memory.
-void enforce_memory(Post post, Bytes used, std::vector<Order>& into, Seconds now);
+std::vector<Order> enforce_memory(WorkerRef ref, Bytes used, Seconds now);
 
 } // namespace drover::policy

@@ -3,10 +3,10 @@
 namespace drover::policy {
 
 void Orders::add(Order::Kind kind, Worker& worker, std::string why) {
-    into_.push_back({kind, {&app_, &pool_, &worker}, std::move(why)});
+    into_.push_back({kind, {app_, pool_, worker}, std::move(why)});
     // Any message ends an idle worker's sleep, so from here its silence means that it is stuck.
     if (worker.phase == Phase::idle)
-        worker.enter(Phase::looking, now_);
+        worker.enter(Phase::popping, now_);
 }
 
 void Orders::start(WorkerId id, int generation) {
@@ -21,7 +21,7 @@ void Orders::start(WorkerId id, int generation) {
 void Orders::admit(Worker& worker, int lane) {
     worker.lane = lane;
     worker.old_limits = false;
-    worker.enter(Phase::looking, now_);
+    worker.enter(Phase::popping, now_);
     add(Order::Kind::admit, worker);
 }
 
@@ -42,7 +42,7 @@ void Orders::dismiss(Worker& worker, Reason reason) {
     worker.dismissed = reason;
     if (worker.phase == Phase::booting)
         return kill(worker, reason, "");
-    if (worker.phase == Phase::waiting)
+    if (worker.phase == Phase::standby)
         worker.since = now_;
     worker.dismissal_sent = now_;
     add(Order::Kind::dismiss, worker);
@@ -59,8 +59,8 @@ void Orders::kill(Worker& worker, Reason reason, std::string why) {
     if (!worker.leaving())
         worker.dismissed = reason;
     worker.killed_at = now_;
-    add(first && worker.phase == Phase::booting ? Order::Kind::terminate : Order::Kind::kill, worker,
-        std::move(why));
+    const bool cancels_boot = first && worker.phase == Phase::booting;
+    add(cancels_boot ? Order::Kind::terminate : Order::Kind::kill, worker, std::move(why));
 }
 
 } // namespace drover::policy

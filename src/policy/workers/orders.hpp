@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "policy/state.hpp"
+#include "policy/ref.hpp"
 
 namespace drover::policy {
 
@@ -20,7 +20,7 @@ struct Order {
     };
 
     Kind kind;
-    Post post;
+    WorkerRef worker;
     std::string why; ///< For a kill: the cause, with its figure.
 };
 

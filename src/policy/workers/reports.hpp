@@ -1,54 +1,43 @@
 #pragma once
 
-// What workers and brokers report, applied to the state. A worker's report returns false if it is impossible
-// in that worker's phase: its channel is untrusted.
+// What a worker reports, applied to the state. A worker runs the app's code, so each function that returns a
+// bool returns false for a report that is impossible in the worker's phase.
 
-#include <set>
-
-#include "policy/state.hpp"
+#include "policy/ref.hpp"
 
 namespace drover::policy {
 
-bool worker_ready(Host& host, Post post, Bytes memory, Seconds now);
+void worker_started(WorkerRef ref, int pid);
+bool worker_ready(Ref<Host> host, WorkerRef ref, Bytes memory, Seconds now);
 
-/// It has stopped at the gate: on request, or because it reached the limit `spent`.
-bool worker_waiting(Post post, Reason spent, Seconds now);
+/// It has stopped at the gate: on request, or because it has reached `limit`.
+bool worker_on_standby(WorkerRef ref, Reason limit, Seconds now);
 
 /// Its pop found nothing.
-bool worker_idle(Post post, Seconds now);
+bool worker_idle(WorkerRef ref, Seconds now);
 
 /// It has come to the next pop of its turn.
-bool worker_popping(Post post, Seconds now);
+bool worker_popping(WorkerRef ref, Seconds now);
+void pops_fail(Ref<Pool> pool, bool failing);
+
+/// How long a job that starts now has waited. Below 0 if nothing tells that.
+Seconds estimate_wait(Ref<Pool> ref, const Job& job, Seconds unix_time_at_start);
+
+bool job_started(WorkerRef ref, Job job);
+bool job_finished(WorkerRef ref, JobOutcome outcome, Bytes memory, Seconds now);
+
+/// Whether Laravel's alarm has come through. It is then failing the job, and will end the worker.
+void job_timed_out(WorkerRef ref, bool timed_out);
+/// The worker ends without reporting this job as finished.
+void job_failed_on_timeout(WorkerRef ref);
 
 /// For how long status shows a warning that no job repeats, unless a deploy comes first.
 constexpr Seconds warning_life = 3600;
-/// Returns whether that is news.
-bool job_warning(Pool& pool, const std::string& text, Seconds now);
+/// Returns whether the warning is news.
+bool add_warning(Ref<Pool> ref, const std::string& text, Seconds now);
 
-bool job_started(Post post, Job job);
-bool job_finished(Post post, const std::string& outcome, Bytes memory, Seconds now);
-
-/// Its channel is gone, so it will leave at the gate. Until it exits it may hold a job, and so holds a slot.
-void worker_detached(Post post, Seconds now);
-
-/// How a worker's end is counted. `own` is what the worker itself gave as the reason, if anything.
-Reason exit_reason(const Worker& worker, Reason own, bool clean_status);
-
-/// The worker and its job's processes have ended. `post` is invalid afterwards.
-void worker_gone(Host& host, Post post, Reason reason, const std::string& detail, Seconds now);
-
-/// Laravel's own switches, as a worker finds them.
-void maintenance_seen(Pool& pool, bool is_down);
-/// Returns whether that is news.
-bool pauses_seen(Pool& pool, const std::set<std::string>& paused);
-
-/// A reading has been requested. The next `depth_read` then leaves out the jobs that started meanwhile, which
-/// would count as both waiting and running.
-void depth_asked(Pool& pool, const std::string& queue);
-void depth_read(Pool& pool, const std::string& queue, std::int64_t waiting);
-void depth_lost(Pool& pool);
-
-/// The wait before the next start after this many failures in a row.
-Seconds backoff(int failures);
+/// For how long the master may leave this worker's reports unread, after a job. With a backlog of very quick
+/// jobs, to wake the master twice for each would slow the worker.
+Seconds time_to_gather_reports(WorkerRef ref);
 
 } // namespace drover::policy

@@ -1,15 +1,19 @@
 #include "queues/probe/probe_client.hpp"
 
 #include <algorithm>
+#include <utility>
 
+#include "base/backoff.hpp"
+#include "bridge/protocol/orders.hpp"
 #include "os/clock.hpp"
-#include "policy/workers/reports.hpp"
+#include "policy/workers/hand_back.hpp"
 
-namespace drover::master {
+namespace drover::queues {
 namespace {
 
-/// After the first, every queue is served as if depth were unknown. After the second, the probe is replaced.
+/// After this long without an answer, every queue is served as if its depth were unknown.
 constexpr Seconds answer_is_late = 3;
+/// After this long, the probe is replaced.
 constexpr Seconds answer_is_lost = 10;
 /// For each second that a question keeps the broker busy, the probe rests this long.
 constexpr double rest_after_read = 4;
@@ -18,105 +22,123 @@ constexpr Seconds retry_delay = 1;
 
 } // namespace
 
-Probe::Probe(Context& context, ProbeProcesses& all, ProbeProcess::Plan plan, Handlers handlers)
-    : context_(context), all_(all), plan_(std::move(plan)), handlers_(std::move(handlers)),
-      next_(context.loop, [this] { advance(); }), deadline_(context.loop, [this] { overdue(); }) {}
+bool ProbeClient::ReservationChange::is_obsolete() const {
+    return (wanted && !wanted()) || failures * retry_delay >= policy::longest_hand_back;
+}
 
-void Probe::watch(const queues::Interest& interest) {
-    waiting_.clear();
+ProbeClient::ProbeClient(const policy::Host& host, telemetry::EventLog& events, os::Reaper& reaper,
+                         bridge::ChannelRegistry& channels, ProbePlan plan, Handlers handlers)
+    : host_(host), events_(events), reaper_(reaper), channels_(channels), plan_(std::move(plan)),
+      handlers_(std::move(handlers)), next_(reaper.loop(), [this] { advance(); }),
+      deadline_(reaper.loop(), [this] { overdue(); }) {}
+
+void ProbeClient::watch(const Interest& interest) {
+    had_jobs_.clear();
     for (const auto& key : interest.keys)
-        waiting_[key];
+        had_jobs_[key] = false;
     patterns_.clear();
     for (const auto& entry : interest.patterns)
         patterns_.push_back(entry.second);
     poll_ = interest.poll;
-    read_due_ = find_due_ = long_ago;
+    read_due_ = long_ago;
+    find_due_ = long_ago;
     is_first_round_ = true;
     next_.start(0);
 }
 
-void Probe::add(const std::string& key) {
-    waiting_[key] = true;
+void ProbeClient::add(const std::string& key) {
+    had_jobs_[key] = true;
     recheck(key);
 }
 
-void Probe::recheck(const std::string& key) {
-    if (const auto queue = waiting_.find(key); queue != waiting_.end() && queue->second) {
+void ProbeClient::recheck(const std::string& key) {
+    if (const auto queue = had_jobs_.find(key); queue != had_jobs_.end() && queue->second) {
         read_due_ = long_ago;
         next_.start(0);
     }
 }
 
-void Probe::renew(const std::string& key, const std::string& ticket, Seconds lease,
-                  std::function<bool()> wanted) {
-    // By then its successor is in line.
+void ProbeClient::renew(const std::string& key, const std::string& ticket, Seconds lease,
+                        std::function<bool()> wanted) {
+    // After half a lease the next renewal of this job is in line, and this one is of no use.
     const auto is_current = [wanted = std::move(wanted), until = os::now() + lease / 2] {
         return os::now() < until && wanted();
     };
-    errands_.push_back({bridge::reservation_request("renew", key, ticket, lease, ""), is_current});
-    errands_size_ += errands_.back().request.size();
+    enqueue({.request = bridge::renew_request(key, ticket, lease), .wanted = is_current});
+}
+
+void ProbeClient::hand_back(HandBack job) {
+    enqueue({.request = bridge::hand_back_request(job.key, job.ticket, job.backoff, job.crash),
+             .on_returned = std::move(job.on_returned)});
+}
+
+void ProbeClient::enqueue(ReservationChange change) {
+    changes_size_ += change.request.size();
+    changes_.push_back(std::move(change));
     next_.start(0);
 }
 
-void Probe::hand_back(queues::HandBack job) {
-    errands_.push_back({bridge::reservation_request("hand_back", job.key, job.ticket, job.backoff, job.crash),
-                        {},
-                        std::move(job.on_returned)});
-    errands_size_ += errands_.back().request.size();
-    next_.start(0);
+bool ProbeClient::is_handing_back() const {
+    return std::ranges::any_of(changes_, [](const ReservationChange& change) { return !change.wanted; });
 }
 
-bool Probe::is_handing_back() const {
-    return std::ranges::any_of(errands_, [](const Errand& errand) { return !errand.wanted; });
+void ProbeClient::drop_obsolete_changes() {
+    std::erase_if(changes_, [](const ReservationChange& change) { return change.is_obsolete(); });
+    changes_size_ = 0;
+    for (const auto& change : changes_)
+        changes_size_ += change.request.size();
 }
 
-void Probe::advance() {
+void ProbeClient::advance() {
     if (question_ != Question::none)
         return;
     const Seconds now = os::now();
-    std::erase_if(errands_, [&](const Errand& errand) {
-        const bool obsolete = errand.wanted && !errand.wanted();
-        errands_size_ -= obsolete ? errand.request.size() : 0;
-        return obsolete;
-    });
+    drop_obsolete_changes();
     if (process_ && process_->has_leaked()) {
-        context_.note({Level::warning, plan_.app, "", 0, "the probe has leaked memory, and is replaced"});
+        events_.add(Level::warning, {plan_.app}, "the probe has leaked memory, and is replaced");
         process_.reset();
     }
-    const bool reads = !waiting_.empty() && !context_.host.stopping;
-    if (!process_ && !reads && errands_.empty())
+    const bool reads_depth = !had_jobs_.empty() && !host_.stopping;
+    if (process_)
+        return ask_what_is_due(reads_depth, now);
+    if (!reads_depth && changes_.empty())
         return;
-    if (!process_)
-        return now < start_due_ ? next_.start(start_due_ - now) : start();
-
-    Seconds due = now + 1e3;
-    if (const auto errand = std::ranges::min_element(errands_, {}, &Errand::due); errand != errands_.end()) {
-        if ((due = errand->due) <= now) {
-            std::iter_swap(errand, errands_.begin());
-            return ask(Question::errand, errands_.front().request);
-        }
-    }
-    const Seconds read_at = reads ? std::max(read_due_, read_allowed_) : due;
-    if (read_at <= now)
-        return ask_depth();
-    const Seconds find_at = reads && !patterns_.empty() ? find_due_ : due;
-    if (find_at <= now)
-        return ask(Question::find, bridge::find_request(patterns_));
-    next_.start(std::min({due, read_at, find_at}) - now + 0.001);
+    if (now < start_due_)
+        return next_.start(start_due_ - now);
+    start();
 }
 
-void Probe::start() {
+void ProbeClient::ask_what_is_due(bool reads_depth, Seconds now) {
+    const Seconds never = now + 1e3;
+    const auto change = std::ranges::min_element(changes_, {}, &ReservationChange::due);
+    const Seconds change_at = change == changes_.end() ? never : change->due;
+    const Seconds read_at = reads_depth ? std::max(read_due_, read_allowed_) : never;
+    const Seconds find_at = reads_depth && !patterns_.empty() ? find_due_ : never;
+    if (change_at <= now) {
+        std::iter_swap(change, changes_.begin());
+        ask(Question::reservation, changes_.front().request);
+    } else if (read_at <= now) {
+        ask_depth();
+    } else if (find_at <= now) {
+        ask(Question::find, bridge::find_request(patterns_));
+    } else {
+        next_.start(std::min({change_at, read_at, find_at}) - now + 0.001);
+    }
+}
+
+void ProbeClient::start() {
+    const auto on_message =
+        bridge::dispatch_to<bridge::ProbeMessage>([this](const auto& message) { return handle(message); });
     try {
-        process_ = std::make_unique<ProbeProcess>(
-            context_, all_, plan_, [this](const auto& message) { return hear(message); },
-            [this](const auto& how) { lost(how); });
+        process_ = std::make_unique<ProbeProcess>(plan_, events_, reaper_, channels_, on_message,
+                                                  [this](const auto& how) { lost(how); });
         ask(Question::boot, "");
     } catch (const std::system_error& error) {
         lost(std::string("cannot ") + error.what());
     }
 }
 
-void Probe::ask(Question question, const std::string& request) {
+void ProbeClient::ask(Question question, const std::string& request) {
     question_ = question;
     asked_at_ = os::now();
     is_late_ = false;
@@ -124,129 +146,158 @@ void Probe::ask(Question question, const std::string& request) {
     process_->send(request);
 }
 
-void Probe::ask_depth() {
+void ProbeClient::ask_depth() {
     std::vector<std::string> queues;
     readings_.clear();
-    for (const auto& entry : waiting_) {
-        readings_[queues.emplace_back(entry.first)];
-        handlers_.asked(entry.first);
+    for (const auto& entry : had_jobs_) {
+        const std::string& key = entry.first;
+        queues.push_back(key);
+        readings_[key] = {};
+        handlers_.asked(key);
     }
     read_due_ = os::now() + poll_;
     ask(Question::read, bridge::read_request(queues));
 }
 
-bool Probe::hear(const bridge::Message& message) {
-    using Type = bridge::Message::Type;
-    if (message.type == Type::depth && question_ == Question::read && readings_.contains(message.text))
-        readings_[message.text] = message.reading;
-    else if (message.type == Type::found && question_ == Question::find)
-        handlers_.found(message.text);
-    else if (message.type == Type::answer && question_ != Question::none)
-        answered(message.text == "yes");
-    else if (message.type == Type::refusal && question_ != Question::none)
-        refused(message.text);
-    else
+ProbeClient::Question ProbeClient::close_question() {
+    deadline_.stop();
+    next_.start(0);
+    return std::exchange(question_, Question::none);
+}
+
+bool ProbeClient::handle(const bridge::QueueDepth& message) {
+    if (question_ != Question::read || !readings_.contains(message.queue))
         return false;
+    readings_[message.queue] = message.reading;
     return true;
 }
 
-void Probe::answered(bool yes) {
-    const Seconds now = os::now();
-    const Seconds took = now - asked_at_;
-    deadline_.stop();
-    next_.start(0);
-    switch (std::exchange(question_, Question::none)) {
+bool ProbeClient::handle(const bridge::QueueFound& message) {
+    if (question_ != Question::find)
+        return false;
+    handlers_.found(message.queue);
+    return true;
+}
+
+bool ProbeClient::handle(const bridge::RequestDone& message) {
+    const Seconds took = os::now() - asked_at_;
+    switch (close_question()) {
+    case Question::none:
+        return false;
     case Question::boot:
-        return ask(Question::scripts, bridge::scripts_request());
+        process_->booted();
+        ask(Question::scripts, bridge::scripts_request());
+        return true;
     case Question::scripts:
-        return handlers_.up();
+        handlers_.up();
+        return true;
     case Question::read:
         report_depth(took);
         break;
     case Question::find:
-        search_error_.clear();
-        is_first_round_ = is_first_round_ && !yes;
-        find_due_ = now + std::max(std::min(took * (is_first_round_ ? 1 : rest_after_find), 60.0),
-                                   yes ? std::max(0.5, 4 * poll_) : 0);
+        search_step_done(message.yes, took);
         break;
-    case Question::errand:
-        if (yes && errands_.front().on_returned) {
-            errands_.front().on_returned();
-            read_due_ = long_ago;
-        }
-        errands_size_ -= errands_.front().request.size();
-        errands_.pop_front();
-        break;
-    case Question::none:
+    case Question::reservation:
+        change_done(message.yes);
         break;
     }
+    // Only an answer from the broker counts. A probe may boot and then fail every time.
     failures_ = 0;
+    return true;
 }
 
-void Probe::report_depth(Seconds took) {
-    // One stall, as behind a lock, says nothing about what the next reading costs.
+bool ProbeClient::handle(const bridge::RequestFailed& message) {
+    switch (close_question()) {
+    case Question::none:
+        return false;
+    case Question::find:
+        if (search_error_.empty())
+            events_.add(Level::error, {plan_.app},
+                        "cannot search for the queues of a pattern: " + message.error);
+        search_error_ = message.error;
+        find_due_ = os::now() + std::max(poll_, retry_delay);
+        break;
+    case Question::reservation:
+        handlers_.reservation_refused(message.error);
+        postpone_change();
+        break;
+    case Question::boot:
+    case Question::scripts:
+    case Question::read:
+        read_allowed_ = os::now() + retry_delay;
+        read_error_ = message.error;
+        handlers_.down(read_error_);
+        break;
+    }
+    return true;
+}
+
+void ProbeClient::report_depth(Seconds took) {
+    // One slow reading, as behind a lock, says nothing about what the next costs.
     read_allowed_ = os::now() + 0.005 + rest_after_read * std::min(took, read_took_);
     read_took_ = took;
     read_error_.clear();
     for (const auto& [key, reading] : std::exchange(readings_, {})) {
-        if (const auto queue = waiting_.find(key); queue != waiting_.end()) {
+        if (const auto queue = had_jobs_.find(key); queue != had_jobs_.end()) {
             queue->second = reading.waiting > 0;
             handlers_.read(key, reading);
         }
     }
 }
 
-void Probe::refused(const std::string& why) {
-    deadline_.stop();
-    next_.start(0);
-    const auto question = std::exchange(question_, Question::none);
-    if (question == Question::find) {
-        if (std::exchange(search_error_, why).empty())
-            context_.note(
-                {Level::error, plan_.app, "", 0, "cannot search for the queues of a pattern: " + why});
-        find_due_ = os::now() + std::max(poll_, retry_delay);
-    } else if (question == Question::errand) {
-        handlers_.reservation_refused(why);
-        postpone_errand();
-    } else {
-        read_allowed_ = os::now() + retry_delay;
-        handlers_.down(read_error_ = why);
+void ProbeClient::search_step_done(bool round_is_over, Seconds took) {
+    search_error_.clear();
+    if (round_is_over)
+        is_first_round_ = false;
+    // The first round is hurried, since jobs may already wait in queues that nobody knows of.
+    const Seconds rest = std::min(took * (is_first_round_ ? 1 : rest_after_find), 60.0);
+    const Seconds between_rounds = round_is_over ? std::max(0.5, 4 * poll_) : 0;
+    find_due_ = os::now() + std::max(rest, between_rounds);
+}
+
+void ProbeClient::change_done(bool job_returned) {
+    const ReservationChange& change = changes_.front();
+    if (job_returned && change.on_returned) {
+        change.on_returned();
+        read_due_ = long_ago;
     }
+    changes_size_ -= change.request.size();
+    changes_.pop_front();
 }
 
-void Probe::postpone_errand() {
-    Errand& errand = errands_.front();
-    errand.due = os::now() + retry_delay;
-    // By then the reservation has expired by itself.
-    if (++errand.failures == 3600)
-        errand.wanted = [] { return false; };
+void ProbeClient::postpone_change() {
+    ReservationChange& change = changes_.front();
+    change.due = os::now() + retry_delay;
+    ++change.failures;
 }
 
-void Probe::overdue() {
+void ProbeClient::overdue() {
     const Seconds waited = os::now() - asked_at_;
-    const std::string what = question_ == Question::boot ? "has not booted in " : "has not answered in ";
-    if (std::exchange(is_late_, true)) {
-        const auto how = what + format_duration(waited) + ", and is replaced";
-        context_.note({Level::warning, plan_.app, "", 0, "the probe " + how});
-        return lost(how);
+    const auto what = (question_ == Question::boot ? "has not booted in " : "has not answered in ") +
+                      format_duration(waited);
+    if (is_late_) {
+        events_.add(Level::warning, {plan_.app}, "the probe " + what + ", and is replaced");
+        return lost(what + ", and is replaced");
     }
-    // Each successor gets longer, in case the answer is only slow.
+    is_late_ = true;
+    // Each new probe gets longer than the last, in case the answer is only slow.
     if (question_ != Question::boot)
         deadline_.start(answer_is_lost * std::min(1 + failures_, 6) - answer_is_late);
     else if (plan_.boot_timeout > 0)
         deadline_.start(std::max(0.0, plan_.boot_timeout - waited));
-    handlers_.down("the probe " + what + format_duration(waited));
+    handlers_.down("the probe " + what);
 }
 
-void Probe::lost(const std::string& how) {
-    if (std::exchange(question_, Question::none) == Question::errand)
-        postpone_errand();
-    deadline_.stop();
+void ProbeClient::lost(const std::string& how) {
+    if (close_question() == Question::reservation)
+        postpone_change();
     process_.reset();
-    start_due_ = os::now() + policy::backoff(++failures_);
-    next_.start(0);
-    // After an error, a probe leaves if that is its only way to connect anew.
-    handlers_.down(read_error_.empty() ? "the probe " + how : std::exchange(read_error_, {}));
+    ++failures_;
+    start_due_ = os::now() + backoff(failures_);
+    // After an error, a probe exits if that is its only way to connect anew. The error then says more.
+    const auto why = read_error_.empty() ? "the probe " + how : read_error_;
+    read_error_.clear();
+    handlers_.down(why);
 }
 
-} // namespace drover::master
+} // namespace drover::queues

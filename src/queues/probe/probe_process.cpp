@@ -1,73 +1,50 @@
 #include "queues/probe/probe_process.hpp"
 
-#include <algorithm>
-#include <csignal>
-
 #include "bridge/command.hpp"
+#include "bridge/protocol/orders.hpp"
 #include "os/clock.hpp"
 #include "os/processes/process.hpp"
+#include "os/random.hpp"
 
-namespace drover::master {
+namespace drover::queues {
+namespace {
 
-bool ProbeProcesses::attach(control::Server& server, const control::Caller& caller,
-                            const std::string& token) {
-    const auto found = std::ranges::find_if(
-        by_pid_, [&](const auto& entry) { return entry.second && entry.second->token_ == token; });
-    if (found == by_pid_.end() || found->second->uid_ != caller.peer.uid ||
-        std::exchange(found->second->attached_, true))
-        return false;
-    ProbeProcess* probe = found->second;
-    probe->channel_ = std::make_unique<Channel>(
-        probe->context_.loop, server.take(caller),
-        [probe](bridge::Message& message) {
-            if (message.type == bridge::Message::Type::answer)
-                probe->lines_.end_boot();
-            return probe->hear_(message);
-        },
-        [probe](const std::string& fault) {
-            // After a plain close, its exit tells more.
-            probe->channel_.reset();
-            if (!fault.empty())
-                probe->end("is cut off: " + fault);
-        });
+constexpr Bytes leak_limit = 64 * megabyte;
+
+} // namespace
+
+ProbeProcess::ProbeProcess(const ProbePlan& plan, const telemetry::EventLog& events, os::Reaper& reaper,
+                           bridge::ChannelRegistry& channels, bridge::Channel::OnMessage on_message,
+                           OnEnd on_end)
+    : loop_(reaper.loop()), on_message_(std::move(on_message)), on_end_(std::move(on_end)),
+      lines_(events.lines_of({plan.app}, true)) {
+    const auto token = os::random_token();
+    awaited_ = channels.await(token, plan.launch.user.uid,
+                              [this](const auto& incoming) { return attach(incoming); });
+    const bridge::Helper probe{"probe", "drover: probe of " + plan.app + " for " + plan.arguments.at(0),
+                               plan.arguments};
+    const os::Child::Options options{.on_exit = [this](const os::Exit& exit) { ended(exit.describe()); },
+                                     .on_output = [this](std::string_view bytes) { lines_.add(bytes); }};
+    child_ = std::make_unique<os::Child>(
+        reaper, bridge::helper_command(plan.launch, plan.bridge_script, token, probe), options);
+    lines_.set_pid(child_->pid());
+}
+
+bool ProbeProcess::attach(const bridge::IncomingChannel& incoming) {
+    awaited_.reset();
+    channel_ = std::make_unique<bridge::Channel>(loop_, incoming.take(), on_message_,
+                                                 [this](const auto& fault) { channel_ended(fault); });
     // It is asked one thing at a time, and that can hold a whole payload.
-    probe->channel_->unsent_limit = SIZE_MAX;
-    probe->send(bridge::plain_order("attached"));
+    channel_->allow_any_backlog();
+    channel_->send(bridge::attached_order());
     return true;
 }
 
-void ProbeProcesses::reaped(pid_t pid, int wait_status) {
-    const auto node = by_pid_.extract(pid);
-    if (!node || !node.mapped())
-        return;
-    node.mapped()->pid_ = 0;
-    node.mapped()->end(os::describe_exit(wait_status));
-}
-
-ProbeProcess::ProbeProcess(Context& context, ProbeProcesses& all, const Plan& plan, Channel::Hear hear,
-                           std::function<void(const std::string&)> on_end)
-    : context_(context), all_(all), uid_(plan.launch.user.uid), hear_(std::move(hear)),
-      on_end_(std::move(on_end)), lines_(context.log, plan.app, "", true) {
-    auto [ours, theirs] = make_output_pipe();
-    output_ = std::make_unique<Output>(context.loop, std::move(ours),
-                                       [this](pid_t, auto bytes) { lines_.add(bytes); });
-    // The title must not match a search for `queue:work`.
-    auto command = bridge::probe_command(plan.launch, context.runtime.bridge_script(), token_,
-                                         "drover: probe of " + plan.app + " for " + plan.arguments.at(0),
-                                         plan.arguments);
-    command.output = theirs.get();
-    pid_ = os::spawn(command);
-    lines_.set_pid(pid_);
-    all_.by_pid_[pid_] = this;
-}
-
-ProbeProcess::~ProbeProcess() {
-    if (pid_ == 0)
-        return;
-    // Unreaped, its pid is still its own. It may not have made its session yet.
-    kill(-pid_, SIGKILL);
-    kill(pid_, SIGKILL);
-    all_.by_pid_[pid_] = nullptr;
+void ProbeProcess::channel_ended(const std::string& fault) {
+    channel_.reset();
+    // If it has only closed the channel, its exit follows and tells more.
+    if (!fault.empty())
+        ended("is cut off: " + fault);
 }
 
 void ProbeProcess::send(std::string_view line) {
@@ -75,10 +52,10 @@ void ProbeProcess::send(std::string_view line) {
         channel_->send(line);
 }
 
-void ProbeProcess::end(const std::string& how) {
-    output_->drain();
+void ProbeProcess::ended(const std::string& how) {
+    child_->drain_output();
     const auto words = lines_.take_boot_text();
-    const auto on_end = on_end_;
+    const auto on_end = on_end_; // the call may destroy this object
     on_end(words.empty() ? how : how + ": " + words);
 }
 
@@ -86,9 +63,10 @@ bool ProbeProcess::has_leaked() {
     if (os::now() - measured_at_ < 1)
         return false;
     measured_at_ = os::now();
-    const Bytes memory = os::anonymous_memory(pid_);
-    first_memory_ = first_memory_ == 0 ? memory : first_memory_;
-    return memory > first_memory_ + 64 * megabyte;
+    const Bytes memory = os::anonymous_memory(child_->pid());
+    if (first_memory_ == 0)
+        first_memory_ = memory;
+    return memory > first_memory_ + leak_limit;
 }
 
-} // namespace drover::master
+} // namespace drover::queues

@@ -1,65 +1,52 @@
 #pragma once
 
 #include "bridge/channel.hpp"
-#include "control/server.hpp"
-#include "master/context.hpp"
-#include "telemetry/log/output_lines.hpp"
+#include "bridge/channel_registry.hpp"
+#include "os/processes/child.hpp"
+#include "telemetry/log/event_log.hpp"
 
-namespace drover::master {
+namespace drover::queues {
 
-class ProbeProcess;
-
-/// The probes' processes, until they are reaped.
-class ProbeProcesses {
-public:
-    /// False if the token is not a probe's.
-    bool attach(control::Server& server, const control::Caller& caller, const std::string& token);
-    void reaped(pid_t pid, int wait_status);
-    [[nodiscard]] bool empty() const { return by_pid_.empty(); }
-
-private:
-    friend ProbeProcess;
-    std::map<pid_t, ProbeProcess*> by_pid_; ///< Null for one that has been killed.
+/// How a probe is started.
+struct ProbePlan {
+    std::string app;
+    config::Launch launch;
+    std::string bridge_script;
+    std::vector<std::string> arguments; ///< The connection, and the pool's `args`.
+    Seconds boot_timeout = 0;
 };
 
-/// One run of a probe. It is killed, with what it has started, when this goes.
+/// One run of a probe. It is killed, with what it has started, when this is destroyed.
 class ProbeProcess {
 public:
-    struct Plan {
-        std::string app;
-        config::Launch launch;
-        std::vector<std::string> arguments; ///< The connection, and the pool's `args`.
-        Seconds boot_timeout = 0;
-    };
+    /// It may destroy the process.
+    using OnEnd = std::function<void(const std::string& how)>;
 
-    /// `on_end` may destroy it. Throws std::system_error.
-    ProbeProcess(Context& context, ProbeProcesses& all, const Plan& plan, Channel::Hear hear,
-                 std::function<void(const std::string& how)> on_end);
-    ~ProbeProcess();
-    ProbeProcess(const ProbeProcess&) = delete;
-    ProbeProcess& operator=(const ProbeProcess&) = delete;
+    /// Throws std::system_error.
+    ProbeProcess(const ProbePlan& plan, const telemetry::EventLog& events, os::Reaper& reaper,
+                 bridge::ChannelRegistry& channels, bridge::Channel::OnMessage on_message, OnEnd on_end);
 
+    /// Only once it has sent a message.
     void send(std::string_view line);
+    /// What it prints from here on goes to the log, and is no longer kept for an error.
+    void booted() { lines_.end_boot(); }
     /// Whether it has grown well past what it held after its first answers.
     bool has_leaked();
 
 private:
-    friend ProbeProcesses;
-    void end(const std::string& how);
+    bool attach(const bridge::IncomingChannel& incoming);
+    void channel_ended(const std::string& fault);
+    void ended(const std::string& how);
 
-    Context& context_;
-    ProbeProcesses& all_;
-    std::string token_ = make_token();
-    uid_t uid_;
-    Channel::Hear hear_;
-    std::function<void(const std::string&)> on_end_;
-    Lines lines_;
-    std::unique_ptr<Output> output_;
-    std::unique_ptr<Channel> channel_;
-    pid_t pid_ = 0;
-    bool attached_ = false;
+    os::Loop& loop_;
+    bridge::Channel::OnMessage on_message_;
+    OnEnd on_end_;
+    telemetry::OutputLines lines_;
+    bridge::ChannelRegistry::Registration awaited_;
+    std::unique_ptr<bridge::Channel> channel_;
+    std::unique_ptr<os::Child> child_;
     Bytes first_memory_ = 0;
     Seconds measured_at_ = long_ago;
 };
 
-} // namespace drover::master
+} // namespace drover::queues

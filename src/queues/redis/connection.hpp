@@ -5,7 +5,8 @@
 #include <vector>
 
 #include "base/account.hpp"
-#include "bridge/queue_connection.hpp"
+#include "base/redis_address.hpp"
+#include "base/units.hpp"
 #include "os/sockets/lookup.hpp"
 #include "os/sockets/stream.hpp"
 

@@ -22,7 +22,7 @@ constexpr std::size_t queues_per_script = 64;
 } // namespace
 
 RedisDepth::RedisDepth(os::Loop& loop, RedisConnection& connection, RedisAddress address, Account user,
-                       Source::Handlers handlers)
+                       Client::Handlers handlers)
     : loop_(loop), connection_(connection), address_(std::move(address)), user_(std::move(user)),
       handlers_(std::move(handlers)), poll_(loop, [this] { poll(); }),
       read_(loop, [this] { read_changed(); }), due_(loop, [this] { refresh_due(); }) {}
@@ -169,7 +169,7 @@ void RedisDepth::read_changed() {
             keys.push_back(std::move(changed_.extract(changed_.begin()).value()));
         } while (!changed_.empty() && keys.size() < queues_per_script && !queues_.at(keys[0]).alone &&
                  !queues_.at(*changed_.begin()).alone);
-        std::vector<std::string> command{"EVAL", depth_script, std::to_string(keys.size() * 3)};
+        std::vector<std::string> command{"EVAL", bridge::depth_script, std::to_string(keys.size() * 3)};
         for (const auto& key : keys) {
             command.insert(command.end(), {key, key + ":delayed", key + ":reserved"});
             handlers_.asked(key);

@@ -13,7 +13,7 @@ namespace drover::queues {
 class RedisDepth {
 public:
     RedisDepth(os::Loop& loop, RedisConnection& connection, RedisAddress address, Account user,
-               Source::Handlers handlers);
+               Client::Handlers handlers);
 
     void watch(const std::set<std::string>& keys, Seconds poll);
     void add(const std::string& key);
@@ -45,7 +45,7 @@ private:
     RedisConnection& connection_;
     RedisAddress address_;
     Account user_;
-    Source::Handlers handlers_;
+    Client::Handlers handlers_;
     std::unique_ptr<RedisConnection> subscriber_;
     os::Timer poll_;
     os::Timer read_;

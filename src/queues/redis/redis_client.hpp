@@ -7,9 +7,9 @@
 namespace drover::queues {
 
 /// One Redis server that the master speaks to itself.
-class RedisSource final : public Source {
+class RedisClient final : public Client {
 public:
-    RedisSource(os::Loop& loop, const RedisAddress& address, const Account& user, const Handlers& handlers)
+    RedisClient(os::Loop& loop, const RedisAddress& address, const Account& user, const Handlers& handlers)
         : connection_(loop, address, user,
                       {[this, up = handlers.up] {
                            reservations_.connection_up();
@@ -27,10 +27,10 @@ public:
 
     void watch(const Interest& interest) override {
         depth_.watch(interest.keys, interest.poll);
-        std::set<std::string> leads;
+        std::set<std::string> prefixes;
         for (const auto& [prefix, pattern] : interest.patterns)
-            leads.insert(prefix + pattern.substr(0, pattern.find('*')));
-        search_.look_for(leads, interest.poll);
+            prefixes.insert(prefix + pattern.substr(0, pattern.find('*')));
+        search_.look_for(prefixes, interest.poll);
     }
     void add(const std::string& key) override { depth_.add(key); }
     void remove(const std::string& key) override { depth_.remove(key); }

@@ -22,7 +22,7 @@ bool RedisReservations::handle_error(const redisReply& reply) {
 
 void RedisReservations::renew(const std::string& key, const std::string& payload, Seconds lease) {
     const auto expiry = fmt::format("{:.0f}", std::ceil(os::unix_time() + lease));
-    connection_.send({"EVAL", renew_script, "1", key + ":reserved", expiry, payload},
+    connection_.send({"EVAL", bridge::renew_script, "1", key + ":reserved", expiry, payload},
                      [this](const redisReply& reply) { handle_error(reply); });
 }
 
@@ -39,7 +39,7 @@ void RedisReservations::connection_up() {
 }
 
 void RedisReservations::send(std::list<HandBack>::iterator job) {
-    connection_.send({"EVAL", hand_back_script, "2", job->key + ":reserved", job->key + ":delayed",
+    connection_.send({"EVAL", bridge::hand_back_script, "2", job->key + ":reserved", job->key + ":delayed",
                       job->ticket, fmt::format("{:.0f}", std::floor(os::unix_time() + job->backoff)),
                       job->crash},
                      [this, job](const redisReply& reply) {

@@ -32,14 +32,14 @@ RedisSearch::RedisSearch(os::Loop& loop, RedisConnection& connection, RedisAddre
     : loop_(loop), connection_(connection), address_(std::move(address)), user_(std::move(user)),
       found_(std::move(found)), next_(loop, [this] { scan(); }) {}
 
-void RedisSearch::look_for(const std::set<std::string>& leads, Seconds poll) {
+void RedisSearch::look_for(const std::set<std::string>& prefixes, Seconds poll) {
     poll_ = poll;
     std::vector<std::string> shortest;
-    for (const auto& lead : leads) {
-        if (shortest.empty() || !lead.starts_with(shortest.back()))
-            shortest.push_back(lead);
+    for (const auto& prefix : prefixes) {
+        if (shortest.empty() || !prefix.starts_with(shortest.back()))
+            shortest.push_back(prefix);
     }
-    if (std::exchange(leads_, shortest) != shortest) {
+    if (std::exchange(prefixes_, shortest) != shortest) {
         subscriber_.reset();
         announced_ = false;
     }
@@ -59,8 +59,8 @@ void RedisSearch::subscribe() {
     const auto start_tracking = [this](const redisReply& id) {
         std::vector<std::string> command{"CLIENT", "TRACKING", "on", "REDIRECT", std::to_string(id.integer),
                                          "BCAST"};
-        for (const auto& lead : leads_)
-            command.insert(command.end(), {"PREFIX", lead});
+        for (const auto& prefix : prefixes_)
+            command.insert(command.end(), {"PREFIX", prefix});
         subscriber_->send(command, [this](const redisReply& reply) {
             tracking_refused_ = reply.type == REDIS_REPLY_ERROR;
         });
@@ -90,7 +90,7 @@ void RedisSearch::subscribe() {
 }
 
 void RedisSearch::scan() {
-    if (leads_.empty() || scanning_ || !connection_.is_up())
+    if (prefixes_.empty() || scanning_ || !connection_.is_up())
         return;
     if (tracking_refused_)
         subscriber_.reset();
@@ -108,7 +108,7 @@ void RedisSearch::scan() {
     asked_at_ = os::now();
     if (cursor_.empty())
         cursor_ = "0";
-    connection_.send({"SCAN", cursor_, "MATCH", glob_for(leads_), "COUNT", "1000"},
+    connection_.send({"SCAN", cursor_, "MATCH", glob_for(prefixes_), "COUNT", "1000"},
                      [this](const redisReply& reply) { scanned(reply); });
 }
 

@@ -13,8 +13,8 @@ public:
     RedisSearch(os::Loop& loop, RedisConnection& connection, RedisAddress address, Account user,
                 std::function<void(const std::string& key)> found);
 
-    /// Looks for keys that start with any of `leads`.
-    void look_for(const std::set<std::string>& leads, Seconds poll);
+    /// Looks for keys that start with any of `prefixes`.
+    void look_for(const std::set<std::string>& prefixes, Seconds poll);
     void connection_up();
     [[nodiscard]] const std::string& error() const { return error_; }
 
@@ -31,7 +31,7 @@ private:
     std::function<void(const std::string&)> found_;
     os::Timer next_;
     std::unique_ptr<RedisConnection> subscriber_;
-    std::vector<std::string> leads_; ///< None starts with another, which Redis would refuse.
+    std::vector<std::string> prefixes_; ///< None starts with another, which Redis would refuse.
     Seconds poll_ = 0;
     std::string cursor_ = "0"; ///< Empty: the round starts again, whatever the step under way returns.
     Seconds asked_at_ = 0;

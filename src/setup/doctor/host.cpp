@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/text.hpp"
-#include "bridge/command.hpp"
+#include "config/environment.hpp"
 #include "os/files.hpp"
 #include "os/machine.hpp"
 #include "os/processes/process.hpp"
@@ -59,7 +59,7 @@ std::vector<ForeignCommand> foreign_commands(const std::string& directory) {
             continue;
         const auto call = find_artisan_call(words, working_directory_of(proc));
         if (call && is_release_of(os::resolve(call->app_directory), current) &&
-            os::initial_variable(process.pid, bridge::token_variable).empty())
+            os::initial_variable(process.pid, config::token_variable).empty())
             found.push_back(
                 {process.pid, call->command,
                  std::string(trim(os::read_if_there(fmt::format("/proc/{}/comm", process.parent))))});

@@ -30,7 +30,7 @@ public:
         // Horizon's command line holds nothing for null, which counts as 0.
         const auto value = text.empty() ? 0 : config::parse_integer(text);
         if (!value || *value < least || *value > most)
-            throw Refusal(
+            throw InputError(
                 fmt::format("config/horizon.php: {}: {} is `{}`; expected a whole number from {} to {}", name,
                             key, text.substr(0, 60), least, most));
         return *value;
@@ -230,16 +230,16 @@ void add_supervisors(const Json& supervisors, const Json& waits, Item& pools, Dr
 }
 
 Draft import_horizon(const std::string& directory, const std::string& php, const std::string& environment) {
-    const Newcomer newcomer(directory, php);
-    const Json answer = newcomer.ask({{"about", "horizon"}, {"environment", environment}});
+    const UnconfiguredApp unconfigured(directory, php);
+    const Json answer = unconfigured.ask({{"about", "horizon"}, {"environment", environment}});
     const std::vector<std::string> environments = answer.at("environments");
     const std::string chosen = answer.at("environment");
     if (environments.empty())
-        throw Refusal(
+        throw InputError(
             fmt::format("{} has no config/horizon.php with environments; for a first file, run `drover init`",
-                        newcomer.launch.directory));
+                        unconfigured.launch.directory));
     if (answer.at("supervisors").empty())
-        throw Refusal(
+        throw InputError(
             fmt::format("Horizon has no supervisor for the environment `{}`; choose with --env from {}",
                         chosen, join(environments, ", ")));
 
@@ -247,7 +247,8 @@ Draft import_horizon(const std::string& directory, const std::string& php, const
     draft.heading = fmt::format(
         "Imported from Horizon, for the environment `{}`.\nNext: drover check, then drover doctor.",
         printable(chosen));
-    add_supervisors(answer.at("supervisors"), answer.at("waits"), newcomer.add_to(draft).map("pools"), draft);
+    add_supervisors(answer.at("supervisors"), answer.at("waits"), unconfigured.add_to(draft).map("pools"),
+                    draft);
     if (const std::vector<std::string> others = answer.at("other_keys"); !others.empty())
         draft.note("config/horizon.php",
                    "the settings of Horizon itself are left out: " + join(others, ", "));

@@ -34,7 +34,7 @@ void parse_ini(std::string_view text, const std::string& file, std::vector<IniSe
         ++number;
         const auto place = [&] { return fmt::format("{}:{}", file, number); };
         // A line may hold a secret, so no message quotes one.
-        const auto refusal = [&](const char* why) { return Refusal(fmt::format("{}: {}", place(), why)); };
+        const auto refusal = [&](const char* why) { return InputError(fmt::format("{}: {}", place(), why)); };
         const auto line = trim(without_comment(whole));
         if (line.empty())
             continue;

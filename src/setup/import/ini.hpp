@@ -21,7 +21,7 @@ struct IniSection {
     std::map<std::string, IniValue> values; ///< By key, in lower case.
 };
 
-/// Adds a file's sections to `sections`, merging those of one name. Throws Refusal.
+/// Adds a file's sections to `sections`, merging those of one name. Throws InputError.
 void parse_ini(std::string_view text, const std::string& file, std::vector<IniSection>& sections);
 
 } // namespace drover::setup

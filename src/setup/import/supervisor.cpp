@@ -400,7 +400,7 @@ Draft import_supervisor(const std::vector<std::string>& files) {
         auto lines = draft.notes();
         lines.push_back(fmt::format("found no program in {}; name the files that hold [program:NAME]",
                                     join(files, ", ")));
-        throw Refusal(join(lines, "\n"));
+        throw InputError(join(lines, "\n"));
     }
     importer.add_all(processes);
     draft.heading = fmt::format("Imported from Supervisor: {}\n"

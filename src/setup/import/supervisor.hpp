@@ -4,7 +4,7 @@
 
 namespace drover::setup {
 
-/// Workers become pools, and the rest programs. Throws Refusal.
+/// Workers become pools, and the rest programs. Throws InputError.
 Draft import_supervisor(const std::vector<std::string>& files);
 
 } // namespace drover::setup

@@ -34,7 +34,7 @@ public:
 
     Variables names;
 
-    /// `convert` may throw a Refusal, which is given the value's place.
+    /// `convert` may throw a InputError, which is given the value's place.
     template <class Convert>
     auto read(const std::string& key, const std::string& otherwise, Convert convert) {
         asked_.insert(key);
@@ -45,8 +45,8 @@ public:
         names["here"] = directory_of(value.file);
         try {
             return convert(expand_percent(value.text, names));
-        } catch (const Refusal& refusal) {
-            throw Refusal(fmt::format("{}:{}: {}: {}", value.file, value.line, key, refusal.what()));
+        } catch (const InputError& error) {
+            throw InputError(fmt::format("{}:{}: {}: {}", value.file, value.line, key, error.what()));
         }
     }
 
@@ -63,7 +63,7 @@ public:
                 return value;
             std::string result = normal(value);
             if (result.empty())
-                throw Refusal(
+                throw InputError(
                     "expected " + expected +
                     (value.find('\n') == std::string::npos ? "" : "; the indented line below continues it"));
             return result;
@@ -211,15 +211,15 @@ private:
         if (!seen_.insert(os::resolve(file)).second)
             return {};
         if (seen_.size() > file_limit)
-            throw Refusal(fmt::format("more than {} files; import fewer at once", file_limit));
+            throw InputError(fmt::format("more than {} files; import fewer at once", file_limit));
         std::string text;
         try {
             text = os::read_file(file, config::file_size_limit + 1);
         } catch (const std::system_error& error) {
-            throw Refusal(fmt::format("{}: cannot be read: {}", file, error.code().message()));
+            throw InputError(fmt::format("{}: cannot be read: {}", file, error.code().message()));
         }
         if (text.size() > config::file_size_limit)
-            throw Refusal(file + ": larger than 1 MiB; split it");
+            throw InputError(file + ": larger than 1 MiB; split it");
         if (const auto stranger = os::trace_path(file).stranger(); stranger && geteuid() == 0)
             draft_.note(file,
                         stranger->describe() + ", so check each `user` and `command` before root runs them");
@@ -284,7 +284,7 @@ private:
                 return each.name == "program:" + member || each.name == "fcgi-program:" + member;
             };
             if (!member.empty() && std::ranges::none_of(sections_, is_member))
-                throw Refusal(
+                throw InputError(
                     fmt::format("{}: the group lists `{}`, which no file defines; name that file too",
                                 section.place, unmarked(member)));
             groups_[member] = {section.name.substr(section.name.find(':') + 1), priority};
@@ -320,7 +320,7 @@ private:
         Supervised base = daemon_;
         const auto name = base.name = base.section = trim(section.name.substr(section.name.find(':') + 1));
         if (!section.values.contains("command"))
-            throw Refusal(fmt::format("{}: [{}] has no command; add one", section.place, section.name));
+            throw InputError(fmt::format("{}: [{}] has no command; add one", section.place, section.name));
         const auto group = groups_.find(name);
         Settings settings(section, names_);
         settings.names["program_name"] = name;
@@ -367,7 +367,7 @@ private:
             }
         }
         if (found_.size() > supervised_limit)
-            throw Refusal(
+            throw InputError(
                 fmt::format("more than {} programs in all; import fewer files at once", supervised_limit));
     }
 

@@ -28,7 +28,7 @@ struct Supervised {
     }
 };
 
-/// Notes what it leaves out. Throws Refusal for what Supervisor refuses too.
+/// Notes what it leaves out. Throws InputError for what Supervisor refuses too.
 std::vector<Supervised> read_supervisor_files(const std::vector<std::string>& files, Draft& draft);
 
 } // namespace drover::setup

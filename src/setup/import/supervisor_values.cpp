@@ -21,7 +21,7 @@ std::string padded(const std::string& value, std::string_view format, char conve
         return {padded_instance_mark};
     const auto width = config::parse_integer(format);
     if (!width || *width < 0 || *width > 99 || has_variable(value))
-        throw Refusal(
+        throw InputError(
             "this `%` format cannot be imported; write %(name)s, or a width such as %(process_num)02d");
     const auto size = static_cast<std::size_t>(*width);
     return std::string(size - std::min(size, value.size()),
@@ -46,7 +46,7 @@ std::vector<std::string> tokens_of(std::string_view text, bool& lossy) {
             lossy = true;
         } else if (is_quote(text[0])) {
             if (length = text.find(text[0], 1) + 1; length == 0)
-                throw Refusal(
+                throw InputError(
                     "a quote is never closed; a `;` or `#` after a space starts a comment, even in quotes");
         } else {
             const auto continues = [&](char c) {
@@ -85,17 +85,17 @@ std::string expand_percent(std::string_view text, const Variables& names) {
         const auto close = text.find(')');
         const auto letter = text.find_first_of("sdi", close);
         if (!text.starts_with('(') || letter == std::string_view::npos)
-            throw Refusal("Supervisor refuses a `%` that starts no %(name)s; write `%%`");
+            throw InputError("Supervisor refuses a `%` that starts no %(name)s; write `%%`");
         const std::string name(text.substr(1, close - 1));
         const auto known = names.find(name);
         if (known == names.end() && !(name.starts_with("ENV_") && config::is_variable_name(name.substr(4))))
-            throw Refusal(
+            throw InputError(
                 fmt::format("Supervisor has no %({}) here; a variable is %(ENV_NAME)s", name.substr(0, 60)));
         result += padded(known != names.end() ? known->second : marked_variable(name.substr(4)),
                          text.substr(close + 1, letter - close - 1), text[letter]);
         text.remove_prefix(letter + 1);
         if (result.size() > config::file_size_limit)
-            throw Refusal("larger than 1 MiB once it is expanded; shorten it");
+            throw InputError("larger than 1 MiB once it is expanded; shorten it");
     }
     return result.append(text);
 }
@@ -105,7 +105,8 @@ Variables parse_environment(std::string_view text, bool& lossy) {
     Variables variables;
     for (std::size_t i = 0; i < tokens.size(); i += 4) {
         if (i + 2 >= tokens.size() || tokens[i + 1] != "=" || has_variable(tokens[i]))
-            throw Refusal(R"(expected A="one",B="two"; put each value in quotes, and commas between them)");
+            throw InputError(
+                R"(expected A="one",B="two"; put each value in quotes, and commas between them)");
         const auto& value = tokens[i + 2];
         const auto first = value.find_first_not_of("'\"");
         variables[tokens[i]] =

@@ -19,10 +19,10 @@ constexpr char padded_instance_mark = '\x04';
 std::string marked_variable(const std::string& name);
 bool has_variable(const std::string& text);
 
-/// Python's `%` formatting. An `ENV_X` that `names` lacks becomes a mark. Throws Refusal.
+/// Python's `%` formatting. An `ENV_X` that `names` lacks becomes a mark. Throws InputError.
 std::string expand_percent(std::string_view text, const Variables& names);
 
-/// An `environment=` value. Sets `lossy` if Supervisor skips a part of it. Throws Refusal.
+/// An `environment=` value. Sets `lossy` if Supervisor skips a part of it. Throws InputError.
 Variables parse_environment(std::string_view text, bool& lossy);
 
 /// As our loader is to read it, with `${X}` and `{instance}` for the marks.

@@ -4,100 +4,72 @@
 
 #include <fmt/core.h>
 
-#include "base/text.hpp"
 #include "os/clock.hpp"
 
-namespace drover::master {
+namespace drover::telemetry {
 namespace {
 
-/// Steps in one direction that follow this closely are one entry of the timeline.
-constexpr Seconds one_scaling = 3;
+/// A little under the tick of a quiet master, so that each of those ticks makes one.
+constexpr Seconds between_reviews = 0.9;
 
 } // namespace
 
-void Monitor::review(Seconds now) {
-    policy::each_pool(context_.host,
-                      [&](const policy::App& app, policy::Pool& pool) { note_scaling(app, pool); });
-    if (now - sampled_at_ < 0.9)
+AlertMonitor::AlertMonitor(const policy::Host& host, const policy::Programs& programs,
+                           const Statistics& statistics, OutageOf outage_of, EventLog& events,
+                           os::Reaper& reaper)
+    : host_(host), programs_(programs), statistics_(statistics), outage_of_(std::move(outage_of)),
+      events_(events), reaper_(reaper) {}
+
+bool AlertMonitor::configure(const config::Alerts& settings) {
+    const bool changed = state_.settings != settings;
+    state_.settings = settings;
+    return changed;
+}
+
+void AlertMonitor::review(Seconds now) {
+    if (now - reviewed_at_ < between_reviews || host_.stopping)
         return;
-    sampled_at_ = now;
-    policy::each_pool(context_.host, [&](const auto& app, const auto& pool) { sample(app, pool, now); });
-    if (now - tidied_at_ > 600) {
-        tidied_at_ = now;
-        context_.figures.forget_old(now);
-    }
-    if (context_.host.stopping)
-        return;
-    const auto outage = [&](const policy::App& app, const policy::Pool& pool) {
-        const PoolName name{app.config.name, pool.config.name};
-        const Link* link = pool.depth == policy::Depth::unknown ? brokers_.link_of(name) : nullptr;
-        return link ? std::pair(link->down_for(now), link->problem(name)) : std::pair(0.0, std::string());
-    };
-    for (const auto& notice : policy::review_alerts(
-             alerts,
-             {context_.host, programs_, context_.figures, settings.min_failures, outage, os::unix_time()},
-             now))
+    reviewed_at_ = now;
+    const policy::AlertSources sources{
+        .host = host_,
+        .programs = programs_,
+        .outcomes = [&](const policy::App& app) { return statistics_.recent_outcomes(app.config.name, now); },
+        .min_failures = state_.settings.min_failures,
+        .outage = outage_of_,
+        .unix_time = os::unix_time()};
+    for (const auto& notice : policy::review_alerts(state_.firing, sources, now))
         announce(notice);
     std::erase_if(senders_, [](const auto& entry) { return entry.second.is_idle(); });
 }
 
-void Monitor::note_scaling(const policy::App& app, policy::Pool& pool) {
-    auto& last = pool.last_scaling;
-    if (pool.size == last.to)
-        return;
-    auto& timeline = context_.figures.timeline;
-    const Seconds now = os::unix_time();
-    const bool goes_on = now - last.at < one_scaling && (pool.size > last.to) == (last.to > last.from);
-    if (goes_on)
-        std::erase_if(timeline, [&](const auto& event) {
-            return event.at == last.at && event.app == app.config.name && event.pool == pool.config.name;
-        });
-    last = {goes_on ? last.from : last.to, pool.size, now};
-    context_.figures.note({Level::info, app.config.name, pool.config.name, 0,
-                           fmt::format("from {} to {}: {}", last.from, count_of(last.to, "worker"),
-                                       policy::reason_for_size(context_.host, pool, last.to > last.from)),
-                           telemetry::Topic::scale, now});
-}
-
-void Monitor::sample(const policy::App& app, const policy::Pool& pool, Seconds now) {
-    auto& figures = context_.figures;
-    figures.sample({app.config.name, pool.config.name, ""}, {.workers = std::ssize(pool.workers)}, now);
-    const auto running = pool.running_by_queue();
-    std::size_t expected = 0;
-    for (const auto& [name, queue] : pool.queues) {
-        const auto& lane = pool.lanes[static_cast<std::size_t>(queue.lane)];
-        if (!lane.found && !lane.config.is_pattern() && pool.depth != policy::Depth::pending &&
-            ++expected < telemetry::Figures::name_limit)
-            figures.expect(app.config.name, name, now);
-        if (const auto busy = running.find(name); queue.waiting > 0 || busy != running.end())
-            figures.sample({app.config.name, pool.config.name, name},
-                           {queue.waiting, busy == running.end() ? 0 : busy->second}, now);
-    }
-}
-
-void Monitor::announce(const policy::Notice& notice) {
+void AlertMonitor::announce(const policy::Notice& notice) {
     const auto& alert = notice.alert;
-    context_.note({notice.firing ? Level::warning : Level::info, alert.app, "", 0,
-                   notice.firing ? fmt::format("alert {} for {}: {}", alert.kind, alert.subject, alert.text)
-                                 : fmt::format("alert {} for {} is resolved", alert.kind, alert.subject),
-                   telemetry::Topic::alert});
-    const auto send = [&](const std::string& app, const std::string& webhook,
-                          const std::vector<std::string>& command) {
-        if (!webhook.empty() || !command.empty())
-            senders_.try_emplace({app, webhook, command}, context_, app, webhook, command)
-                .first->second.send(notice);
-    };
-    send("", settings.webhook, {});
-    send("", "", settings.command);
-    if (const auto app = context_.host.apps.find(alert.app); app != context_.host.apps.end()) {
-        const auto& own = app->second.config.alerts;
-        send(alert.app, own.webhook == settings.webhook ? "" : own.webhook, {});
-        send(alert.app, "", own.command);
-    }
+    const auto title = fmt::format("alert {} for {}", name_of(alert.kind), alert.subject);
+    if (notice.firing)
+        events_.add(Level::warning, {alert.app}, title + ": " + alert.text, Topic::alert);
+    else
+        events_.add(Level::info, {alert.app}, title + " is resolved", Topic::alert);
+    const config::Alerts& top = state_.settings;
+    send(notice, {.webhook = top.webhook});
+    send(notice, {.command = top.command});
+    const auto app = host_.apps.find(alert.app);
+    if (app == host_.apps.end())
+        return;
+    const config::Alerts& own = app->second.config.alerts;
+    if (own.webhook != top.webhook)
+        send(notice, {.app = alert.app, .webhook = own.webhook});
+    send(notice, {.app = alert.app, .command = own.command});
 }
 
-bool Monitor::is_sending() const {
+void AlertMonitor::send(const policy::Notice& notice, const AlertReceiver& receiver) {
+    if (receiver.webhook.empty() && receiver.command.empty())
+        return;
+    const auto sender = senders_.try_emplace(receiver, receiver, host_, events_, reaper_).first;
+    sender->second.send(notice);
+}
+
+bool AlertMonitor::is_sending() const {
     return std::ranges::any_of(senders_, [](const auto& entry) { return !entry.second.is_idle(); });
 }
 
-} // namespace drover::master
+} // namespace drover::telemetry

@@ -1,34 +1,47 @@
 #pragma once
 
-#include "queues/brokers.hpp"
 #include "telemetry/alerts/alert_sender.hpp"
 
-namespace drover::master {
+namespace drover::telemetry {
 
-/// Samples the host for the figures, and raises alerts.
-class Monitor {
+/// Has the policy review the alerts about once a second, and announces those that fire or resolve.
+class AlertMonitor {
 public:
-    Monitor(Context& context, const Brokers& brokers, const policy::Programs& programs)
-        : context_(context), brokers_(brokers), programs_(programs) {}
+    using OutageOf = std::function<policy::Outage(const PoolId&)>;
 
+    /// Its part of an upgrade's handover.
+    struct Saved {
+        config::Alerts settings; ///< The top level's.
+        policy::Alerts firing;
+    };
+
+    AlertMonitor(const policy::Host& host, const policy::Programs& programs, const Statistics& statistics,
+                 OutageOf outage_of, EventLog& events, os::Reaper& reaper);
+
+    /// Returns whether the settings have changed.
+    bool configure(const config::Alerts& settings);
     /// Call after each plan.
     void review(Seconds now);
+
+    [[nodiscard]] const policy::Alerts& firing() const { return state_.firing; }
     [[nodiscard]] bool is_sending() const;
 
-    config::Alerts settings; ///< The top level's.
-    policy::Alerts alerts;
+    [[nodiscard]] Saved save() const { return state_; }
+    void restore(const Saved& saved) { state_ = saved; }
 
 private:
-    void note_scaling(const policy::App& app, policy::Pool& pool);
-    void sample(const policy::App& app, const policy::Pool& pool, Seconds now);
     void announce(const policy::Notice& notice);
+    void send(const policy::Notice& notice, const AlertReceiver& receiver);
 
-    Context& context_;
-    const Brokers& brokers_;
+    const policy::Host& host_;
     const policy::Programs& programs_;
-    std::map<std::tuple<std::string, std::string, std::vector<std::string>>, AlertSender> senders_;
-    Seconds sampled_at_ = long_ago;
-    Seconds tidied_at_ = long_ago;
+    const Statistics& statistics_;
+    OutageOf outage_of_;
+    EventLog& events_;
+    os::Reaper& reaper_;
+    Saved state_;
+    std::map<AlertReceiver, AlertSender> senders_;
+    Seconds reviewed_at_ = long_ago;
 };
 
-} // namespace drover::master
+} // namespace drover::telemetry

@@ -66,8 +66,10 @@ void Log::write(Event event) {
     if (quiet_ && event.level != Level::warning)
         return;
     event.at = os::unix_time();
-    if (const auto lost =
-            standard_writer_->take_dropped() + (file_writer_ ? file_writer_->take_dropped() : 0))
+    auto lost = standard_writer_->take_dropped();
+    if (file_writer_)
+        lost += file_writer_->take_dropped();
+    if (lost > 0)
         send({.level = Level::warning,
               .text = count_of(lost, "line") + " of this log had to be dropped",
               .at = event.at});
@@ -78,7 +80,7 @@ void Log::write(Event event) {
 void Log::send(const Event& event) {
     const bool json = settings_.format == config::LogFormat::json;
     const bool urgent = event.level != Level::output;
-    const auto file = files_.find(files_.contains(event.app) ? event.app : "");
+    const auto file = files_.find(files_.contains(event.origin.app) ? event.origin.app : "");
     if (file != files_.end())
         file_writer_->add(file->second, format_event(event, {json, false}), urgent);
     if (file == files_.end() || event.level >= Level::warning)

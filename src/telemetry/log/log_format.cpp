@@ -12,15 +12,13 @@ namespace drover::telemetry {
 namespace {
 
 std::string json_line(const Event& event) {
-    const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
     const Json line{{"time", format_time(event.at)},
                     {"level", name_of(event.level)},
-                    {"app", or_null(event.app)},
-                    {"pool", or_null(event.pool)},
-                    {"pid", event.pid == 0 ? Json() : Json(event.pid)},
+                    {"app", text_or_null(event.origin.app)},
+                    {"pool", text_or_null(event.origin.pool)},
+                    {"pid", event.origin.pid == 0 ? Json() : Json(event.origin.pid)},
                     {"message", event.text}};
-    // As ASCII, so that the line is safe in a terminal too.
-    return line.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n';
+    return to_ascii(line) + '\n';
 }
 
 } // namespace
@@ -45,10 +43,10 @@ std::string format_event(const Event& event, LogStyle style) {
         return label + json_line(event);
     if (!style.journal)
         label = fmt::format("{} {:7} ", format_time(event.at), name_of(event.level));
-    const auto subject = event.subject();
+    const auto subject = event.origin.subject();
     label += subject.empty() ? "drover" : printable(subject);
-    if (event.pid != 0)
-        label += fmt::format("[{}]", event.pid);
+    if (event.origin.pid != 0)
+        label += fmt::format("[{}]", event.origin.pid);
     // Every line gets the label, so no text can pass for an event of its own.
     std::string lines;
     for (const auto& line : split(event.text, '\n'))

@@ -8,9 +8,9 @@ namespace {
 constexpr Seconds day = 86'400;
 
 template <class Value>
-Value& entry_for(std::map<Figures::Key, Value>& all, Figures::Key key, Seconds now) {
-    if (all.size() >= Figures::name_limit && !key[2].empty() && !all.contains(key))
-        key[2] = Figures::other;
+Value& entry_for(std::map<Statistics::Key, Value>& all, Statistics::Key key, Seconds now) {
+    if (all.size() >= Statistics::name_limit && !key[2].empty() && !all.contains(key))
+        key[2] = Statistics::other;
     Value& value = all[key];
     value.last_used = now;
     return value;
@@ -32,9 +32,9 @@ void each_present_slot(Series& series, Seconds now, Change change) {
 
 } // namespace
 
-void Figures::count(JobRun job) {
+void Statistics::count(JobRun job) {
     const auto add_to = [&job](auto& into) {
-        ++into.outcomes.at(job.outcome);
+        ++into.outcomes[job.outcome];
         into.run.add(job.run);
         if (job.wait >= 0)
             into.wait.add(job.wait);
@@ -53,7 +53,7 @@ void Figures::count(JobRun job) {
         recent.pop_front();
 }
 
-void Figures::sample(const Key& key, Levels levels, Seconds now) {
+void Statistics::sample(const Key& key, Levels levels, Seconds now) {
     if (levels.waiting + levels.running + levels.workers == 0)
         return;
     each_present_slot(entry_for(key[2].empty() ? pools : queues, key, now), now, [&](Slot& slot) {
@@ -63,11 +63,11 @@ void Figures::sample(const Key& key, Levels levels, Seconds now) {
     });
 }
 
-void Figures::expect(const std::string& app, const std::string& queue, Seconds now) {
+void Statistics::expect(const std::string& app, const std::string& queue, Seconds now) {
     entry_for(totals, {app, "", queue}, now);
 }
 
-void Figures::note(Event event) {
+void Statistics::add_to_timeline(Event event) {
     event.text.resize(std::min<std::size_t>(event.text.size(), 1000));
     timeline.push_back(std::move(event));
     if (timeline.size() <= timeline_limit)
@@ -81,20 +81,25 @@ void Figures::note(Event event) {
     timeline.erase(std::ranges::find(timeline, commonest->first, &Event::topic));
 }
 
-void Figures::forget_old(Seconds now) {
+void Statistics::forget_old(Seconds now) {
     const auto is_old = [&](const auto& entry) { return now - entry.second.last_used > day; };
     for (auto* all : {&pools, &queues, &classes})
         std::erase_if(*all, is_old);
     std::erase_if(totals, is_old);
 }
 
-Outcomes Figures::outcomes_of(const std::string& app, std::size_t window, Seconds now) const {
-    Outcomes sum{};
+policy::RecentOutcomes Statistics::recent_outcomes(const std::string& app, Seconds now) const {
+    static_assert(windows[0].step * windows[0].slots == 300 && windows[1].step * windows[1].slots == 3600);
+    return {outcomes_of(app, 0, now), outcomes_of(app, 1, now)};
+}
+
+OutcomeCounts Statistics::outcomes_of(const std::string& app, std::size_t window, Seconds now) const {
+    OutcomeCounts sum;
     const auto before = windows.at(window).slot_at(now) - windows.at(window).slots;
     for (auto entry = classes.lower_bound({app}); entry != classes.end() && entry->first[0] == app; ++entry) {
         for (const Slot& slot : entry->second.slots.at(window)) {
             if (slot.number > before)
-                std::ranges::transform(sum, slot.outcomes, sum.begin(), std::plus());
+                sum.add(slot.outcomes);
         }
     }
     return sum;

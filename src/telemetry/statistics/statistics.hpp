@@ -6,14 +6,10 @@
 #include <map>
 
 #include "base/event.hpp"
+#include "policy/alerts.hpp"
 #include "telemetry/statistics/histogram.hpp"
 
 namespace drover::telemetry {
-
-/// `died` is an attempt that ended with its worker.
-constexpr std::array outcome_names{"done", "released", "failed", "died"};
-enum Outcome : std::size_t { done, released, failed, died };
-using Outcomes = std::array<std::int64_t, outcome_names.size()>;
 
 /// One attempt at a job, once it is over.
 struct JobRun {
@@ -24,7 +20,7 @@ struct JobRun {
     std::string id;
     int attempt = 0;
     int pid = 0;
-    Outcome outcome = done;
+    JobOutcome outcome = JobOutcome::done;
     Seconds ended = 0;
     Seconds run = 0;
     Seconds wait = -1; ///< Below 0: not known.
@@ -42,7 +38,7 @@ struct Window {
 };
 constexpr std::array<Window, 3> windows{{{"5m", 5, 60}, {"1h", 60, 60}, {"24h", 1800, 48}}};
 
-/// The highest seen.
+/// The highest that each has been within one slot of time.
 struct Levels {
     std::int64_t waiting = 0;
     std::int64_t running = 0;
@@ -51,7 +47,7 @@ struct Levels {
 
 struct Slot {
     std::int64_t number = 0;
-    Outcomes outcomes{};
+    OutcomeCounts outcomes;
     Histogram run;
     Histogram wait;
     bool wait_estimated = false;
@@ -64,17 +60,17 @@ struct Series {
 };
 
 struct Totals {
-    Outcomes outcomes{};
+    OutcomeCounts outcomes;
     CumulativeHistogram run;
     CumulativeHistogram wait;
     Seconds last_used = 0;
 };
 
-struct Figures {
+struct Statistics {
     /// App, pool, and a queue or a job class. A class has no pool, and a pool's workers have no queue.
     using Key = std::array<std::string, 3>;
 
-    /// For queues, and again for classes. Further names share the last.
+    /// For queues, and again for classes. All further names are counted as `other`.
     static constexpr std::size_t name_limit = 200;
     static constexpr const char* other = "(other)";
     static constexpr std::size_t recent_limit = 1000;
@@ -92,10 +88,11 @@ struct Figures {
     void sample(const Key& key, Levels levels, Seconds now);
     /// Gives a queue its counters before its first job, so that a rate sees that one too.
     void expect(const std::string& app, const std::string& queue, Seconds now);
-    void note(Event event);
+    void add_to_timeline(Event event);
     void forget_old(Seconds now);
 
-    [[nodiscard]] Outcomes outcomes_of(const std::string& app, std::size_t window, Seconds now) const;
+    [[nodiscard]] OutcomeCounts outcomes_of(const std::string& app, std::size_t window, Seconds now) const;
+    [[nodiscard]] policy::RecentOutcomes recent_outcomes(const std::string& app, Seconds now) const;
 };
 
 } // namespace drover::telemetry

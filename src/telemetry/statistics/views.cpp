@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "base/text.hpp"
 #include "telemetry/log/log_format.hpp"
@@ -16,14 +15,14 @@ double trimmed(double value) {
 
 /// Slots, taken together.
 struct Sum {
-    Outcomes outcomes{};
+    OutcomeCounts outcomes;
     Distribution run;
     Distribution wait;
     bool wait_estimated = false;
     Levels levels;
 
     void add(const Slot& slot) {
-        std::ranges::transform(outcomes, slot.outcomes, outcomes.begin(), std::plus());
+        outcomes.add(slot.outcomes);
         run.add(slot.run);
         wait.add(slot.wait);
         wait_estimated = wait_estimated || slot.wait_estimated;
@@ -45,21 +44,21 @@ Json percentiles(const Distribution& spans) {
 
 class AppView {
 public:
-    AppView(const Figures& figures, std::string app, std::size_t window, Moment moment)
-        : figures_(figures), app_(std::move(app)), window_(window), moment_(moment),
+    AppView(const Statistics& statistics, std::string app, std::size_t window, Moment moment)
+        : statistics_(statistics), app_(std::move(app)), window_(window), moment_(moment),
           first_(windows.at(window).slot_at(moment.now) - windows.at(window).slots + 1) {}
 
     [[nodiscard]] Json summaries() const {
         Sum all;
         std::map<std::string, Sum> pools;
-        std::map<Figures::Key, Sum> queues;
+        std::map<Statistics::Key, Sum> queues;
         std::map<std::string, Sum> classes;
-        each_slot(figures_.queues, [&](const Figures::Key& key, const Slot& slot) {
+        each_slot(statistics_.queues, [&](const Statistics::Key& key, const Slot& slot) {
             for (Sum* sum : {&all, &pools[key[1]], &queues[key]})
                 sum->add(slot);
         });
-        each_slot(figures_.classes,
-                  [&](const Figures::Key& key, const Slot& slot) { classes[key[2]].add(slot); });
+        each_slot(statistics_.classes,
+                  [&](const Statistics::Key& key, const Slot& slot) { classes[key[2]].add(slot); });
         Json result = summary(app_, all);
         result["pools"] = result["queues"] = result["classes"] = Json::array();
         for (const auto& [name, sum] : pools)
@@ -73,20 +72,20 @@ public:
 
     [[nodiscard]] Json series(const Selection& of) const {
         std::vector<Sum> points(static_cast<std::size_t>(windows.at(window_).slots));
-        const auto add = [&](const Figures::Key& key, const Slot& slot) {
+        const auto add = [&](const Statistics::Key& key, const Slot& slot) {
             const auto& name = of.job_class.empty() ? of.queue : of.job_class;
             if ((name.empty() || key[2] == name) && (of.pool.empty() || key[1].empty() || key[1] == of.pool))
                 points.at(static_cast<std::size_t>(slot.number - first_)).add(slot);
         };
-        each_slot(of.job_class.empty() ? figures_.queues : figures_.classes, add);
-        each_slot(figures_.pools, add);
+        each_slot(of.job_class.empty() ? statistics_.queues : statistics_.classes, add);
+        each_slot(statistics_.pools, add);
         Json result;
         for (std::size_t i = 0; i < points.size(); ++i) {
             const Sum& point = points[i];
             result["time"].push_back(std::round(moment_.unix_time - moment_.now +
                                                 start_of(first_ + static_cast<std::int64_t>(i))));
-            for (std::size_t outcome = 0; outcome < outcome_names.size(); ++outcome)
-                result[outcome_names.at(outcome)].push_back(point.outcomes.at(outcome));
+            for (const JobOutcome outcome : job_outcomes)
+                result[name_of(outcome)].push_back(point.outcomes[outcome]);
             result["waiting"].push_back(point.levels.waiting);
             result["running"].push_back(point.levels.running);
             result["workers"].push_back(point.levels.workers);
@@ -104,7 +103,7 @@ private:
     }
 
     template <class Visit>
-    void each_slot(const std::map<Figures::Key, Series>& all, Visit visit) const {
+    void each_slot(const std::map<Statistics::Key, Series>& all, Visit visit) const {
         for (auto entry = all.lower_bound({app_}); entry != all.end() && entry->first[0] == app_; ++entry) {
             for (const Slot& slot : entry->second.slots.at(window_)) {
                 if (slot.number >= first_)
@@ -116,17 +115,16 @@ private:
     [[nodiscard]] Json summary(const std::string& name, const Sum& sum) const {
         const Seconds span = std::clamp(moment_.uptime, 1.0, moment_.now - start_of(first_));
         Json result{{"name", name},
-                    {"per_minute",
-                     trimmed(60 * std::accumulate(sum.outcomes.begin(), sum.outcomes.end(), 0.0) / span)},
+                    {"per_minute", trimmed(60 * sum.outcomes.total() / span)},
                     {"run_seconds", percentiles(sum.run)},
                     {"wait_seconds", percentiles(sum.wait)},
                     {"wait_estimated", sum.wait_estimated}};
-        for (std::size_t i = 0; i < outcome_names.size(); ++i)
-            result["jobs"][outcome_names.at(i)] = sum.outcomes.at(i);
+        for (const JobOutcome outcome : job_outcomes)
+            result["jobs"][name_of(outcome)] = sum.outcomes[outcome];
         return result;
     }
 
-    const Figures& figures_;
+    const Statistics& statistics_;
     std::string app_;
     std::size_t window_;
     Moment moment_;
@@ -135,8 +133,7 @@ private:
 
 bool is_found(const JobRun& job, const std::vector<std::string>& words) {
     const auto tags = split(lower(job.tags), '\n');
-    const auto text =
-        lower(join({job.name, job.id, job.queue, outcome_names.at(job.outcome), job.error}, "\n"));
+    const auto text = lower(join({job.name, job.id, job.queue, name_of(job.outcome), job.error}, "\n"));
     return std::ranges::all_of(words, [&](const std::string& word) {
         // A tag with a key matches to its end, or user:1 would find user:10.
         const auto in_tag = [&](const std::string& tag) {
@@ -149,21 +146,23 @@ bool is_found(const JobRun& job, const std::vector<std::string>& words) {
 
 } // namespace
 
-Json figures_view(const Figures& figures, const Selection& selection, std::size_t window, Moment moment) {
+Json statistics_view(const Statistics& statistics, const Selection& selection, std::size_t window,
+                     Moment moment) {
     Json result{{"window", windows.at(window).name},
                 {"step_seconds", windows.at(window).step},
                 {"apps", Json::array()}};
     for (const auto& app : selection.apps) {
-        const AppView view(figures, app, window, moment);
+        const AppView view(statistics, app, window, moment);
         result["apps"].emplace_back(view.summaries())["series"] = view.series(selection);
     }
     return result;
 }
 
-Json recent_view(const Figures& figures, const Selection& selection, std::size_t limit, Moment moment) {
+Json recent_view(const Statistics& statistics, const Selection& selection, std::size_t limit, Moment moment) {
     const auto words = split(lower(selection.search), ' ');
     Json jobs = Json::array();
-    for (auto job = figures.recent.rbegin(); job != figures.recent.rend() && jobs.size() < limit; ++job) {
+    for (auto job = statistics.recent.rbegin(); job != statistics.recent.rend() && jobs.size() < limit;
+         ++job) {
         if (!selection.apps.contains(job->app) || !is_found(*job, words))
             continue;
         jobs.push_back({{"app", job->app},
@@ -173,27 +172,27 @@ Json recent_view(const Figures& figures, const Selection& selection, std::size_t
                         {"id", job->id},
                         {"attempt", job->attempt},
                         {"pid", job->pid},
-                        {"outcome", outcome_names.at(job->outcome)},
+                        {"outcome", name_of(job->outcome)},
                         {"ended_at", format_time(moment.unix_time - moment.now + job->ended)},
                         {"run_seconds", trimmed(job->run)},
                         {"wait_seconds", job->wait < 0 ? Json() : Json(trimmed(job->wait))},
                         {"wait_estimated", job->wait_estimated},
                         {"tags", job->tags.empty() ? std::vector<std::string>() : split(job->tags, '\n')},
-                        {"error", job->error.empty() ? Json() : Json(job->error)}});
+                        {"error", text_or_null(job->error)}});
     }
     return {{"jobs", jobs}};
 }
 
-Json timeline_view(const Figures& figures, const Selection& selection, Moment moment) {
+Json timeline_view(const Statistics& statistics, const Selection& selection, Moment moment) {
     static constexpr std::array topics{"problem", "deploy", "kill", "scale", "command", "alert"};
     Json events = Json::array();
-    for (auto event = figures.timeline.rbegin(); event != figures.timeline.rend(); ++event) {
+    for (auto event = statistics.timeline.rbegin(); event != statistics.timeline.rend(); ++event) {
         if (moment.unix_time - event->at < 86'400 &&
-            (event->app.empty() ? selection.whole_host : selection.apps.contains(event->app)))
+            (event->origin.app.empty() ? selection.whole_host : selection.apps.contains(event->origin.app)))
             events.push_back({{"time", format_time(event->at)},
                               {"level", name_of(event->level)},
                               {"topic", topics.at(static_cast<std::size_t>(event->topic))},
-                              {"subject", event->subject()},
+                              {"subject", event->origin.subject()},
                               {"message", event->text}});
     }
     return {{"events", events}};

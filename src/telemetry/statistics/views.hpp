@@ -1,6 +1,6 @@
 #pragma once
 
-// The figures as JSON, for the dashboard and `drover top`.
+// The statistics as JSON, for the dashboard and `drover top`.
 
 #include <set>
 
@@ -26,10 +26,11 @@ struct Moment {
 };
 
 /// The selection's pool, queue and class narrow only the series.
-Json figures_view(const Figures& figures, const Selection& selection, std::size_t window, Moment moment);
+Json statistics_view(const Statistics& statistics, const Selection& selection, std::size_t window,
+                     Moment moment);
 
 /// Newest first.
-Json recent_view(const Figures& figures, const Selection& selection, std::size_t limit, Moment moment);
-Json timeline_view(const Figures& figures, const Selection& selection, Moment moment);
+Json recent_view(const Statistics& statistics, const Selection& selection, std::size_t limit, Moment moment);
+Json timeline_view(const Statistics& statistics, const Selection& selection, Moment moment);
 
 } // namespace drover::telemetry

@@ -11,7 +11,7 @@
 
 #include "os/sockets/unix_socket.hpp"
 
-namespace drover::master {
+namespace drover::workers {
 namespace {
 
 /// One byte, with room for one descriptor beside it.
@@ -69,7 +69,8 @@ bool has_master(const std::string& socket) {
     }
 }
 
-/// The next master takes up a named pipe, so one that still has room is left for it. It cannot have a socket.
+/// Discards what an output holds. The next master can open a named pipe, so one that is not yet half full is
+/// left for it. A socket it cannot open.
 void make_room(const os::Fd& output, const std::string& socket) {
     int held = 0;
     ioctl(output.get(), FIONREAD, &held);
@@ -77,17 +78,21 @@ void make_room(const os::Fd& output, const std::string& socket) {
     if (held == 0 || (capacity > 0 && (held < capacity / 2 || has_master(socket))))
         return;
     std::array<char, 65536> chunk; // NOLINT(cppcoreguidelines-pro-type-member-init)
-    for (int reads = 0; reads < 1000 && read(output.get(), chunk.data(), chunk.size()) > 0;)
-        ++reads;
+    for (int reads = 0; reads < 1000; ++reads) {
+        if (read(output.get(), chunk.data(), chunk.size()) <= 0)
+            break;
+    }
 }
 
 } // namespace
 
-void OutputKeeper::keep(Output& output, Seconds now) {
+void OutputKeeper::keep(const os::OutputReader& output, int& kept_by, Seconds now) {
     if (!child_ && now >= retry_at_)
         start(now);
-    if (child_ && output.kept_by != runs_ && send_descriptor(channel_.get(), output.open_reader().get()))
-        output.kept_by = runs_;
+    if (!child_ || kept_by == runs_)
+        return;
+    if (send_descriptor(channel_.get(), output.open_read_only().get()))
+        kept_by = runs_;
 }
 
 void OutputKeeper::start(Seconds now) {
@@ -98,9 +103,9 @@ void OutputKeeper::start(Seconds now) {
     channel_ = os::Fd(ends[0]);
     const os::Fd theirs(ends[1]);
     try {
-        child_ = std::make_unique<Errand>(context_,
-                                          own_command({keep_command, context_.settings.socket}, theirs.get()),
-                                          0, [this](const auto&) { child_.reset(); });
+        const auto on_exit = [this](const os::Exit&) { child_.reset(); };
+        child_.emplace(reaper_, os::own_command({keep_command, socket_}, theirs.get()),
+                       os::Child::Options{.on_exit = on_exit});
         ++runs_;
     } catch (const std::system_error&) { // workers run without it, and the next look tries again
     }
@@ -127,4 +132,4 @@ void keep_outputs(const std::string& socket) {
     }
 }
 
-} // namespace drover::master
+} // namespace drover::workers

@@ -3,15 +3,16 @@
 #include <algorithm>
 #include <set>
 
-#include "bridge/command.hpp"
+#include "config/environment.hpp"
 #include "os/clock.hpp"
 #include "os/processes/cgroup.hpp"
 #include "os/users.hpp"
 
-namespace drover::master {
+namespace drover::workers {
 namespace {
 
 constexpr std::size_t noted_limit = 1000;
+constexpr Seconds age_precision = 0.011;
 
 } // namespace
 
@@ -29,11 +30,11 @@ void note_subprocesses(WorkerProcess& worker) {
 }
 
 Bytes memory_held(const WorkerProcess& worker, Bytes limit) {
-    const Seconds job_age = os::now() - worker.post.worker->job.started;
+    const Seconds job_age = os::now() - worker.state().job.started;
     const auto sum = [&](Bytes (*measure)(pid_t)) {
         Bytes total = measure(worker.process.pid);
         for (const auto& process : worker.subprocesses)
-            total += os::age_of(process) <= job_age + 0.011 ? measure(process.pid) : 0;
+            total += os::age_of(process) <= job_age + age_precision ? measure(process.pid) : 0;
         return total;
     };
     const Bytes at_most = sum(os::anonymous_memory);
@@ -53,7 +54,7 @@ ProcessTable::ProcessTable(const std::vector<os::Process>& processes) {
 const std::string& ProcessTable::token_of(const os::Process& process) {
     const auto [entry, is_new] = tokens_.try_emplace(process.pid);
     if (is_new)
-        entry->second = os::initial_variable(process.pid, bridge::token_variable);
+        entry->second = os::initial_variable(process.pid, config::token_variable);
     return entry->second;
 }
 
@@ -72,7 +73,7 @@ std::vector<os::Process> ProcessTable::with_descendants(std::vector<os::Process>
     return found;
 }
 
-std::vector<os::Process> ProcessTable::remains_of(const WorkerFacts& worker, bool saw_it_end) {
+std::vector<os::Process> ProcessTable::remains_of(const WorkerInfo& worker, bool saw_it_end) {
     auto found = worker.cgroup.empty() ? std::vector<os::Process>() : os::members_of(worker.cgroup);
     // A session keeps its leader's pid from reuse only while it has members.
     const auto same_pid = processes_.find(worker.process.pid);
@@ -106,4 +107,4 @@ std::vector<os::Process> ProcessTable::marked_orphans() {
     return with_descendants(std::move(found));
 }
 
-} // namespace drover::master
+} // namespace drover::workers

@@ -4,7 +4,7 @@
 
 #include "workers/worker_process.hpp"
 
-namespace drover::master {
+namespace drover::workers {
 
 /// Brings `worker.subprocesses` up to date, while the worker lives.
 void note_subprocesses(WorkerProcess& worker);
@@ -21,7 +21,7 @@ public:
     /// What still runs of an ended worker's processes: its cgroup, its session, those that carry its token,
     /// those that were noted, and their descendants. Unless we `saw_it_end`, its session's number may be
     /// another's by now.
-    std::vector<os::Process> remains_of(const WorkerFacts& worker, bool saw_it_end);
+    std::vector<os::Process> remains_of(const WorkerInfo& worker, bool saw_it_end);
     /// Our descendants that carry any worker's token.
     std::vector<os::Process> marked_orphans();
 
@@ -34,4 +34,4 @@ private:
     std::map<pid_t, std::string> tokens_;
 };
 
-} // namespace drover::master
+} // namespace drover::workers

@@ -48,7 +48,7 @@ void read_help(const std::string& line, Offers& into) {
 /// What the shell offers at the end of each line.
 Offers complete(const Site& site, const std::string& shell, const Offers& lines) {
     os::Command command{.argv = {shell, "-f", SOURCE_ROOT "/tests/e2e/cli/complete." + shell,
-                                 BUILD_ROOT "/packaging/drover." + shell},
+                                 SOURCE_ROOT "/packaging/completion/drover." + shell},
                         .env = os::own_environment(),
                         .directory = site.root + "/here"};
     command.env["PATH"] =

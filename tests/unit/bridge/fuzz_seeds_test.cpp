@@ -3,7 +3,7 @@
 
 #include <doctest/doctest.h>
 
-#include "bridge/messages.hpp"
+#include "bridge/protocol/messages.hpp"
 #include "config/load.hpp"
 #include "os/files.hpp"
 

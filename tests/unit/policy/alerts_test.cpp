@@ -3,6 +3,7 @@
 #include "base/text.hpp"
 #include "policy/alerts.hpp"
 #include "policy/simulation/world.hpp"
+#include "telemetry/statistics/statistics.hpp"
 
 using namespace drover;
 using namespace drover::test;
@@ -12,7 +13,7 @@ namespace {
 struct Watched : World {
     policy::Alerts alerts;
     policy::Programs programs;
-    telemetry::Figures figures;
+    telemetry::Statistics statistics;
 
     /// The notices of the next `seconds`, as in "+max_wait shop/main/a".
     std::string notices(int seconds, int done_each_second = 0, int failed_each_second = 0) {
@@ -20,13 +21,18 @@ struct Watched : World {
         for (int second = 0; second < seconds; ++second) {
             run(1);
             for (int i = 0; i < done_each_second + failed_each_second; ++i)
-                figures.count({.app = "shop",
-                               .outcome = i < done_each_second ? telemetry::done : telemetry::failed,
-                               .ended = now});
-            const auto no_outage = [](const auto&, const auto&) { return std::pair(0.0, std::string()); };
-            for (const auto& notice :
-                 policy::review_alerts(alerts, {host, programs, figures, -1, no_outage, now}, now))
-                told.push_back((notice.firing ? "+" : "-") + notice.alert.kind + " " + notice.alert.subject);
+                statistics.count({.app = "shop",
+                                  .outcome = i < done_each_second ? JobOutcome::done : JobOutcome::failed,
+                                  .ended = now});
+            const policy::AlertSources sources{
+                .host = host,
+                .programs = programs,
+                .outcomes =
+                    [&](const policy::App& app) { return statistics.recent_outcomes(app.config.name, now); },
+                .outage = [](const PoolId&) { return policy::Outage{}; },
+                .unix_time = now};
+            for (const auto& [alert, firing] : policy::review_alerts(alerts, sources, now))
+                told.push_back(std::string(firing ? "+" : "-") + name_of(alert.kind) + " " + alert.subject);
         }
         return join(told, ", ");
     }

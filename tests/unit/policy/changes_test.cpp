@@ -4,8 +4,9 @@
 
 #include <doctest/doctest.h>
 
-#include "policy/deploy/rollout.hpp"
+#include "policy/deploy/restart_stamp.hpp"
 #include "policy/simulation/world.hpp"
+#include "policy/workers/exits.hpp"
 #include "policy/workers/reports.hpp"
 
 using namespace drover;
@@ -24,17 +25,17 @@ struct Running : World {
         run(2);
     }
 
-    config::Pool& edit() { return file.apps[0].pools[0]; }
+    config::Pool& edited() { return file.apps[0].pools[0]; }
 
     bool restart_returns(int generation, Seconds limit) {
         return run_until([&] { return old_workers(app(), generation, false) == 0; }, limit);
     }
 
-    Post survivor(const std::string& app_name, const std::string& queue) {
-        const Post post = adopt_survivor(host, app_name, "main", now);
-        REQUIRE(job_started(post, {"1", "Job", queue, 1, 0, false, now}));
-        place_survivor(post, now);
-        return post;
+    WorkerRef survivor(const std::string& app_name, const std::string& queue) {
+        const WorkerRef ref = adopt_survivor(host, {app_name, "main"}, now);
+        REQUIRE(job_started(ref, {"1", "Job", queue, 1, 0, false, now}));
+        place_survivor(ref, now);
+        return ref;
     }
 };
 
@@ -101,8 +102,8 @@ TEST_CASE_FIXTURE(Running, "deploy: a release that cannot boot is refused, and t
     broken.insert(directory);
     const int generation = deploy(directory);
     run(2);
-    CHECK(app().refusal.generation == generation);
-    CHECK(app().refusal.error == "in the pool main, it broke");
+    CHECK(app().refused.generation == generation);
+    CHECK(app().refused.error == "in the pool main, it broke");
     CHECK(app().current.id == 1);
     push("a", 9, 10);
     run(2);
@@ -111,7 +112,7 @@ TEST_CASE_FIXTURE(Running, "deploy: a release that cannot boot is refused, and t
 
     broken.clear();
     CHECK(restart_returns(deploy(directory), 2));
-    CHECK(app().refusal.generation == 0);
+    CHECK(app().refused.generation == 0);
 }
 
 TEST_CASE_FIXTURE(Running, "deploy: requests made during one proof share the next") {
@@ -150,20 +151,20 @@ TEST_CASE_FIXTURE(Running, "reload: touches only what changed") {
     Lines expected;
     SUBCASE("nothing") {}
     SUBCASE("size") {
-        edit().min_workers = edit().max_workers = 4;
+        edited().min_workers = edited().max_workers = 4;
         expected = {"shop/main: workers 2 -> 4"};
     }
     SUBCASE("queues and balance") {
-        edit().queues.insert(edit().queues.begin(), {"c"});
-        edit().balance = config::Balance::priority;
+        edited().queues.insert(edited().queues.begin(), {"c"});
+        edited().balance = config::Balance::priority;
         expected = {"shop/main: queues changed; balance auto -> priority"};
     }
     SUBCASE("limits") {
-        edit().max_jobs = 500;
+        edited().max_jobs = 500;
         expected = {"shop/main: limits changed"};
     }
     SUBCASE("worker options") {
-        edit().work.tries = 3;
+        edited().work.tries = 3;
         expected = {"shop/main: worker options changed, so its workers are replaced"};
         kept = 1;
     }
@@ -181,7 +182,7 @@ TEST_CASE_FIXTURE(Running, "reload: touches only what changed") {
     run(3);
     const auto is_kept = [&](WorkerId id) { return id <= before.back(); };
     CHECK(std::ranges::count_if(workers(), is_kept) == kept);
-    CHECK(running("a") == edit().max_workers);
+    CHECK(running("a") == edited().max_workers);
     CHECK(app().pools.size() == file.apps[0].pools.size());
 }
 
@@ -205,7 +206,7 @@ TEST_CASE_FIXTURE(Running, "reload: a new max_jobs reaches running workers, with
     start({main});
     push("a", 10, 1);
     run(0.5);
-    edit().max_jobs = 2;
+    edited().max_jobs = 2;
     load(file);
     run(15);
     CHECK(finished == 10);
@@ -217,7 +218,7 @@ TEST_CASE_FIXTURE(Running, "reload: a long job from a removed queue does not hol
     start({pool_of("a", 1, 3)});
     push("a", 1, 50);
     run(1);
-    edit().queues = {{"b"}};
+    edited().queues = {{"b"}};
     load(file);
     push("b", 1, 0.1);
     run(1);
@@ -264,20 +265,20 @@ TEST_CASE_FIXTURE(Running, "survivors: count against the caps until they are gon
     std::string owner = "shop";
     SUBCASE("the pool's") {}
     SUBCASE("the queue's") {
-        edit().max_workers = 5;
-        edit().queues[0].max_workers = 2;
+        edited().max_workers = 5;
+        edited().queues[0].max_workers = 2;
     }
     SUBCASE("the host's, from an app that is no longer configured") {
         file.max_workers = 2;
         owner = "gone";
     }
     load(file);
-    const Post post = survivor(owner, "a");
+    const WorkerRef ref = survivor(owner, "a");
     push("a", 10, 20);
     run(2);
     CHECK(running() == 1);
-    CHECK(post.worker->killed == Reason::none);
-    worker_gone(host, post, Reason::detached, "", now);
+    CHECK(ref.worker->killed == Reason::none);
+    worker_gone(host, ref, Reason::detached, "", now);
     run(1);
     CHECK(running() == 2);
     CHECK(host.apps.size() == 1);
@@ -287,7 +288,7 @@ TEST_CASE_FIXTURE(Running, "queues: a pool that lists none serves the connection
     auto main = pool_of("a", 1, 1);
     main.queues.clear();
     start({main});
-    set_default_queue(app(), pool(), "jobs");
+    connection_resolved({app(), pool()}, "redis", "jobs");
     push("jobs", 1, 0.01);
     run(0.1);
     CHECK(finished == 1);

@@ -54,7 +54,7 @@ public:
     std::string refusal(const std::string& text) {
         try {
             draft(text);
-        } catch (const setup::Refusal& error) {
+        } catch (const setup::InputError& error) {
             return error.what();
         }
         return "accepted";
@@ -345,6 +345,6 @@ TEST_CASE_FIXTURE(Import, "import supervisor: a bad file is refused with its lin
         CHECK_MESSAGE(said.find(expected) != std::string::npos, said);
         CHECK(said.find("hunter2") == std::string::npos);
     }
-    CHECK_THROWS_AS(setup::import_supervisor({root + "/missing.conf"}), setup::Refusal);
-    CHECK_THROWS_AS(setup::import_supervisor({root}), setup::Refusal);
+    CHECK_THROWS_AS(setup::import_supervisor({root + "/missing.conf"}), setup::InputError);
+    CHECK_THROWS_AS(setup::import_supervisor({root}), setup::InputError);
 }

@@ -15,13 +15,13 @@ telemetry::JobRun run_at(Seconds now, const std::string& name = "Job", const std
     return {.app = "shop", .pool = "main", .queue = queue, .name = name, .ended = now, .run = 0.2};
 }
 
-Json app_view(const telemetry::Figures& figures, std::size_t window, Seconds now) {
-    return figures_view(figures, {.apps = {"shop"}}, window, {now, now, now})["apps"][0];
+Json app_view(const telemetry::Statistics& statistics, std::size_t window, Seconds now) {
+    return statistics_view(statistics, {.apps = {"shop"}}, window, {now, now, now})["apps"][0];
 }
 
 } // namespace
 
-TEST_CASE("figures: a percentile is within a tenth of the true one") {
+TEST_CASE("statistics: a percentile is within a tenth of the true one") {
     for (unsigned seed = 1; seed <= 50; ++seed) {
         std::mt19937 random(seed);
         std::lognormal_distribution<Seconds> spans(static_cast<double>(seed % 8) - 3, 1);
@@ -40,39 +40,39 @@ TEST_CASE("figures: a percentile is within a tenth of the true one") {
     }
 }
 
-TEST_CASE("figures: each window holds its own span, and two days take no more room than one") {
-    telemetry::Figures figures;
+TEST_CASE("statistics: each window holds its own span, and two days take no more room than one") {
+    telemetry::Statistics statistics;
     const Seconds end = 2 * 86'400 - 1;
     for (int second = 0; second <= end; second += 5)
-        figures.count(run_at(second));
-    CHECK(app_view(figures, 0, end)["jobs"]["done"] == 60);
-    CHECK(app_view(figures, 1, end)["jobs"]["done"] == 720);
-    CHECK(app_view(figures, 2, end)["jobs"]["done"] == 17'280);
-    CHECK(app_view(figures, 1, end)["per_minute"].get<double>() == doctest::Approx(12).epsilon(0.01));
-    CHECK(app_view(figures, 0, end)["run_seconds"]["p95"] == 0.2);
-    CHECK(app_view(figures, 0, end + 301)["jobs"]["done"] == 0);
-    const auto& slots = figures.queues.begin()->second.slots;
+        statistics.count(run_at(second));
+    CHECK(app_view(statistics, 0, end)["jobs"]["done"] == 60);
+    CHECK(app_view(statistics, 1, end)["jobs"]["done"] == 720);
+    CHECK(app_view(statistics, 2, end)["jobs"]["done"] == 17'280);
+    CHECK(app_view(statistics, 1, end)["per_minute"].get<double>() == doctest::Approx(12).epsilon(0.01));
+    CHECK(app_view(statistics, 0, end)["run_seconds"]["p95"] == 0.2);
+    CHECK(app_view(statistics, 0, end + 301)["jobs"]["done"] == 0);
+    const auto& slots = statistics.queues.begin()->second.slots;
     CHECK(slots[0].size() + slots[1].size() + slots[2].size() == 168);
-    CHECK(figures.recent.size() == 1000);
-    figures.forget_old(end + 86'400);
-    CHECK(figures.queues.size() + figures.classes.size() + figures.totals.size() == 0);
+    CHECK(statistics.recent.size() == 1000);
+    statistics.forget_old(end + 86'400);
+    CHECK(statistics.queues.size() + statistics.classes.size() + statistics.totals.size() == 0);
 }
 
-TEST_CASE("figures: names past the cap are counted together, and noise does not push out a deploy") {
-    telemetry::Figures figures;
-    figures.note({.text = "deployed", .topic = telemetry::Topic::deploy});
+TEST_CASE("statistics: names past the cap are counted together, and noise does not push out a deploy") {
+    telemetry::Statistics statistics;
+    statistics.add_to_timeline({.text = "deployed", .topic = Topic::deploy});
     for (int i = 0; i < 5000; ++i) {
-        figures.count(run_at(10, "Job" + std::to_string(i), "tenant-" + std::to_string(i)));
-        figures.note({.topic = telemetry::Topic::scale});
+        statistics.count(run_at(10, "Job" + std::to_string(i), "tenant-" + std::to_string(i)));
+        statistics.add_to_timeline({.topic = Topic::scale});
     }
-    CHECK(figures.queues.size() + figures.classes.size() + figures.totals.size() == 3 * 201);
-    CHECK(app_view(figures, 0, 10)["jobs"]["done"] == 5000);
-    CHECK(figures.timeline.size() == 1000);
-    CHECK(figures.timeline.front().text == "deployed");
+    CHECK(statistics.queues.size() + statistics.classes.size() + statistics.totals.size() == 3 * 201);
+    CHECK(app_view(statistics, 0, 10)["jobs"]["done"] == 5000);
+    CHECK(statistics.timeline.size() == 1000);
+    CHECK(statistics.timeline.front().text == "deployed");
 }
 
-TEST_CASE("figures: a wait is estimated from depth, whether the reading or the worker tells first") {
-    telemetry::Backlog backlog;
+TEST_CASE("statistics: a wait is estimated from depth, whether the reading or the worker tells first") {
+    policy::Backlog backlog;
     backlog.read(2, 100);
     backlog.read(3, 110);
     CHECK(backlog.take(120) == 20);

@@ -56,19 +56,19 @@ TEST_CASE_FIXTURE(World, "fleet: a host grows by its share of the backlog, and b
 }
 
 TEST_CASE("fleet: a summary from another version, or from a stranger, is read for what it has") {
-    const std::vector<queues::Peer> peers{
+    const std::vector<fleet::Peer> peers{
         {"1", 0, R"({"name":"new","restart":7,"restart_text":"ok","later":1})"},
         {"2", 30, R"({"name":"new"})"},
         {"3", 30, R"({"name":"\u001b","restart":"x"})"},
         {"4", 30, "[["}};
-    const auto outcome = master::fleet_outcome("restart", 7, peers).value_or(control::Reply{});
+    const auto outcome = fleet::order_report(fleet::Action::restart, 7, peers).value_or(control::Reply{});
     CHECK(outcome.status == 1);
     CHECK(outcome.text == "\\x1b: no contact for 30s; it follows once it is back\n"
                           "?: no contact for 30s; it follows once it is back\nnew: ok");
-    CHECK_FALSE(master::fleet_outcome("restart", 8, peers));
-    const std::vector<queues::Peer> namesakes{{"1", 0, R"({"name":"web","pause":7,"uptime":99})"},
-                                              {"2", 30, R"({"name":"web"})"}};
-    CHECK(master::fleet_outcome("pause", 7, namesakes).value_or(control::Reply{}).status == 1);
+    CHECK_FALSE(fleet::order_report(fleet::Action::restart, 8, peers));
+    const std::vector<fleet::Peer> namesakes{{"1", 0, R"({"name":"web","pause":7,"uptime":99})"},
+                                             {"2", 30, R"({"name":"web"})"}};
+    CHECK(fleet::order_report(fleet::Action::pause, 7, namesakes).value_or(control::Reply{}).status == 1);
 }
 
 TEST_CASE_FIXTURE(World, "fleet: a host that is full claims no demand") {

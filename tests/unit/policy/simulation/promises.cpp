@@ -49,37 +49,37 @@ void World::check_start(const Process& p) const {
     check_cap(
         "", [](const Process&) { return true; }, "the host's max_workers holds");
     check_cap(
-        "/" + p.post.pool->config.name, [&](const Process& o) { return o.post.pool == p.post.pool; },
+        "/" + p.ref.pool->config.name, [&](const Process& o) { return &*o.ref.pool == &*p.ref.pool; },
         "a pool's max_workers holds");
     check_cap(
         caps_.contains(p.job.queue) ? p.job.queue : p.job.queue.substr(0, p.job.queue.size() - 1) + "*",
         [&](const Process& o) { return o.job.queue == p.job.queue; }, "a queue's max_workers holds");
 
-    const auto restarted = restarted_.find(p.post.app->config.name);
+    const auto restarted = restarted_.find(p.ref.app->config.name);
     require(restarted == restarted_.end() || p.job.generation >= restarted->second,
             "no old code runs once restart has returned");
-    require(p.job.generation <= p.post.app->current.id, "an unproved release runs no job");
+    require(p.job.generation <= p.ref.app->current.id, "an unproved release runs no job");
 }
 
 void World::check_signal(const Process& p, const Order& order) const {
-    const auto& [app, pool, worker] = p.post;
+    const auto& [app, pool, worker] = p.ref;
     const bool waited_for = host.stopping || pool->removed || worker->generation < app->current.id ||
                             worker->revision != pool->revision;
     const bool hung = p.work.timeout > 0 && now - p.job.started > p.work.timeout + pool->config.kill_grace;
     const bool allowed = order.kind == Order::Kind::terminate
                              ? p.job.interruptible && waited_for
                              : hung || host.stopping_now ||
-                                   (pool->config.stop_timeout > 0 && worker->hurried_at != long_ago &&
-                                    now - worker->hurried_at >= pool->config.stop_timeout);
+                                   (pool->config.stop_timeout > 0 && worker->drain_began != long_ago &&
+                                    now - worker->drain_began >= pool->config.stop_timeout);
     require(allowed, "a running job is left alone");
 }
 
 void World::check_no_gap(const std::vector<Order>& orders) const {
     for (const auto& order : orders) {
-        const Pool& pool = *order.post.pool;
-        const int current = order.post.app->current.id;
-        if (order.kind != Order::Kind::dismiss || order.post.worker->dismissed != Reason::deploy ||
-            order.post.worker->generation > current)
+        const Pool& pool = *order.worker.pool;
+        const int current = order.worker.app->current.id;
+        if (order.kind != Order::Kind::dismiss || order.worker.worker->dismissed != Reason::deploy ||
+            order.worker.worker->generation > current)
             continue;
         const auto ready = std::ranges::count_if(pool.workers, [&](const auto& entry) {
             const Worker& worker = entry.second;
@@ -90,6 +90,19 @@ void World::check_no_gap(const std::vector<Order>& orders) const {
         });
         require(ready >= pool.size, "new workers are ready before old ones leave");
     }
+}
+
+void World::check_reservations() const {
+    for (const auto& [id, p] : processes_) {
+        const bool was_out_of_reach = !broker_up_ || broker_changed_at_ > p->reserved_until - retry_after;
+        require(p->state != Process::State::working || was_out_of_reach || p->reserved_until > now,
+                "a running job stays reserved");
+    }
+}
+
+void World::check_templates() const {
+    require(templates.size() <= 2, "only the current release and the one on trial have a template");
+    require(!host.stopping || templates.empty(), "a stop ends the templates");
 }
 
 } // namespace drover::test

@@ -27,6 +27,8 @@ public:
         for (int n = world_.pick(1, 3); n > 0; --n)
             add_pool();
         resize_host();
+        config_.apps[0].follow_symlink = chance(0.2);
+        world_.link = "/v1";
         world_.load(config_);
         for (int i = 0; i < 24; ++i) {
             if (chance(0.6))
@@ -38,6 +40,8 @@ public:
             world_.run(world_.uniform(0, 0.8));
         }
         recover();
+        if (chance(0.3))
+            restart_through_artisan();
         stop();
     }
 
@@ -115,21 +119,30 @@ private:
         world_.load(config_);
     }
 
+    void turn_link() { world_.link = "/v" + std::to_string(++release_); }
+
+    void deploy() {
+        if (chance(0.7))
+            turn_link();
+        if (chance(0.3))
+            world_.broken.insert(world_.link);
+        if (chance(0.6))
+            world_.deploy(world_.link);
+        else if (chance(0.7))
+            world_.queue_restart();
+    }
+
     void disturb() {
         auto& pool = world_.pool(one_of(pools()).name);
         auto workers = world_.workers();
-        const int kind = world_.pick(0, 11);
+        const int kind = world_.pick(0, 12);
         world_.say("disturbance " + std::to_string(kind));
         if (kind <= 1 && !workers.empty()) {
             world_.crash(one_of(workers));
         } else if (kind <= 3) {
             reload();
         } else if (kind <= 5) {
-            const auto directory =
-                chance(0.3) ? world_.app().current.launch.directory : "/v" + std::to_string(++release_);
-            if (chance(0.3))
-                world_.broken.insert(directory);
-            world_.deploy(directory);
+            deploy();
         } else if (kind == 6) {
             const int most = world_.pick(0, 5);
             policy::scale(pool, world_.pick(0, most), most);
@@ -142,6 +155,10 @@ private:
             world_.paused = {chance(0.5) ? pool.config.name + "1" : ""};
         } else if (kind == 10) {
             world_.free_memory = chance(0.4) ? megabyte : 8192 * megabyte;
+        } else if (kind == 11) {
+            // A handover takes as long as a whole life does.
+            if (chance(0.2))
+                world_.upgrade();
         } else if (chance(0.5)) {
             world_.broken.insert(world_.app().current.launch.directory);
         } else {
@@ -162,7 +179,8 @@ private:
             }
         }
         const auto& app = world_.app();
-        return world_.running() == 0 && !app.candidate && policy::old_workers(app, app.current.id, true) == 0;
+        return world_.running() == 0 && !app.is_deploying() &&
+               policy::old_workers(app, app.current.id, true) == 0;
     }
 
     void recover() {
@@ -174,7 +192,31 @@ private:
         for (auto& entry : world_.app().pools)
             entry.second.paused = false;
         world_.load(config_);
+        if (chance(0.2)) {
+            world_.say("the running release is deleted, and nobody asks for a deploy");
+            world_.deleted.insert(world_.app().current.launch.directory);
+            turn_link();
+        }
+        settle();
+    }
+
+    void settle() {
         require(world_.run_until([&] { return is_settled(); }, 300), "work is left undone");
+    }
+
+    void restart_through_artisan() {
+        world_.say("queue:restart");
+        turn_link();
+        world_.queue_restart();
+        const Seconds restarted_at = world_.now;
+        // Only a worker can see the stamp, so one is needed.
+        world_.push(pools()[0].queues[0].name, 1, 1);
+        settle();
+        require(world_.app().current.launch.directory == world_.link, "queue:restart deploys nothing");
+        for (const auto& [name, pool] : world_.app().pools) {
+            for (const auto& [id, worker] : pool.workers)
+                require(worker.born >= restarted_at, "a worker outlives queue:restart");
+        }
     }
 
     void stop() {

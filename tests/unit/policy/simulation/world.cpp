@@ -1,12 +1,15 @@
 #include "policy/simulation/world.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 #include <utility>
 
 #include "base/text.hpp"
-#include "policy/deploy/rollout.hpp"
+#include "policy/deploy/restart_stamp.hpp"
+#include "policy/scaling/depth.hpp"
 #include "policy/scaling/lanes.hpp"
+#include "policy/workers/exits.hpp"
 #include "policy/workers/limits.hpp"
 #include "policy/workers/reports.hpp"
 
@@ -52,7 +55,7 @@ void World::say(const std::string& text) const {
 }
 
 Changes World::load(const config::Config& config) {
-    auto changes = configure(host, config, [](const std::string& directory) { return directory; });
+    auto changes = configure(host, config, resolver());
     for (const auto& line : changes.lines)
         say(line);
     read_depth();
@@ -61,9 +64,13 @@ Changes World::load(const config::Config& config) {
 }
 
 int World::deploy(const std::string& directory, const std::string& app) {
-    const int generation = request_deploy(host.apps.at(app), directory, "restart");
+    const int generation = request_deploy(host.apps.at(app), directory, DeployCause::restart);
     plan();
     return generation;
+}
+
+void World::queue_restart() {
+    stamp_ = std::to_string(now);
 }
 
 void World::push(const std::string& queue, int count, Seconds length, bool interruptible) {
@@ -74,6 +81,8 @@ void World::push(const std::string& queue, int count, Seconds length, bool inter
 
 void World::set_broker(bool up) {
     broker_up_ = up;
+    ++broker_connections_;
+    broker_changed_at_ = now;
     read_depth();
 }
 
@@ -129,16 +138,23 @@ bool World::run_until(const std::function<bool()>& done, Seconds limit) {
 }
 
 void World::plan() {
-    const auto orders = policy::plan(host, {cores, [this] { return free_memory; }}, now);
+    renew_reservations();
+    follow_link();
+    const bool holds_starts = upgrade_ && upgrade_->holds_starts(host, false, now);
+    const auto orders = policy::plan(host, {holds_starts ? 0 : cores, [this] { return free_memory; }}, now);
     note_limits();
+    review_templates();
     for (const auto& order : orders)
         carry_out(order);
     check_no_gap(orders);
-    next_tick_ = now + (is_quiet(host) ? 1 : 0.1);
+    check_reservations();
+    check_templates();
+    advance_upgrade();
+    next_tick_ = now + std::min(1.0, time_to_next_plan(host, false));
 }
 
 void World::carry_out(const Order& order) {
-    const auto& [app, pool, worker] = order.post;
+    const auto& [app, pool, worker] = order.worker;
     if (trace) {
         const char* names[] = {"start", "admit", "recall", "wake", "dismiss", "terminate", "kill"};
         say(std::string(names[static_cast<int>(order.kind)]) + " " + std::to_string(worker->id) + " of " +
@@ -200,17 +216,17 @@ void World::read_depth() {
 void World::report_depth(App& app, Pool& pool, std::map<std::string, int> reading) const {
     for (const auto& [name, jobs] : reading) {
         if (jobs > 0)
-            queue_found(app, pool, name, now);
+            queue_found({app, pool}, name, now);
     }
     for (const auto& entry : pool.queues)
-        depth_read(pool, entry.first, reading[entry.first]);
+        depth_read(pool, entry.first, {.waiting = reading[entry.first]}, now);
 }
 
 void World::report(const ProcessPtr& p, const char* name, std::function<bool()> apply) {
     p->last_report = std::max(p->last_report, now + uniform(latency / 10, latency));
     agenda_.emplace(p->last_report, [this, p, name, apply = std::move(apply)] {
         if (trace)
-            say("  " + std::to_string(p->post.worker->id) + " reports " + name);
+            say("  " + std::to_string(p->ref.worker->id) + " reports " + name);
         require(apply(), "an honest report is accepted");
         if (pick(0, 9) > 0)
             plan();
@@ -220,12 +236,13 @@ void World::report(const ProcessPtr& p, const char* name, std::function<bool()> 
 }
 
 void World::boot(const Order& order) {
-    const auto& [app, pool, worker] = order.post;
+    const auto& [app, pool, worker] = order.worker;
     const auto p = processes_[worker->id] = std::make_shared<Process>();
-    const bool proves = app->candidate && app->candidate->id == worker->generation;
-    p->post = order.post;
-    p->directory = (proves ? *app->candidate : app->current).launch.directory;
+    p->ref = order.worker;
+    p->directory = app->generation_of(*worker).launch.directory;
     p->work = pool->config.work;
+    templates.try_emplace(worker->generation,
+                          TemplateState{app->config.name, worker->generation, p->directory, now, now});
     boots.push_back(now);
     after(p, boot_time * uniform(0.9, 1.1), &World::booted);
 }
@@ -238,19 +255,22 @@ void World::after(const ProcessPtr& p, Seconds delay, void (World::*next)(const 
 }
 
 void World::booted(const ProcessPtr& p) {
-    if (broken.contains(p->directory))
+    if (broken.contains(p->directory) || deleted.contains(p->directory))
         return end(p, false);
-    report(p, "ready", [this, p] {
-        if (p->post.pool->depth == Depth::pending)
+    p->stamp = stamp_;
+    report(p, "ready", [this, p, stamp = stamp_] {
+        if (p->ref.pool->depth == Depth::pending)
             read_depth();
-        return worker_ready(host, p->post, p->memory, now);
+        const bool is_accepted = worker_ready(host, p->ref, p->memory, now);
+        stamp_seen_at_boot(p->ref, stamp, 0, resolver());
+        return is_accepted;
     });
     gate(p);
 }
 
 void World::leave_lane(const ProcessPtr& p, Reason spent) {
     if (std::exchange(p->admitted, false))
-        report(p, "waiting", [this, p, spent] { return worker_waiting(p->post, spent, now); });
+        report(p, "standby", [this, p, spent] { return worker_on_standby(p->ref, spent, now); });
 }
 
 void World::gate(const ProcessPtr& p) {
@@ -270,18 +290,28 @@ void World::gate(const ProcessPtr& p) {
         after(p, uniform(latency / 10, latency), &World::pop);
 }
 
+void World::look_at_stamp(const ProcessPtr& p) {
+    if (std::exchange(p->stamp, stamp_) == stamp_)
+        return;
+    report(p, "stamp", [this, p, stamp = stamp_] {
+        stamp_seen(p->ref, stamp, 0, resolver());
+        return true;
+    });
+}
+
 void World::pop(const ProcessPtr& p) {
+    look_at_stamp(p);
     const auto& names = p->terms.queues;
     const auto name = std::ranges::find_if(
         names, [&](const auto& queue) { return waiting(queue) > 0 && !paused.contains(queue); });
     if (name == names.end() || !broker_up_ || maintenance) {
         report(p, "idle", [this, p, is_down = maintenance] {
-            maintenance_seen(*p->post.pool, is_down);
-            pauses_seen(*p->post.pool, paused);
-            const int lane = p->post.worker->lane;
-            if (lane >= 0 && p->post.pool->lanes[static_cast<std::size_t>(lane)].waiting > 0)
+            maintenance_seen(p->ref.pool, is_down);
+            pauses_seen(p->ref.pool, paused);
+            const int lane = p->ref.worker->lane;
+            if (lane >= 0 && p->ref.pool->lanes[static_cast<std::size_t>(lane)].waiting > 0)
                 read_depth();
-            return worker_idle(p->post, now);
+            return worker_idle(p->ref, now);
         });
         p->state = Process::State::sleeping;
         return after(p, p->inbox.empty() ? p->work.sleep : 0, &World::gate);
@@ -289,14 +319,16 @@ void World::pop(const ProcessPtr& p) {
     p->job = queues_[*name].front();
     queues_[*name].pop_front();
     p->job.started = now;
-    p->job.worker = p->post.worker->id;
-    p->job.generation = p->post.worker->generation;
+    p->reserved_until = std::floor(now) + retry_after;
+    p->renewals = {};
+    p->job.worker = p->ref.worker->id;
+    p->job.generation = p->ref.worker->generation;
     p->state = Process::State::working;
     started.push_back(p->job);
     check_start(*p);
     report(p, "started", [this, p, job = p->job] {
         read_depth();
-        return job_started(p->post, {"1", "Job", job.queue, 1, p->work.timeout, job.interruptible, now});
+        return job_started(p->ref, {"1", "Job", job.queue, 1, p->work.timeout, job.interruptible, now});
     });
     after(p, p->job.length, &World::finish);
 }
@@ -307,7 +339,7 @@ void World::finish(const ProcessPtr& p) {
     ++p->jobs;
     p->memory += leak_per_job;
     report(p, "finished",
-           [this, p, memory = p->memory] { return job_finished(p->post, "done", memory, now); });
+           [this, p, memory = p->memory] { return job_finished(p->ref, JobOutcome::done, memory, now); });
     if (p->terms.memory_limit > 0 && p->memory >= p->terms.memory_limit)
         leave_lane(p, Reason::memory);
     else if (p->terms.job_limit > 0 && p->jobs >= p->terms.job_limit)
@@ -325,8 +357,8 @@ void World::end(const ProcessPtr& p, bool clean) {
         read_depth();
     }
     report(p, "gone", [this, p, clean] {
-        processes_.erase(p->post.worker->id);
-        worker_gone(host, p->post, exit_reason(*p->post.worker, Reason::none, clean), "it broke", now);
+        processes_.erase(p->ref.worker->id);
+        worker_gone(host, p->ref, exit_reason(*p->ref.worker, Reason::none, clean), "it broke", now);
         return true;
     });
 }

@@ -8,11 +8,16 @@
 #include <set>
 
 #include "policy/configure.hpp"
+#include "policy/deploy/upgrade.hpp"
 #include "policy/plan.hpp"
+#include "policy/workers/renewal.hpp"
+#include "policy/workers/templates.hpp"
 
 namespace drover::test {
 
 constexpr Seconds for_ever = 1e6;
+/// Shorter than many of the modelled jobs.
+constexpr Seconds retry_after = 4;
 
 struct ModelJob {
     std::string queue; ///< Queue names are unique across pools.
@@ -20,7 +25,7 @@ struct ModelJob {
     bool interruptible = false;
     Seconds pushed = 0;
     Seconds started = 0;
-    policy::WorkerId worker = 0;
+    WorkerId worker = 0;
     int generation = 0;
 };
 
@@ -37,7 +42,9 @@ public:
     bool maintenance = false;
     std::set<std::string> paused; ///< By `queue:pause`.
     bool depth_readable = true;
-    std::set<std::string> broken; ///< Directories that cannot boot.
+    std::set<std::string> broken;  ///< Directories that cannot boot.
+    std::set<std::string> deleted; ///< Releases that are gone, and so cannot boot either.
+    std::string link;              ///< If set, the release that the app's directory leads to.
     bool trace = false;
 
     // What happened.
@@ -48,12 +55,18 @@ public:
     int finished = 0;
     int recalls = 0;
     int signalled_jobs = 0;
+    int upgrades = 0;
+    std::map<int, policy::TemplateState> templates; ///< Of "shop", by generation.
 
     policy::Changes load(const config::Config& config);
     int deploy(const std::string& directory, const std::string& app = "shop");
+    /// As `artisan queue:restart` does it: only workers can see that.
+    void queue_restart();
+    /// As `drover upgrade` does it. At the first moment that allows it, the state goes through a handover.
+    void upgrade();
     void push(const std::string& queue, int count, Seconds length, bool interruptible = false);
     void set_broker(bool up);
-    void crash(policy::WorkerId id);
+    void crash(WorkerId id);
     void run(Seconds span);
     /// Returns whether `done` came true within `limit`.
     bool run_until(const std::function<bool()>& done, Seconds limit);
@@ -64,7 +77,7 @@ public:
     [[nodiscard]] int waiting(const std::string& queue) const;
     /// In one queue, or in all.
     [[nodiscard]] int running(const std::string& queue = "") const;
-    [[nodiscard]] std::vector<policy::WorkerId> workers() const;
+    [[nodiscard]] std::vector<WorkerId> workers() const;
     /// How many log lines hold `text`.
     [[nodiscard]] int logged(const std::string& text) const;
 
@@ -86,6 +99,7 @@ private:
     void after(const ProcessPtr& p, Seconds delay, void (World::*step)(const ProcessPtr&));
     void booted(const ProcessPtr& p);
     void gate(const ProcessPtr& p);
+    void look_at_stamp(const ProcessPtr& p);
     void pop(const ProcessPtr& p);
     void finish(const ProcessPtr& p);
     void leave_lane(const ProcessPtr& p, policy::Reason spent);
@@ -99,21 +113,35 @@ private:
     void report_depth(policy::App& app, policy::Pool& pool, std::map<std::string, int> reading) const;
     void step(Seconds until);
 
+    // What the master does around each plan.
+    [[nodiscard]] policy::Resolver resolver() const;
+    void follow_link();
+    void renew_reservations();
+    void review_templates();
+    void advance_upgrade();
+    void hand_over();
+
     // The promises.
     void note_limits();
     void check_start(const Process& p) const;
     void check_signal(const Process& p, const policy::Order& order) const;
     void check_no_gap(const std::vector<policy::Order>& orders) const;
+    void check_reservations() const;
+    void check_templates() const;
     void require(bool holds, const char* promise) const;
 
     std::mt19937 random_;
     std::multimap<Seconds, std::function<void()>> agenda_;
-    std::map<policy::WorkerId, ProcessPtr> processes_;
+    std::map<WorkerId, ProcessPtr> processes_;
     std::map<std::string, std::deque<ModelJob>> queues_;
     std::map<std::string, Cap> caps_;
     std::map<std::string, int> restarted_; ///< The generation for which each app's `restart` has returned.
     Seconds next_tick_ = 0;
+    std::string stamp_;
+    std::optional<policy::UpgradeTiming> upgrade_;
     bool broker_up_ = true;
+    int broker_connections_ = 1;
+    Seconds broker_changed_at_ = long_ago;
     bool depth_due_ = false;
 };
 
@@ -126,7 +154,7 @@ struct World::Process {
         Bytes memory_limit = 0;
     };
 
-    policy::Post post;
+    policy::WorkerRef ref;
     std::string directory;
     config::WorkOptions work;
     State state = State::booting;
@@ -134,6 +162,9 @@ struct World::Process {
     bool admitted = false;
     Message terms; ///< Of the last admission.
     ModelJob job;
+    Seconds reserved_until = 0;
+    policy::Renewals renewals;
+    std::string stamp; ///< The last one that it has seen.
     int jobs = 0;
     Bytes memory = 20 * megabyte;
     int timer = 0; ///< Counting up cancels the pending step.

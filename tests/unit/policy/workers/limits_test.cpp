@@ -4,7 +4,11 @@
 
 #include <doctest/doctest.h>
 
+#include "base/backoff.hpp"
+#include "policy/edit.hpp"
+#include "policy/scaling/depth.hpp"
 #include "policy/simulation/world.hpp"
+#include "policy/workers/exits.hpp"
 #include "policy/workers/hand_back.hpp"
 #include "policy/workers/limits.hpp"
 #include "policy/workers/reports.hpp"
@@ -20,11 +24,11 @@ namespace {
 struct OneWorker {
     Host host;
     Seconds now = 1000;
-    Post post;
+    WorkerRef ref;
 
     OneWorker() {
         configure(host, host_of({pool_of("a", 1, 1)}), [](const std::string& path) { return path; });
-        post = plan(host, capacity(), now).at(0).post;
+        ref = plan(host, capacity(), now).at(0).worker;
     }
 
     static Capacity capacity() {
@@ -35,20 +39,20 @@ struct OneWorker {
     std::vector<Kind> after(Seconds span) {
         std::vector<Kind> kinds;
         for (const auto& order : plan(host, capacity(), now += span)) {
-            if (order.post.worker == post.worker)
+            if (&*order.worker.worker == &*ref.worker)
                 kinds.push_back(order.kind);
         }
         return kinds;
     }
 
     void admit() {
-        REQUIRE(worker_ready(host, post, megabyte, now));
-        depth_read(*post.pool, "a", 0);
+        REQUIRE(worker_ready(host, ref, megabyte, now));
+        depth_read(ref.pool, "a", {.waiting = 0}, now);
         REQUIRE(after(0) == std::vector{Kind::admit});
     }
 
     void start_job(Seconds timeout, bool interruptible = false) {
-        REQUIRE(job_started(post, {"7", "Charge", "a", 1, timeout, interruptible, now}));
+        REQUIRE(job_started(ref, {"7", "Charge", "a", 1, timeout, interruptible, now}));
     }
 };
 
@@ -56,18 +60,18 @@ struct OneWorker {
 
 TEST_CASE_FIXTURE(World, "limits: a worker is replaced between jobs with no pause in service") {
     auto main = pool_of("a", 1, 1);
-    std::string reason;
+    Reason reason = Reason::none;
     SUBCASE("max_jobs") {
         main.max_jobs = 30;
-        reason = "max_jobs";
+        reason = Reason::max_jobs;
     }
     SUBCASE("max_time") {
         main.max_time = 3;
-        reason = "max_time";
+        reason = Reason::max_time;
     }
     SUBCASE("memory") {
         leak_per_job = 4 * megabyte;
-        reason = "memory";
+        reason = Reason::memory;
     }
     load(host_of({main}));
     push("a", 200, 0.1);
@@ -161,8 +165,8 @@ TEST_CASE_FIXTURE(OneWorker, "deadlines: a boot that never ends gets TERM, then 
     CHECK(after(60).empty());
     CHECK(after(1) == std::vector{Kind::terminate});
     CHECK(after(1) == std::vector{Kind::kill});
-    worker_gone(host, post, exit_reason(*post.worker, Reason::none, false), "too slow", now);
-    CHECK(post.pool->boot_failures == 1);
+    worker_gone(host, ref, exit_reason(*ref.worker, Reason::none, false), "too slow", now);
+    CHECK(ref.pool->boot_failures == 1);
 }
 
 TEST_CASE_FIXTURE(OneWorker, "deadlines: a job is killed only after its own timeout and kill_grace") {
@@ -170,36 +174,36 @@ TEST_CASE_FIXTURE(OneWorker, "deadlines: a job is killed only after its own time
     start_job(600);
     CHECK(after(605).empty());
     CHECK(after(1) == std::vector{Kind::kill});
-    worker_gone(host, post, exit_reason(*post.worker, Reason::none, false), "hung", now);
+    worker_gone(host, ref, exit_reason(*ref.worker, Reason::none, false), "hung", now);
     CHECK(host.events.back().text == "killed Charge (id 7, attempt 1): hung");
-    CHECK(post.pool->retry_at < now);
+    CHECK(ref.pool->retry_at < now);
 }
 
 TEST_CASE_FIXTURE(OneWorker, "deadlines: a stuck pop is killed only once work waits") {
     admit();
     CHECK(after(100).empty());
-    depth_read(*post.pool, "a", 1);
+    depth_read(ref.pool, "a", {.waiting = 1}, now);
     CHECK(after(1).empty());
     CHECK(after(2) == std::vector{Kind::kill});
-    CHECK(post.worker->killed == Reason::pop_timeout);
+    CHECK(ref.worker->killed == Reason::pop_timeout);
 }
 
 TEST_CASE_FIXTURE(OneWorker, "deadlines: a pop is not stuck while its broker is, nor just afterwards") {
     admit();
-    depth_lost(*post.pool);
+    depth_lost(ref.pool);
     const auto kills = [&](Seconds span) { return std::ranges::count(after(span), Kind::kill); };
     CHECK(kills(100) == 0);
-    depth_read(*post.pool, "a", 1);
+    depth_read(ref.pool, "a", {.waiting = 1}, now);
     CHECK(kills(29) == 0);
     CHECK(kills(2) == 1);
 }
 
 TEST_CASE_FIXTURE(OneWorker, "deadlines: a pop is not stuck while its broker's silence has yet to show") {
     admit();
-    depth_read(*post.pool, "a", 1);
+    depth_read(ref.pool, "a", {.waiting = 1}, now);
     const auto kills = [&](Seconds span) { return std::ranges::count(after(span), Kind::kill); };
     CHECK(kills(31) + kills(10) == 0);
-    depth_read(*post.pool, "a", 1);
+    depth_read(ref.pool, "a", {.waiting = 1}, now);
     CHECK(kills(0.5) == 0);
     CHECK(kills(1) == 1);
 }
@@ -207,8 +211,7 @@ TEST_CASE_FIXTURE(OneWorker, "deadlines: a pop is not stuck while its broker's s
 TEST_CASE_FIXTURE(OneWorker, "deadlines: the time in which the master did not run is not counted") {
     admit();
     start_job(10);
-    host.stalled_from = now + 1;
-    host.stalled_until = now + 101;
+    REQUIRE(notice_stall(host, now + 1, now + 101));
     CHECK(after(114).empty());
     CHECK(after(2) == std::vector{Kind::kill});
 }
@@ -216,7 +219,7 @@ TEST_CASE_FIXTURE(OneWorker, "deadlines: the time in which the master did not ru
 TEST_CASE_FIXTURE(OneWorker, "deadlines: a job that Laravel is failing gets the time for it") {
     admit();
     start_job(10);
-    post.worker->job.timed_out = true;
+    job_timed_out(ref, true);
     CHECK(after(900).empty());
     CHECK(after(11) == std::vector{Kind::kill});
 }
@@ -247,7 +250,7 @@ TEST_CASE_FIXTURE(OneWorker, "deadlines: a stop waits for the job") {
         CHECK(after(for_ever).empty());
     }
     SUBCASE("until a stop_timeout") {
-        post.pool->config.stop_timeout = 10;
+        edit(ref.pool).config.stop_timeout = 10;
         CHECK(after(9).empty());
         CHECK(after(1) == std::vector{Kind::kill});
     }
@@ -256,8 +259,8 @@ TEST_CASE_FIXTURE(OneWorker, "deadlines: a stop waits for the job") {
         CHECK(after(0) == std::vector{Kind::kill});
     }
     SUBCASE("but not for a worker that lingers after it") {
-        REQUIRE(job_finished(post, "done", megabyte, now));
-        REQUIRE(worker_waiting(post, Reason::none, now));
+        REQUIRE(job_finished(ref, JobOutcome::done, megabyte, now));
+        REQUIRE(worker_on_standby(ref, Reason::none, now));
         CHECK(after(30).empty());
         CHECK(after(1) == std::vector{Kind::kill});
     }
@@ -273,42 +276,39 @@ TEST_CASE_FIXTURE(OneWorker, "deadlines: an interruptible job gets one TERM, onc
 }
 
 TEST_CASE_FIXTURE(OneWorker, "kill_memory: off unless set, and only during a job") {
-    std::vector<Order> orders;
     admit();
-    post.pool->config.kill_memory = 100 * megabyte;
-    enforce_memory(post, 200 * megabyte, orders, now);
+    edit(ref.pool).config.kill_memory = 100 * megabyte;
+    CHECK(enforce_memory(ref, 200 * megabyte, now).empty());
     start_job(0);
-    enforce_memory(post, 100 * megabyte, orders, now);
-    post.pool->config.kill_memory = 0;
-    enforce_memory(post, 200 * megabyte, orders, now);
-    CHECK(orders.empty());
-    post.pool->config.kill_memory = 100 * megabyte;
-    enforce_memory(post, 200 * megabyte, orders, now);
-    CHECK(orders.at(0).why == "holds 200M, above the kill_memory of 100M");
+    CHECK(enforce_memory(ref, 100 * megabyte, now).empty());
+    edit(ref.pool).config.kill_memory = 0;
+    CHECK(enforce_memory(ref, 200 * megabyte, now).empty());
+    edit(ref.pool).config.kill_memory = 100 * megabyte;
+    CHECK(enforce_memory(ref, 200 * megabyte, now).at(0).why == "holds 200M, above the kill_memory of 100M");
 }
 
 TEST_CASE_FIXTURE(OneWorker, "reports: one that is impossible in the worker's phase is refused") {
-    CHECK(!job_started(post, {}));
-    CHECK(!worker_idle(post, now));
-    CHECK(!worker_waiting(post, Reason::none, now));
+    CHECK(!job_started(ref, {}));
+    CHECK(!worker_idle(ref, now));
+    CHECK(!worker_on_standby(ref, Reason::none, now));
     admit();
-    CHECK(!worker_ready(host, post, 0, now));
-    CHECK(!job_finished(post, "done", 0, now));
+    CHECK(!worker_ready(host, ref, 0, now));
+    CHECK(!job_finished(ref, JobOutcome::done, 0, now));
     start_job(0);
-    CHECK(!job_started(post, {}));
-    CHECK(!worker_waiting(post, Reason::none, now));
-    CHECK(post.worker->phase == Phase::busy);
+    CHECK(!job_started(ref, {}));
+    CHECK(!worker_on_standby(ref, Reason::none, now));
+    CHECK(ref.worker->phase == Phase::busy);
 }
 
 TEST_CASE_FIXTURE(OneWorker, "reports: how an exit is counted") {
-    CHECK(exit_reason(*post.worker, Reason::none, true) == Reason::boot_failed);
+    CHECK(exit_reason(*ref.worker, Reason::none, true) == Reason::boot_failed);
     admit();
-    CHECK(exit_reason(*post.worker, Reason::none, true) == Reason::quit);
-    CHECK(exit_reason(*post.worker, Reason::none, false) == Reason::crash);
-    worker_detached(post, now);
-    CHECK(post.worker->holds_slot());
-    CHECK(exit_reason(*post.worker, Reason::none, true) == Reason::detached);
+    CHECK(exit_reason(*ref.worker, Reason::none, true) == Reason::quit);
+    CHECK(exit_reason(*ref.worker, Reason::none, false) == Reason::crash);
+    worker_detached(ref, now);
+    CHECK(ref.worker->holds_slot());
+    CHECK(exit_reason(*ref.worker, Reason::none, true) == Reason::detached);
     start_job(0);
-    CHECK(exit_reason(*post.worker, Reason::none, true) == Reason::crash);
-    CHECK(exit_reason(*post.worker, Reason::timeout, false) == Reason::timeout);
+    CHECK(exit_reason(*ref.worker, Reason::none, true) == Reason::crash);
+    CHECK(exit_reason(*ref.worker, Reason::timeout, false) == Reason::timeout);
 }

@@ -1,0 +1,64 @@
+#include "base/handover.hpp"
+
+#include "base/archive.hpp"
+
+namespace drover {
+
+void serialize(Archive& archive, Account& account) {
+    archive.field("name", account.name);
+    archive.field("uid", account.uid);
+    archive.field("gid", account.gid);
+    archive.field("groups", account.groups);
+    archive.field("home", account.home);
+    archive.field("shell", account.shell);
+}
+
+static void serialize(Archive& archive, Level& level) {
+    archive.by_position(level, {Level::output, Level::info, Level::warning, Level::error});
+}
+
+static void serialize(Archive& archive, Topic& topic) {
+    archive.by_position(
+        topic, {Topic::none, Topic::deploy, Topic::kill, Topic::scale, Topic::command, Topic::alert});
+}
+
+void serialize(Archive& archive, Event& event) {
+    archive.field("level", event.level);
+    archive.field("app", event.origin.app);
+    archive.field("pool", event.origin.pool);
+    archive.field("pid", event.origin.pid);
+    archive.field("text", event.text);
+    archive.field("topic", event.topic);
+    archive.field("at", event.at);
+}
+
+void serialize(Archive& archive, JobOutcome& outcome) {
+    archive.by_position(outcome,
+                        {JobOutcome::done, JobOutcome::released, JobOutcome::failed, JobOutcome::died});
+}
+
+void serialize(Archive& archive, OutcomeCounts& outcomes) {
+    using enum JobOutcome;
+    std::array counts{outcomes[done], outcomes[released], outcomes[failed], outcomes[died]};
+    archive.whole(counts);
+    if (archive.is_reading())
+        std::tie(outcomes[done], outcomes[released], outcomes[failed], outcomes[died]) =
+            std::tuple_cat(counts);
+}
+
+void serialize(Archive& archive, PoolId& id) {
+    auto names = std::pair(id.app, id.pool);
+    archive.whole(names);
+    if (archive.is_reading())
+        id = {names.first, names.second};
+}
+
+void serialize(Archive& archive, RedisAddress& address) {
+    archive.field("host", address.host);
+    archive.field("port", address.port);
+    archive.field("username", address.username);
+    archive.field("password", address.password);
+    archive.field("database", address.database);
+}
+
+} // namespace drover

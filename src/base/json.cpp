@@ -1,0 +1,28 @@
+#include "base/json.hpp"
+
+namespace drover {
+
+Json parse_flat_object(std::string_view text) {
+    bool is_flat = true;
+    Json object = Json::parse(text, [&is_flat](int depth, Json::parse_event_t event, const Json&) {
+        const bool is_inner_object = event == Json::parse_event_t::object_start && depth > 0;
+        if (is_inner_object || event == Json::parse_event_t::array_start)
+            is_flat = false;
+        return is_flat;
+    });
+    return is_flat ? object : Json();
+}
+
+std::string to_line(const Json& value) {
+    return value.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+std::string to_ascii(const Json& value) {
+    return value.dump(-1, ' ', true, Json::error_handler_t::replace);
+}
+
+Json text_or_null(const std::string& text) {
+    return text.empty() ? Json() : Json(text);
+}
+
+} // namespace drover

@@ -1,0 +1,176 @@
+// On the wire each message has a `type`, and most have their main value in `text`. That is format 1: workers
+// from before an upgrade go on sending it.
+
+#include "bridge/protocol/messages.hpp"
+
+#include <algorithm>
+
+#include "base/json.hpp"
+#include "base/text.hpp"
+
+namespace drover::bridge {
+namespace {
+
+/// Reads a message's values, each within bounds, because the master keeps them.
+class Fields {
+public:
+    explicit Fields(const Json& object) : object_(object) {}
+
+    [[nodiscard]] std::string text(const char* key = "text", std::size_t limit = 2000) const {
+        return object_.value(key, "").substr(0, limit);
+    }
+    [[nodiscard]] bool flag(const char* key) const { return object_.value(key, false); }
+    [[nodiscard]] double number(const char* key, double most) const {
+        return std::clamp(object_.value(key, 0.0), 0.0, most);
+    }
+    [[nodiscard]] int count(const char* key) const { return static_cast<int>(number(key, 2e9)); }
+    [[nodiscard]] int count_or_unknown(const char* key) const {
+        return object_.value(key, 0.0) < 0 ? -1 : count(key);
+    }
+    [[nodiscard]] Seconds span(const char* key) const { return number(key, 1e9); }
+    [[nodiscard]] Seconds time(const char* key) const { return number(key, 1e12); }
+    [[nodiscard]] Bytes memory() const { return static_cast<Bytes>(number("memory", 1e13)); }
+
+private:
+    const Json& object_;
+};
+
+using Parsed = std::optional<Message>;
+
+Parsed read_ready(const Fields& fields) {
+    const RedisAddress redis{.host = fields.text("host"),
+                             .port = fields.count("port"),
+                             .username = fields.text("username"),
+                             .password = fields.text("password"),
+                             .database = fields.count("database")};
+    const QueueConnection connection{.name = fields.text("connection"),
+                                     .driver = fields.text("driver"),
+                                     .default_queue = fields.text("queue"),
+                                     .redis = redis,
+                                     .key_prefix = fields.text("prefix"),
+                                     .poll = std::max(0.1, fields.number("poll", 60)),
+                                     .pausable = fields.flag("pausable")};
+    return Ready{connection, fields.text(), fields.memory()};
+}
+
+Parsed read_standby(const Fields& fields) {
+    if (fields.text() == "memory")
+        return OnStandby{policy::Reason::memory};
+    if (fields.text() == "max_jobs")
+        return OnStandby{policy::Reason::max_jobs};
+    return OnStandby{};
+}
+
+Parsed read_job(const Fields& fields) {
+    policy::Job job{.id = fields.text("id", 100),
+                    .name = fields.text("name", 300),
+                    .queue = fields.text("queue", 300),
+                    .attempt = fields.count("attempt"),
+                    .timeout = fields.span("timeout"),
+                    .interruptible = fields.flag("interruptible"),
+                    .started = fields.time("started"),
+                    .due = fields.time("due")};
+    Reservation reservation{.number = fields.count("number"),
+                            .backoff = fields.span("backoff"),
+                            .lease = fields.span("lease"),
+                            .length = static_cast<std::size_t>(fields.count("length")),
+                            .ticket = fields.text("text", line_limit),
+                            .is_last_try = fields.flag("last_try"),
+                            .retry_until = fields.time("retry_until")};
+    return JobStarted{std::move(job), std::move(reservation)};
+}
+
+Parsed read_attempt(const Fields& fields) {
+    return Attempt{.number = fields.count("number"),
+                   .timed_out = fields.flag("timed_out"),
+                   .must_wait = fields.flag("must_wait"),
+                   .locks = fields.text("locks", 16'000)};
+}
+
+Parsed read_done(const Fields& fields) {
+    static const std::map<std::string, JobOutcome> outcomes{
+        {"done", JobOutcome::done}, {"released", JobOutcome::released}, {"failed", JobOutcome::failed}};
+    const auto outcome = outcomes.find(fields.text());
+    if (outcome == outcomes.end())
+        return std::nullopt;
+    return JobFinished{.outcome = outcome->second,
+                       .memory = fields.memory(),
+                       .at = fields.time("at"),
+                       .tags = fields.text("tags", 500),
+                       .error = fields.text("error", 300)};
+}
+
+Parsed read_paused(const Fields& fields) {
+    // The list is acted on and dropped, so only the length of a line bounds it.
+    const auto names = split(fields.text("queues", line_limit), ',');
+    return PausedQueues{{names.begin(), names.end()}};
+}
+
+Parsed read_depth(const Fields& fields) {
+    const policy::DepthReading reading{.waiting = fields.count("waiting"),
+                                       .oldest = fields.time("oldest"),
+                                       .capped = fields.flag("capped"),
+                                       .later = fields.flag("later"),
+                                       .delayed = fields.count_or_unknown("delayed")};
+    return QueueDepth{fields.text("queue"), reading};
+}
+
+template <class Type>
+Parsed read_empty(const Fields& /*fields*/) {
+    return Type{};
+}
+
+template <class Type>
+Parsed read_text(const Fields& fields) {
+    return Type{fields.text()};
+}
+
+const std::map<std::string, Parsed (*)(const Fields&)> readers{
+    {"ready", read_ready},
+    {"waiting", read_standby},
+    {"idle", [](const Fields& fields) -> Parsed { return Idle{fields.text() == "maintenance"}; }},
+    {"popping", read_empty<Popping>},
+    {"pop_error", read_text<PopError>},
+    {"job", read_job},
+    {"attempt", read_attempt},
+    {"settled", read_empty<ReservationEnded>},
+    {"done", read_done},
+    {"timeout", [](const Fields& fields) -> Parsed { return TimedOut{fields.text() == "failed"}; }},
+    {"warning", [](const Fields& fields) -> Parsed { return Warning{fields.text("text", 600)}; }},
+    {"stamp", read_text<RestartStamp>},
+    {"paused", read_paused},
+    {"opcache", [](const Fields& fields) -> Parsed { return OpcacheSpoiled{fields.text() == "full"}; }},
+    {"quit", read_text<Quitting>},
+    {"fatal", read_text<FatalError>},
+    {"template", read_text<TemplateReady>},
+    {"needs_socket", read_empty<NeedsSocket>},
+    {"fork_failed", read_text<ForkFailed>},
+    {"depth", read_depth},
+    {"found", read_text<QueueFound>},
+    {"answer", [](const Fields& fields) -> Parsed { return RequestDone{fields.text() == "yes"}; }},
+    {"refusal", read_text<RequestFailed>},
+};
+
+} // namespace
+
+std::vector<std::string> message_types() {
+    std::vector<std::string> names;
+    names.reserve(readers.size());
+    for (const auto& entry : readers)
+        names.push_back(entry.first);
+    return names;
+}
+
+std::optional<Message> parse_message(std::string_view line) {
+    try {
+        const Json object = parse_flat_object(line);
+        const auto reader = readers.find(object.value("type", ""));
+        if (reader == readers.end())
+            return std::nullopt;
+        return reader->second(Fields(object));
+    } catch (const Json::exception&) {
+        return std::nullopt;
+    }
+}
+
+} // namespace drover::bridge

@@ -1,0 +1,105 @@
+#include "bridge/protocol/orders.hpp"
+
+#include "base/json.hpp"
+#include "bridge/protocol/messages.hpp"
+#include "bridge/redis_scripts.hpp"
+
+namespace drover::bridge {
+namespace {
+
+/// By this marker the next worker knows to apply failOnTimeout and maxExceptions. Crashes.php has it too.
+constexpr const char* hung_marker = "hung: ";
+constexpr std::size_t crash_cause_limit = 500;
+
+std::string order_without_fields(std::string_view type) {
+    return R"({"type":")" + std::string(type) + "\"}\n";
+}
+
+/// The ticket follows the line as it is, since escaping a large one would hold up the master.
+std::string reservation_request(const char* type, const std::string& queue, const std::string& ticket,
+                                Seconds seconds, const std::string& crash) {
+    const Json request{{"type", type},
+                       {"queue", queue},
+                       {"ticket_length", ticket.size()},
+                       {"seconds", static_cast<long>(seconds)},
+                       {"crash", crash}};
+    return to_line(request) + ticket;
+}
+
+} // namespace
+
+std::string attached_order() {
+    return order_without_fields("attached");
+}
+
+std::string admit_order(const std::string& queues, int max_jobs, const config::Pool& pool,
+                        const std::string& directory) {
+    return to_line({{"type", "admit"},
+                    {"queues", queues},
+                    {"max_jobs", max_jobs},
+                    {"memory", pool.memory},
+                    {"max_time", pool.max_time},
+                    {"directory", directory}});
+}
+
+std::string recall_order() {
+    return order_without_fields("recall");
+}
+
+std::string wake_order() {
+    return order_without_fields("wake");
+}
+
+std::string leave_order(policy::Reason reason) {
+    return to_line({{"type", "leave"}, {"reason", policy::name_of(reason)}});
+}
+
+std::string check_pauses_order(const std::vector<std::string>& queues) {
+    std::string list;
+    for (const auto& queue : queues) {
+        if (list.size() >= line_limit / 8)
+            break;
+        list.append(list.empty() ? "" : ",").append(queue);
+    }
+    return to_line({{"type", "check"}, {"queues", list}});
+}
+
+std::string fork_order(const std::string& token, const std::vector<std::string>& arguments) {
+    return to_line({{"type", "fork"}, {"token", token}, {"arguments", arguments}});
+}
+
+std::string scripts_request() {
+    return to_line({{"type", "scripts"},
+                    {"depth", depth_script},
+                    {"renew", renew_script},
+                    {"hand_back", hand_back_script}});
+}
+
+std::string read_request(const std::vector<std::string>& queues) {
+    return to_line({{"type", "read"}, {"queues", queues}});
+}
+
+std::string find_request(const std::vector<std::string>& patterns) {
+    return to_line({{"type", "find"}, {"patterns", patterns}});
+}
+
+std::string renew_request(const std::string& queue, const std::string& ticket, Seconds lease) {
+    return reservation_request("renew", queue, ticket, lease, "");
+}
+
+std::string hand_back_request(const std::string& queue, const std::string& ticket, Seconds delay,
+                              const std::string& crash) {
+    return reservation_request("hand_back", queue, ticket, delay, crash);
+}
+
+std::string crash_cause(policy::Reason reason, const std::string& cause) {
+    auto text = (reason == policy::Reason::hung ? hung_marker + cause : cause).substr(0, crash_cause_limit);
+    // Laravel decodes the payload as UTF-8, and a cause is cut from arbitrary output.
+    for (char& c : text) {
+        if (static_cast<unsigned char>(c) >= 128)
+            c = '?';
+    }
+    return text;
+}
+
+} // namespace drover::bridge

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <termios.h>
+
+#include "os/fd.hpp"
+
+namespace drover::cli {
+
+/// The terminal's second screen, with keys read as they are typed. All is put back when this is destroyed.
+class Screen {
+public:
+    Screen();
+    ~Screen();
+    Screen(const Screen&) = delete;
+    Screen& operator=(const Screen&) = delete;
+
+    static void draw(const std::vector<std::string>& lines);
+    /// Waits for a second, a key or a resize. False if it is time to leave.
+    bool wait();
+
+private:
+    termios before_{};
+    bool has_keys_;
+    os::Fd signals_;
+};
+
+} // namespace drover::cli

@@ -1,0 +1,97 @@
+#include "cli/terminal/table.hpp"
+
+#include <algorithm>
+#include <clocale>
+#include <cwchar>
+#include <numeric>
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/text.hpp"
+#include "base/units.hpp"
+
+namespace drover::cli {
+namespace {
+
+constexpr std::size_t gap = 2;
+
+/// The bytes and the columns of the longest start of `text` that fits `width`.
+std::pair<std::size_t, std::size_t> measure(const std::string& text, std::size_t width = SIZE_MAX) {
+    [[maybe_unused]] static const char* const locale = std::setlocale(LC_CTYPE, "C.UTF-8");
+    std::size_t bytes = 0;
+    std::size_t columns = 0;
+    while (bytes < text.size()) {
+        wchar_t character = L'?';
+        const auto length = std::max(1, std::mbtowc(&character, &text[bytes], text.size() - bytes));
+        const auto its_columns = static_cast<std::size_t>(std::abs(wcwidth(character)));
+        if (columns + its_columns > width)
+            break;
+        bytes += static_cast<std::size_t>(length);
+        columns += its_columns;
+    }
+    return {bytes, columns};
+}
+
+} // namespace
+
+std::string cell(const Json& value) {
+    auto text =
+        value.is_null() ? "-" : printable(value.is_string() ? value.get<std::string>() : value.dump());
+    std::ranges::replace(text, '\t', ' ');
+    return text;
+}
+
+std::string duration_cell(std::optional<Seconds> span) {
+    return span ? format_duration(*span) : "-";
+}
+
+std::string wait_cell(std::optional<Seconds> wait, bool is_estimate) {
+    return (wait && is_estimate ? "~" : "") + duration_cell(wait);
+}
+
+std::string waiting_cell(const telemetry::QueueSnapshot& queue) {
+    return cell(queue.waiting) + (queue.waiting_capped ? "+" : "");
+}
+
+std::string clip(const std::string& text, std::size_t width) {
+    if (measure(text).second <= width)
+        return text;
+    return width == 0 ? "" : text.substr(0, measure(text, width - 1).first) + "…";
+}
+
+std::vector<std::string> lay_out(const std::vector<Row>& rows, std::size_t width) {
+    std::vector<std::size_t> widths(rows.at(0).size());
+    for (const auto& row : rows) {
+        for (std::size_t i = 0; i < row.size(); ++i)
+            widths[i] = std::max(widths[i], measure(row[i]).second);
+    }
+    for (auto total = std::accumulate(widths.begin(), widths.end(), gap * (widths.size() - 1));
+         width > 0 && total > width && std::ranges::max(widths) > 10; --total)
+        --*std::ranges::max_element(widths);
+    std::vector<std::string> lines;
+    for (const auto& row : rows) {
+        std::string line;
+        for (std::size_t i = 0; i < row.size(); ++i) {
+            const auto text = clip(row[i], widths[i]);
+            line += text + std::string(widths[i] - measure(text).second + gap, ' ');
+        }
+        lines.push_back(clip(std::string(trim(line)), width == 0 ? SIZE_MAX : width));
+    }
+    return lines;
+}
+
+void print_table(const std::vector<Row>& rows, std::string_view indent) {
+    const auto columns = window_size().first;
+    for (const auto& line : lay_out(rows, columns > indent.size() ? columns - indent.size() : 0))
+        fmt::print("{}{}\n", indent, line);
+}
+
+std::pair<std::size_t, std::size_t> window_size() {
+    winsize size{};
+    ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+    return {size.ws_col, size.ws_row};
+}
+
+} // namespace drover::cli

@@ -1,0 +1,40 @@
+#pragma once
+
+// Text in columns, for a terminal.
+
+#include <vector>
+
+#include "base/json.hpp"
+#include "telemetry/snapshot.hpp"
+
+namespace drover::cli {
+
+using Row = std::vector<std::string>;
+
+/// Safe to print; `-` for null.
+std::string cell(const Json& value);
+
+template <class Value>
+std::string cell(const std::optional<Value>& value) {
+    return cell(value ? Json(*value) : Json());
+}
+
+std::string duration_cell(std::optional<Seconds> span);
+/// An estimate has `~` in front.
+std::string wait_cell(std::optional<Seconds> wait, bool is_estimate);
+/// A count that has stopped at its limit has `+` behind.
+std::string waiting_cell(const telemetry::QueueSnapshot& queue);
+
+/// Cuts the text to `width` columns, and marks the cut.
+std::string clip(const std::string& text, std::size_t width);
+
+/// One line for each row. The widest columns give way until the lines fit `width`, unless that is 0.
+std::vector<std::string> lay_out(const std::vector<Row>& rows, std::size_t width = 0);
+
+/// Fits the window, if standard output is one.
+void print_table(const std::vector<Row>& rows, std::string_view indent = "");
+
+/// Columns and lines; both 0 unless standard output is a terminal.
+std::pair<std::size_t, std::size_t> window_size();
+
+} // namespace drover::cli

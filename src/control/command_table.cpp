@@ -1,0 +1,238 @@
+#include "control/command_table.hpp"
+
+#include <algorithm>
+#include <climits>
+
+namespace drover::control {
+namespace {
+
+const Argument json_flag{"--json", "As JSON"};
+const Argument only_this_app{.name = "APP", .help = "Only this app", .offers = apps};
+const Argument app_or_pool{.name = "TARGET", .help = "APP or APP/POOL", .offers = apps | pools};
+const Argument app_directory{
+    .name = "DIR", .help = "The app's directory; by default, this one", .offers = directories};
+const Argument php_option{"--php", "The PHP that runs the app", "PROGRAM", files};
+constexpr const char* program_help = "APP/PROGRAM, or a top-level PROGRAM";
+
+/// It sends a request of its own, so that a master that knows no fleets refuses it.
+Argument fleet_flag(const char* request, std::vector<const char*> excludes = {}) {
+    return {.name = "--fleet",
+            .help = "On every host of the app's fleet",
+            .excludes = std::move(excludes),
+            .sends = request};
+}
+
+std::vector<Argument> batch_arguments() {
+    return {
+        {"ACTION", "By default, list"},
+        {.name = "ID", .help = "For show, retry and forget", .is_list = true},
+        {"--app", "Needed only if there are several", "APP", apps},
+        {.name = "-n,--limit", .help = "How many to list; 50 by default", .value = "N", .range = {{1, 1000}}},
+        {"--before", "List the next page", "CURSOR"},
+        {"--older-than", "What to prune; 24h by default", "AGE"},
+        json_flag,
+    };
+}
+
+std::vector<Argument> failed_job_arguments() {
+    auto arguments = batch_arguments();
+    arguments.push_back({"--all", "Retry or forget all that match"});
+    // A script's unset variable must not select every job.
+    arguments.push_back(
+        {.name = "--queue", .help = "Only those of this queue", .value = "NAME", .refuses_empty = true});
+    arguments.push_back({.name = "--search",
+                         .help = "Only those with this in their payload or exception",
+                         .value = "TEXT",
+                         .refuses_empty = true});
+    return arguments;
+}
+
+/// A request that any app's user may send, at any time, and that is answered with JSON.
+Command data_request(const char* name, Http http) {
+    return {.name = name,
+            .who = Who::app_users,
+            .http = http,
+            .answers_json = true,
+            .works_while_stopping = true};
+}
+
+std::vector<Command> make_table() {
+    return {
+        {.name = "run", .help = "Run the master in the foreground"},
+        {.name = "check",
+         .help = "Validate the file",
+         .arguments = {{.name = "APP", .help = "With --boot, needed if there are several", .offers = apps},
+                       {"--boot", "Also prove that this release boots", "DIR", directories}}},
+        {.name = "status",
+         .help = "Show pools, queues and workers",
+         .arguments = {only_this_app, json_flag, fleet_flag("fleet-status")},
+         .who = Who::app_users,
+         .http = Http::get,
+         .answers_json = true,
+         .works_while_stopping = true},
+        {.name = "logs",
+         .help = "Show the latest lines of the log",
+         .arguments = {{.name = "TARGET",
+                        .help = "APP, APP/POOL or a program",
+                        .offers = apps | pools | programs},
+                       {"-f,--follow", "Keep showing new lines"},
+                       {.name = "-n,--lines",
+                        .help = "How many; 100 by default",
+                        .value = "N",
+                        .range = {{0, UINT_MAX}}},
+                       {"--json", "One JSON object on each line"}},
+         .who = Who::app_users,
+         .answers_json = true,
+         .works_while_stopping = true},
+        {.name = "top",
+         .help = "Watch queues and workers live",
+         .arguments = {only_this_app,
+                       {"--window", "For the figures: 5m, 1h or 24h", "SPAN"},
+                       {"--json", "Print the figures once, as JSON"}}},
+        {.name = "dashboard",
+         .help = "Print the dashboard's link, with its token",
+         .who = Who::admin,
+         .works_while_stopping = true},
+        {.name = "failed",
+         .help = "List, show, retry, forget, flush or prune failed jobs",
+         .arguments = failed_job_arguments()},
+        {.name = "batches",
+         .help = "List, show, retry, forget or prune batches",
+         .arguments = batch_arguments()},
+        {.name = "reload", .help = "Apply the edited file", .who = Who::admin},
+        {.name = "restart",
+         .help = "Deploy: replace an app's workers, and let running jobs finish. Or restart a program",
+         .arguments = {{.name = "TARGET",
+                        .help =
+                            "APP, needed only if there are several; or APP/PROGRAM, or a top-level PROGRAM",
+                        .offers = apps | programs},
+                       {.name = "--all", .help = "Every app", .excludes = {"TARGET"}, .field = &Request::all},
+                       {.name = "--wait-drained",
+                        .help = "Also wait for the old workers' last jobs",
+                        .field = &Request::wait_drained},
+                       fleet_flag("fleet-restart", {"--all", "--wait-drained"})},
+         .who = Who::app_users,
+         .http = Http::post},
+        {.name = "releases",
+         .help = "List the release directories that are in use",
+         .arguments = {{.name = "APP", .help = "Only this app's", .offers = apps}},
+         .who = Who::app_users,
+         .works_while_stopping = true},
+        {.name = "start",
+         .help = "Start a program",
+         .arguments = {{.name = "TARGET", .help = program_help, .offers = programs}},
+         .who = Who::admin,
+         .http = Http::post},
+        // To stop a program is a request of its own, so that no master can take it for a stop of everything.
+        {.name = "stop",
+         .help = "Finish the running jobs, then exit. Or stop a program",
+         .arguments = {{.name = "TARGET", .help = program_help, .offers = programs, .sends = "stop-program"},
+                       {.name = "--now",
+                        .help = "Kill the running jobs, and hand them back",
+                        .excludes = {"TARGET"},
+                        .field = &Request::now}},
+         .who = Who::admin,
+         .works_while_stopping = true},
+        {.name = "scale",
+         .help = "Resize a pool until the next reload",
+         .arguments = {{.name = "POOL",
+                        .help = "APP/POOL, or APP if it has one pool",
+                        .offers = apps | pools},
+                       {"SIZE", "N, or MIN..MAX"}},
+         .who = Who::admin,
+         .http = Http::post},
+        {.name = "pause",
+         .help = "Start no new job until `resume`",
+         .arguments = {app_or_pool, fleet_flag("fleet-pause")},
+         .who = Who::admin,
+         .http = Http::post},
+        {.name = "resume",
+         .help = "End a pause",
+         .arguments = {app_or_pool, fleet_flag("fleet-resume")},
+         .who = Who::admin,
+         .http = Http::post},
+        {.name = "upgrade",
+         .help = "Have the master execute its new binary, and keep the workers",
+         .arguments = {{.name = "BINARY",
+                        .help = "By default, the path that it was started by",
+                        .offers = files}},
+         .who = Who::admin,
+         .works_while_stopping = true},
+        {.name = "init",
+         .help = "Look at an app, and print a first file for it",
+         .arguments = {app_directory, php_option}},
+        {.name = "import", .help = "Print a file that does what Supervisor or Horizon did"},
+        {.name = "import supervisor",
+         .help = "From Supervisor's files",
+         .arguments = {{.name = "FILE",
+                        .help = "supervisord.conf, or the files that hold programs",
+                        .offers = files,
+                        .is_list = true,
+                        .is_required = true}}},
+        {.name = "import horizon",
+         .help = "From an app's config/horizon.php",
+         .arguments = {{"--env", "One of Horizon's environments; by default, the app's", "NAME"},
+                       app_directory,
+                       php_option}},
+        {.name = "doctor",
+         .help = "Check the apps and this host for production",
+         .arguments = {only_this_app, json_flag}},
+
+        // Requests that the commands above and the dashboard send.
+        {.name = "stop-program", .who = Who::admin, .http = Http::post},
+        {.name = "fleet-pause", .who = Who::admin, .http = Http::post},
+        {.name = "fleet-resume", .who = Who::admin, .http = Http::post},
+        {.name = "fleet-restart", .who = Who::app_users, .http = Http::post},
+        data_request("fleet-status", Http::get),
+        data_request("figures", Http::get),
+        data_request("recent", Http::get),
+        data_request("timeline", Http::get),
+        data_request("failed-list", Http::get),
+        data_request("failed-show", Http::get),
+        data_request("failed-retry", Http::post),
+        data_request("failed-forget", Http::post),
+        data_request("failed-flush", Http::none),
+        data_request("failed-prune", Http::none),
+        data_request("batches-list", Http::get),
+        data_request("batches-show", Http::get),
+        data_request("batches-retry", Http::post),
+        data_request("batches-forget", Http::none),
+        data_request("batches-prune", Http::none),
+        {.name = "health", .who = Who::app_users, .http = Http::own_route, .works_while_stopping = true},
+        {.name = "metrics", .who = Who::admin, .http = Http::own_route, .works_while_stopping = true},
+
+        // What Drover's own processes use.
+        {.name = "attach", .who = Who::app_users, .works_while_stopping = true},
+        {.name = "take-over", .help = ""},
+        {.name = "serve-dashboard", .help = ""},
+    };
+}
+
+} // namespace
+
+std::string Argument::key() const {
+    const std::string_view names = name;
+    const auto comma = names.find(',');
+    return std::string(comma == std::string_view::npos ? names : names.substr(comma + 1));
+}
+
+const std::vector<Command>& commands() {
+    static const auto table = make_table();
+    return table;
+}
+
+const std::vector<Argument>& common_options() {
+    static const std::vector<Argument> options{
+        {"-c,--config", "The YAML file; else $DROVER_CONFIG, ./drover.yaml, /etc/drover/drover.yaml", "FILE",
+         files},
+        {"--socket", "The master's socket, in place of the file's", "PATH", files},
+    };
+    return options;
+}
+
+const Command* find_command(std::string_view name) {
+    const auto found = std::ranges::find(commands(), name, &Command::name);
+    return found == commands().end() ? nullptr : &*found;
+}
+
+} // namespace drover::control

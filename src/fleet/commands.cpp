@@ -1,0 +1,158 @@
+#include "fleet/commands.hpp"
+
+#include <fmt/core.h>
+
+#include "os/clock.hpp"
+#include "os/files.hpp"
+#include "policy/deploy/progress.hpp"
+
+namespace drover::fleet {
+namespace {
+
+using control::CommandError;
+
+constexpr Seconds between_looks = 0.2;
+constexpr Seconds redis_patience = 10;
+constexpr Seconds longest_command = 240;
+constexpr std::size_t command_limit = 64;
+
+} // namespace
+
+void Commands::ask(Action action, policy::Ref<policy::App> app, const policy::Pool* pool, Answer answer) {
+    const auto& name = app->config.name;
+    if (!app->config.fleet.enabled)
+        throw CommandError(control::bad_usage,
+                           name + " is in no fleet; set `fleet: true` for it on each host");
+    if (action == Action::restart && pool)
+        throw CommandError(control::bad_usage, "a deploy takes a whole app; name only " + name);
+    if (const auto why = fleets_.problem(name); !why.empty())
+        throw CommandError(control::failed, name + " " + why);
+    if (pending_.size() >= command_limit)
+        throw CommandError(control::failed, "too many commands for fleets are waiting; try again later");
+    const Member* member = fleets_.member_for(name);
+    Command command{.action = action,
+                    .app = name,
+                    .pool = pool ? pool->config.name : policy::whole_app,
+                    .answer = std::move(answer),
+                    .location = member ? member->location() : Location(),
+                    .asked_at = os::now(),
+                    .progress_at = os::now()};
+    if (action == Action::restart)
+        command.own_deploy = policy::request_deploy(app, os::resolve(app->config.launch.directory),
+                                                    policy::DeployCause::fleet_command);
+    pending_.push_back(std::make_shared<Command>(std::move(command)));
+    ticker_.tick_now();
+}
+
+void Commands::review(Seconds now) {
+    for (auto next = pending_.begin(); next != pending_.end();) {
+        const auto entry = next++;
+        const SharedCommand command = *entry;
+        if (!command->reply)
+            advance(command, now);
+        if (const auto& reply = command->reply) {
+            command->answer(*reply);
+            pending_.erase(entry);
+        }
+    }
+    if (!pending_.empty())
+        ticker_.tick_within(0.05);
+}
+
+void Commands::advance(const SharedCommand& command, Seconds now) {
+    Member* member = fleets_.member_for(command->app);
+    if (!member) {
+        command->reply = {control::failed, command->app + " has left its fleet"};
+        return;
+    }
+    if (!has_deployed_here(*command, *member, now))
+        return;
+    // A request that was under way when the connection dropped gets no answer, and is sent again.
+    if (command->sent != member->losses())
+        command->sent.reset();
+    if (const auto why = reason_to_give_up(*command, *member, now); !why.empty()) {
+        command->reply = {control::failed, why};
+        return;
+    }
+    Store* store = member->store();
+    if (!store || command->sent || now < command->next_look || member->membership().awaited)
+        return;
+    command->sent = member->losses();
+    if (command->action != Action::status && command->order == 0)
+        send_order(command, *member, *store);
+    else
+        look_at_hosts(command, *member, *store);
+}
+
+bool Commands::has_deployed_here(Command& command, const Member& member, Seconds now) {
+    if (command.own_deploy == 0)
+        return true;
+    const auto result = policy::deploy_result(host_, {{command.app, command.own_deploy}}, false);
+    if (!result)
+        return false;
+    if (!result->succeeded) {
+        command.reply = {control::failed, fmt::format("{}: {}\nno other host was restarted",
+                                                      member.host_name(), result->text)};
+        return false;
+    }
+    command.own_deploy = 0;
+    command.own_result = *result;
+    command.asked_at = now;
+    command.progress_at = now;
+    return true;
+}
+
+std::string Commands::reason_to_give_up(const Command& command, const Member& member, Seconds now) {
+    if (!command.location.redis.host.empty() && command.location != member.location())
+        return "this host now uses another Redis, where it cannot see the other hosts; check each of them";
+    if (now - command.asked_at > longest_command)
+        return "the order stands, but not every host has followed it yet; see `drover status --fleet`";
+    if (now - command.progress_at <= redis_patience)
+        return "";
+    const auto problem = member.problem().empty() ? "has not joined its fleet yet" : member.problem();
+    const char* doubt = command.action == Action::status ? "" : "\nthe order may not have reached every host";
+    return fmt::format("{} {}{}", command.app, problem, doubt);
+}
+
+// The callbacks below run only while the member's connection is there, and so the member and its store too.
+
+void Commands::send_order(const SharedCommand& command, Member& member, Store& store) {
+    const auto on_answer = [this, command, &member, &store](std::optional<std::int64_t> order) {
+        request_ended(*command, order.has_value(), store);
+        if (!order)
+            return;
+        command->order = *order;
+        if (command->action == Action::restart)
+            member.restart_ordered(*order, command->own_result);
+        else
+            member.pause_ordered();
+    };
+    if (command->action == Action::restart)
+        store.order_restart(member.membership().restart_seen, on_answer);
+    else
+        store.order_pause(command->pool, command->action == Action::pause, member.membership().last_pause(),
+                          on_answer);
+}
+
+void Commands::look_at_hosts(const SharedCommand& command, const Member& member, Store& store) {
+    command->next_look = os::now() + between_looks;
+    store.peers([this, command, &member, &store](const std::optional<std::vector<Peer>>& peers) {
+        request_ended(*command, peers.has_value(), store);
+        if (!peers || peers->empty())
+            return;
+        if (command->action == Action::status)
+            command->reply = {control::done, status_report(command->app, *peers, member.id())};
+        else
+            command->reply = order_report(command->action, command->order, *peers);
+    });
+}
+
+void Commands::request_ended(Command& command, bool accepted, const Store& store) {
+    command.sent.reset();
+    command.progress_at = os::now();
+    if (!accepted)
+        command.reply = {control::failed, "Redis refuses: " + store.error()};
+    ticker_.tick_now();
+}
+
+} // namespace drover::fleet

@@ -1,0 +1,85 @@
+#pragma once
+
+// The master's handlers, a file for each group. Each function registers its group's, which keep references to
+// what they are given. control/command_table.cpp says who may send each command, and how.
+
+#include "master/commands/targets.hpp"
+#include "policy/configure.hpp"
+#include "telemetry/log/event_log.hpp"
+
+namespace drover::bridge {
+class ChannelRegistry;
+}
+namespace drover::fleet {
+class Commands;
+}
+namespace drover::jobs {
+class FailedJobs;
+}
+namespace drover::os {
+class Notifier;
+}
+namespace drover::programs {
+class Supervisor;
+}
+namespace drover::web {
+class Dashboard;
+}
+namespace drover::workers {
+class Supervisor;
+}
+
+namespace drover::master {
+
+class PauseFile;
+class SnapshotTaker;
+class Upgrader;
+struct Settings;
+
+using HostRef = policy::Ref<policy::Host>;
+using Configure = std::function<policy::Changes(config::Config)>;
+
+/// status.cpp: status, metrics, health and dashboard.
+void add_status_commands(Dispatcher& dispatcher, HostRef host, const SnapshotTaker& snapshots,
+                         const telemetry::Statistics& statistics, const web::Dashboard& dashboard);
+
+/// statistics.cpp: figures, recent and timeline.
+void add_statistics_commands(Dispatcher& dispatcher, HostRef host, const telemetry::Statistics& statistics);
+
+/// logs.cpp
+void add_logs_command(Dispatcher& dispatcher, HostRef host, const programs::Supervisor& programs,
+                      const telemetry::Log& log);
+
+/// deploy.cpp: restart and releases.
+void add_deploy_commands(Dispatcher& dispatcher, HostRef host, telemetry::EventLog& events,
+                         const workers::Supervisor& workers, programs::Supervisor& programs);
+
+/// programs.cpp: start and stop-program. `restart` passes a program's name on to restart_program().
+void add_program_commands(Dispatcher& dispatcher, HostRef host, telemetry::EventLog& events,
+                          programs::Supervisor& programs);
+Dispatcher::Progress restart_program(const Call& call, HostRef host, telemetry::EventLog& events,
+                                     programs::Supervisor& programs);
+
+/// pools.cpp: scale, pause and resume.
+void add_pool_commands(Dispatcher& dispatcher, HostRef host, telemetry::EventLog& events, PauseFile& pauses);
+
+/// reload.cpp
+void add_reload_command(Dispatcher& dispatcher, HostRef host, telemetry::EventLog& events,
+                        const Settings& settings, const os::Notifier& notifier, const Configure& configure,
+                        const programs::Supervisor& programs, const web::Dashboard& dashboard);
+
+/// failed_jobs.cpp: all of failed-* and batches-*.
+void add_failed_job_commands(Dispatcher& dispatcher, HostRef host, telemetry::EventLog& events,
+                             jobs::FailedJobs& failed_jobs);
+
+/// fleet.cpp: all of fleet-*.
+void add_fleet_commands(Dispatcher& dispatcher, HostRef host, fleet::Commands& fleet);
+
+/// lifecycle.cpp: stop and upgrade.
+void add_master_commands(Dispatcher& dispatcher, HostRef host, telemetry::EventLog& events,
+                         const Settings& settings, os::Notifier& notifier, Upgrader& upgrader);
+
+/// attach.cpp
+void add_attach_command(Dispatcher& dispatcher, control::Server& server, bridge::ChannelRegistry& channels);
+
+} // namespace drover::master
