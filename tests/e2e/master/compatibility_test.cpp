@@ -2,6 +2,10 @@
 
 #include <csignal>
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "master/upgrade/handover.hpp"
 #include "os/clock.hpp"
 #include "os/files.hpp"
 #include "support/fleet.hpp"
@@ -52,6 +56,39 @@ TEST_CASE_FIXTURE(WebSite,
     CHECK(started("held") == 0);
     must({"resume", "held"});
     finished("held");
+}
+
+// A key that is missing keeps its default without a word, so an upgrade alone would not show a renamed one.
+TEST_CASE_FIXTURE(WebSite,
+                  "released: each value in its handover is read, and written back under the same key") {
+    NEEDS_RELEASE();
+    binary = released_binary();
+    app_keys =
+        "fleet: true\nprograms: {clock: {command: sleep 1000}}\nenv: {A: b}\nalerts: {command: ['true']}";
+    start("main: {workers: 2, fleet_max_workers: 5, max_jobs: 50}, held: {queues: [held, 'tenant-*']}");
+    must({"pause", "held"});
+    must({"pause", "--fleet", "held"});
+    dispatch({{"id", "held"}, {"queue", "held"}});
+    run_job({{"kind", "Tagged"}});
+    must({"restart"});
+    hold("long");
+    switch_to("broken", "throw new Exception('no');");
+    REQUIRE(drover({"restart"}).status == 1);
+    AWAIT(logged("alert deploy_refused"));
+    // The trial of a new binary gets the handover on its input.
+    put(shared("recorder"), fmt::format("#!/bin/sh\ncat /dev/stdin >{}\n", shared("handover")));
+    chmod(shared("recorder").c_str(), 0755);
+    REQUIRE(drover({"upgrade", shared("recorder")}).status == 1);
+
+    const os::Fd theirs(::open(shared("handover").c_str(), O_RDONLY | O_CLOEXEC));
+    const os::Fd ours = drover::master::write_handover(drover::master::read_handover(theirs.get()));
+    const auto decoded = [](const os::Fd& file) {
+        return Json::from_cbor(os::read_file(file.get(), 1 << 24));
+    };
+    const Json before = decoded(theirs);
+    REQUIRE(before.flatten().size() > 500);
+    for (const Json& change : Json::diff(before, decoded(ours)))
+        CHECK_MESSAGE(change["op"] == "add", change.dump());
 }
 
 TEST_CASE_FIXTURE(WebSite, "released: this master takes over its survivors, and opens its state") {
