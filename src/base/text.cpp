@@ -18,11 +18,23 @@ std::size_t character_length(std::string_view text) {
     if (lead < 0x80)
         return 1;
     // The second byte's range rules out overlong forms, surrogates and what lies past Unicode.
-    const int least = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
-    const int most = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
+    int least = 0x80;
+    int most = 0xbf;
+    if (lead == 0xe0)
+        least = 0xa0;
+    else if (lead == 0xf0)
+        least = 0x90;
+    else if (lead == 0xed)
+        most = 0x9f;
+    else if (lead == 0xf4)
+        most = 0x8f;
     if (lead < 0xc2 || lead > 0xf4 || byte(1) < least || byte(1) > most)
         return 0;
-    const std::size_t length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
+    std::size_t length = 4;
+    if (lead < 0xe0)
+        length = 2;
+    else if (lead < 0xf0)
+        length = 3;
     for (std::size_t i = 2; i < length; ++i) {
         if ((byte(i) & 0xc0) != 0x80)
             return 0;
@@ -82,9 +94,12 @@ std::string printable(std::string_view text) {
     while (!text.empty()) {
         const auto length = character_length(text);
         const auto byte = static_cast<unsigned char>(text[0]);
-        if (length == 0 || (byte < 0x20 && byte != '\t') || byte == 0x7f)
+        const bool is_ascii_control = (byte < 0x20 && byte != '\t') || byte == 0x7f;
+        // Terminals also obey the C1 controls, U+0080 to U+009F.
+        const bool is_c1_control = length == 2 && byte == 0xc2 && static_cast<unsigned char>(text[1]) < 0xa0;
+        if (length == 0 || is_ascii_control)
             result += fmt::format("\\x{:02x}", byte);
-        else if (byte == 0xc2 && static_cast<unsigned char>(text[1]) < 0xa0) // C1: terminals obey these too
+        else if (is_c1_control)
             result += fmt::format("\\u{:04x}", static_cast<unsigned char>(text[1]));
         else
             result += text.substr(0, length);

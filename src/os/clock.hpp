@@ -16,7 +16,7 @@ inline Seconds unix_time() {
     return std::chrono::duration<Seconds>(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
-/// A point on the first of these clocks, as a time of the second.
+/// Converts a value of now() to Unix time.
 inline Seconds unix_time_of(Seconds moment) {
     return unix_time() - (now() - moment);
 }

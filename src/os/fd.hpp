@@ -11,8 +11,8 @@
 
 namespace drover::os {
 
-/// While this lives, these descriptors stay open whoever owns them. A takeover that fails must leave its
-/// inherited descriptors to the old binary, and may have too few left to work on copies.
+/// While this lives, no Fd on this thread closes these descriptors. A takeover that fails must leave its
+/// inherited descriptors open for the old binary, and may be too near the descriptor limit to duplicate them.
 class SparedDescriptors {
 public:
     explicit SparedDescriptors(std::set<int> descriptors) : descriptors_(std::move(descriptors)) {

@@ -47,23 +47,24 @@ std::string read_if_there(const std::string& path, std::size_t limit) {
 }
 
 void write_all(int fd, std::string_view content, const std::string& what) {
-    while (!content.empty())
-        content.remove_prefix(
-            static_cast<std::size_t>(check(write(fd, content.data(), content.size()), what)));
+    while (!content.empty()) {
+        const auto written = check(write(fd, content.data(), content.size()), what);
+        content.remove_prefix(static_cast<std::size_t>(written));
+    }
 }
 
 void write_file(const std::string& path, std::string_view content, mode_t mode) {
-    const auto draft = path + ".new";
+    const auto temporary = path + ".new";
     const auto what = "write " + path;
-    // In a directory such as /tmp, one that is there already could be another user's.
-    unlink(draft.c_str());
-    const Fd fd(check(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode), what));
+    // In a directory such as /tmp, an existing file of this name could be another user's.
+    unlink(temporary.c_str());
+    const Fd fd(check(open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode), what));
     try {
         check(fchmod(fd.get(), mode), what);
         write_all(fd.get(), content, what);
-        check(rename(draft.c_str(), path.c_str()), what);
+        check(rename(temporary.c_str(), path.c_str()), what);
     } catch (const std::system_error&) {
-        unlink(draft.c_str());
+        unlink(temporary.c_str());
         throw;
     }
 }
@@ -88,9 +89,11 @@ void make_directory(const std::string& path, mode_t mode) {
 
 std::vector<std::string> match_files(const std::string& base, const std::string& pattern) {
     std::string escaped;
-    for (const char c : base)
-        escaped += std::string_view("*?[\\").find(c) == std::string_view::npos ? std::string{c}
-                                                                               : std::string{'\\', c};
+    for (const char c : base) {
+        if (std::string_view("*?[\\").find(c) != std::string_view::npos)
+            escaped += '\\';
+        escaped += c;
+    }
     glob_t found{};
     const std::unique_ptr<glob_t, decltype(&globfree)> owner(&found, globfree);
     glob((fs::path(escaped) / pattern).c_str(), 0, nullptr, &found);
@@ -101,11 +104,12 @@ std::optional<std::string> find_program(const std::string& name,
                                         const std::map<std::string, std::string>& env,
                                         const std::string& directory) {
     const char* inherited = std::getenv("PATH");
-    const std::string path = env.contains("PATH") ? env.at("PATH")
-                             : inherited          ? inherited
-                                                  : "/usr/local/bin:/usr/bin:/bin";
-    for (const auto& place :
-         name.find('/') == std::string::npos ? split(path, ':') : std::vector<std::string>{""}) {
+    std::string path = inherited ? inherited : "/usr/local/bin:/usr/bin:/bin";
+    if (env.contains("PATH"))
+        path = env.at("PATH");
+    const bool is_bare_name = name.find('/') == std::string::npos;
+    const auto places = is_bare_name ? split(path, ':') : std::vector<std::string>{""};
+    for (const auto& place : places) {
         const auto file = fs::path(directory) / place / name;
         if (std::error_code unreadable;
             fs::is_regular_file(file, unreadable) && access(file.c_str(), X_OK) == 0)

@@ -16,14 +16,14 @@ namespace drover::os {
 std::string read_file(const std::string& path, std::size_t limit);
 std::string read_file(int fd, std::size_t limit);
 
-/// For /proc and /sys, where a file that is gone means no more than an empty one.
+/// Returns an empty string on any error. For /proc and /sys, where files can vanish at any time.
 std::string read_if_there(const std::string& path, std::size_t limit = 1 << 16);
 
 /// Replaces the file in one step. Throws std::system_error.
 void write_file(const std::string& path, std::string_view content, mode_t mode);
 void write_all(int fd, std::string_view content, const std::string& what);
 
-/// A file without a name, open at its start. It is for what must not stand in argv or on a disk. Throws
+/// A file without a name, open at its start. It is for data that must not appear in argv or on disk. Throws
 /// std::system_error.
 Fd memory_file(std::string_view content = {});
 

@@ -19,6 +19,9 @@ struct Handle {
 
 namespace {
 
+/// Keeps a timer's milliseconds within an integer.
+constexpr Seconds longest_timer_delay = 1e9;
+
 void check_uv(int result) {
     if (result < 0)
         throw std::system_error(-result, std::generic_category(), "set up the event loop");
@@ -34,7 +37,7 @@ OwnedHandle open_handle(Callback callback, Init init) {
 }
 
 template <class UvHandle, class... Details>
-void call(UvHandle* uv, Details... /*unused*/) {
+void run_callback(UvHandle* uv, Details... /*unused*/) {
     static_cast<Handle*>(uv->data)->callback();
 }
 
@@ -49,7 +52,7 @@ Loop::Loop() : loop_(std::make_unique<uv_loop_t>()) {
 }
 
 Loop::~Loop() {
-    // One run can be spent on a pending stop().
+    // Closed handles are freed in a run of the loop. A pending stop() makes the first run return at once.
     for (int run = 0; run < 2; ++run)
         uv_run(get(), UV_RUN_NOWAIT);
     uv_loop_close(get());
@@ -68,9 +71,9 @@ Timer::Timer(Loop& loop, Callback callback)
                           [&](uv_any_handle& uv) { return uv_timer_init(loop.get(), &uv.timer); })) {}
 
 void Timer::start(Seconds delay) {
-    delay = std::clamp(delay, 0.0, 1e9);
+    delay = std::clamp(delay, 0.0, longest_timer_delay);
     due_ = now() + delay;
-    uv_timer_start(&handle_->uv.timer, call, static_cast<std::uint64_t>(std::ceil(delay * 1000)), 0);
+    uv_timer_start(&handle_->uv.timer, run_callback, static_cast<std::uint64_t>(std::ceil(delay * 1000)), 0);
 }
 
 void Timer::within(Seconds delay) {
@@ -94,15 +97,17 @@ Watch::Watch(Loop& loop, int fd, Callback callback)
 
 void Watch::want(bool read, bool write) {
     const int events = (read ? UV_READABLE : 0) | (write ? UV_WRITABLE : 0);
+    const bool changed = events != events_;
+    events_ = events;
     // libuv stops a watch whose descriptor has failed, though there may be data to read before the error.
-    if (std::exchange(events_, events) != events || uv_is_active(&handle_->uv.handle) == 0)
-        uv_poll_start(&handle_->uv.poll, events, call);
+    if (changed || uv_is_active(&handle_->uv.handle) == 0)
+        uv_poll_start(&handle_->uv.poll, events, run_callback);
 }
 
 SignalWatch::SignalWatch(Loop& loop, int signal, Callback callback)
     : handle_(open_handle(std::move(callback),
                           [&](uv_any_handle& uv) { return uv_signal_init(loop.get(), &uv.signal); })) {
-    check_uv(uv_signal_start(&handle_->uv.signal, call, signal));
+    check_uv(uv_signal_start(&handle_->uv.signal, run_callback, signal));
 }
 
 } // namespace drover::os

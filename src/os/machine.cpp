@@ -33,13 +33,16 @@ std::string host_name() {
 
 Machine::Machine(std::string root) : root_(std::move(root)) {
     const auto mount = root_ + "/sys/fs/cgroup";
+    constexpr std::string_view v2_prefix = "0::";
+    constexpr std::string_view v1_memory = ":memory:";
     for (const auto& line : split(read_if_there(root_ + "/proc/self/cgroup"), '\n')) {
-        std::error_code unreadable;
-        if (line.starts_with("0::"))
-            cgroup_ =
-                (fs::exists(mount + "/unified", unreadable) ? mount + "/unified" : mount) + line.substr(3);
-        else if (const auto at = line.find(":memory:"); at != std::string::npos)
-            memory_cgroup_v1_ = mount + "/memory" + line.substr(at + 8);
+        if (line.starts_with(v2_prefix)) {
+            std::error_code unreadable;
+            const auto tree = fs::exists(mount + "/unified", unreadable) ? mount + "/unified" : mount;
+            cgroup_ = tree + line.substr(v2_prefix.size());
+        } else if (const auto at = line.find(v1_memory); at != std::string::npos) {
+            memory_cgroup_v1_ = mount + "/memory" + line.substr(at + v1_memory.size());
+        }
     }
 }
 
@@ -66,8 +69,8 @@ int Machine::cores() const {
 Bytes Machine::free_memory() const {
     const auto available = number_after(read_if_there(root_ + "/proc/meminfo"), "MemAvailable:");
     Bytes free = available ? *available * 1024 : std::numeric_limits<Bytes>::max();
-    const auto within = [&](auto number, const char* limit_file, const char* used_file,
-                            const std::string& cache_prefix) {
+    const auto apply_limit = [&](auto number, const char* limit_file, const char* used_file,
+                                 const std::string& cache_prefix) {
         if (const auto limit = number(limit_file)) {
             // The kernel reclaims active pages of files too, before it kills anything.
             const auto cache = number("memory.stat", cache_prefix + "inactive_file ").value_or(0) +
@@ -77,11 +80,11 @@ Bytes Machine::free_memory() const {
         }
     };
     each_cgroup(cgroup_, [&](auto number) {
-        within(number, "memory.max", "memory.current", "\n");
-        within(number, "memory.high", "memory.current", "\n");
+        apply_limit(number, "memory.max", "memory.current", "\n");
+        apply_limit(number, "memory.high", "memory.current", "\n");
     });
     each_cgroup(memory_cgroup_v1_, [&](auto number) {
-        within(number, "memory.limit_in_bytes", "memory.usage_in_bytes", "total_");
+        apply_limit(number, "memory.limit_in_bytes", "memory.usage_in_bytes", "total_");
     });
     return free;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the host, and the cgroups around this process, have to give.
+// The cores and memory that the host and this process's cgroups allow.
 
 #include <optional>
 #include <string>
@@ -17,7 +17,7 @@ std::string host_name();
 
 class Machine {
 public:
-    /// `root` stands in front of /proc and /sys.
+    /// `root` is a prefix for the paths in /proc and /sys, so that tests can supply their own.
     explicit Machine(std::string root = "");
 
     [[nodiscard]] int cores() const;

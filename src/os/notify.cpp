@@ -9,6 +9,12 @@
 #include "os/sockets/unix_socket.hpp"
 
 namespace drover::os {
+namespace {
+
+constexpr double beats_per_watchdog_period = 4;
+constexpr Seconds shortest_beat_interval = 0.01;
+
+} // namespace
 
 Notifier::Notifier() {
     if (const char* socket = std::getenv("NOTIFY_SOCKET"))
@@ -16,8 +22,10 @@ Notifier::Notifier() {
     const char* microseconds = std::getenv("WATCHDOG_USEC");
     const char* pid = std::getenv("WATCHDOG_PID");
     watchdog_ = microseconds != nullptr && (pid == nullptr || pid == std::to_string(getpid()));
-    if (watchdog_)
-        interval_ = std::clamp(std::strtod(microseconds, nullptr) / 4e6, 0.01, interval_);
+    if (watchdog_) {
+        const Seconds period = std::strtod(microseconds, nullptr) / 1e6;
+        interval_ = std::clamp(period / beats_per_watchdog_period, shortest_beat_interval, interval_);
+    }
 }
 
 void Notifier::reloading() const {
@@ -25,8 +33,10 @@ void Notifier::reloading() const {
 }
 
 void Notifier::stopping() {
-    if (!std::exchange(stopping_, true))
-        send("STOPPING=1\nEXTEND_TIMEOUT_USEC=30000000");
+    if (stopping_)
+        return;
+    stopping_ = true;
+    send("STOPPING=1\nEXTEND_TIMEOUT_USEC=30000000");
 }
 
 void Notifier::beat(const std::string& status, Seconds now) {
@@ -36,8 +46,9 @@ void Notifier::beat(const std::string& status, Seconds now) {
     std::string message = stopping_ ? "EXTEND_TIMEOUT_USEC=30000000\n" : "";
     if (watchdog_)
         message += "WATCHDOG=1\n";
-    if (std::exchange(status_, status) != status)
+    if (status != status_)
         message += "STATUS=" + status;
+    status_ = status;
     if (!message.empty())
         send(message);
 }

@@ -14,8 +14,8 @@ public:
     void ready() const { send("READY=1"); }
     void reloading() const;
     void stopping();
-    /// Call at least once in each interval(): it feeds the watchdog, or stretches the stop, and updates the
-    /// status line.
+    /// Call at least once in each interval(): it pings the watchdog, extends systemd's stop timeout while
+    /// stopping, and updates the status line.
     void beat(const std::string& status, Seconds now);
     [[nodiscard]] bool active() const { return !socket_.empty(); }
     /// The longest that beat() may be left uncalled.

@@ -22,7 +22,7 @@ void Ticker::tick_within(Seconds delay) {
     const Seconds rest = rest_until_ - now();
     if (rest > timer_resolution)
         delay = std::max(delay, rest);
-    // libuv would run a timer that is due at once again before it has polled any descriptor.
+    // A timer that its own callback restarts with no delay would run again before libuv polls any descriptor.
     if (is_ticking_)
         delay = std::max(delay, timer_resolution);
     timer_.within(delay);

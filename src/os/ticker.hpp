@@ -9,15 +9,17 @@ class Ticker {
 public:
     Ticker(Loop& loop, Callback tick);
 
-    /// For news that someone waits on.
+    /// For an event that someone is waiting on.
     void tick_now() { tick_within(0); }
-    /// For news that comes with every job.
-    void tick_soon() { tick_within(0.04); }
+    /// For events that come with every job, so that many of them share one tick.
+    void tick_soon() { tick_within(batching_delay); }
     void tick_within(Seconds delay);
-    /// Holds back the ticks that are asked for in the next `span`.
+    /// Ticks that are asked for during the next `span` wait until its end.
     void rest_for(Seconds span);
 
 private:
+    static constexpr Seconds batching_delay = 0.04;
+
     Callback tick_;
     Timer timer_;
     bool is_ticking_ = false;

@@ -32,7 +32,7 @@ auto look_up(int (*find)(Key, Entry*, char*, std::size_t, Entry**), Key key, Con
     return found ? std::optional(convert(entry)) : std::nullopt;
 }
 
-/// The raw calls change this thread alone; libc's would interrupt every other one to change it too.
+/// Raw system calls change only this thread's ids. libc's wrappers would interrupt and change every thread.
 void act_as(uid_t uid, gid_t gid, const std::vector<gid_t>& groups) {
     constexpr long unchanged = -1;
     syscall(SYS_setresuid, unchanged, 0, unchanged);

@@ -29,7 +29,8 @@ Fd walk_path(const std::string& path, const Step& step) {
     follow(path);
     Fd here;
     std::filesystem::path reached;
-    for (int links = 0; !names.empty();) {
+    int links = 0;
+    while (!names.empty()) {
         const std::string name = names.front();
         names.pop_front();
         if (name.empty() || name == ".")
@@ -43,7 +44,8 @@ Fd walk_path(const std::string& path, const Step& step) {
             reached = next_path;
             continue;
         }
-        if (++links > link_limit)
+        ++links;
+        if (links > link_limit)
             throw std::system_error(ELOOP, std::generic_category(), what);
         std::array<char, PATH_MAX> target{};
         check(readlinkat(next.get(), "", target.data(), target.size() - 1), what);

@@ -15,7 +15,7 @@ namespace {
 
 using Kind = Writer::Kind;
 
-/// Whom its mode lets write, besides its owner and root's group.
+/// Who else the entry's mode allows to write, besides its owner and root's group.
 std::optional<Kind> shared_with(const Fd& entry, const struct stat& info) {
     const bool is_sticky = S_ISDIR(info.st_mode) && (info.st_mode & S_ISVTX) != 0;
     if (S_ISLNK(info.st_mode) || is_sticky || (info.st_mode & (S_IWGRP | S_IWOTH)) == 0)

@@ -32,7 +32,7 @@ struct Writer {
 
 struct TracedPath {
     Fd fd;         ///< Names the file; see path_of(). Empty if the path leads nowhere.
-    int error = 0; ///< Why it does not.
+    int error = 0; ///< The errno, if `fd` is empty.
     struct stat info {};
     std::vector<Writer> writers; ///< From the root down, as far as the path exists.
 

@@ -12,7 +12,9 @@
 namespace drover::os {
 namespace {
 
-void require_own(const TracedPath& traced, const std::string& what) {
+constexpr std::size_t state_file_limit = 1 << 20;
+
+void refuse_other_writers(const TracedPath& traced, const std::string& what) {
     if (const auto stranger = traced.stranger(); stranger && geteuid() == 0)
         throw std::system_error(EPERM, std::generic_category(), what + ", since " + stranger->describe());
 }
@@ -31,7 +33,9 @@ std::string StateFiles::path_of(const std::string& kind, const std::string& exte
 std::vector<std::string> unsafe_directories(const std::string& socket, const std::string& state_directory) {
     std::vector<std::string> problems;
     const auto examine = [&](const std::string& directory, const char* danger, const char* fix) {
-        if (const auto stranger = directory.empty() ? std::nullopt : trace_path(directory).stranger())
+        if (directory.empty())
+            return;
+        if (const auto stranger = trace_path(directory).stranger())
             problems.push_back(
                 fmt::format("{}, so another user could {}; {}", stranger->describe(), danger, fix));
     };
@@ -46,16 +50,16 @@ std::string read_state_file(const std::string& path) {
     const auto traced = trace_path(path);
     if (!traced.fd)
         return "";
-    require_own(traced, "trust " + path);
-    return read_file(path_of(traced.fd), 1 << 20);
+    refuse_other_writers(traced, "trust " + path);
+    return read_file(path_of(traced.fd), state_file_limit);
 }
 
 void write_state_file(const std::string& path, std::string_view content, mode_t mode) {
     const auto directory = std::filesystem::path(path).parent_path();
     // It is checked twice, because until it exists another user may be able to create it.
-    require_own(trace_path(directory), "write " + path);
+    refuse_other_writers(trace_path(directory), "write " + path);
     make_directory(directory, 0755);
-    require_own(trace_path(directory), "write " + path);
+    refuse_other_writers(trace_path(directory), "write " + path);
     write_file(path, content, mode);
 }
 

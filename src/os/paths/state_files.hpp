@@ -16,7 +16,7 @@ public:
     StateFiles(std::string directory, std::string socket);
 
     [[nodiscard]] bool has_directory() const { return !directory_.empty(); }
-    /// The name also holds the master's socket.
+    /// The file's name includes the path of the master's socket, which keeps masters apart.
     [[nodiscard]] std::string path_of(const std::string& kind, const std::string& extension) const;
 
 private:
@@ -24,7 +24,8 @@ private:
     std::string suffix_;
 };
 
-/// A sentence for each of the two that another user could take over. Either may be empty, for none.
+/// A warning for the socket's directory and for the state directory, if another user could take it over. An
+/// empty argument is skipped.
 std::vector<std::string> unsafe_directories(const std::string& socket, const std::string& state_directory);
 
 /// Empty if there is no such file. Throws std::system_error, as for one that another user has put there.

@@ -30,10 +30,14 @@ std::vector<Process> members_of(const std::string& cgroup) {
     std::vector<Process> members;
     std::istringstream listed(read_if_there(cgroup + "/cgroup.procs", 1 << 20));
     for (pid_t pid = 0; listed >> pid;) {
-        // Asked again once its start time is known, in case the pid has changed hands since the listing.
         const auto process = find_process(pid);
-        if (process && read_if_there("/proc/" + std::to_string(pid) + "/cgroup")
-                               .find(cgroup.substr(cgroup.rfind('/'))) != std::string::npos)
+        if (!process)
+            continue;
+        // The pid may have been reused since the listing, so membership is checked again now that the start
+        // time is known.
+        const auto its_cgroups = read_if_there("/proc/" + std::to_string(pid) + "/cgroup");
+        const auto name = cgroup.substr(cgroup.rfind('/'));
+        if (its_cgroups.find(name) != std::string::npos)
             members.push_back(*process);
     }
     return members;

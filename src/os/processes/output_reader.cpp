@@ -14,6 +14,8 @@ namespace {
 
 /// The most bytes that one writer gets before the loop turns to others.
 constexpr std::size_t bytes_per_turn = 64 << 10;
+/// How long a pipe is left unread after a small write.
+constexpr Seconds pipe_batching_delay = 0.04;
 
 bool is_socket(int fd) {
     struct stat info {};
@@ -62,7 +64,7 @@ void OutputReader::on_readable() {
     // for that.
     if (ended_ || (!is_socket_ && total < bytes_per_turn / 4)) {
         watch_.want(false, false);
-        resume_.start(0.04);
+        resume_.start(pipe_batching_delay);
     }
 }
 

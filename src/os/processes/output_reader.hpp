@@ -15,13 +15,13 @@ public:
 
     OutputReader(Loop& loop, Fd fd, OnOutput on_output);
 
-    /// Reads what is there now, though not for as long as someone keeps writing.
+    /// Reads what is there now, up to a limit, so that a process that keeps writing cannot hold the caller.
     void drain();
     /// No process can write to it any more.
     [[nodiscard]] bool ended() const { return ended_; }
     [[nodiscard]] int fd() const { return fd_.get(); }
-    /// A further descriptor that only reads. Our own also counts as a writer of a named pipe. Empty on an
-    /// error.
+    /// Opens a second descriptor that only reads, since fd() also counts as a writer of a named pipe. Empty
+    /// on an error.
     [[nodiscard]] Fd open_read_only() const;
 
 private:

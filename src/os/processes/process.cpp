@@ -42,12 +42,21 @@ std::optional<Process> find_process(pid_t pid) {
     const auto stat = read_proc(pid, "stat");
     // The name, in brackets, may itself hold spaces and brackets.
     const auto name_end = stat.rfind(") ");
-    const auto fields =
-        name_end == std::string::npos ? std::vector<std::string>() : split(stat.substr(name_end + 2), ' ');
-    if (fields.size() < 20)
+    if (name_end == std::string::npos)
         return std::nullopt;
-    return Process{pid, std::stoll(fields[19]), std::stoi(fields[1]), std::stoi(fields[3]),
-                   fields[0] == "Z" || fields[0] == "X"};
+    // Positions among the fields that follow the name; see proc(5).
+    constexpr std::size_t state_field = 0;
+    constexpr std::size_t parent_field = 1;
+    constexpr std::size_t session_field = 3;
+    constexpr std::size_t start_time_field = 19;
+    const auto fields = split(stat.substr(name_end + 2), ' ');
+    if (fields.size() <= start_time_field)
+        return std::nullopt;
+    return Process{.pid = pid,
+                   .started = std::stoll(fields[start_time_field]),
+                   .parent = std::stoi(fields[parent_field]),
+                   .session = std::stoi(fields[session_field]),
+                   .zombie = fields[state_field] == "Z" || fields[state_field] == "X"};
 }
 
 std::vector<Process> children_of(pid_t pid) {
@@ -96,7 +105,7 @@ bool is_running(const Process& process) {
     const auto found = find_process(process.pid);
     if (found)
         return found->started == process.started && !found->zombie;
-    // With no descriptor left /proc cannot be read, and that is no proof of an end.
+    // /proc also cannot be read when we are out of descriptors, so ask the kernel whether the pid exists.
     return kill(process.pid, 0) == 0;
 }
 
@@ -134,8 +143,11 @@ std::string initial_variable(pid_t pid, const std::string& name) {
 
 bool set_session_nice(pid_t pid, int nice) {
     const Fd file(open(fmt::format("/proc/{}/autogroup", pid).c_str(), O_WRONLY | O_CLOEXEC));
+    if (!file)
+        return true;
     const auto text = std::to_string(nice);
-    return !file || write(file.get(), text.data(), text.size()) >= 0 || errno != EAGAIN;
+    const auto written = write(file.get(), text.data(), text.size());
+    return written >= 0 || errno != EAGAIN;
 }
 
 Seconds cpu_time_of(pid_t pid) {

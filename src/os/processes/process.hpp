@@ -37,17 +37,18 @@ std::optional<uid_t> user_of(pid_t pid);
 Seconds age_of(const Process& process);
 bool is_running(const Process& process);
 
-/// Signals that very process, or nothing.
+/// Does nothing if the process has gone, even if another one has its pid now.
 void send_signal(const Process& process, int signal);
 
 /// The value that a variable had when the process was executed.
 std::string initial_variable(pid_t pid, const std::string& name);
 
-/// The scheduler shares a core out between sessions first, whatever their processes' own priority. False if
-/// the kernel wants this asked again later, as it does ten times a second for a user without privileges.
+/// Sets the nice value of the process's session (its autogroup). The scheduler divides a core between
+/// sessions first, whatever their processes' own priority. False if the call must be repeated later: the
+/// kernel allows a user without privileges only ten such changes a second.
 bool set_session_nice(pid_t pid, int nice);
 
-/// Its own so far, without its children's; 0 once it has gone.
+/// The CPU time that the process has used, without its children's; 0 once it has gone.
 Seconds cpu_time_of(pid_t pid);
 
 /// Resident memory that is neither a file's nor shared. Cheap, but counts what a fork has not yet copied.

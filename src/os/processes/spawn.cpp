@@ -21,6 +21,11 @@
 namespace drover::os {
 namespace {
 
+/// As in a shell, the exit status of a child that could not execute its program.
+constexpr int cannot_execute_status = 127;
+/// The number that Command::extra has in the child.
+constexpr int extra_descriptor = 3;
+
 std::optional<rlimit> inherited_limit;
 
 std::vector<char*> pointers_to(const std::vector<std::string>& words) {
@@ -32,8 +37,9 @@ std::vector<char*> pointers_to(const std::vector<std::string>& words) {
     return pointers;
 }
 
-// From here to exec, other threads' locks may be held for ever: nothing allocates.
-void step(long result, const char* what, const std::string& subject) {
+// The next two functions run between fork and exec. They must not allocate, because another thread may have
+// held the allocator's lock at the fork.
+void exit_if_failed(long result, const char* what, const std::string& subject) {
     if (result >= 0)
         return;
     const char* reason = strerrordesc_np(errno);
@@ -41,45 +47,56 @@ void step(long result, const char* what, const std::string& subject) {
         if (write(STDERR_FILENO, part, std::strlen(part)) < 0)
             break;
     }
-    _exit(127);
+    _exit(cannot_execute_status);
 }
 
-[[noreturn]] void become(const Command& command, const std::string& program, char** argv, char** envp) {
+[[noreturn]] void set_up_and_exec(const Command& command, const std::string& program, char** argv,
+                                  char** envp) {
     for (int number = 1; number < NSIG; ++number)
         static_cast<void>(std::signal(number, SIG_DFL));
     setsid();
-    step(dup2(command.output, STDOUT_FILENO), "set up its output", {});
-    step(dup2(command.output, STDERR_FILENO), "set up its output", {});
-    if (command.input < 0)
-        close(STDIN_FILENO); // which frees a descriptor even when we have none left
-    step(command.input < 0 ? open("/dev/null", O_RDONLY) : dup2(command.input, STDIN_FILENO),
-         "set up its input", {});
-    if (command.extra >= 0)
-        step(dup2(command.extra, 3) < 0 ? -1 : fcntl(3, F_SETFD, 0), "pass a descriptor", {});
-    // Ours close on exec in any case. This is for those that we inherited, and frees the lock sooner.
-    syscall(SYS_close_range, command.extra < 0 ? 3 : 4, ~0U, 0);
+    exit_if_failed(dup2(command.output, STDOUT_FILENO), "set up its output", {});
+    exit_if_failed(dup2(command.output, STDERR_FILENO), "set up its output", {});
+    if (command.input < 0) {
+        close(STDIN_FILENO); // Closing it first lets the open succeed even at the descriptor limit.
+        exit_if_failed(open("/dev/null", O_RDONLY), "set up its input", {});
+    } else {
+        exit_if_failed(dup2(command.input, STDIN_FILENO), "set up its input", {});
+    }
+    if (command.extra >= 0) {
+        exit_if_failed(dup2(command.extra, extra_descriptor), "pass a descriptor", {});
+        exit_if_failed(fcntl(extra_descriptor, F_SETFD, 0), "pass a descriptor", {});
+    }
+    // Our own descriptors close on exec in any case. This also closes those that we inherited, and releases
+    // the master's lock sooner.
+    const int first_to_close = command.extra < 0 ? extra_descriptor : extra_descriptor + 1;
+    syscall(SYS_close_range, first_to_close, ~0U, 0);
     if (inherited_limit)
         setrlimit(RLIMIT_NOFILE, &*inherited_limit);
     if (const Account* user = command.user; user && user->uid != geteuid()) {
-        step(setgroups(user->groups.size(), user->groups.data()), "take the groups of ", user->name);
-        step(setgid(user->gid), "take the group of ", user->name);
-        step(setuid(user->uid), "become the user ", user->name);
+        exit_if_failed(setgroups(user->groups.size(), user->groups.data()), "take the groups of ",
+                       user->name);
+        exit_if_failed(setgid(user->gid), "take the group of ", user->name);
+        exit_if_failed(setuid(user->uid), "become the user ", user->name);
     }
-    // Only now, since a change of user would clear it.
+    // This comes after setuid(), which would clear it.
     prctl(PR_SET_PDEATHSIG, command.orphan_signal);
     if (command.umask >= 0)
         umask(static_cast<mode_t>(command.umask));
-    step(chdir(command.directory.c_str()), "enter ", command.directory);
+    exit_if_failed(chdir(command.directory.c_str()), "enter ", command.directory);
     if (!command.must_read.empty())
-        step(access(command.must_read.c_str(), R_OK), "read, as the app's user, ", command.must_read);
+        exit_if_failed(access(command.must_read.c_str(), R_OK), "read, as the app's user, ",
+                       command.must_read);
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, nullptr);
     // A bare name that the PATH lacks must not be taken for a file in the working directory.
-    errno = ENOENT;
-    const bool is_path = program.find('/') != std::string::npos;
-    step(is_path ? execve(program.c_str(), argv, envp) : -1, "execute ", program);
-    _exit(127);
+    if (program.find('/') == std::string::npos)
+        errno = ENOENT;
+    else
+        execve(program.c_str(), argv, envp);
+    exit_if_failed(-1, "execute ", program);
+    _exit(cannot_execute_status);
 }
 
 } // namespace
@@ -98,7 +115,7 @@ pid_t spawn(const Command& command) {
     const BlockedSignals blocked;
     const pid_t pid = check(fork(), "fork");
     if (pid == 0)
-        become(command, program, argv.data(), envp.data());
+        set_up_and_exec(command, program, argv.data(), envp.data());
     return pid;
 }
 

@@ -30,7 +30,7 @@ struct Command {
 /// 127. Throws std::system_error.
 pid_t spawn(const Command& command);
 
-/// Runs this very binary, with none of our variables but the one that it may need to load.
+/// A command that runs this binary. Of our variables it gets only LD_LIBRARY_PATH, which it may need to load.
 Command own_command(const std::vector<std::string>& arguments, int input);
 
 Environment own_environment();

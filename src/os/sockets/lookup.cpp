@@ -21,8 +21,8 @@ struct Lookup::Result {
         addrinfo hints{};
         hints.ai_socktype = SOCK_STREAM;
         addrinfo* list = nullptr;
-        if (const int code = getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &list);
-            code != 0)
+        const int code = getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &list);
+        if (code != 0)
             error = gai_strerror(code);
         const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(list, freeaddrinfo);
         for (const addrinfo* entry = list; entry; entry = entry->ai_next) {

@@ -16,8 +16,8 @@ struct Address {
     socklen_t size = 0;
 };
 
-/// One name lookup. It runs on a thread that nothing waits for, so a resolver that hangs delays no one, not
-/// even the master's exit, as libuv's pool would.
+/// One name lookup. It runs on a thread that nothing waits for, so a resolver that hangs delays nothing.
+/// On libuv's thread pool it would delay the master's exit.
 class Lookup {
 public:
     using Done = std::function<void(std::vector<Address> addresses, std::string error)>;

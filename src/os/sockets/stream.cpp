@@ -7,24 +7,32 @@
 namespace drover::os {
 
 Stream::Stream(Loop& loop, Fd fd, Callback on_ready, std::string unread)
-    : fd_(std::move(fd)), on_ready_(std::move(on_ready)), watch_(loop, fd_.get(),
-                                                                 [this] {
-                                                                     flush();
-                                                                     pause(paused_);
-                                                                     const auto callback = on_ready_;
-                                                                     callback();
-                                                                 }),
+    : fd_(std::move(fd)), on_ready_(std::move(on_ready)), watch_(loop, fd_.get(), [this] { handle_ready(); }),
       in_(std::move(unread)) {}
+
+void Stream::handle_ready() {
+    flush();
+    update_watch();
+    // The callback is copied because it may replace itself or destroy the stream.
+    const auto callback = on_ready_;
+    callback();
+}
+
+void Stream::update_watch() {
+    watch_.want(!ended_ && !paused_, !ended_ && !out_.empty());
+}
 
 void Stream::pause(bool paused) {
     paused_ = paused;
-    watch_.want(!ended_ && !paused_, !ended_ && !out_.empty());
+    update_watch();
 }
 
 bool Stream::fill() {
     in_.erase(0, taken_);
-    searched_ -= std::exchange(taken_, 0);
-    if (in_.empty() && in_.capacity() > 4096)
+    searched_ -= taken_;
+    taken_ = 0;
+    constexpr std::size_t idle_capacity_limit = 4096;
+    if (in_.empty() && in_.capacity() > idle_capacity_limit)
         in_.shrink_to_fit();
     std::array<char, 65536> chunk; // NOLINT(cppcoreguidelines-pro-type-member-init)
     const auto got = read(fd_.get(), chunk.data(), chunk.size());
@@ -32,7 +40,8 @@ bool Stream::fill() {
         in_.append(chunk.data(), static_cast<std::size_t>(got));
     } else if (got == 0 || (errno != EAGAIN && errno != EINTR)) {
         ended_ = true;
-        error_ = got == 0 || error_ != 0 ? error_ : errno;
+        if (got < 0 && error_ == 0)
+            error_ = errno;
         watch_.want(false, false);
     }
     return got > 0;
@@ -51,7 +60,8 @@ std::optional<std::string_view> Stream::next_line() {
 
 std::string Stream::take_unread() {
     std::string rest(unread());
-    taken_ = searched_ = in_.size();
+    taken_ = in_.size();
+    searched_ = in_.size();
     return rest;
 }
 
@@ -70,10 +80,11 @@ void Stream::flush() {
         out_.erase(0, static_cast<std::size_t>(sent));
     } else if (errno != EAGAIN && errno != EINTR) {
         // What the peer wrote before it went is still to be read, so the end is left for fill() to find.
-        error_ = error_ == 0 ? errno : error_;
+        if (error_ == 0)
+            error_ = errno;
         out_.clear();
     }
-    pause(paused_);
+    update_watch();
 }
 
 } // namespace drover::os

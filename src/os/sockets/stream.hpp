@@ -39,6 +39,8 @@ public:
     [[nodiscard]] int fd() const { return fd_.get(); }
 
 private:
+    void handle_ready();
+    void update_watch();
     void flush();
 
     Fd fd_;
