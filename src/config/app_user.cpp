@@ -27,9 +27,9 @@ AppOwner owner_of_app(const std::string& directory) {
         return {std::nullopt, fmt::format("cannot open {}: {}", path, std::strerror(artisan.error))};
     auto owners = owners_among(artisan.writers);
     if (owners.empty()) {
-        const auto open = std::ranges::find(artisan.writers, true, &os::Writer::is_directory);
-        if (open != artisan.writers.end())
-            return {std::nullopt, "root owns artisan, but " + open->describe()};
+        const auto writable = std::ranges::find(artisan.writers, true, &os::Writer::is_directory);
+        if (writable != artisan.writers.end())
+            return {std::nullopt, "root owns artisan, but " + writable->describe()};
         for (const char* written : {"/storage", "/bootstrap/cache"})
             std::ranges::copy(owners_among(os::trace_path(directory + written).writers),
                               std::back_inserter(owners));

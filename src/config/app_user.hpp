@@ -8,10 +8,10 @@
 
 namespace drover::config {
 
-/// Whom root may take an app to belong to.
+/// The user that a root master may run an app as, when the configuration names none.
 struct AppOwner {
     std::optional<Account> account; ///< Nothing if that cannot be told.
-    /// Why it cannot, or why it is not the owner of artisan.
+    /// Why there is no account, or why the account is not the owner of artisan.
     std::string reason;
 };
 

@@ -1,7 +1,5 @@
 #include "config/command_line.hpp"
 
-#include <utility>
-
 namespace drover::config {
 
 CommandLine split_command(std::string_view text, Quoting quoting, const std::vector<bool>& inserted) {
@@ -10,8 +8,12 @@ CommandLine split_command(std::string_view text, Quoting quoting, const std::vec
     CommandLine line;
     bool in_word = false;
     const auto word = [&]() -> std::string& {
-        return std::exchange(in_word, true) ? line.words.back() : line.words.emplace_back();
+        if (!in_word)
+            line.words.emplace_back();
+        in_word = true;
+        return line.words.back();
     };
+    const std::string_view escapable_in_quotes = posix ? "\"\\$`\n" : "\"\\";
     char quote = 0;
     for (std::size_t i = 0; i < text.size(); ++i) {
         const char c = text[i];
@@ -20,11 +22,12 @@ CommandLine split_command(std::string_view text, Quoting quoting, const std::vec
             in_word = false;
         } else if (written && (quote ? c == quote : is_in("'\"", c))) {
             quote = quote ? '\0' : c;
-            word();
+            word(); // Even empty quotes make a word.
         } else if (written && c == '\\' && quote != '\'') {
-            if (++i == text.size())
+            ++i;
+            if (i == text.size())
                 line.unfinished = true;
-            else if (quote && !is_in(posix ? "\"\\$`\n" : "\"\\", text[i]))
+            else if (quote && !is_in(escapable_in_quotes, text[i]))
                 word() += {c, text[i]};
             else if (!posix || text[i] != '\n')
                 word() += text[i];

@@ -15,7 +15,8 @@ constexpr std::size_t problem_limit = 200;
 } // namespace
 
 void Problems::add(Problem problem) {
-    errors_ += problem.warning ? 0 : 1;
+    if (!problem.warning)
+        ++errors_;
     const auto same = [&](const Problem& other) {
         return other.line == problem.line && other.key == problem.key && other.text == problem.text &&
                other.file == problem.file;
@@ -32,9 +33,10 @@ std::vector<std::string> Problems::lines() const {
     std::vector<std::string> lines;
     lines.reserve(sorted.size() + 1);
     for (const auto& p : sorted) {
-        lines.push_back(
-            printable(fmt::format("{}{}: {}{}{}", p.file, p.line > 0 ? fmt::format(":{}", p.line) : "",
-                                  p.warning ? "warning: " : "", p.key.empty() ? "" : p.key + ": ", p.text)));
+        const auto place = p.line > 0 ? fmt::format("{}:{}", p.file, p.line) : p.file;
+        const char* severity = p.warning ? "warning: " : "";
+        const auto key = p.key.empty() ? "" : p.key + ": ";
+        lines.push_back(printable(fmt::format("{}: {}{}{}", place, severity, key, p.text)));
     }
     if (overflowed_)
         lines.push_back(fmt::format("only the first {} problems are shown", problem_limit));

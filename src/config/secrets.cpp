@@ -7,9 +7,9 @@
 namespace drover::config {
 namespace {
 
-/// These describe the host, and an app that extends one, as in `/opt/bin:${PATH}`, must not take it from the
-/// others.
-bool is_common(const std::string& variable) {
+/// These variables describe the host and are never secret. Otherwise an app that extends one, as in
+/// `/opt/bin:${PATH}`, would hide it from the other apps.
+bool describes_host(const std::string& variable) {
     static const std::set<std::string> names{"PATH", "LD_LIBRARY_PATH", "LANG",    "LANGUAGE", "TZ",
                                              "TERM", "TMPDIR",          "HOSTNAME"};
     return names.contains(variable) || variable.starts_with("LC_");
@@ -20,13 +20,14 @@ std::vector<Entry> effective_entries(const Node& node) {
     std::set<std::string> seen;
     std::vector<Entry> entries;
     for (const Entry& entry : node.entries) {
-        if (seen.insert(entry.key).second)
+        const bool is_first = seen.insert(entry.key).second;
+        if (is_first)
             entries.push_back(entry);
     }
     return entries;
 }
 
-/// A container's one app often has a program of root's beside it, and that is still one tenant.
+/// Top-level programs that run as root do not count, since a container with a single app often has one.
 bool has_several_users(const Config& config) {
     std::set<uid_t> users;
     for (const App& app : config.apps)
@@ -72,7 +73,7 @@ void note_app_variables(const Node& node, const App& app, VariableUsers& into) {
 void withhold_secrets(Config& config, VariableUsers& secrets) {
     const bool is_shared_host = has_several_users(config);
     for (const auto& [variable, users] : config.variables) {
-        if (!is_common(variable) && (is_shared_host || secrets.contains(variable)))
+        if (!describes_host(variable) && (is_shared_host || secrets.contains(variable)))
             secrets[variable] = users;
     }
     for (App& app : config.apps) {

@@ -7,7 +7,7 @@
 
 namespace drover::config {
 
-/// Notes each `${X}` of a value as named for `user` or, with null, for the master alone.
+/// Records that `user` may see each `${X}` in the value. With a null `user`, only the master needs them.
 void note_variables(const Node& node, const Account* user, VariableUsers& into);
 
 /// The same for a map of programs, each of which may have a user of its own.
@@ -16,7 +16,7 @@ void note_program_variables(const Node& node, const std::vector<Program>& progra
 void note_app_variables(const Node& node, const App& app, VariableUsers& into);
 
 /// Adds the file's variables to `secrets` if it has several users, and withholds each secret from the
-/// users that it is not named for. A master passes the same `secrets` at each reload, because a variable
+/// users whose settings do not name it. A master passes the same `secrets` at each reload, because a variable
 /// stays in its environment when the app that named it has gone.
 void withhold_secrets(Config& config, VariableUsers& secrets);
 

@@ -33,7 +33,8 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
     std::vector<std::size_t> row(b.size() + 1);
     std::iota(row.begin(), row.end(), 0);
     for (const char letter : a) {
-        std::size_t diagonal = row[0]++;
+        std::size_t diagonal = row[0];
+        ++row[0];
         for (std::size_t j = 1; j <= b.size(); ++j) {
             const auto replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
             diagonal = row[j];
@@ -70,12 +71,20 @@ std::optional<Seconds> parse_duration(std::string_view text) {
                              {"hours", 3600}, {"d", 86400},    {"day", 86400}, {"days", 86400}};
     text = trim(text);
     auto total = take_quantity(text, units);
-    while (total && !text.empty()) {
-        const bool has_unit = text.back() < '0' || text.back() > '9'; // `1h30` could mean either
-        const auto more = has_unit ? take_quantity(text, units) : std::nullopt;
-        total = more ? std::optional(*total + *more) : std::nullopt;
+    if (!total)
+        return std::nullopt;
+    while (!text.empty()) {
+        // The last part needs a unit, because `1h30` could mean minutes or seconds.
+        const bool ends_in_digit = text.back() >= '0' && text.back() <= '9';
+        if (ends_in_digit)
+            return std::nullopt;
+        const auto more = take_quantity(text, units);
+        if (!more)
+            return std::nullopt;
+        *total += *more;
     }
-    return total && *total <= 365.0 * 86400 ? total : std::nullopt;
+    constexpr Seconds year = 365.0 * 86400;
+    return *total <= year ? total : std::nullopt;
 }
 
 std::optional<Bytes> parse_size(std::string_view text) {
@@ -85,7 +94,8 @@ std::optional<Bytes> parse_size(std::string_view text) {
                              {"gb", k * k * k}, {"gib", k * k * k}};
     text = trim(text);
     const auto size = take_quantity(text, units);
-    if (!size || !text.empty() || *size > k * k * k * k)
+    constexpr double terabyte = k * k * k * k;
+    if (!size || !text.empty() || *size > terabyte)
         return std::nullopt;
     return static_cast<Bytes>(*size);
 }

@@ -27,7 +27,7 @@ std::optional<int> parse_umask(std::string_view text);
 /// The form in which `max_workers`, `max-workers` and `maxWorkers` are the same key.
 std::string fold_key(std::string_view key);
 
-/// The choice that `word` is most likely a slip for, or nothing if none is close.
+/// The choice that `word` is most likely a typo of, or nothing if none is close.
 std::optional<std::string> closest(std::string_view word, const std::vector<std::string>& choices);
 
 } // namespace drover::config

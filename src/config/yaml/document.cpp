@@ -17,6 +17,11 @@
 namespace drover::config {
 namespace {
 
+/// A long scalar counts against node_limit as one more node for each this many bytes.
+constexpr std::size_t bytes_per_node = 64;
+/// yaml-cpp reads a leading comma as an endless run of empty documents.
+constexpr int document_limit = 8;
+
 /// Builds the tree from events, because yaml-cpp's own nodes hide duplicate keys and allow alias cycles.
 class TreeBuilder : public YAML::EventHandler {
 public:
@@ -48,7 +53,7 @@ public:
             node.variables = std::move(expansion.variables);
             node.fault = std::move(expansion.fault);
         }
-        spend(std::max(value.size(), node.text.size()) / 64, mark);
+        count_nodes(std::max(value.size(), node.text.size()) / bytes_per_node, mark);
         close();
     }
 
@@ -56,7 +61,7 @@ public:
         const auto found = anchors_.find(anchor);
         if (found == anchors_.end())
             throw YAML::ParserException(mark, "this alias is inside the value that it names; remove it");
-        spend(found->second.size, mark);
+        count_nodes(found->second.size, mark);
         attach(found->second.node, mark);
     }
 
@@ -77,7 +82,7 @@ private:
         std::shared_ptr<Node> node;
         YAML::Mark mark;
         YAML::anchor_t anchor;
-        std::size_t spent_before;
+        std::size_t count_before;
         NodePtr key;
     };
     struct Anchored {
@@ -85,9 +90,9 @@ private:
         std::size_t size = 0;
     };
 
-    void spend(std::size_t nodes, const YAML::Mark& mark) {
-        spent_ += nodes;
-        if (spent_ > node_limit)
+    void count_nodes(std::size_t nodes, const YAML::Mark& mark) {
+        node_count_ += nodes;
+        if (node_count_ > node_limit)
             throw YAML::ParserException(
                 mark, fmt::format("more than {} values, with aliases expanded", node_limit));
     }
@@ -97,9 +102,10 @@ private:
             throw YAML::ParserException(mark, fmt::format("nested more than {} levels deep", depth_limit));
         auto node = std::make_shared<Node>();
         node->kind = kind;
-        node->line = last_line = mark.line + 1;
-        stack_.push_back({node, mark, anchor, spent_, nullptr});
-        spend(1, mark);
+        node->line = mark.line + 1;
+        last_line = node->line;
+        stack_.push_back({node, mark, anchor, node_count_, nullptr});
+        count_nodes(1, mark);
         return *node;
     }
 
@@ -109,7 +115,7 @@ private:
         std::stable_partition(frame.node->entries.begin(), frame.node->entries.end(),
                               [](const Entry& e) { return !e.merged; });
         if (frame.anchor != YAML::NullAnchor)
-            anchors_[frame.anchor] = {frame.node, spent_ - frame.spent_before};
+            anchors_[frame.anchor] = {frame.node, node_count_ - frame.count_before};
         attach(frame.node, frame.mark);
     }
 
@@ -128,10 +134,12 @@ private:
             if (node->kind != Node::Kind::scalar)
                 throw YAML::ParserException(mark, "a key must be plain text; put it in quotes");
             parent.key = node;
-        } else if (const auto key = std::exchange(parent.key, nullptr); key->text == "<<") {
-            merge(*parent.node, node, mark);
         } else {
-            parent.node->entries.push_back({key->text, key->line, node});
+            const auto key = std::exchange(parent.key, nullptr);
+            if (key->text == "<<")
+                merge(*parent.node, node, mark);
+            else
+                parent.node->entries.push_back({key->text, key->line, node});
         }
     }
 
@@ -148,10 +156,11 @@ private:
 
     std::vector<Frame> stack_;
     std::map<YAML::anchor_t, Anchored> anchors_;
-    std::size_t spent_ = 0;
+    std::size_t node_count_ = 0;
 };
 
-/// Without one, yaml-cpp lets an unclosed quote swallow the rest of the file. It needs the file's encoding.
+/// YAML's end-of-document line, in the encoding of `text`. Without it, yaml-cpp lets an unclosed quote
+/// swallow the rest of the file.
 std::string end_marker(const std::string& text) {
     using namespace std::string_literals;
     if (text.starts_with("\xFF\xFE") && !text.starts_with("\xFF\xFE\0\0"s))
@@ -165,22 +174,24 @@ Problem explain(const YAML::Exception& error, const std::string& text, int last_
     if (error.msg == YAML::ErrorMsg::DOC_IN_SCALAR || error.msg == YAML::ErrorMsg::EOF_IN_SCALAR)
         return {"", last_line, "", "a quote on or after this line is never closed"};
     // Newer versions of yaml-cpp quote the alias, which may be a password that starts with `*`.
-    if (error.msg.starts_with("the referenced anchor"))
+    if (error.msg.starts_with(YAML::ErrorMsg::UNKNOWN_ANCHOR))
         return {"", error.mark.line + 1, "", "no anchor has this name; define it first, or quote the value"};
     const auto lines = split(text, '\n');
     const int line = std::clamp(error.mark.line + 1, 1, static_cast<int>(lines.size()));
     for (int i = 0; i < line; ++i) {
         const auto& source = lines[static_cast<std::size_t>(i)];
-        if (i + 2 >= line && !trim(source).empty() && source.find('\t') < source.find_first_not_of(" \t"))
+        const bool is_error_line = i + 1 == line;
+        const bool is_near_error = is_error_line || i + 2 == line;
+        if (is_near_error && !trim(source).empty() && source.find('\t') < source.find_first_not_of(" \t"))
             return {"", i + 1, "", "indented with a tab; YAML needs spaces"};
-        if (i + 2 >= line && source.find("\u00a0") != std::string::npos)
+        if (is_near_error && source.find("\u00a0") != std::string::npos)
             return {"", i + 1, "", "holds a no-break space; type a plain one"};
         if (source.starts_with("```"))
             return {"", i + 1, "", "this is Markdown's fence, not YAML; remove the line"};
-        if (i + 1 == line && source.find("${") != std::string::npos)
+        if (is_error_line && source.find("${") != std::string::npos)
             return {"", line, "",
                     R"(inside { } or [ ], YAML needs a value that holds `${` in quotes, as in "${X}")"};
-        if (i + 1 == line && source.find(instance_placeholder) != std::string::npos)
+        if (is_error_line && source.find(instance_placeholder) != std::string::npos)
             return {"", line, "", "inside { } or [ ], YAML needs a value that holds `{instance}` in quotes"};
     }
     if (error.msg == YAML::ErrorMsg::MAP_VALUE || error.msg == YAML::ErrorMsg::END_OF_MAP)
@@ -199,9 +210,8 @@ NodePtr parse_document(const std::string& text, const std::string& file, Problem
     TreeBuilder builder;
     try {
         YAML::Parser parser(input);
-        // A leading comma yields empty documents without end.
         for (int documents = 0; parser.HandleNextDocument(builder); ++documents) {
-            if (documents == 8)
+            if (documents == document_limit)
                 throw YAML::ParserException(YAML::Mark(), "not a YAML map; look for a stray comma");
         }
     } catch (const YAML::Exception& error) {

@@ -33,7 +33,7 @@ struct Node {
     std::string written;        ///< Set if it has variables. Messages quote this, as a value may be a secret.
     std::vector<bool> inserted; ///< Which bytes of `text` came from the environment.
     std::string fault;          ///< Why its variables could not be replaced, for the reader to report.
-    std::vector<std::string> variables; ///< The names of those.
+    std::vector<std::string> variables; ///< The names of the variables that it uses.
     std::vector<NodePtr> items;
     std::vector<Entry> entries; ///< The map's own, then the merged ones in order of precedence.
 };

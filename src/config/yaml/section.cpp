@@ -18,7 +18,7 @@ Field::Field(NodePtr node, std::string file, int line, std::string path, Problem
 }
 
 void Field::error(const std::string& text) const {
-    // Anything else would only follow from the fault.
+    // If its variables could not be replaced, that is already reported, and any other error follows from it.
     if (node_->fault.empty())
         problems_->add({file_, line_, path_, text});
 }
@@ -131,8 +131,10 @@ bool Field::words(std::vector<std::string>& into) const {
         std::erase(result, "");
     } else {
         for (const auto& item : items()) {
-            if (!item.text(result.emplace_back()))
+            std::string word;
+            if (!item.text(word))
                 return false;
+            result.push_back(std::move(word));
         }
     }
     into = std::move(result);
@@ -172,13 +174,14 @@ Section::Section(const Field& field, const std::vector<std::string>& keys,
     for (const auto& [written, value] : field.entries(true)) {
         const auto folded = fold_key(written);
         const auto is_written = [&](const std::string& key) { return fold_key(key) == folded; };
-        if (const auto known = std::ranges::find_if(keys, is_written); known != keys.end()) {
+        const auto known = std::ranges::find_if(keys, is_written);
+        const auto misplaced =
+            std::ranges::find_if(elsewhere, [&](const auto& entry) { return is_written(entry.first); });
+        if (known != keys.end()) {
             fields_.emplace(*known, value);
         } else if (lower(written).starts_with("x-")) {
             continue; // a place for anchors, as in Compose files
-        } else if (const auto misplaced =
-                       std::ranges::find_if(elsewhere, [&](const auto& e) { return is_written(e.first); });
-                   misplaced != elsewhere.end()) {
+        } else if (misplaced != elsewhere.end()) {
             value.error("unknown key here; " + misplaced->second);
         } else if (const auto likely = closest(written, keys)) {
             value.error(fmt::format("unknown key; did you mean `{}`?", *likely));

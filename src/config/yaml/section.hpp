@@ -10,8 +10,8 @@
 
 namespace drover::config {
 
-/// A value with the place that it came from. Each reader leaves its target alone and reports, if the value is
-/// bad.
+/// A value with the place that it came from. If the value is bad, each reader reports a problem, leaves
+/// `into` unchanged and returns false.
 class Field {
 public:
     Field(NodePtr node, std::string file, int line, std::string path, Problems& problems);

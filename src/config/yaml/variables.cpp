@@ -22,6 +22,7 @@ Expansion expand_variables(std::string_view written) {
         result.text += text;
         result.inserted.resize(result.text.size(), inserted);
     };
+    constexpr std::size_t most_names_reported = 10;
     std::vector<std::string> unset;
     for (auto at = written.find("${"); at != std::string_view::npos; at = written.find("${")) {
         const bool escaped = at > 0 && written[at - 1] == '$';
@@ -45,7 +46,7 @@ Expansion expand_variables(std::string_view written) {
             append(inside.substr(separator + 2), false);
         else if (value)
             append(value, true);
-        else if (unset.size() < 10 && std::ranges::find(unset, name) == unset.end())
+        else if (unset.size() < most_names_reported && std::ranges::find(unset, name) == unset.end())
             unset.push_back(name);
         if (result.text.size() > file_size_limit)
             return {.fault = "larger than 1 MiB with its variables; shorten it"};
