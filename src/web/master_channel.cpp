@@ -12,39 +12,41 @@ std::optional<std::string> MasterChannel::read_line() {
     return std::getline(std::cin, line) ? std::optional(std::move(line)) : std::nullopt;
 }
 
-control::Reply MasterChannel::ask(control::Request request, Seconds patience) {
+control::Reply MasterChannel::ask(control::Request request, Seconds timeout) {
     std::future<control::Reply> reply;
     auto& ticket = request.options["ticket"];
     {
-        const std::lock_guard lock(mutex_);
+        const std::lock_guard lock(waiting_mutex_);
         ++last_ticket_;
         ticket = std::to_string(last_ticket_);
         reply = waiting_[ticket].get_future();
     }
     const auto line = control::encode(request);
     {
-        const std::lock_guard lock(writing_);
+        const std::lock_guard lock(write_mutex_);
         send(STDIN_FILENO, line.data(), line.size(), MSG_NOSIGNAL);
     }
     const bool answered =
-        reply.wait_for(std::chrono::duration<Seconds>(patience)) == std::future_status::ready;
-    const std::lock_guard lock(mutex_);
+        reply.wait_for(std::chrono::duration<Seconds>(timeout)) == std::future_status::ready;
+    const std::lock_guard lock(waiting_mutex_);
     waiting_.erase(ticket);
     return answered ? reply.get()
                     : control::Reply{control::no_master,
-                                     "the master has not answered in " + format_duration(patience)};
+                                     "the master has not answered in " + format_duration(timeout)};
 }
 
 void MasterChannel::run() {
     {
-        const std::lock_guard lock(writing_);
+        const std::lock_guard lock(write_mutex_);
         send(STDIN_FILENO, "\n", 1, MSG_NOSIGNAL);
     }
     while (const auto line = read_line()) {
         const auto space = line->find(' ');
         const auto reply = control::parse_reply(std::string_view(*line).substr(space + 1));
-        const std::lock_guard lock(mutex_);
-        if (auto waiter = waiting_.extract(line->substr(0, space)); waiter && reply)
+        const std::lock_guard lock(waiting_mutex_);
+        const auto ticket = line->substr(0, space);
+        auto waiter = waiting_.extract(ticket);
+        if (waiter && reply)
             waiter.mapped().set_value(*reply);
     }
 }

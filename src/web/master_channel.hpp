@@ -14,14 +14,14 @@ public:
     /// Nothing once the master has gone.
     static std::optional<std::string> read_line();
 
-    /// Blocks. `no_master` if it does not answer in time.
-    control::Reply ask(control::Request request, Seconds patience);
+    /// Blocks until the master replies. The status is `no_master` if it does not within `timeout`.
+    control::Reply ask(control::Request request, Seconds timeout);
     /// Tells the master that the server is up, and passes on its replies until it has gone.
     void run();
 
 private:
-    std::mutex writing_;
-    std::mutex mutex_;
+    std::mutex write_mutex_;
+    std::mutex waiting_mutex_;
     std::uint64_t last_ticket_ = 0;
     std::map<std::string, std::promise<control::Reply>> waiting_;
 };

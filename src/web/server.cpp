@@ -20,10 +20,15 @@ namespace {
 constexpr unsigned connection_limit = 64;
 constexpr unsigned idle_seconds = 10;
 constexpr std::size_t header_limit = 32 << 10;
-/// Answers that need no token are shared for this long, so that no one can keep the master busy.
-constexpr Seconds open_answer_life = 0.25;
+/// Answers that need no token are cached for this long, so that no one can keep the master busy.
+constexpr Seconds public_reply_lifetime = 0.25;
+constexpr Seconds public_reply_timeout = 3;
+constexpr Seconds command_reply_timeout = 300;
+/// The master passes the listening socket as Command::extra.
+constexpr int listener_descriptor = 3;
 
-/// Linked in the usual way, it and its TLS libraries would double the memory of a master that has `http` off.
+/// Finds a function of libmicrohttpd at run time. Linked in the usual way, that library and its TLS libraries
+/// would double the memory of a master that has `http` off.
 void* load(const char* name) {
     static void* const library = dlopen("libmicrohttpd.so.12", RTLD_NOW);
     void* function = library ? dlsym(library, name) : nullptr;
@@ -49,7 +54,7 @@ struct Server {
     Access access;
     MasterChannel master;
 
-    struct Shared {
+    struct CachedReply {
         std::mutex mutex;
         control::Reply reply;
         Seconds at = long_ago;
@@ -57,21 +62,22 @@ struct Server {
 
     control::Reply ask(const control::Request& request) {
         if (request.command != "health" && request.command != "metrics")
-            return master.ask(request, 300);
-        Shared& shared = request.command == "health" ? health : metrics;
-        const std::lock_guard lock(shared.mutex);
-        if (os::now() - shared.at > open_answer_life) {
-            shared.reply = master.ask(request, 3);
-            shared.at = os::now();
+            return master.ask(request, command_reply_timeout);
+        CachedReply& cached = request.command == "health" ? health : metrics;
+        const std::lock_guard lock(cached.mutex);
+        if (os::now() - cached.at > public_reply_lifetime) {
+            cached.reply = master.ask(request, public_reply_timeout);
+            cached.at = os::now();
         }
-        return shared.reply;
+        return cached.reply;
     }
 
     std::map<std::string, std::string> values(MHD_Connection* connection, MHD_ValueKind wanted) const {
         std::map<std::string, std::string> found;
         const auto add = [](void* into, MHD_ValueKind kind, const char* name, const char* value) {
-            (*static_cast<decltype(found)*>(into))[kind == MHD_HEADER_KIND ? lower(name) : name] =
-                value ? value : "";
+            auto& map = *static_cast<decltype(found)*>(into);
+            const std::string key = kind == MHD_HEADER_KIND ? lower(name) : name;
+            map[key] = value ? value : "";
             return MHD_YES;
         };
         get_connection_values(connection, wanted, add, &found);
@@ -81,11 +87,14 @@ struct Server {
     bool is_from_loopback(MHD_Connection* connection) const {
         const sockaddr* peer =
             get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
-        if (peer->sa_family == AF_INET)
-            return ntohl(reinterpret_cast<const sockaddr_in*>(peer)->sin_addr.s_addr) >> 24 == IN_LOOPBACKNET;
+        if (peer->sa_family == AF_INET) {
+            const auto ipv4 = ntohl(reinterpret_cast<const sockaddr_in*>(peer)->sin_addr.s_addr);
+            return ipv4 >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+        }
+        constexpr int mapped_ipv4_start = 12;
         const in6_addr& address = reinterpret_cast<const sockaddr_in6*>(peer)->sin6_addr;
         return IN6_IS_ADDR_LOOPBACK(&address) ||
-               (IN6_IS_ADDR_V4MAPPED(&address) && address.s6_addr[12] == IN_LOOPBACKNET);
+               (IN6_IS_ADDR_V4MAPPED(&address) && address.s6_addr[mapped_ipv4_start] == IN_LOOPBACKNET);
     }
 
     MHD_Result send(MHD_Connection* connection, Response answer) const {
@@ -107,7 +116,7 @@ struct Server {
     }
 };
 
-/// Called once with the headers, once for each part of the body, and once more.
+/// libmicrohttpd calls this once with the headers, once for each part of the body, and then for the response.
 MHD_Result handle(void* context, MHD_Connection* connection, const char* path, const char* method,
                   const char* /*version*/, const char* part, std::size_t* size, void** state) {
     Server& server = *static_cast<Server*>(context);
@@ -126,16 +135,18 @@ MHD_Result handle(void* context, MHD_Connection* connection, const char* path, c
         return MHD_YES;
     }
     if (*size > 0) {
-        request->body.append(part, std::exchange(*size, 0));
+        request->body.append(part, *size);
+        *size = 0; // This tells the library that the part is consumed.
         return request->body.size() > body_limit ? MHD_NO : MHD_YES;
     }
     return server.send(connection, respond(*request, server.access,
                                            [&](const auto& command) { return server.ask(command); }));
 }
 
-void forget(void* /*context*/, MHD_Connection* /*connection*/, void** state,
-            MHD_RequestTerminationCode /*why*/) {
-    delete static_cast<Request*>(std::exchange(*state, nullptr));
+void free_request(void* /*context*/, MHD_Connection* /*connection*/, void** state,
+                  MHD_RequestTerminationCode /*why*/) {
+    delete static_cast<Request*>(*state);
+    *state = nullptr;
 }
 
 } // namespace
@@ -151,11 +162,13 @@ void serve() {
     }
     prctl(PR_SET_DUMPABLE, 0);
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-    if (!server.start_daemon(MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0,
-                             nullptr, nullptr, handle, &server, MHD_OPTION_LISTEN_SOCKET, 3,
-                             MHD_OPTION_CONNECTION_LIMIT, connection_limit, MHD_OPTION_CONNECTION_TIMEOUT,
-                             idle_seconds, MHD_OPTION_CONNECTION_MEMORY_LIMIT, header_limit,
-                             MHD_OPTION_NOTIFY_COMPLETED, forget, nullptr, MHD_OPTION_END))
+    const auto flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC;
+    const MHD_Daemon* started =
+        server.start_daemon(flags, 0, nullptr, nullptr, handle, &server, MHD_OPTION_LISTEN_SOCKET,
+                            listener_descriptor, MHD_OPTION_CONNECTION_LIMIT, connection_limit,
+                            MHD_OPTION_CONNECTION_TIMEOUT, idle_seconds, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
+                            header_limit, MHD_OPTION_NOTIFY_COMPLETED, free_request, nullptr, MHD_OPTION_END);
+    if (!started)
         throw std::runtime_error("libmicrohttpd does not start");
     server.master.run();
     // Stopping the daemon would shut down the socket, which an upgraded master still listens on.

@@ -15,8 +15,13 @@ namespace drover::queues {
 namespace {
 
 constexpr Seconds reply_timeout = 3;
-constexpr Seconds longest_delay = 1;
+constexpr Seconds shortest_reconnect_delay = 0.02;
+constexpr Seconds longest_reconnect_delay = 1;
 constexpr std::size_t reply_limit = 4 << 20;
+constexpr int reply_array_limit = 20'000;
+/// Above either of these, the connection is backed up.
+constexpr std::size_t unsent_bytes_limit = 8 << 20;
+constexpr std::size_t unanswered_commands_limit = 50'000;
 
 std::shared_ptr<redisReader> make_reader() {
     std::shared_ptr<redisReader> reader(redisReaderCreate(), redisReaderFree);
@@ -27,7 +32,7 @@ std::shared_ptr<redisReader> make_reader() {
         functions.createArray = [](const redisReadTask* task, auto length) -> void* {
             // ROLE's list of replicas is the deepest that we ask for.
             const bool too_deep = task->parent && task->parent->parent && task->parent->parent->parent;
-            return length > 20'000 || too_deep ? nullptr : stock.createArray(task, length);
+            return length > reply_array_limit || too_deep ? nullptr : stock.createArray(task, length);
         };
         return functions;
     }();
@@ -40,8 +45,8 @@ os::Fd start_connecting(const os::Address& address) {
                         "connect"));
     const int on = 1;
     setsockopt(fd.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    if (connect(fd.get(), reinterpret_cast<const sockaddr*>(&address.storage), address.size) != 0 &&
-        errno != EINPROGRESS)
+    const int result = connect(fd.get(), reinterpret_cast<const sockaddr*>(&address.storage), address.size);
+    if (result != 0 && errno != EINPROGRESS)
         os::check(-1, "connect");
     return fd;
 }
@@ -76,6 +81,7 @@ RedisConnection::RedisConnection(os::Loop& loop, RedisAddress address, Account u
 
 void RedisConnection::resolve() {
     if (address_.is_socket()) {
+        // A Unix socket needs no lookup. The blank address stands for its one attempt.
         untried_.resize(1);
         return connect_next("");
     }
@@ -108,10 +114,10 @@ void RedisConnection::connect_next(const std::string& last_error) {
     reader_ = make_reader();
     reply_size_ = 0;
     unanswered_.clear();
-    greet();
+    send_handshake();
 }
 
-void RedisConnection::greet() {
+void RedisConnection::send_handshake() {
     const auto refused = [this](const redisReply& reply) {
         if (reply.type == REDIS_REPLY_ERROR)
             drop(std::string(text_of(reply).substr(0, 200)));
@@ -139,7 +145,7 @@ void RedisConnection::greet() {
 }
 
 bool RedisConnection::is_backed_up() const {
-    return !up_ || stream_->unsent() > (8 << 20) || unanswered_.size() > 50'000;
+    return !up_ || stream_->unsent() > unsent_bytes_limit || unanswered_.size() > unanswered_commands_limit;
 }
 
 void RedisConnection::send(const std::vector<std::string>& command, OnReply on_reply) {
@@ -170,7 +176,8 @@ void RedisConnection::read() {
     reply_size_ += data.size();
     while (reader == reader_) {
         void* parsed = nullptr;
-        if (redisReaderGetReply(reader.get(), &parsed) != REDIS_OK || reply_size_ > reply_limit)
+        const int status = redisReaderGetReply(reader.get(), &parsed);
+        if (status != REDIS_OK || reply_size_ > reply_limit)
             return drop("its answer is not Redis's");
         if (!parsed)
             break;
@@ -183,8 +190,13 @@ void RedisConnection::read() {
 }
 
 void RedisConnection::dispatch(const redisReply& reply) {
-    if (unanswered_.empty())
-        return handlers_.pushed ? handlers_.pushed(reply) : drop("it answers what was not asked");
+    if (unanswered_.empty()) {
+        if (handlers_.pushed)
+            handlers_.pushed(reply);
+        else
+            drop("it answers what was not asked");
+        return;
+    }
     const auto on_reply = std::move(unanswered_.front());
     unanswered_.pop_front();
     if (unanswered_.empty())
@@ -196,9 +208,10 @@ void RedisConnection::dispatch(const redisReply& reply) {
 
 void RedisConnection::drop(const std::string& why) {
     // Only a connection that lasted resets the delay, or one that fails at each first use would spin.
-    if (std::exchange(up_, false) && os::now() - up_since_ > longest_delay)
+    if (up_ && os::now() - up_since_ > longest_reconnect_delay)
         next_delay_ = 0;
-    next_delay_ = std::clamp(next_delay_ * 2, 0.02, longest_delay);
+    up_ = false;
+    next_delay_ = std::clamp(next_delay_ * 2, shortest_reconnect_delay, longest_reconnect_delay);
     stream_.reset();
     reader_.reset();
     unanswered_.clear();

@@ -39,7 +39,7 @@ public:
 private:
     void resolve();
     void connect_next(const std::string& last_error);
-    void greet();
+    void send_handshake();
     void read();
     void dispatch(const redisReply& reply);
 
@@ -63,7 +63,8 @@ private:
 /// The text of a string, status or error reply, and else nothing.
 std::string_view text_of(const redisReply& reply);
 
-/// Whether the command may succeed on a new connection: after a failover, a restart or a long script.
+/// Whether the reply is a temporary error, such as during a failover, a restart or a long script. The command
+/// may then succeed on a new connection.
 bool is_passing(const redisReply& reply);
 
 } // namespace drover::queues

@@ -20,8 +20,11 @@ public:
 
 private:
     void scan();
-    void scanned(const redisReply& reply);
+    void on_scan_reply(const redisReply& reply);
+    [[nodiscard]] double rest_factor() const;
     void subscribe();
+    void start_tracking(const redisReply& client_id);
+    void on_invalidation(const redisReply& message);
     void report(const redisReply& keys);
 
     os::Loop& loop_;
@@ -29,16 +32,16 @@ private:
     RedisAddress address_;
     Account user_;
     std::function<void(const std::string&)> found_;
-    os::Timer next_;
+    os::Timer next_scan_;
     std::unique_ptr<RedisConnection> subscriber_;
     std::vector<std::string> prefixes_; ///< None starts with another, which Redis would refuse.
     Seconds poll_ = 0;
-    std::string cursor_ = "0"; ///< Empty: the round starts again, whatever the step under way returns.
+    std::string cursor_ = "0"; ///< Empty: start a new round, whatever cursor a pending SCAN returns.
     Seconds asked_at_ = 0;
     Seconds last_ping_ = 0;
-    int hurried_rounds_ = 0; ///< Keys may have appeared unannounced.
+    int fast_rounds_ = 0; ///< Rounds of SCAN still to run at speed, because keys may have been missed.
     bool scanning_ = false;
-    bool announced_ = false;
+    bool tracking_ = false; ///< Whether the server announces changed keys to `subscriber_`.
     bool tracking_refused_ = false;
     std::string error_;
 };

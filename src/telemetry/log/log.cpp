@@ -18,7 +18,7 @@ bool is_journal(int fd) {
            stream == fmt::format("{}:{}", info.st_dev, info.st_ino);
 }
 
-std::size_t weight_of(const Event& event) {
+std::size_t memory_used_by(const Event& event) {
     return sizeof(Log::Kept) + event.text.size();
 }
 
@@ -52,10 +52,9 @@ void Log::configure(const Settings& settings) {
     };
     auto before = std::exchange(files_, {});
     for (const auto& [app, file] : settings.files) {
-        const auto& same = before[app];
-        files_[app] = same && same_format && same->config() == file
-                          ? same
-                          : std::make_shared<RotatingFile>(file, fallback);
+        const auto& existing = before[app];
+        const bool is_unchanged = existing && same_format && existing->config() == file;
+        files_[app] = is_unchanged ? existing : std::make_shared<RotatingFile>(file, fallback);
     }
     if (!files_.empty() && !file_writer_)
         file_writer_ = std::make_unique<LogWriter>();
@@ -89,11 +88,13 @@ void Log::send(const Event& event) {
 
 void Log::keep(Event event) {
     const auto now = static_cast<std::int64_t>(os::now() * 1e6);
-    kept_size_ += weight_of(event);
-    kept_.push_back({kept_.empty() ? now : std::max(now, kept_.back().stamp + 1), std::move(event)});
-    for (; kept_size_ > kept_limit && kept_.size() > 1; kept_.pop_front()) {
-        kept_size_ -= weight_of(kept_.front().event);
+    kept_size_ += memory_used_by(event);
+    const auto stamp = kept_.empty() ? now : std::max(now, kept_.back().stamp + 1);
+    kept_.push_back({stamp, std::move(event)});
+    while (kept_size_ > kept_limit && kept_.size() > 1) {
+        kept_size_ -= memory_used_by(kept_.front().event);
         last_forgotten_ = kept_.front().stamp;
+        kept_.pop_front();
     }
 }
 
@@ -102,10 +103,10 @@ void Log::reopen() {
         file->reopen();
 }
 
-void Log::flush(Seconds patience) {
+void Log::flush(Seconds timeout) {
     if (file_writer_)
-        file_writer_->flush(patience);
-    standard_writer_->flush(patience);
+        file_writer_->flush(timeout);
+    standard_writer_->flush(timeout);
 }
 
 std::vector<std::string> Log::unwritable() const {

@@ -18,7 +18,7 @@ public:
         bool operator==(const Settings&) const = default;
     };
 
-    /// Each has a higher stamp than the last, also after an upgrade.
+    /// An event that is kept in memory. Each has a higher stamp than the one before, even across an upgrade.
     struct Kept {
         std::int64_t stamp = 0;
         Event event;
@@ -30,8 +30,8 @@ public:
     void configure(const Settings& settings);
     void write(Event event);
     void reopen();
-    /// Waits for the buffers to empty, but no longer than `patience` for each.
-    void flush(Seconds patience);
+    /// Waits for the buffers to empty, but no longer than `timeout` for each.
+    void flush(Seconds timeout);
 
     [[nodiscard]] std::int64_t dropped() const;
     /// The files whose last write has failed.
@@ -39,6 +39,7 @@ public:
     [[nodiscard]] const Settings& settings() const { return settings_; }
     /// The latest events, for `drover logs`.
     [[nodiscard]] const std::deque<Kept>& kept() const { return kept_; }
+    /// The stamp of the newest event that no longer fits in kept().
     [[nodiscard]] std::int64_t last_forgotten() const { return last_forgotten_; }
 
 private:

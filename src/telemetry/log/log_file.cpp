@@ -11,14 +11,17 @@ namespace drover::telemetry {
 
 std::int64_t RotatingFile::write(std::string_view lines) {
     try {
-        if (must_reopen_.exchange(false) || !file_)
+        const bool reopen_requested = must_reopen_.exchange(false);
+        if (reopen_requested || !file_)
             open();
         while (!lines.empty())
             append(lines);
         error_.clear();
     } catch (const std::runtime_error& error) {
         file_ = {};
-        fallback_(lines, std::exchange(error_, error.what()) == error.what() ? "" : error_);
+        const bool is_repeat = error_ == error.what();
+        error_ = error.what();
+        fallback_(lines, is_repeat ? "" : error_);
     }
     failing_ = !error_.empty();
     return 0;
@@ -30,7 +33,10 @@ void RotatingFile::open() {
     file_ = directory_->with([&](int directory) {
         const int flags = O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
         const int fd = openat(directory, path.filename().c_str(), flags, 0640);
-        return os::Fd(fd < 0 && errno == ELOOP ? fd : os::check(fd, "open " + config_.path));
+        // A symbolic link gives ELOOP. The check below reports that more clearly.
+        if (fd < 0 && errno == ELOOP)
+            return os::Fd();
+        return os::Fd(os::check(fd, "open " + config_.path));
     });
     if (struct stat info{}; fstat(file_.get(), &info) != 0 || !S_ISREG(info.st_mode) || info.st_nlink > 1)
         throw std::runtime_error("use " + config_.path + ": it is a link, or not a plain file");
@@ -53,7 +59,7 @@ void RotatingFile::rotate() {
 }
 
 void RotatingFile::append(std::string_view& lines) {
-    // Asked each time, since a rotator may have truncated or removed it.
+    // The file is examined at each write, since a tool such as logrotate may have truncated or removed it.
     struct stat info {};
     fstat(file_.get(), &info);
     if (info.st_nlink == 0)
@@ -64,7 +70,9 @@ void RotatingFile::append(std::string_view& lines) {
         const auto last_end = lines.substr(0, room).rfind('\n');
         if (last_end == std::string_view::npos && info.st_size > 0)
             return rotate();
-        part = lines.substr(0, (last_end == std::string_view::npos ? lines.find('\n') : last_end) + 1);
+        // An empty file takes one whole line even if that is over the limit.
+        const auto end = last_end == std::string_view::npos ? lines.find('\n') : last_end;
+        part = lines.substr(0, end + 1);
     }
     try {
         os::write_all(file_.get(), part, "write " + config_.path);

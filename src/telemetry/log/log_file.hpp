@@ -12,7 +12,7 @@ namespace drover::telemetry {
 /// A file that is rotated by size, between lines.
 class RotatingFile final : public Destination {
 public:
-    /// Takes the lines that the file cannot, and the cause if that is news.
+    /// Receives the lines that could not be written. `error` is empty if it is the same as the last time.
     using Fallback = std::function<void(std::string_view lines, const std::string& error)>;
 
     RotatingFile(config::LogFile config, Fallback fallback)
@@ -27,7 +27,7 @@ public:
 private:
     void open();
     void rotate();
-    /// Takes from `lines` what it has written.
+    /// Writes as many lines as fit, and removes those from `lines`.
     void append(std::string_view& lines);
 
     const config::LogFile config_;

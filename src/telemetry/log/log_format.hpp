@@ -6,7 +6,7 @@ namespace drover::telemetry {
 
 struct LogStyle {
     bool json = false;
-    bool journal = false; ///< With a priority in front, and as text without the time and level.
+    bool journal = false; ///< For journald: lines start with a priority, and text lines omit time and level.
 };
 
 const char* name_of(Level level);

@@ -18,6 +18,7 @@ namespace {
 constexpr std::size_t output_limit = 3 << 20;
 constexpr std::size_t event_limit = 4 << 20;
 constexpr std::size_t batch_size = 32 << 10;
+constexpr std::chrono::milliseconds batch_delay{25};
 
 class Descriptor final : public Destination {
 public:
@@ -26,11 +27,14 @@ public:
     std::int64_t write(std::string_view lines) override {
         while (!lines.empty()) {
             const auto written = ::write(fd_, lines.data(), lines.size());
-            if (pollfd writable{fd_, POLLOUT, 0}; written < 0 && errno == EAGAIN)
+            if (written >= 0) {
+                lines.remove_prefix(static_cast<std::size_t>(written));
+            } else if (errno == EAGAIN) {
+                pollfd writable{fd_, POLLOUT, 0};
                 poll(&writable, 1, -1);
-            else if (written < 0 && errno != EINTR)
+            } else if (errno != EINTR) {
                 break;
-            lines.remove_prefix(static_cast<std::size_t>(std::max<ssize_t>(written, 0)));
+            }
         }
         return std::ranges::count(lines, '\n');
     }
@@ -53,9 +57,9 @@ struct LogWriter::Buffer {
     std::size_t waiting = 0;
     std::size_t being_written = 0;
     std::int64_t dropped = 0;
-    std::int64_t told = 0;
+    std::int64_t dropped_reported = 0;
     bool failing = false;
-    bool gathering = false;
+    bool batching = false;
     bool closed = false;
 
     void drain() {
@@ -77,10 +81,9 @@ struct LogWriter::Buffer {
             failing = lost > 0;
             changed.notify_all();
             // Lines that follow closely go out together, in place of a thread switch for each.
-            gathering = true;
-            changed.wait_for(lock, std::chrono::milliseconds(25),
-                             [&] { return closed || waiting >= batch_size; });
-            gathering = false;
+            batching = true;
+            changed.wait_for(lock, batch_delay, [&] { return closed || waiting >= batch_size; });
+            batching = false;
         }
     }
 };
@@ -106,13 +109,13 @@ void LogWriter::add(const std::shared_ptr<Destination>& to, std::string_view lin
     }
     buffer.lines[to] += lines;
     buffer.waiting += lines.size();
-    if (!buffer.gathering || buffer.waiting >= batch_size)
+    if (!buffer.batching || buffer.waiting >= batch_size)
         buffer.changed.notify_all();
 }
 
-void LogWriter::flush(Seconds patience) {
+void LogWriter::flush(Seconds timeout) {
     std::unique_lock lock(buffer_->mutex);
-    buffer_->changed.wait_for(lock, std::chrono::duration<Seconds>(patience),
+    buffer_->changed.wait_for(lock, std::chrono::duration<Seconds>(timeout),
                               [&] { return buffer_->waiting + buffer_->being_written == 0; });
 }
 
@@ -124,8 +127,12 @@ std::int64_t LogWriter::dropped() const {
 std::int64_t LogWriter::take_dropped() {
     const std::lock_guard lock(buffer_->mutex);
     Buffer& buffer = *buffer_;
-    const bool is_over = buffer.waiting + buffer.being_written < batch_size && !buffer.failing;
-    return is_over ? buffer.dropped - std::exchange(buffer.told, buffer.dropped) : 0;
+    const bool has_recovered = buffer.waiting + buffer.being_written < batch_size && !buffer.failing;
+    if (!has_recovered)
+        return 0;
+    const auto unreported = buffer.dropped - buffer.dropped_reported;
+    buffer.dropped_reported = buffer.dropped;
+    return unreported;
 }
 
 } // namespace drover::telemetry

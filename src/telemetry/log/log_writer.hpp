@@ -32,10 +32,11 @@ public:
 
     /// Lines that are not `urgent` are the first to be dropped.
     void add(const std::shared_ptr<Destination>& to, std::string_view lines, bool urgent);
-    /// Waits for the buffer to empty, but no longer than `patience`.
-    void flush(Seconds patience);
+    /// Waits for the buffer to empty, but no longer than `timeout`.
+    void flush(Seconds timeout);
     [[nodiscard]] std::int64_t dropped() const;
-    /// The lines dropped since the last call that told of any; 0 until the trouble is over.
+    /// The number of dropped lines that no earlier call has returned. It is 0 while the buffer is still
+    /// backed up or writes still fail.
     std::int64_t take_dropped();
 
 private:
