@@ -59,11 +59,11 @@ Item& Item::map(const std::string& name) {
 }
 
 void Draft::note(const std::string& subject, const std::string& text) {
-    const auto found = std::ranges::find_if(notes_, [&](const auto& each) { return each.second == text; });
+    const auto found = std::ranges::find(notes_, text, &Note::text);
     if (found == notes_.end())
         notes_.push_back({{subject}, text});
-    else if (found->first.back() != subject)
-        found->first.push_back(subject);
+    else if (found->subjects.back() != subject)
+        found->subjects.push_back(subject);
 }
 
 std::string Draft::yaml() const {
@@ -85,8 +85,11 @@ std::vector<std::string> Draft::notes() const {
 
 std::string literal(std::string_view text) {
     std::string result;
-    for (std::size_t i = 0; i < text.size(); ++i)
-        result.append(text.substr(i).starts_with("${") ? 2 : 1, text[i]);
+    for (std::size_t i = 0; i < text.size(); ++i) {
+        if (text.substr(i).starts_with("${"))
+            result += '$';
+        result += text[i];
+    }
     return result;
 }
 
@@ -94,14 +97,18 @@ std::string unique_name(const std::string& wanted, std::set<std::string>& taken)
     auto base = wanted;
     std::ranges::replace_if(
         base, [](unsigned char c) { return c <= ' ' || c == '/' || c == '<'; }, '-');
-    base = base.substr(std::min(base.size(), base.find_first_not_of('-')), 58);
+    // This leaves room for a numbered suffix within the loader's limit on names.
+    constexpr std::size_t longest_base = 58;
+    base.erase(0, base.find_first_not_of('-'));
+    base = base.substr(0, longest_base);
     while (printable(base) != base)
         base.pop_back();
     if (base.empty())
         base = "main";
     auto name = base;
-    for (int number = 2; !taken.insert(name).second; ++number)
+    for (int number = 2; taken.contains(name); ++number)
         name = fmt::format("{}-{}", base, number);
+    taken.insert(name);
     return name;
 }
 

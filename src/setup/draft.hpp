@@ -1,6 +1,6 @@
 #pragma once
 
-// A configuration file in the making, with what its reader must be told.
+// A configuration file that `init` or an importer is building, with the notes that go with it.
 
 #include <set>
 #include <stdexcept>
@@ -22,7 +22,7 @@ struct Item {
     std::vector<Item> items;
     bool commented_out = false;
 
-    /// Each returns the new item, which the next call may move.
+    /// Each returns the new item. Adding another item invalidates that reference.
     Item& set(const std::string& name, const std::string& value, const std::string& remark = "");
     /// In quotes, so that no editor takes it for a number or a boolean.
     Item& set_text(const std::string& name, const std::string& value);
@@ -44,13 +44,18 @@ public:
     [[nodiscard]] std::vector<std::string> notes() const;
 
 private:
-    std::vector<std::pair<std::vector<std::string>, std::string>> notes_;
+    struct Note {
+        std::vector<std::string> subjects;
+        std::string text;
+    };
+
+    std::vector<Note> notes_;
 };
 
-/// Keeps the loader from finding variables in the text.
+/// Escapes each `${` as `$${`, so that the loader does not read it as a variable.
 std::string literal(std::string_view text);
 
-/// The closest name that the loader takes and `taken` lacks. It is added there.
+/// The valid name closest to `wanted` that is not in `taken`. Adds it to `taken`.
 std::string unique_name(const std::string& wanted, std::set<std::string>& taken);
 
 /// `shop` for /var/www/shop/current.

@@ -33,13 +33,15 @@ void add_first_pool(const Json& facts, Item& pool, Draft& draft) {
                       fmt::format("on `{}`: its default, and any that app/ names or that hold jobs", name));
 
     // Jobs mostly wait, so a core can carry several. Half of the memory is left to the rest of the host.
-    const config::Pool usual;
-    const long by_memory = total_memory() / 2 / usual.memory;
+    constexpr long workers_per_core = 4;
+    constexpr long most_workers = 32;
+    const config::Pool defaults;
+    const long by_cores = workers_per_core * os::Machine().cores();
+    const long by_memory = total_memory() / 2 / defaults.memory;
     pool.set("min_workers", "1", "0 runs none while nothing waits");
-    pool.set("max_workers",
-             std::to_string(std::clamp(std::min(4L * os::Machine().cores(), by_memory), 1L, 32L)),
+    pool.set("max_workers", std::to_string(std::clamp(std::min(by_cores, by_memory), 1L, most_workers)),
              "from this host's cores and memory");
-    pool.set("memory", format_size(usual.memory), "a worker above this is replaced, between jobs");
+    pool.set("memory", format_size(defaults.memory), "a worker above this is replaced, between jobs");
     pool.set("max_time", "1h", "and so is one of this age");
     const long retry_after = connection.value("retry_after", 0L);
     const long timeout = retry_after > 1 ? std::min(60L, retry_after * 2 / 3) : 60;

@@ -32,7 +32,7 @@ Bytes size_of(const os::Fd& file) {
 
 /// Waits for the command, and kills it once its two files together hold more than the limit.
 os::Exit run_to_end(const os::Command& command, const os::Fd& exchange, const os::Fd& output, Seconds limit) {
-    constexpr Seconds between_looks = 0.01;
+    constexpr Seconds poll_interval = 0.01;
     os::Loop loop;
     os::Reaper reaper(loop, [] {});
     os::Exit result;
@@ -41,24 +41,25 @@ os::Exit run_to_end(const os::Command& command, const os::Fd& exchange, const os
         loop.stop();
     };
     os::Child child(reaper, command, {.on_exit = on_exit, .time_limit = limit, .kill_group_on_exit = true});
-    os::Timer look(loop, [&] {
+    os::Timer poll_timer(loop, [&] {
         if (size_of(output) + size_of(exchange) > output_limit)
             child.kill(fmt::format("it printed more than {}", format_size(output_limit)));
         reaper.reap(); // whoever started us may have blocked SIGCHLD
-        look.start(between_looks);
+        poll_timer.start(poll_interval);
     });
-    look.start(between_looks);
+    poll_timer.start(poll_interval);
     loop.run();
     return result;
 }
 
-/// As the user typed it, or as the shell has it, because a symlink such as `current` must stay one.
-std::string lasting_path(const std::string& directory) {
+/// An absolute path that stays right after a deploy. It keeps symlinks such as `current`, whether the user
+/// typed them or they are in the shell's $PWD.
+std::string deploy_stable_path(const std::string& directory) {
     namespace fs = std::filesystem;
     std::error_code unreadable;
-    const char* shells = std::getenv("PWD");
-    const fs::path here =
-        shells && *shells == '/' && fs::equivalent(shells, ".", unreadable) ? shells : fs::current_path();
+    const char* pwd = std::getenv("PWD");
+    const bool is_pwd_valid = pwd && *pwd == '/' && fs::equivalent(pwd, ".", unreadable);
+    const fs::path here = is_pwd_valid ? pwd : fs::current_path();
     auto path = (here / directory / "").lexically_normal().parent_path();
     if (!fs::equivalent(path, directory, unreadable))
         path = os::resolve(directory);
@@ -109,13 +110,14 @@ Json inquire(const config::Launch& launch, const Json& question, Seconds limit) 
     if (answer.is_object())
         return answer;
     // Only a failed start is quoted: what the app prints may hold secrets.
-    if (exit.code() == 127)
+    constexpr int cannot_execute = 127;
+    if (exit.code() == cannot_execute)
         return failure(std::string(trim(os::read_file(output.get(), 500))));
     return failure(fmt::format("PHP {} without an answer", exit.describe()));
 }
 
 UnconfiguredApp::UnconfiguredApp(const std::string& directory, const std::string& php)
-    : launch{.directory = lasting_path(directory), .php = {php}} {
+    : launch{.directory = deploy_stable_path(directory), .php = {php}} {
     if (std::error_code unreadable; !std::filesystem::exists(launch.directory + "/artisan", unreadable))
         throw InputError(
             fmt::format("there is no artisan in {}; name the app's directory", launch.directory));

@@ -10,8 +10,10 @@ sources += files(
   'import/horizon.cpp',
   'import/ini.cpp',
   'import/program_calls.cpp',
+  'import/section_reader.cpp',
   'import/supervisor.cpp',
   'import/supervisor_files.cpp',
+  'import/supervisor_secrets.cpp',
   'import/supervisor_values.cpp',
   'import/worker_command.cpp',
 )

@@ -9,7 +9,7 @@
 namespace drover::setup {
 namespace {
 
-/// Short enough for every limit of the loader's.
+/// Whether the text is a plain number, up to `most`, and short enough for every limit that the loader has.
 bool is_amount(std::string_view text, double most, bool fraction) {
     return !text.empty() && text.size() < 12 && text[0] != '.' &&
            std::ranges::count(text, '.') <= (fraction ? 1 : 0) &&
@@ -26,7 +26,8 @@ std::vector<std::string> queue_names(const std::string& list, const std::string&
         const auto name = unmarked(std::string(trim(written)));
         if (name.empty() || std::ranges::count(names, name) > 0)
             continue;
-        if (name.size() > 200 || printable(name) != name || name.find('*') != std::string::npos) {
+        constexpr std::size_t longest_name = 200;
+        if (name.size() > longest_name || printable(name) != name || name.find('*') != std::string::npos) {
             draft.note(subject, fmt::format("the queue `{}` is left out: a name has up to 200 printable "
                                             "bytes, and `*` makes it a pattern",
                                             name.substr(0, 60)));
@@ -73,17 +74,17 @@ void add_work_options(const Variables& options, Item& pool, const std::string& s
             if (option == "memory" && lower(part).ends_with('m'))
                 part.pop_back();
             part = trim(part);
-            usable = usable && (has_variable(part) ||
-                                is_amount(part, mapping.most, option == "sleep" || option == "rest"));
+            const bool allows_fraction = option == "sleep" || option == "rest";
+            if (!has_variable(part) && !is_amount(part, mapping.most, allows_fraction))
+                usable = false;
             if (!has_variable(part) && part != "0")
                 part += mapping.unit;
             part = unmarked(part);
         }
         const auto shown = unmarked(value.substr(0, 60));
-        const auto written =
-            !spellings.contains(option)
-                ? fmt::format("--{}={}", option, shown)
-                : fmt::format("`{}` ({})", spellings.at(option), shown.empty() ? "null or empty" : shown);
+        auto written = fmt::format("--{}={}", option, shown);
+        if (spellings.contains(option))
+            written = fmt::format("`{}` ({})", spellings.at(option), shown.empty() ? "null or empty" : shown);
         if (!usable)
             draft.note(subject, fmt::format("{} is left out: it is no number that Drover takes; set `{}`",
                                             written, mapping.key));

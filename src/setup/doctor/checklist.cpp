@@ -11,7 +11,7 @@
 namespace drover::setup {
 namespace {
 
-std::string some_of(std::vector<std::string> names) {
+std::string abbreviated_list(std::vector<std::string> names) {
     constexpr long shown = 10;
     const long more = std::ssize(names) - shown;
     if (more <= 0)
@@ -29,7 +29,7 @@ bool takes_jobs(const ForeignCommand& process) {
     return commands.contains(process.command);
 }
 
-std::string sighting_of(const ForeignCommand& process) {
+std::string describe_process(const ForeignCommand& process) {
     return fmt::format("{} (pid {}, under {})", process.command, process.pid, process.parent);
 }
 
@@ -64,7 +64,7 @@ public:
     void check_storage() {
         if (const auto paths = facts_.value("unwritable", std::vector<std::string>()); !paths.empty())
             add({"storage", Severity::error,
-                 fmt::format("{} cannot write to {}", app_.launch.user.name, some_of(paths)),
+                 fmt::format("{} cannot write to {}", app_.launch.user.name, abbreviated_list(paths)),
                  "a job that logs, caches or renders a view there fails",
                  fmt::format("give them to {} with chown -R, or set `user` to their owner",
                              app_.launch.user.name)});
@@ -77,13 +77,13 @@ public:
             const auto is_same = [&](const ProgramCall& call) {
                 return call.certain && call.command == each.command;
             };
-            // Beside pools, a worker has a finding of its own.
+            // If the app has pools, check_foreign_workers() reports the workers.
             if (std::ranges::any_of(programs, is_same) && (app_.pools.empty() || !takes_jobs(each)))
-                listed.push_back(sighting_of(each));
+                listed.push_back(describe_process(each));
         }
         if (!listed.empty())
             add({"foreign-programs", Severity::warning,
-                 "something else runs a program that the file has too: " + some_of(listed),
+                 "something else runs a program that the file has too: " + abbreviated_list(listed),
                  "it runs twice: two schedulers start each task twice, and two servers cannot share a port",
                  "stop it, and remove it from Supervisor, systemd or cron; or remove it from `programs`"});
     }
@@ -92,11 +92,11 @@ public:
         std::vector<std::string> listed;
         for (const auto& each : foreign) {
             if (takes_jobs(each))
-                listed.push_back(sighting_of(each));
+                listed.push_back(describe_process(each));
         }
         if (!listed.empty())
             add({"foreign-workers", Severity::warning,
-                 "something else runs workers for this app: " + some_of(listed),
+                 "something else runs workers for this app: " + abbreviated_list(listed),
                  "they take jobs beyond max_workers, `drover restart` leaves them on old code, and their "
                  "reservations are not renewed",
                  "stop them, and remove them from Supervisor, Horizon, systemd or cron"});
@@ -107,7 +107,8 @@ public:
         for (const auto& pool : app_.pools) {
             for (const auto& name : members_of(pool)) {
                 const Json& connection = facts_.at("connections").at(name);
-                if (seen.insert(name).second)
+                const bool is_new = seen.insert(name).second;
+                if (is_new)
                     check_connection(name, connection);
                 check_retry_after(pool, name, connection);
             }
@@ -125,8 +126,9 @@ public:
         std::set<std::string> stores;
         for (const auto& [name, connection] : facts_.at("connections").items()) {
             const auto store = connection.value("store", "");
-            if (!connection.contains("queues") || !stores.insert(store).second)
+            if (!connection.contains("queues") || stores.contains(store))
                 continue;
+            stores.insert(store);
             std::vector<std::string> unserved;
             std::vector<std::string> doubtful;
             for (const Json& entry : connection.at("queues")) {
@@ -136,9 +138,8 @@ public:
                         return call.certain == certain && serves(call.as_pool, store, queue);
                     });
                 };
-                if (std::ranges::any_of(
-                        pools, [&](const config::Pool& pool) { return serves(pool, store, queue); }) ||
-                    by_program(true) != programs.end())
+                const auto serves_it = [&](const config::Pool& pool) { return serves(pool, store, queue); };
+                if (std::ranges::any_of(pools, serves_it) || by_program(true) != programs.end())
                     continue;
                 const auto jobs = count_of(entry.at("jobs"), "job");
                 if (const auto call = by_program(false); call != programs.end())
@@ -148,12 +149,12 @@ public:
             }
             if (!doubtful.empty())
                 add({"unchecked", Severity::note,
-                     fmt::format("on `{}`, only a program may serve {}", name, some_of(doubtful)),
+                     fmt::format("on `{}`, only a program may serve {}", name, abbreviated_list(doubtful)),
                      "its command hides its app or its queues; if it serves others, those jobs wait for ever",
                      "check it by hand, or add each queue to a pool's `queues`"});
             if (!unserved.empty())
                 add({"unserved-queue", Severity::error,
-                     fmt::format("on `{}`, no pool serves {}", name, some_of(unserved)),
+                     fmt::format("on `{}`, no pool serves {}", name, abbreviated_list(unserved)),
                      "those jobs wait for ever, unless another host serves them",
                      "add each queue to a pool's `queues`, or empty it with `php artisan queue:clear`"});
         }
@@ -162,7 +163,7 @@ public:
     void check_cache() {
         const Json& cache = facts_.at("cache");
         const auto store = fmt::format("the cache store `{}`", cache.value("name", ""));
-        const char* unheard =
+        const char* restart_is_missed =
             "`php artisan queue:restart` never reaches the workers, so they stay on old code";
         if (cache.contains("error"))
             add({"cache", Severity::error,
@@ -171,11 +172,11 @@ public:
                  "start or migrate it, or choose another with CACHE_STORE"});
         else if (!cache.value("shared", true))
             add({"cache", Severity::warning, store + " is not shared between processes",
-                 unheard + std::string("; unique jobs and WithoutOverlapping lock nothing"),
+                 restart_is_missed + std::string("; unique jobs and WithoutOverlapping lock nothing"),
                  "set CACHE_STORE (CACHE_DRIVER before Laravel 11) to redis, database or file"});
         else if (cache.value("in_release", false))
             add({"cache", Severity::warning, store + " keeps its files inside the release",
-                 "after a deploy, " + std::string(unheard),
+                 "after a deploy, " + std::string(restart_is_missed),
                  "share storage between releases, or deploy with `drover restart`"});
     }
 

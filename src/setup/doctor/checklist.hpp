@@ -1,6 +1,6 @@
 #pragma once
 
-// The doctor's judgements. They read nothing but their arguments.
+// The checks of `drover doctor`. They read nothing but their arguments.
 
 #include "base/json.hpp"
 #include "setup/doctor/doctor.hpp"

@@ -14,19 +14,27 @@ namespace drover::setup {
 namespace {
 
 const char* word_for(Severity severity) {
-    return severity == Severity::error ? "error" : severity == Severity::warning ? "warning" : "note";
+    switch (severity) {
+    case Severity::error:
+        return "error";
+    case Severity::warning:
+        return "warning";
+    case Severity::note:
+        break;
+    }
+    return "note";
 }
 
 std::vector<Finding> examine_app(const config::Config& config, const config::App& app) {
-    std::vector<config::Pool> neighbours;
+    std::vector<config::Pool> pools_in_directory;
     for (const auto& other : config.apps) {
         if (os::resolve(other.launch.directory) == os::resolve(app.launch.directory))
-            neighbours.insert(neighbours.end(), other.pools.begin(), other.pools.end());
+            pools_in_directory.insert(pools_in_directory.end(), other.pools.begin(), other.pools.end());
     }
     std::set<std::string> connections;
-    for (const auto& pool : neighbours)
+    for (const auto& pool : pools_in_directory)
         connections.insert(pool.work.connection);
-    // It makes Laravel read another .env file.
+    // `--env` is passed on, because it makes Laravel read another .env file.
     std::vector<std::string> arguments;
     if (!app.pools.empty())
         std::ranges::copy_if(app.pools[0].work.args, std::back_inserter(arguments),
@@ -34,7 +42,7 @@ std::vector<Finding> examine_app(const config::Config& config, const config::App
     const Json facts =
         inquire(app.launch, {{"about", "health"}, {"connections", connections}, {"arguments", arguments}},
                 app.boot_timeout);
-    return check_app(app, facts, neighbours, foreign_commands(app.launch.directory),
+    return check_app(app, facts, pools_in_directory, foreign_commands(app.launch.directory),
                      program_calls(config, app.launch.directory));
 }
 

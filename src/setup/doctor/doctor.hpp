@@ -19,8 +19,7 @@ struct Finding {
     std::string app; ///< Empty for the host.
 };
 
-/// Boots `app`, or each app if that is empty, and holds it and the host against the checklist. The worst come
-/// first.
+/// Boots `app`, or each app if that is empty, and checks it and the host. The worst findings come first.
 std::vector<Finding> examine(const config::Config& config, const std::string& app);
 
 std::string findings_as_text(const std::vector<Finding>& findings);

@@ -39,12 +39,12 @@ bool is_release_of(const fs::path& release, const fs::path& current) {
 
 Bytes total_memory() {
     Bytes total = Bytes{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
-    const auto within = [&](const std::string& file) {
+    const auto apply_limit = [&](const std::string& file) {
         total = std::min(total, os::number_after(os::read_if_there(file), "").value_or(total));
     };
     for (fs::path group = os::Machine().cgroup(); group.has_relative_path(); group = group.parent_path())
-        within(group / "memory.max");
-    within("/sys/fs/cgroup/memory/memory.limit_in_bytes");
+        apply_limit(group / "memory.max");
+    apply_limit("/sys/fs/cgroup/memory/memory.limit_in_bytes");
     return total;
 }
 
@@ -53,7 +53,8 @@ std::vector<ForeignCommand> foreign_commands(const std::string& directory) {
     std::vector<ForeignCommand> found;
     for (const auto& process : os::all_processes()) {
         const auto proc = fmt::format("/proc/{}", process.pid);
-        // Our own workers have a title in one word, and all that they start carries the variable.
+        // Drover's own workers are skipped because their process title is a single word, which is no artisan
+        // call. Their subprocesses are skipped because they inherit the token variable.
         const auto words = split(os::read_if_there(proc + "/cmdline"), '\0');
         if (!fs::path(words[0]).filename().string().starts_with("php"))
             continue;

@@ -15,7 +15,7 @@ Bytes total_memory();
 /// An artisan process that Drover did not start.
 struct ForeignCommand {
     int pid = 0;
-    std::string command; ///< artisan's, without its options.
+    std::string command; ///< The artisan command, without its options.
     std::string parent;  ///< The name of the parent's program.
 };
 

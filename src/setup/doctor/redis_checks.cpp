@@ -10,7 +10,7 @@ namespace {
 /// Redis moves about this many due jobs in a twentieth of a second.
 constexpr long large_migration = 10'000;
 
-void check_room(const std::string& redis, const Json& connection, std::vector<Finding>& findings) {
+void check_maxmemory(const std::string& redis, const Json& connection, std::vector<Finding>& findings) {
     const auto policy = connection.value("eviction", "");
     const auto limit = connection.value("maxmemory", Bytes{0});
     const auto used = connection.value("used_memory", Bytes{0});
@@ -26,9 +26,10 @@ void check_room(const std::string& redis, const Json& connection, std::vector<Fi
              "when it is full, it drops the locks of unique jobs and WithoutOverlapping, so those "
              "jobs run twice or side by side",
              "set maxmemory-policy to noeviction"});
-    if (limit > 0 && 10 * used >= 9 * limit)
+    const auto uses_percent = [&](int percent) { return 100 * used >= percent * limit; };
+    if (limit > 0 && uses_percent(90))
         findings.push_back(
-            {"redis-full", 100 * used >= 99 * limit ? Severity::error : Severity::warning,
+            {"redis-full", uses_percent(99) ? Severity::error : Severity::warning,
              fmt::format("{} uses {} of its maxmemory of {}", redis, format_size(used), format_size(limit)),
              "a full Redis refuses to take jobs and locks, or evicts keys for them",
              "raise maxmemory, or work off or delete what fills it"});
@@ -55,7 +56,7 @@ void check_migration(const std::string& name, const Json& connection, std::vecto
 std::vector<Finding> check_redis(const std::string& name, const Json& connection) {
     std::vector<Finding> findings;
     const auto redis = fmt::format("the Redis of `{}`", name);
-    check_room(redis, connection, findings);
+    check_maxmemory(redis, connection, findings);
     if (const auto why = connection.value("refuses_writes", ""); !why.empty())
         findings.push_back({"redis-read-only", Severity::error,
                             fmt::format("{} takes no writes: {}", redis, why),

@@ -25,7 +25,7 @@ public:
         return node ? node.mapped() : otherwise;
     }
 
-    long number(const std::string& key, long otherwise, long least, long most) {
+    long take_number(const std::string& key, long otherwise, long least, long most) {
         const auto text = take(key, std::to_string(otherwise));
         // Horizon's command line holds nothing for null, which counts as 0.
         const auto value = text.empty() ? 0 : config::parse_integer(text);
@@ -36,8 +36,8 @@ public:
         return *value;
     }
 
-    /// By PHP's rules, so 'false' is true.
-    bool flag(const std::string& key) {
+    /// Converts by PHP's rules, so the string 'false' is true.
+    bool take_flag(const std::string& key) {
         const auto text = take(key);
         return !text.empty() && text != "0";
     }
@@ -67,7 +67,7 @@ public:
         }
     }
 
-    /// As a duration; empty if it is turned off.
+    /// The queue's limit as a duration, or empty if it is turned off. Marks its entry as used.
     std::string take(const std::string& connection, const std::string& queue) {
         const auto found = entries_.find({connection, queue});
         auto duration = found == entries_.end() ? horizons_default : found->second.duration;
@@ -102,20 +102,19 @@ private:
     bool any_taken_ = false;
 };
 
-/// `floor` is each queue's own min_workers.
-void add_queues(const std::string& connection, const std::vector<std::string>& queues, long floor,
+void add_queues(const std::string& connection, const std::vector<std::string>& queues, long min_per_queue,
                 HorizonWaits& waits, Item& pool) {
     std::vector<std::string> limits;
     for (const auto& queue : queues.empty() ? std::vector<std::string>{"default"} : queues)
         limits.push_back(waits.take(connection, queue));
     const bool share_a_limit = std::ranges::count(limits, limits[0]) == std::ssize(limits);
-    if (floor > 0 || !share_a_limit) {
+    if (min_per_queue > 0 || !share_a_limit) {
         std::vector<std::string> entries;
         for (std::size_t i = 0; i < queues.size(); ++i) {
             // A JSON string is a YAML one too.
             std::vector<std::string> keys{"name: " + Json(queues[i]).dump()};
-            if (floor > 0)
-                keys.push_back(fmt::format("min_workers: {}", floor));
+            if (min_per_queue > 0)
+                keys.push_back(fmt::format("min_workers: {}", min_per_queue));
             if (!share_a_limit && !limits[i].empty())
                 keys.push_back("max_wait: " + limits[i]);
             entries.push_back(fmt::format("{{{}}}", join(keys, ", ")));
@@ -128,15 +127,18 @@ void add_queues(const std::string& connection, const std::vector<std::string>& q
         pool.set("max_wait", limits[0]);
 }
 
-/// Returns the workers that each queue keeps for itself.
+/// Sets the pool's balance and size. Returns the min_workers that each of its queues needs, or 0.
 long add_size(HorizonOptions& options, long queues, Item& pool, Draft& draft) {
     const auto balance = options.take("balance");
     const bool per_queue = balance == "auto" || balance == "simple";
-    const long written_most = options.number("maxProcesses", 1, 0, config::worker_limit);
-    const long each = options.number("minProcesses", 1, 0, config::worker_limit);
+    const long written_most = options.take_number("maxProcesses", 1, 0, config::worker_limit);
+    const long each = options.take_number("minProcesses", 1, 0, config::worker_limit);
+    long most = written_most;
     // Horizon raises the maximum until each queue has a process.
-    const long most = written_most == 0 || !per_queue ? written_most : std::max(written_most, queues);
-    const long least = balance == "simple" ? most : std::min(most, per_queue ? each * queues : each);
+    if (per_queue && most > 0)
+        most = std::max(most, queues);
+    const long wanted_least = per_queue ? each * queues : each;
+    const long least = balance == "simple" ? most : std::min(most, wanted_least);
     pool.set("balance", per_queue ? balance : "priority",
              per_queue ? "" : "each worker serves the queues in order");
     if (!per_queue && !balance.empty() && balance != "off" && balance != "false")
@@ -165,8 +167,8 @@ void add_supervisor(HorizonOptions options, HorizonWaits& waits, Item& pool, Dra
     else
         pool.set("connection", literal(connection));
     const auto queues = queue_names(options.take("queue"), options.name, draft);
-    const long floor = add_size(options, std::max(1L, std::ssize(queues)), pool, draft);
-    add_queues(connection, queues, floor, waits, pool);
+    const long min_per_queue = add_size(options, std::max(1L, std::ssize(queues)), pool, draft);
+    add_queues(connection, queues, min_per_queue, waits, pool);
 
     if (!options.rest.contains("maxTries"))
         draft.note(options.name,
@@ -193,14 +195,18 @@ void add_supervisor(HorizonOptions options, HorizonWaits& waits, Item& pool, Dra
     if (options.rest.contains("force") && lower(options.rest["force"]) == "false")
         draft.note(options.name,
                    "PHP takes the string 'false' for true, so Horizon forced this one; check `force`");
-    if (options.flag("force"))
+    const bool force = options.take_flag("force");
+    if (force)
         pool.set("force", "true");
-    if (const long nice = std::clamp(options.number("nice", 0, -1000, 1000), -20L, 19L); nice != 0)
+    const long nice = std::clamp(options.take_number("nice", 0, -1000, 1000), -20L, 19L);
+    if (nice != 0)
         pool.set("nice", std::to_string(nice));
     std::vector<std::string> args;
-    if (const auto name = options.take("workersName", "default"); name != "default")
+    const auto name = options.take("workersName", "default");
+    if (name != "default")
         args.push_back("--name=" + literal(name));
-    if (options.flag("json"))
+    const bool json = options.take_flag("json");
+    if (json)
         args.emplace_back("--json");
     if (!args.empty())
         pool.set_list("args", args);

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::size_t section_limit = 2'000;
 
-/// Quotes do not hide a comment.
+/// As in Supervisor, a comment can start even inside quotes.
 std::string_view without_comment(std::string_view line) {
     for (std::size_t i = 0; i < line.size(); ++i) {
         if ((line[i] == ';' || line[i] == '#') && (i == 0 || line[i - 1] == ' ' || line[i - 1] == '\t'))
@@ -24,13 +24,15 @@ std::string_view without_comment(std::string_view line) {
 } // namespace
 
 void parse_ini(std::string_view text, const std::string& file, std::vector<IniSection>& sections) {
-    if (text.starts_with("\xEF\xBB\xBF"))
-        text.remove_prefix(3);
+    constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+    if (text.starts_with(byte_order_mark))
+        text.remove_prefix(byte_order_mark.size());
     IniSection* section = nullptr;
     IniValue* value = nullptr;
     std::size_t key_indent = 0;
     int number = 0;
-    for (const auto& whole : split(text, text.find('\n') == std::string_view::npos ? '\r' : '\n')) {
+    const char line_end = text.find('\n') == std::string_view::npos ? '\r' : '\n';
+    for (const auto& whole : split(text, line_end)) {
         ++number;
         const auto place = [&] { return fmt::format("{}:{}", file, number); };
         // A line may hold a secret, so no message quotes one.
@@ -49,7 +51,10 @@ void parse_ini(std::string_view text, const std::string& file, std::vector<IniSe
         if (const auto end = line.rfind(']'); line[0] == '[' && end != std::string_view::npos) {
             const std::string name(line.substr(1, end - 1));
             const auto found = std::ranges::find(sections, name, &IniSection::name);
-            section = found != sections.end() ? &*found : &sections.emplace_back(IniSection{name, place()});
+            if (found != sections.end())
+                section = &*found;
+            else
+                section = &sections.emplace_back(IniSection{name, place()});
             value = nullptr;
             if (sections.size() > section_limit)
                 throw refusal("more than 2000 sections in all; import fewer files at once");

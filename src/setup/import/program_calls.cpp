@@ -10,9 +10,9 @@
 namespace drover::setup {
 namespace {
 
-/// For a command that does more than run artisan: the words from there to the shell's next operator.
-std::optional<ArtisanCall> find_buried_call(const std::vector<std::string>& words,
-                                            std::filesystem::path directory) {
+/// Finds artisan inside a longer shell command, and reads the words from there to the shell's next operator.
+std::optional<ArtisanCall> find_call_in_script(const std::vector<std::string>& words,
+                                               std::filesystem::path directory) {
     auto text = join(words, " ");
     std::erase_if(text, [](char c) { return c == '"' || c == '\''; });
     const auto start = text.find("artisan ");
@@ -67,7 +67,7 @@ std::vector<ProgramCall> program_calls(const config::Config& config, const std::
             const auto words = command_of_instance(invocation.command, invocation.first_instance + i);
             auto call = find_artisan_call(words, home / invocation.directory);
             if (!call)
-                call = find_buried_call(words, home / invocation.directory);
+                call = find_call_in_script(words, home / invocation.directory);
             if (!call)
                 return;
             // Behind `docker exec` or `ssh`, the path is not one of this host's.

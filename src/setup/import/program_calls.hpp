@@ -1,6 +1,6 @@
 #pragma once
 
-// What the file's programs ask of an app's artisan.
+// The artisan commands that the configured programs run.
 
 #include "config/model.hpp"
 
@@ -8,14 +8,14 @@ namespace drover::setup {
 
 struct ProgramCall {
     std::string program;
-    std::string command; ///< artisan's.
+    std::string command; ///< The artisan command.
     /// For a worker that stays up, a pool that would serve the same queues. Otherwise it has no workers.
     config::Pool as_pool{.max_workers = 0};
-    bool certain = true; ///< Not so if its command hides the app or the queues.
+    bool certain = true; ///< False if its command line does not show which app or queues it uses.
 };
 
-/// Those of the programs that start by themselves, at the top level or in any app, which run the app in
-/// `directory`, or may.
+/// The calls that run, or may run, the app in `directory`. It looks at every program with `autostart`, at the
+/// top level or in any app.
 std::vector<ProgramCall> program_calls(const config::Config& config, const std::string& directory);
 
 } // namespace drover::setup

@@ -1,7 +1,6 @@
 #include "setup/import/supervisor.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include <fmt/core.h>
 
@@ -10,6 +9,7 @@
 #include "config/program.hpp"
 #include "config/values.hpp"
 #include "setup/import/supervisor_files.hpp"
+#include "setup/import/supervisor_secrets.hpp"
 #include "setup/import/worker_command.hpp"
 #include "setup/pool_draft.hpp"
 
@@ -17,17 +17,17 @@ namespace drover::setup {
 namespace {
 
 /// What all of an app's workers share, so programs that differ in it become apps of their own.
-struct Home {
+struct AppSettings {
     std::string directory;
     std::string user;
     std::vector<std::string> php;
     Variables env;
 
-    bool operator==(const Home&) const = default;
+    bool operator==(const AppSettings&) const = default;
 };
 
 struct ImportedApp {
-    Home home;
+    AppSettings settings;
     Item pools{"pools"};
     Item programs{"programs"};
     std::set<std::string> names;
@@ -45,8 +45,9 @@ void add_env(const Variables& env, const Variables& inherited, Item& owner) {
     }
 }
 
-/// As it was written, if our loader splits it the same way. `app_php` is what a leading `php` would become.
-void add_command(Supervised process, const std::vector<std::string>& app_php, Item& program) {
+/// Writes the command as one string if our loader would split that as Supervisor does, and else as a list.
+/// `app_php` is what the loader would put in place of a leading `php`.
+void add_command(SupervisorProgram process, const std::vector<std::string>& app_php, Item& program) {
     std::string remark;
     if (!app_php.empty() && app_php != std::vector<std::string>{"php"} && process.words.at(0) == "php") {
         process.command.insert(0, "env ");
@@ -62,35 +63,21 @@ void add_command(Supervised process, const std::vector<std::string>& app_php, It
         program.set_list("command", all_unmarked(process.words), remark);
 }
 
-bool names_secret(const std::string& name) {
-    const auto word = lower(name);
-    return std::ranges::any_of(std::array{"pass", "_pw", "_pwd", "token", "key", "dsn", "auth", "salt"},
-                               [&](const char* end) { return word.ends_with(end); }) ||
-           std::ranges::any_of(std::array{"passw", "passphrase", "secret", "credential", "webhook"},
-                               [&](const char* part) { return word.find(part) != std::string::npos; });
-}
-
-/// A URL with a password, or with a token in place of the user.
-bool has_url_secret(const std::string& text) {
-    for (auto at = text.find("://"); at != std::string::npos; at = text.find("://", at + 1)) {
-        const auto authority = text.substr(at + 3, text.find_first_of("/ ", at + 3) - at - 3);
-        const auto end = authority.rfind('@');
-        if (end == std::string::npos)
-            continue;
-        const auto login = authority.substr(0, end);
-        const auto secret = login.substr(login.find(':') + 1);
-        if (!secret.empty() && !has_variable(secret))
-            return true;
+/// Laravel takes the larger of --delay and --backoff.
+void fold_delay_into_backoff(Variables& options) {
+    if (!options.contains("delay"))
+        return;
+    if (options.contains("backoff")) {
+        const long delay = config::parse_integer(options["delay"]).value_or(0);
+        const long first_backoff = config::parse_integer(split(options["backoff"], ',')[0]).value_or(0);
+        if (delay <= first_backoff)
+            return;
     }
-    return false;
-}
-
-bool is_secret_setting(const std::string& name, const std::string& value) {
-    return has_url_secret(value) || (names_secret(name) && !value.empty() && !has_variable(value));
+    options["backoff"] = options["delay"];
 }
 
 /// Why a pool would not behave as this worker did; nothing if it would.
-std::string obstacle_to_pool(const Supervised& process, const std::optional<ArtisanCall>& call) {
+std::string obstacle_to_pool(const SupervisorProgram& process, const std::optional<ArtisanCall>& call) {
     if (!call || !call->is_worker())
         return "its worker runs behind a command that a pool cannot reproduce";
     if (call->arguments.size() > 1)
@@ -109,11 +96,11 @@ class Importer {
 public:
     Draft draft;
 
-    void add_all(const std::vector<Supervised>& processes) {
-        std::vector<const Supervised*> programs;
+    void add_all(const std::vector<SupervisorProgram>& processes) {
+        std::vector<const SupervisorProgram*> programs;
         for (const auto& process : processes) {
             look_for_variables(process);
-            look_for_secrets(process);
+            note_secrets(process, draft);
             const auto call = find_artisan_call(process.words, process.directory);
             const auto obstacle = obstacle_to_pool(process, call);
             if (call && obstacle.empty()) {
@@ -132,14 +119,14 @@ public:
         }
         if (pools_priority_)
             priorities_.insert(*pools_priority_);
-        // After the pools, so that a program finds the app that they make.
+        // Programs come after the pools, so that they can join the apps that the pools have created.
         for (const auto* process : programs)
             add_program(*process);
         write();
     }
 
 private:
-    void look_for_variables(const Supervised& process) {
+    void look_for_variables(const SupervisorProgram& process) {
         auto texts = process.words;
         texts.insert(texts.end(), {process.directory, process.user, process.count, process.first});
         for (const auto* values : {&process.env, &process.options}) {
@@ -157,43 +144,27 @@ private:
         }
     }
 
-    /// Supervisor's files are often root's alone, while an app's user may have to read ours.
-    void look_for_secrets(const Supervised& process) {
-        for (const auto& [name, value] : process.env) {
-            if (is_secret_setting(name, value))
-                draft.note(name, "the file now holds its value; keep the file private, or move that to .env");
-        }
-        for (const auto& word : split(join(process.words, " "), ' ')) {
-            const auto equals = word.find('=');
-            if (has_url_secret(word) || (equals != std::string::npos &&
-                                         is_secret_setting(word.substr(0, equals), word.substr(equals + 1))))
-                draft.note(
-                    process.section,
-                    "its command seems to hold a secret, and so does the file now; keep the file private");
-        }
-    }
-
-    Home home_of(const Supervised& process, const ArtisanCall& call) {
-        Home home{call.app_directory, process.user, call.php, process.env};
-        if (home.php.empty())
-            home.php = {"php"};
-        if (home.directory.empty()) {
-            home.directory = marked_variable("APP_DIRECTORY");
+    AppSettings settings_of(const SupervisorProgram& process, const ArtisanCall& call) {
+        AppSettings settings{call.app_directory, process.user, call.php, process.env};
+        if (settings.php.empty())
+            settings.php = {"php"};
+        if (settings.directory.empty()) {
+            settings.directory = marked_variable("APP_DIRECTORY");
             draft.note(process.section, "the file does not say where artisan is; put the app's directory in "
                                         "place of ${APP_DIRECTORY}");
         }
-        if (home.user.empty())
+        if (settings.user.empty())
             draft.note(process.section, "ran as supervisord's user, usually root; it now runs as the owner "
                                         "of artisan, unless you set `user`");
-        return home;
+        return settings;
     }
 
-    void add_pool(const Supervised& process, const ArtisanCall& call) {
-        Home home = home_of(process, call);
+    void add_pool(const SupervisorProgram& process, const ArtisanCall& call) {
+        AppSettings settings = settings_of(process, call);
         for (const auto& [name, value] : call.env)
-            home.env[name] = value;
-        const auto found = std::ranges::find(apps_, home, &ImportedApp::home);
-        auto& app = found != apps_.end() ? *found : apps_.emplace_back(ImportedApp{home});
+            settings.env[name] = value;
+        const auto found = std::ranges::find(apps_, settings, &ImportedApp::settings);
+        auto& app = found != apps_.end() ? *found : apps_.emplace_back(ImportedApp{settings});
         Item& pool = app.pools.map(unique_name(process.name, app.names));
 
         auto options = call.options;
@@ -215,12 +186,7 @@ private:
         } else {
             pool.set("workers", unmarked(process.count));
         }
-        // Laravel takes the larger of the two.
-        if (options.contains("delay") &&
-            (!options.contains("backoff") ||
-             config::parse_integer(options["delay"]).value_or(0) >
-                 config::parse_integer(split(options["backoff"], ',')[0]).value_or(0)))
-            options["backoff"] = options["delay"];
+        fold_delay_into_backoff(options);
         if (call.command == "queue:listen" || options.contains("once")) {
             options["max-jobs"] = "1";
             draft.note(process.section,
@@ -236,7 +202,7 @@ private:
         note_pool_changes(process, call);
     }
 
-    void note_pool_changes(const Supervised& process, const ArtisanCall& call) {
+    void note_pool_changes(const SupervisorProgram& process, const ArtisanCall& call) {
         const auto note = [&](bool applies, const std::string& text) {
             if (applies)
                 draft.note(process.section, text);
@@ -259,7 +225,7 @@ private:
              "exitcodes is left out: a worker is replaced whatever its status");
         note(process.options.contains("umask"),
              "umask is left out: workers have the master's; set UMask= in its unit");
-        note(process.priority != Supervised().priority, "priority is left out: pools start together");
+        note(process.priority != SupervisorProgram().priority, "priority is left out: pools start together");
         note(
             call.options.contains("stop-when-empty") || call.options.contains("stop-when-empty-for"),
             "--stop-when-empty is left out; for no idle workers, set `min_workers: 0` in place of `workers`");
@@ -269,21 +235,25 @@ private:
              "ran outside the app's directory; workers run inside it");
     }
 
-    /// A program can add to its app's variables and name another user, but can shed neither.
-    ImportedApp& app_for_program(const Home& home) {
+    /// Finds or adds the app for a program. A program can add variables and name another user, but cannot
+    /// unset its app's variables or user, so an app that has more than the program does not fit.
+    ImportedApp& app_for_program(const AppSettings& settings) {
         const auto fits = [&](const ImportedApp& app) {
-            return app.home.directory == home.directory && (!home.user.empty() || app.home.user.empty()) &&
-                   std::ranges::all_of(
-                       app.home.env, [&](const auto& variable) { return home.env.contains(variable.first); });
+            return app.settings.directory == settings.directory &&
+                   (!settings.user.empty() || app.settings.user.empty()) &&
+                   std::ranges::all_of(app.settings.env, [&](const auto& variable) {
+                       return settings.env.contains(variable.first);
+                   });
         };
         const auto found = std::ranges::find_if(apps_, fits);
-        return found != apps_.end() ? *found
-                                    : apps_.emplace_back(ImportedApp{{home.directory, home.user, home.php}});
+        return found != apps_.end()
+                   ? *found
+                   : apps_.emplace_back(ImportedApp{{settings.directory, settings.user, settings.php}});
     }
 
-    /// Its rank, counted from the pools: workers stand at 0, and only a program below that outlasts their
-    /// jobs.
-    [[nodiscard]] long order_of(const Supervised& process) const {
+    /// The program's `order`: the rank of its priority, counted from that of the pools. Workers have order 0,
+    /// and only a program with a lower order keeps running until their last job ends.
+    [[nodiscard]] long order_of(const SupervisorProgram& process) const {
         const auto rank = [&](const auto& priority) {
             return std::distance(priorities_.begin(), priorities_.find(priority));
         };
@@ -292,23 +262,24 @@ private:
         return priorities_.size() > 1 ? rank(process.priority) + 1 : 0;
     }
 
-    void add_program(const Supervised& process) {
+    void add_program(const SupervisorProgram& process) {
         const auto call = find_artisan_call(process.words, process.directory);
-        ImportedApp* app = call ? &app_for_program(home_of(process, *call)) : nullptr;
-        Item& program = app ? app->programs.map(unique_name(process.name, app->names))
-                            : top_programs_.map(unique_name(process.name, top_names_));
-        const Home home = app ? app->home : Home();
-        add_command(process, home.php, program);
+        ImportedApp* app = call ? &app_for_program(settings_of(process, *call)) : nullptr;
+        Item& programs = app ? app->programs : top_programs_;
+        auto& names = app ? app->names : top_names_;
+        Item& program = programs.map(unique_name(process.name, names));
+        const AppSettings settings = app ? app->settings : AppSettings();
+        add_command(process, settings.php, program);
         if (process.count != "1")
             program.set("count", unmarked(process.count));
         if (process.first != "0")
             program.set("first_instance", unmarked(process.first));
-        if (!process.directory.empty() && process.directory != home.directory &&
-            process.directory != home.directory + "/")
+        if (!process.directory.empty() && process.directory != settings.directory &&
+            process.directory != settings.directory + "/")
             program.set("directory", unmarked(process.directory));
-        if (process.user != home.user)
+        if (process.user != settings.user)
             program.set("user", unmarked(process.user));
-        add_env(process.env, home.env, program);
+        add_env(process.env, settings.env, program);
         if (const long order = order_of(process); order != 0)
             program.set("order", std::to_string(order), order < 0 ? "stops after the last job" : "");
         add_lifecycle(process, program);
@@ -317,20 +288,23 @@ private:
         const auto ends_in_horizon = [](const std::string& word) {
             return word.ends_with("artisan horizon");
         };
-        if (call ? call->command == "horizon" : std::ranges::any_of(process.words, ends_in_horizon))
+        const bool runs_horizon =
+            call ? call->command == "horizon" : std::ranges::any_of(process.words, ends_in_horizon);
+        if (runs_horizon)
             draft.note(
                 process.section,
                 "Horizon stays a program; to have pools in its place, run `drover import horizon DIR`");
     }
 
-    void add_lifecycle(const Supervised& process, Item& program) {
-        const auto carry = [&](const char* theirs, const char* ours, const char* usual) {
-            if (const auto value = process.option(theirs, usual); value != usual)
+    void add_lifecycle(const SupervisorProgram& process, Item& program) {
+        const auto copy_unless_default = [&](const char* theirs, const char* ours,
+                                             const char* their_default) {
+            if (const auto value = process.option(theirs, their_default); value != their_default)
                 program.set(ours, unmarked(value));
         };
         if (process.options.contains("umask"))
             program.set_text("umask", unmarked(process.option("umask")));
-        carry("autostart", "autostart", "true");
+        copy_unless_default("autostart", "autostart", "true");
         if (const auto restart = process.option("autorestart"); has_variable(restart))
             draft.note(
                 process.section,
@@ -343,8 +317,8 @@ private:
                                    [](const std::string& part) { return std::string(trim(part)); });
             program.set_list("exit_codes", parts);
         }
-        carry("stopsignal", "stop_signal", "TERM");
-        carry("stopasgroup", "stop_group", "false");
+        copy_unless_default("stopsignal", "stop_signal", "TERM");
+        copy_unless_default("stopasgroup", "stop_group", "false");
         if (const auto wait = process.option("stopwaitsecs", "10"); wait == "0")
             program.set("stop_timeout", "1ms", "0 would wait for ever");
         else if (wait != "10")
@@ -354,20 +328,21 @@ private:
     void write() {
         std::set<std::string> directories;
         for (auto& app : apps_) {
-            const auto name = unique_name(app_name_for(app.home.directory), top_names_);
-            if (!directories.insert(app.home.directory).second)
+            const auto name = unique_name(app_name_for(app.settings.directory), top_names_);
+            const bool is_first_in_directory = directories.insert(app.settings.directory).second;
+            if (!is_first_in_directory)
                 draft.note(name, "an app of its own, as its user, PHP or variables differ from the rest in "
                                  "its directory; deploy with `drover restart --all`");
             Item& item = draft.root.map("apps").map(name);
-            item.set("directory", unmarked(app.home.directory));
-            if (!app.home.user.empty())
-                item.set("user", unmarked(app.home.user));
-            if (const auto php = all_unmarked(app.home.php);
+            item.set("directory", unmarked(app.settings.directory));
+            if (!app.settings.user.empty())
+                item.set("user", unmarked(app.settings.user));
+            if (const auto php = all_unmarked(app.settings.php);
                 php.size() > 1 || php[0].find_first_of(" '\"") != std::string::npos)
                 item.set_list("php", php);
             else if (php[0] != "php")
                 item.set("php", php[0]);
-            add_env(app.home.env, {}, item);
+            add_env(app.settings.env, {}, item);
             for (const Item* part : {&app.pools, &app.programs}) {
                 if (!part->items.empty())
                     item.items.push_back(*part);
@@ -384,9 +359,9 @@ private:
     std::vector<ImportedApp> apps_;
     Item top_programs_{"programs"};
     std::set<std::string> top_names_;
-    std::set<std::pair<long, long>> priorities_;
-    std::optional<std::pair<long, long>>
-        pools_priority_; ///< The highest, as any pool may need what is below it.
+    std::set<SupervisorPriority> priorities_;
+    /// The highest among the pools, since a pool may need any program with a lower priority than its own.
+    std::optional<SupervisorPriority> pools_priority_;
     std::set<std::string> variables_;
 };
 

@@ -1,7 +1,6 @@
 #include "setup/import/supervisor_files.hpp"
 
 #include <algorithm>
-#include <filesystem>
 
 #include <fmt/core.h>
 #include <sys/utsname.h>
@@ -14,93 +13,14 @@
 #include "os/files.hpp"
 #include "os/paths/path_writers.hpp"
 #include "setup/import/ini.hpp"
+#include "setup/import/section_reader.hpp"
 #include "setup/import/worker_command.hpp"
 
 namespace drover::setup {
 namespace {
 
 constexpr std::size_t file_limit = 1'000;
-constexpr std::size_t supervised_limit = 2'000;
-
-std::string directory_of(const std::string& file) {
-    return std::filesystem::absolute(file).lexically_normal().parent_path();
-}
-
-/// A section's values, expanded and checked. It remembers which were asked for.
-class Settings {
-public:
-    explicit Settings(const IniSection& section, Variables known)
-        : names(std::move(known)), section_(section) {}
-
-    Variables names;
-
-    /// `convert` may throw a InputError, which is given the value's place.
-    template <class Convert>
-    auto read(const std::string& key, const std::string& otherwise, Convert convert) {
-        asked_.insert(key);
-        const auto found = section_.values.find(key);
-        if (found == section_.values.end())
-            return convert(otherwise);
-        const IniValue& value = found->second;
-        names["here"] = directory_of(value.file);
-        try {
-            return convert(expand_percent(value.text, names));
-        } catch (const InputError& error) {
-            throw InputError(fmt::format("{}:{}: {}: {}", value.file, value.line, key, error.what()));
-        }
-    }
-
-    std::string text(const std::string& key, const std::string& otherwise = "") {
-        return read(key, otherwise, [](const std::string& value) { return value; });
-    }
-
-    /// `normal` gives a value's one spelling, or nothing if it is bad.
-    template <class Normal>
-    std::string checked(const std::string& key, const std::string& otherwise, const std::string& expected,
-                        Normal normal) {
-        return read(key, otherwise, [&](const std::string& value) {
-            if (has_variable(value) || !section_.values.contains(key))
-                return value;
-            std::string result = normal(value);
-            if (result.empty())
-                throw InputError(
-                    "expected " + expected +
-                    (value.find('\n') == std::string::npos ? "" : "; the indented line below continues it"));
-            return result;
-        });
-    }
-
-    std::string number(const std::string& key, const std::string& otherwise, long least, long most) {
-        return checked(key, otherwise, fmt::format("a whole number from {} to {}", least, most),
-                       [&](const std::string& value) {
-                           const auto parsed = config::parse_integer(value);
-                           return parsed && *parsed >= least && *parsed <= most ? std::to_string(*parsed)
-                                                                                : "";
-                       });
-    }
-
-    std::string boolean(const std::string& key, const std::string& third = "") {
-        return checked(
-            key, "", third.empty() ? "true or false" : "true, false or " + third,
-            [&](const std::string& value) {
-                const auto parsed = config::parse_boolean(value);
-                return parsed ? std::string(*parsed ? "true" : "false") : lower(value) == third ? third : "";
-            });
-    }
-
-    [[nodiscard]] Variables unread() const {
-        Variables rest;
-        for (const auto& [key, value] : section_.values) {
-            if (!asked_.contains(key))
-                rest[key] = value.text;
-        }
-        return rest;
-    }
-
-private:
-    const IniSection& section_;
-    std::set<std::string> asked_;
-};
+constexpr std::size_t imported_program_limit = 2'000;
 
 /// Why a key of a program is left out; nothing if Drover does the same without it.
 std::string reason_to_omit(const std::string& key, const std::string& value) {
@@ -127,7 +47,7 @@ std::string reason_to_omit(const std::string& key, const std::string& value) {
     return fmt::format("`{}` is left out: Supervisor ignores it too", key.substr(0, 60));
 }
 
-Variables read_options(Settings& settings) {
+Variables read_options(SectionReader& settings) {
     Variables options{
         {"autostart", settings.boolean("autostart")},
         {"autorestart", settings.boolean("autorestart", "unexpected")},
@@ -164,23 +84,25 @@ public:
         const auto include = parse(file);
         if (!include.values.contains("files"))
             return;
-        auto patterns = Settings(include, names_).text("files");
+        auto patterns = SectionReader(include, names_).text("files");
         std::ranges::replace_if(
             patterns, [](char c) { return c == '\n' || c == '\t'; }, ' ');
         for (const auto& pattern : split(patterns, ' ')) {
-            const auto matches =
-                pattern.empty() ? std::vector<std::string>() : os::match_files(directory_of(file), pattern);
-            if (matches.empty() && !pattern.empty())
+            if (pattern.empty())
+                continue;
+            const auto matches = os::match_files(directory_of(file), pattern);
+            if (matches.empty())
                 draft_.note("[include]",
                             fmt::format("no file matches {}; name any that should", unmarked(pattern)));
             for (const auto& match : matches) {
-                if (!parse(match).values.empty())
+                const auto nested_include = parse(match);
+                if (!nested_include.values.empty())
                     draft_.note(match, "its own [include] is not followed, as in Supervisor");
             }
         }
     }
 
-    std::vector<Supervised> finish() {
+    std::vector<SupervisorProgram> finish() {
         const auto defaults = take("DEFAULT");
         for (auto& section : sections_)
             section.values.insert(defaults.values.begin(), defaults.values.end());
@@ -208,7 +130,8 @@ public:
 private:
     /// Returns the file's [include].
     IniSection parse(const std::string& file) {
-        if (!seen_.insert(os::resolve(file)).second)
+        const bool is_new = seen_.insert(os::resolve(file)).second;
+        if (!is_new)
             return {};
         if (seen_.size() > file_limit)
             throw InputError(fmt::format("more than {} files; import fewer at once", file_limit));
@@ -237,7 +160,7 @@ private:
     }
 
     /// Later values can refer to these variables.
-    Variables read_environment(Settings& settings, const std::string& subject) {
+    Variables read_environment(SectionReader& settings, const std::string& subject) {
         bool lossy = false;
         auto env = settings.read("environment", "",
                                  [&](const std::string& text) { return parse_environment(text, lossy); });
@@ -251,7 +174,7 @@ private:
     }
 
     void read_daemon(const IniSection& section) {
-        Settings settings(section, names_);
+        SectionReader settings(section, names_);
         daemon_.user = settings.text("user");
         daemon_.directory = settings.text("directory");
         if (const auto options = read_options(settings); options.contains("umask"))
@@ -266,16 +189,17 @@ private:
                         "the settings of the daemon itself are left out: " + join(keys, ", "));
     }
 
-    long read_priority(Settings& settings, const std::string& subject) {
+    long read_priority(SectionReader& settings, const std::string& subject) {
+        const auto unset = std::to_string(SupervisorPriority::unset);
         const auto priority =
-            config::parse_integer(settings.number("priority", "999", -1'000'000'000, 1'000'000'000));
+            config::parse_integer(settings.number("priority", unset, -1'000'000'000, 1'000'000'000));
         if (!priority)
             draft_.note(subject, "a priority from a variable is left out; set `order`");
-        return priority.value_or(999);
+        return priority.value_or(SupervisorPriority::unset);
     }
 
     void read_group(const IniSection& section) {
-        Settings settings(section, names_);
+        SectionReader settings(section, names_);
         const auto subject = fmt::format("[{}]", section.name);
         const long priority = read_priority(settings, subject);
         for (const auto& written : split(settings.text("programs"), ',')) {
@@ -293,7 +217,8 @@ private:
     }
 
     /// `number` is the process's own, or the mark that stands for any.
-    Supervised read_process(Settings& settings, Supervised process, const std::string& number) {
+    SupervisorProgram read_process(SectionReader& settings, SupervisorProgram process,
+                                   const std::string& number) {
         const auto before = settings.names;
         settings.names["process_num"] = number;
         for (const auto& [name, value] : read_environment(settings, process.section))
@@ -306,8 +231,9 @@ private:
         return process;
     }
 
-    /// `{instance}` is never padded, and stands only in a program's command and env.
-    static bool differs_by_number(const Supervised& process) {
+    /// Whether its processes differ in a way that `{instance}` cannot express. That placeholder is never
+    /// padded, and works only in a program's command and env, so not in a pool.
+    static bool differs_by_number(const SupervisorProgram& process) {
         auto text = process.command + process.directory;
         for (const auto& [name, value] : process.env)
             text += name + value;
@@ -317,17 +243,20 @@ private:
     }
 
     void read_program(const IniSection& section) {
-        Supervised base = daemon_;
-        const auto name = base.name = base.section = trim(section.name.substr(section.name.find(':') + 1));
+        SupervisorProgram base = daemon_;
+        const std::string name(trim(section.name.substr(section.name.find(':') + 1)));
+        base.name = name;
+        base.section = name;
         if (!section.values.contains("command"))
             throw InputError(fmt::format("{}: [{}] has no command; add one", section.place, section.name));
         const auto group = groups_.find(name);
-        Settings settings(section, names_);
+        SectionReader settings(section, names_);
         settings.names["program_name"] = name;
-        settings.names["group_name"] = group == groups_.end() ? name : group->second.first;
-        base.priority.second = read_priority(settings, name);
-        base.priority.first = group == groups_.end() ? base.priority.second : group->second.second;
-        settings.names["numprocs"] = base.count = settings.number("numprocs", "1", 0, config::instance_limit);
+        settings.names["group_name"] = group == groups_.end() ? name : group->second.name;
+        base.priority.own = read_priority(settings, name);
+        base.priority.group = group == groups_.end() ? base.priority.own : group->second.priority;
+        base.count = settings.number("numprocs", "1", 0, config::instance_limit);
+        settings.names["numprocs"] = base.count;
         base.first = settings.number("numprocs_start", "0", 0, 1'000'000);
         base.user = settings.checked("user", daemon_.user, "a user's name", [](const std::string& value) {
             return value.find('\n') == std::string::npos ? value : "";
@@ -366,23 +295,28 @@ private:
                 found_.push_back(read_process(settings, base, std::to_string(number)));
             }
         }
-        if (found_.size() > supervised_limit)
-            throw InputError(
-                fmt::format("more than {} programs in all; import fewer files at once", supervised_limit));
+        if (found_.size() > imported_program_limit)
+            throw InputError(fmt::format("more than {} programs in all; import fewer files at once",
+                                         imported_program_limit));
     }
+
+    struct Group {
+        std::string name;
+        long priority = 0;
+    };
 
     Draft& draft_;
     std::set<std::string> seen_;
     std::vector<IniSection> sections_;
     Variables names_;
-    Supervised daemon_;                                          ///< What programs inherit from supervisord.
-    std::map<std::string, std::pair<std::string, long>> groups_; ///< Each member's group, and its priority.
-    std::vector<Supervised> found_;
+    SupervisorProgram daemon_;            ///< What programs inherit from supervisord.
+    std::map<std::string, Group> groups_; ///< By the name of each member.
+    std::vector<SupervisorProgram> found_;
 };
 
 } // namespace
 
-std::vector<Supervised> read_supervisor_files(const std::vector<std::string>& files, Draft& draft) {
+std::vector<SupervisorProgram> read_supervisor_files(const std::vector<std::string>& files, Draft& draft) {
     FileReader reader(draft);
     for (const auto& file : files)
         reader.add(file);

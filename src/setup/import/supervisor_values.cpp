@@ -24,9 +24,8 @@ std::string padded(const std::string& value, std::string_view format, char conve
         throw InputError(
             "this `%` format cannot be imported; write %(name)s, or a width such as %(process_num)02d");
     const auto size = static_cast<std::size_t>(*width);
-    return std::string(size - std::min(size, value.size()),
-                       format[0] == '0' && conversion != 's' ? '0' : ' ') +
-           value;
+    const char filler = format[0] == '0' && conversion != 's' ? '0' : ' ';
+    return std::string(size - std::min(size, value.size()), filler) + value;
 }
 
 bool is_word_byte(char c) {
@@ -45,12 +44,15 @@ std::vector<std::string> tokens_of(std::string_view text, bool& lossy) {
             length = std::min(text.size(), text.find('\n'));
             lossy = true;
         } else if (is_quote(text[0])) {
-            if (length = text.find(text[0], 1) + 1; length == 0)
+            const auto closing_quote = text.find(text[0], 1);
+            if (closing_quote == std::string_view::npos)
                 throw InputError(
                     "a quote is never closed; a `;` or `#` after a space starts a comment, even in quotes");
+            length = closing_quote + 1;
         } else {
             const auto continues = [&](char c) {
-                return is_word_byte(text[0]) ? is_word_byte(c) || is_quote(c) : (c & 0xc0) == 0x80;
+                const bool is_utf8_continuation = (c & 0xc0) == 0x80;
+                return is_word_byte(text[0]) ? is_word_byte(c) || is_quote(c) : is_utf8_continuation;
             };
             while (length < text.size() && continues(text[length]))
                 ++length;
@@ -103,7 +105,8 @@ std::string expand_percent(std::string_view text, const Variables& names) {
 Variables parse_environment(std::string_view text, bool& lossy) {
     const auto tokens = tokens_of(text, lossy);
     Variables variables;
-    for (std::size_t i = 0; i < tokens.size(); i += 4) {
+    constexpr std::size_t tokens_per_variable = 4; // the name, `=`, the value and `,`
+    for (std::size_t i = 0; i < tokens.size(); i += tokens_per_variable) {
         if (i + 2 >= tokens.size() || tokens[i + 1] != "=" || has_variable(tokens[i]))
             throw InputError(
                 R"(expected A="one",B="two"; put each value in quotes, and commas between them)");

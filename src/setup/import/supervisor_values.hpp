@@ -1,7 +1,7 @@
 #pragma once
 
-// The values in Supervisor's files. What is known only at run time is carried through them as a mark: a
-// control character, which no file may hold.
+// The values in Supervisor's files. Environment variables and process numbers are known only at run time, so
+// a "mark" stands in for each. Marks are control characters, which parse_ini() refuses in a file.
 
 #include <map>
 #include <string>
@@ -25,7 +25,7 @@ std::string expand_percent(std::string_view text, const Variables& names);
 /// An `environment=` value. Sets `lossy` if Supervisor skips a part of it. Throws InputError.
 Variables parse_environment(std::string_view text, bool& lossy);
 
-/// As our loader is to read it, with `${X}` and `{instance}` for the marks.
+/// The text for drover.yaml, with `${X}` and `{instance}` in place of the marks.
 std::string unmarked(const std::string& text);
 
 } // namespace drover::setup

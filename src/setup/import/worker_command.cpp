@@ -97,14 +97,31 @@ bool unwrap_nice(Words& words, ArtisanCall& call) {
         const auto option = take_first(words);
         if (option == "-n" || option == "--adjustment")
             amount = take_first(words);
+        else if (option.starts_with("--adjustment="))
+            amount = option.substr(option.find('=') + 1);
+        else if (option.starts_with("-n"))
+            amount = option.substr(2);
         else
-            amount = option.substr(option.starts_with("--adjustment=") ? option.find('=') + 1
-                                   : option.starts_with("-n")          ? 2
-                                                                       : 1);
+            amount = option.substr(1);
     }
     const auto number = config::parse_integer(amount);
     call.nice = std::clamp(call.nice + std::clamp(number.value_or(0), -40L, 40L), -20L, 19L);
     return number.has_value();
+}
+
+/// Takes off the wrapper that starts with `word`. False if it is unknown, or does more than run its command.
+bool unwrap(const std::string& word, Words& words, ArtisanCall& call) {
+    static const std::set<std::string> shells{"sh", "bash", "dash", "ash", "zsh"};
+    const auto name = base_name(word);
+    if (name == "env") {
+        take_assignments(words, call);
+        return true;
+    }
+    if (name == "nice")
+        return unwrap_nice(words, call);
+    if (shells.contains(name))
+        return unwrap_shell(words, call);
+    return word == "exec";
 }
 
 void take_php_options(Words& words, ArtisanCall& call) {
@@ -138,8 +155,9 @@ void read_arguments(Words words, ArtisanCall& call) {
         const bool takes_value = valued.contains(name) || name == "name" || name == "env";
         if (takes_value && equals == std::string::npos && !words.empty() && !words[0].starts_with('-'))
             word += "=" + take_first(words);
+        const auto value_start = std::string_view("--=").size() + name.size();
         if (valued.contains(name) || flags.contains(name))
-            call.options[name] = word.substr(std::min(word.size(), name.size() + 3));
+            call.options[name] = word.substr(std::min(word.size(), value_start));
         else if (word.starts_with('-'))
             call.other_options.push_back(word);
         else if (call.command.empty())
@@ -152,7 +170,6 @@ void read_arguments(Words words, ArtisanCall& call) {
 } // namespace
 
 std::optional<ArtisanCall> find_artisan_call(Words words, const std::string& directory) {
-    static const std::set<std::string> shells{"sh", "bash", "dash", "ash", "zsh"};
     constexpr std::size_t word_limit = 1'000;
     ArtisanCall call{.directory = path_from("", directory)};
     while (!words.empty() && words.size() < word_limit && call.php.empty() &&
@@ -162,16 +179,16 @@ std::optional<ArtisanCall> find_artisan_call(Words words, const std::string& dir
         if (name.starts_with("php") || name.starts_with(variable_start)) {
             call.php = {word};
             take_php_options(words, call);
-        } else if (name == "env") {
-            take_assignments(words, call);
-        } else if (word != "exec" && !(name == "nice" ? unwrap_nice(words, call)
-                                                      : shells.contains(name) && unwrap_shell(words, call))) {
-            return std::nullopt;
+        } else {
+            const bool unwrapped = unwrap(word, words, call);
+            if (!unwrapped)
+                return std::nullopt;
         }
     }
     if (words.empty() || words.size() >= word_limit || base_name(words[0]) != "artisan")
         return std::nullopt;
-    call.app_directory = std::filesystem::path(path_from(call.directory, take_first(words))).parent_path();
+    const std::filesystem::path artisan = path_from(call.directory, take_first(words));
+    call.app_directory = artisan.parent_path();
     read_arguments(std::move(words), call);
     return call;
 }

@@ -14,7 +14,7 @@ namespace drover::setup {
 struct ArtisanCall {
     std::vector<std::string> php; ///< Empty if artisan is executed itself.
     std::string app_directory;    ///< Empty if the command does not tell.
-    std::string directory;        ///< Where it runs; likewise.
+    std::string directory;        ///< Its working directory. Empty if the command does not tell.
     Variables env;
     long nice = 0;
     bool login_shell = false;
