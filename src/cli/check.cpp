@@ -21,13 +21,16 @@ control::Reply boot(config::Config config) {
     // Those belong to the master that is running.
     config.programs.clear();
     config.apps.at(0).programs.clear();
-    config.log = config.apps[0].log = {};
-    config.alerts = config.apps[0].alerts = {};
+    config.log = {};
+    config.alerts = {};
     config.http = {};
+    config.apps[0].log = {};
+    config.apps[0].alerts = {};
     config.apps[0].prune = {};
     config.apps[0].fleet = {};
     // A container's /tmp can be open to all without being sticky, and root keeps no socket in such a place.
-    const std::string parent = geteuid() == 0 && os::trace_path("/tmp").stranger() ? "/dev/shm" : "/tmp";
+    const std::string parent =
+        geteuid() == 0 && os::trace_path("/tmp").untrusted_writer() ? "/dev/shm" : "/tmp";
     std::string directory = parent + "/drover-check-XXXXXX";
     os::check(mkdtemp(directory.data()) ? 0 : -1, "create a directory in " + parent);
     const std::shared_ptr<const char> owner(directory.c_str(), rmdir);
@@ -87,7 +90,7 @@ int check(const Invocation& invocation) {
         return report({control::failed, fmt::format("only root or {} can boot this app", launch.user.name)});
     if (std::error_code unreadable; !fs::exists(directory + "/artisan", unreadable))
         return report({control::failed, "there is no artisan in " + directory});
-    if (const auto objection = apps[0].names_user ? "" : config::objection_to_release(directory, launch.user);
+    if (const auto objection = apps[0].names_user ? "" : config::release_owner_error(directory, launch.user);
         !objection.empty())
         return report({control::failed, objection});
     launch.directory = directory;

@@ -93,6 +93,8 @@ void offer_names_of_master(unsigned offers, const Invocation& invocation) {
 }
 
 void offer_values(const Argument& argument, const Invocation& invocation) {
+    for (const char* word : argument.words)
+        fmt::print("{}\n", word);
     if (argument.offers == control::files)
         fmt::print("/files\n");
     else if (argument.offers == control::directories)

@@ -42,8 +42,7 @@ public:
             // `--all=false` counts as not given.
             const bool is_given = value.argument->is_flag() ? value.flag : value.option->count() > 0;
             if (is_given)
-                invocation.given[value.argument->key()] =
-                    value.argument->is_list ? value.list : std::vector{value.text};
+                invocation.given[value.argument->key()] = value.words();
         }
         return invocation;
     }
@@ -54,7 +53,14 @@ private:
         CLI::Option* option = nullptr;
         std::string text;
         std::vector<std::string> list;
+        long number = 0;
         bool flag = false;
+
+        [[nodiscard]] std::vector<std::string> words() const {
+            if (argument->is_list)
+                return list;
+            return {argument->range ? std::to_string(number) : text};
+        }
     };
 
     void add_command(const control::Command& command) {
@@ -76,6 +82,8 @@ private:
             value.option = app.add_flag(argument.name, value.flag, argument.help);
         else if (argument.is_list)
             value.option = app.add_option(argument.name, value.list, argument.help);
+        else if (argument.range)
+            value.option = app.add_option(argument.name, value.number, argument.help);
         else
             value.option = app.add_option(argument.name, value.text, argument.help);
         if (!argument.is_flag())

@@ -42,6 +42,10 @@ int run_command(const cli::Invocation& invocation) {
         {"take-over", try_take_over},
         {"serve-dashboard", serve_dashboard},
     };
+    for (const auto& entry : functions) {
+        if (!control::find_command(entry.first))
+            throw std::logic_error("control/command_table.cpp has no `" + std::string(entry.first) + "`");
+    }
     if (const auto own = functions.find(invocation.command->name); own != functions.end())
         return own->second(invocation);
     return cli::report(cli::ask_master(invocation, invocation.request()));

@@ -45,7 +45,7 @@ AppOwner owner_of_app(const std::string& directory) {
     return {os::account_of(first.uid, first.gid), "root owns artisan, but " + first.describe()};
 }
 
-std::string objection_to_release(const std::string& directory, const Account& user) {
+std::string release_owner_error(const std::string& directory, const Account& user) {
     // A release without artisan fails to boot, with a plainer message.
     if (geteuid() != 0 || access((directory + "/artisan").c_str(), F_OK) != 0)
         return "";
@@ -56,7 +56,8 @@ std::string objection_to_release(const std::string& directory, const Account& us
                        owner ? fmt::format("{} belongs to {}", directory, owner->name) : reason);
 }
 
-std::string danger_from(const Account& app_user, const Account& user, const std::vector<std::string>& paths) {
+std::string privilege_warning(const Account& app_user, const Account& user,
+                              const std::vector<std::string>& paths) {
     if (app_user.uid == 0 || app_user.uid == user.uid)
         return "";
     for (const auto& path : paths) {

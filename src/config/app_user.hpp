@@ -21,11 +21,12 @@ struct AppOwner {
 AppOwner owner_of_app(const std::string& directory);
 
 /// For an app whose file names no user: why root must not boot this release as `user`, or nothing.
-std::string objection_to_release(const std::string& directory, const Account& user);
+std::string release_owner_error(const std::string& directory, const Account& user);
 
 /// A warning if a command that runs as `user` names an absolute path that `app_user` can change; else
 /// nothing.
-std::string danger_from(const Account& app_user, const Account& user, const std::vector<std::string>& paths);
+std::string privilege_warning(const Account& app_user, const Account& user,
+                              const std::vector<std::string>& paths);
 
 /// Whether the user can write to the app's `storage`, if it has one. Only root can ask.
 bool can_use_storage(const Account& user, const std::string& directory);

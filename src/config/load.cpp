@@ -45,7 +45,7 @@ public:
             trusted_ = traced.writers;
             return read(file, file);
         }
-        loaded.is_untrusted = traced.stranger().has_value();
+        loaded.is_untrusted = traced.untrusted_writer().has_value();
         return read_trusted(file, traced,
                             fmt::format("run this from another directory, or as that user; if you trust the "
                                         "file, name it with `-c {}`",
@@ -109,7 +109,7 @@ private:
                 {file, 0, "", fmt::format("cannot be read: {}", std::strerror(traced.error))});
             return std::nullopt;
         }
-        const auto stranger = traced.stranger(trusted_);
+        const auto stranger = traced.untrusted_writer(trusted_);
         if (!stranger)
             return read(file, os::path_of(traced.fd));
         const auto owner = os::account_of(traced.info.st_uid, traced.info.st_gid);
@@ -215,7 +215,7 @@ private:
         const auto check = [&](const std::string& key, const Account& user,
                                const std::vector<std::string>& paths) {
             for (const auto& [uid, app_user] : app_users) {
-                if (const auto danger = danger_from(app_user, user, paths); !danger.empty())
+                if (const auto danger = privilege_warning(app_user, user, paths); !danger.empty())
                     return loaded.problems.add({file, 0, key, danger, true});
             }
         };

@@ -24,7 +24,7 @@ Argument fleet_flag(const char* request, std::vector<const char*> excludes = {})
 
 std::vector<Argument> batch_arguments() {
     return {
-        {"ACTION", "By default, list"},
+        {.name = "ACTION", .help = "By default, list", .words = {"list", "show", "retry", "forget", "prune"}},
         {.name = "ID", .help = "For show, retry and forget", .is_list = true},
         {"--app", "Needed only if there are several", "APP", apps},
         {.name = "-n,--limit", .help = "How many to list; 50 by default", .value = "N", .range = {{1, 1000}}},
@@ -36,6 +36,7 @@ std::vector<Argument> batch_arguments() {
 
 std::vector<Argument> failed_job_arguments() {
     auto arguments = batch_arguments();
+    arguments.front().words.push_back("flush");
     arguments.push_back({"--all", "Retry or forget all that match"});
     // A script's unset variable must not select every job.
     arguments.push_back(
@@ -87,7 +88,7 @@ std::vector<Command> make_table() {
         {.name = "top",
          .help = "Watch queues and workers live",
          .arguments = {only_this_app,
-                       {"--window", "For the figures: 5m, 1h or 24h", "SPAN"},
+                       {"--window", "For the figures: 5m, 1h or 24h", "SPAN", nothing, {"5m", "1h", "24h"}},
                        {"--json", "Print the figures once, as JSON"}}},
         {.name = "dashboard",
          .help = "Print the dashboard's link, with its token",

@@ -1,7 +1,8 @@
 #pragma once
 
 // Every command of Drover. The command line, its help and completion, the control socket's rights and the
-// HTTP routes all come from this one table.
+// HTTP routes all come from this one table. A new row also needs a handler in master/commands, and a line in
+// docs/commands.md.
 
 #include <vector>
 
@@ -19,6 +20,7 @@ struct Argument {
     const char* help;
     const char* value = nullptr; ///< How the help names an option's value. Null for a flag.
     unsigned offers = nothing;
+    std::vector<const char*> words; ///< Fixed values that a shell offers.
     bool is_list = false;
     bool is_required = false;
     bool refuses_empty = false;
@@ -49,13 +51,15 @@ enum class Http {
 };
 
 struct Command {
-    const char* name;           ///< Two words for a subcommand.
-    const char* help = nullptr; ///< Null if it cannot be typed. Empty if it can, but only Drover itself does.
+    const char* name; ///< Two words for a subcommand.
+    /// Its line in `drover --help`. With "", the command is hidden. With null, it is only a request to the
+    /// master.
+    const char* help = nullptr;
     std::vector<Argument> arguments;
     Who who = Who::not_sent;
     Http http = Http::none;
-    bool answers_json = false;
-    bool works_while_stopping = false;
+    bool answers_json = false;         ///< Else the API wraps its text as {"message": ...}.
+    bool works_while_stopping = false; ///< Else a master that is draining refuses it.
 
     [[nodiscard]] bool is_listed() const { return help != nullptr && *help != '\0'; }
 };

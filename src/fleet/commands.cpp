@@ -123,9 +123,9 @@ void Commands::send_order(const SharedCommand& command, Member& member, Store& s
             return;
         command->order = *order;
         if (command->action == Action::restart)
-            member.restart_ordered(*order, command->own_result);
+            member.own_restart_ordered(*order, command->own_result);
         else
-            member.pause_ordered();
+            member.own_pause_ordered();
     };
     if (command->action == Action::restart)
         store.order_restart(member.membership().restart_seen, on_answer);

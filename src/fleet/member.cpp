@@ -147,7 +147,7 @@ void Member::after_plan(Seconds now) {
         ticker_.tick_within(sent_at_ + gap - now);
 }
 
-void Member::restart_ordered(std::int64_t order, const policy::Result& own_result) {
+void Member::own_restart_ordered(std::int64_t order, const policy::Result& own_result) {
     policy::own_restart_ordered(membership_, order, own_result);
     beat_now();
 }

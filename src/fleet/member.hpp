@@ -36,8 +36,8 @@ public:
     bool leave();
 
     /// This host has given an order, at this time by Redis's clock.
-    void pause_ordered() { beat_now(); }
-    void restart_ordered(std::int64_t order, const policy::Result& own_result);
+    void own_pause_ordered() { beat_now(); }
+    void own_restart_ordered(std::int64_t order, const policy::Result& own_result);
 
     /// Null while Redis cannot be used.
     Store* store();

@@ -138,7 +138,7 @@ void Store::run(const char* script, const std::vector<std::string>& keys,
             return done(&reply);
         error_ =
             reply.type == REDIS_REPLY_ERROR ? text_of(reply).substr(0, 200) : "its answer is not Redis's";
-        if (queues::is_passing(reply))
+        if (queues::is_temporary_error(reply))
             connection_.drop(error_);
         else
             done(nullptr);

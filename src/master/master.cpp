@@ -87,7 +87,7 @@ void Master::add_commands() {
     add_reload_command(dispatcher_, host_, events_, settings_, notifier_, apply, programs_, dashboard_);
     add_failed_job_commands(dispatcher_, host_, events_, failed_jobs_);
     add_fleet_commands(dispatcher_, host_, fleet_commands_);
-    add_master_commands(dispatcher_, host_, events_, settings_, notifier_, upgrader_);
+    add_lifecycle_commands(dispatcher_, host_, events_, settings_, notifier_, upgrader_);
     add_attach_command(dispatcher_, server_, channels_);
     dispatcher_.require_all_handlers();
 }
@@ -155,7 +155,7 @@ policy::Activity Master::activity(Seconds now) const {
     return {.commands_wait = dispatcher_.has_waiting_calls(),
             .other_commands_run = failed_jobs_.is_writing() || fleet_commands_.is_busy(),
             .sends_alert = alerts_.is_sending(),
-            .workers_boot_or_end = workers_.is_changing(),
+            .workers_boot_or_end = workers_.has_worker_booting_or_ending(),
             .hands_back_job = brokers_.is_handing_back(now, policy::upgrade_patience) ||
                               workers_.is_handing_back(now, policy::upgrade_patience)};
 }

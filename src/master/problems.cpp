@@ -5,13 +5,13 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "policy/workers/exits.hpp"
 #include "policy/workers/reports.hpp"
 
 namespace drover::master {
 namespace {
 
 constexpr Seconds slow_pop = 3;
-constexpr Seconds crash_is_news = 60;
 /// A pool may have thousands of queues.
 constexpr std::size_t problem_limit = 20;
 
@@ -28,7 +28,7 @@ std::vector<std::string> problems_of(const policy::Pool& pool, const std::string
         found.push_back(fmt::format("cannot boot ({} in a row, next try in {}): {}",
                                     count_of(pool.boot_failures, "failure"),
                                     format_duration(std::max(0.0, pool.retry_at - now)), pool.failure));
-    else if (pool.crashes > 0 && now - pool.failed_at < crash_is_news)
+    else if (pool.crashes > 0 && now - pool.failed_at < policy::crashes_are_forgotten)
         found.push_back(
             fmt::format("a worker died {} ago: {}", format_duration(now - pool.failed_at), pool.failure));
     if (!broker_error.empty())

@@ -184,6 +184,11 @@ telemetry::Snapshot SnapshotTaker::take(const Scope& scope) const {
         snapshot.unwritable_logs = log_.unwritable();
         snapshot.dashboard_problem = unless_empty(dashboard_.problem());
         snapshot.programs = programs_of(programs_.state(), "", now);
+        for (const auto& [name, program] : programs_.state()) {
+            if (!program.app.empty() && !host_.apps.contains(program.app))
+                snapshot.programs_of_removed_apps[program.app] =
+                    programs_of(programs_.state(), program.app, now);
+        }
     }
     return snapshot;
 }

@@ -62,7 +62,7 @@ void Master::tick() {
     brokers_.review(now);
     upgrader_.review(now);
     if (notifier_.active())
-        notifier_.beat(status_line(host_), now);
+        notifier_.heartbeat(status_line(host_), now);
     if (has_drained())
         finish_stopping(now);
     schedule_next_tick(planned_at);

@@ -39,7 +39,7 @@ void Notifier::stopping() {
     send("STOPPING=1\nEXTEND_TIMEOUT_USEC=30000000");
 }
 
-void Notifier::beat(const std::string& status, Seconds now) {
+void Notifier::heartbeat(const std::string& status, Seconds now) {
     if (now - last_beat_ < std::min(interval_, 1.0) / 2)
         return;
     last_beat_ = now;

@@ -16,7 +16,7 @@ public:
     void stopping();
     /// Call at least once in each interval(): it pings the watchdog, extends systemd's stop timeout while
     /// stopping, and updates the status line.
-    void beat(const std::string& status, Seconds now);
+    void heartbeat(const std::string& status, Seconds now);
     [[nodiscard]] bool active() const { return !socket_.empty(); }
     /// The longest that beat() may be left uncalled.
     [[nodiscard]] Seconds interval() const { return interval_; }

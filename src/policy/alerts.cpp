@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "policy/workers/exits.hpp"
 
 namespace drover::policy {
 namespace {
@@ -71,7 +72,8 @@ private:
 
     void check_pool(const App& app, const Pool& pool, const std::string& subject) {
         const auto& name = app.config.name;
-        if (pool.boot_failures >= loop_length || (pool.crashes >= loop_length && now_ - pool.failed_at < 60))
+        if (pool.boot_failures >= loop_length ||
+            (pool.crashes >= loop_length && now_ - pool.failed_at < crashes_are_forgotten))
             raise(AlertKind::crash_loop, name, subject,
                   (pool.boot_failures > 0 ? "workers cannot boot: " : "workers keep dying: ") + pool.failure);
         if (now_ - pool.killed_at < kill_is_news)
@@ -124,10 +126,11 @@ private:
     void check_failures(const App& app) {
         const auto& name = app.config.name;
         const int least = min_failures_of(app);
-        const auto [lately, hour] = from_.outcomes(app);
+        const OutcomeCounts lately = from_.outcomes(app, Period::last_five_minutes);
         const auto failed = lately[JobOutcome::failed];
         if (least == 0 || failed < least)
             return;
+        const OutcomeCounts hour = from_.outcomes(app, Period::last_hour);
         // While the alert fires, the usual share of failures stays what it was when it began, so that lasting
         // failures do not become the norm. Just after a start there is no usual share yet.
         const auto firing = alerts_.find({AlertKind::failures, name});
@@ -138,11 +141,13 @@ private:
                      : static_cast<double>(hour[JobOutcome::failed] - failed) / std::max(1.0, earlier);
         if (static_cast<double>(failed) / lately.total() <= std::min(2 * usual, 0.5))
             return;
-        if (Alert* alert =
-                raise(AlertKind::failures, name, name,
-                      fmt::format("{} of {:.0f} jobs failed in 5 minutes, against {:.1f}% in the hour before",
-                                  failed, lately.total(), 100 * usual)))
-            alert->usual_share = is_fixed || (firing == alerts_.end() && earlier > 0) ? usual : -1;
+        const bool has_usual_share = is_fixed || (firing == alerts_.end() && earlier > 0);
+        const auto text =
+            fmt::format("{} of {:.0f} jobs failed in 5 minutes, against {:.1f}% in the hour before", failed,
+                        lately.total(), 100 * usual);
+        Alert* alert = raise(AlertKind::failures, name, name, text);
+        if (alert)
+            alert->usual_share = has_usual_share ? usual : -1;
     }
 
     void check_program(const std::string& name, const Program& program) {

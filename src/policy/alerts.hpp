@@ -38,10 +38,7 @@ struct Notice {
     bool firing = true;
 };
 
-struct RecentOutcomes {
-    OutcomeCounts last_five_minutes;
-    OutcomeCounts last_hour;
-};
+enum class Period { last_five_minutes, last_hour };
 
 /// For how long a pool's broker has not answered, and why.
 struct Outage {
@@ -52,7 +49,7 @@ struct Outage {
 struct AlertSources {
     const Host& host;
     const Programs& programs;
-    std::function<RecentOutcomes(const App&)> outcomes;
+    std::function<OutcomeCounts(const App&, Period)> outcomes;
     int min_failures = -1; ///< The top level's.
     std::function<Outage(const PoolId&)> outage;
     Seconds unix_time = 0;

@@ -280,7 +280,7 @@ struct App {
 
 struct Host {
     int max_workers = config::worker_limit;
-    Seconds started = 0;
+    Seconds started = 0;           ///< When the master started. An upgrade keeps it.
     config::VariableUsers secrets; ///< The master's variables that only some users' processes inherit.
     bool stopping = false;
     bool stopping_now = false;

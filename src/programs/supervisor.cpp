@@ -91,7 +91,7 @@ void Supervisor::start_process(const Place& place) {
         policy::follow_live_release(app, os::resolve(app->config.launch.directory));
         const auto& launch = app->current.launch;
         const auto objection =
-            app->config.names_user ? "" : config::objection_to_release(launch.directory, launch.user);
+            app->config.names_user ? "" : config::release_owner_error(launch.directory, launch.user);
         if (!objection.empty())
             return fail(objection);
     }
@@ -115,7 +115,7 @@ void Supervisor::spawn(const Place& place, const config::Launch* app) {
         os::check(fchown(pipe.writer.get(), command.user->uid, command.user->gid), "create its output");
     auto child = std::make_unique<os::Child>(reaper_, command, child_options(place));
     info.process = os::find_process(child->pid()).value_or(os::Process{child->pid()});
-    add(info, std::move(pipe.reader)).child = std::move(child);
+    add(info, std::move(pipe.reader), std::move(child));
 }
 
 void Supervisor::announce_start(const Running& running) {
@@ -136,12 +136,14 @@ void Supervisor::announce_start(const Running& running) {
     }
 }
 
-Supervisor::Running& Supervisor::add(const ProgramInfo& info, os::Fd output) {
+Supervisor::Running& Supervisor::add(const ProgramInfo& info, os::Fd output,
+                                     std::unique_ptr<os::Child> child) {
     policy::Program& program = programs_.at(info.program);
     policy::instance_started(program, info.instance, info.process.pid);
     const Origin origin{program.app, program.config.name, info.process.pid};
     const Place place{info.program, info.instance};
     Running& running = running_.emplace(place, Running{info, events_.lines_of(origin, false)}).first->second;
+    running.child = std::move(child);
     if (output) {
         const auto on_output = [&running](pid_t, std::string_view bytes) { running.lines.add(bytes); };
         running.output = std::make_unique<os::OutputReader>(reaper_.loop(), std::move(output), on_output);

@@ -74,7 +74,7 @@ private:
     void spawn(const Place& place, const config::Launch* app);
     void announce_start(const Running& running);
     /// `output` may be empty.
-    Running& add(const ProgramInfo& info, os::Fd output);
+    Running& add(const ProgramInfo& info, os::Fd output, std::unique_ptr<os::Child> child = nullptr);
     [[nodiscard]] os::Child::Options child_options(const Place& place);
     bool has_ended(const Running& running);
     void report_end(Running& running, Seconds now);

@@ -60,7 +60,7 @@ public:
 
     [[nodiscard]] virtual bool can_renew() const = 0;
     /// One that is lost is followed by `up`, so repeat it then. `wanted` turns false once the job has ended.
-    virtual void renew(const std::string& key, const std::string& ticket, Seconds lease,
+    virtual void renew(const std::string& key, const std::string& ticket, Seconds retry_after,
                        std::function<bool()> wanted) = 0;
     [[nodiscard]] virtual bool can_hand_back(std::size_t ticket_size) const = 0;
     /// Kept until the broker has answered.

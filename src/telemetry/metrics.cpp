@@ -67,6 +67,10 @@ public:
             add_app(app);
         for (const auto& program : snapshot.programs)
             add_program("", program);
+        for (const auto& [app, programs] : snapshot.programs_of_removed_apps) {
+            for (const auto& program : programs)
+                add_program(app, program);
+        }
     }
 
     [[nodiscard]] std::string text() const {

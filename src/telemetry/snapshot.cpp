@@ -1,4 +1,5 @@
 // The keys of `drover status --json` and of /api/status. Scripts rely on them, so none may change or go.
+// An earlier client refuses a state that it does not know, so show something new in a field of its own.
 
 #include "telemetry/snapshot.hpp"
 

@@ -159,6 +159,9 @@ struct Snapshot {
     std::vector<AlertSnapshot> alerts;
     std::vector<AppSnapshot> apps;
     std::vector<ProgramSnapshot> programs; ///< Those outside any app.
+
+    /// By app. Only the metrics have these, which a reload has removed and which are still stopping.
+    std::map<std::string, std::vector<ProgramSnapshot>> programs_of_removed_apps;
 };
 
 const char* name_of(MasterState state);

@@ -116,9 +116,9 @@ void Dashboard::read_requests() {
         if (!request || channel_->unsent() > unsent_limit)
             return failed("the web server broke its channel");
         ask_(*request, [channel = std::weak_ptr(channel_),
-                        ticket = request->option("ticket")](const control::Reply& reply) {
+                        request_id = request->option("request_id")](const control::Reply& reply) {
             if (const auto open = channel.lock())
-                open->send(ticket + " " + control::encode(reply));
+                open->send(request_id + " " + control::encode(reply));
         });
     }
     if (channel_->unread().size() > control::request_limit)

@@ -14,12 +14,12 @@ std::optional<std::string> MasterChannel::read_line() {
 
 control::Reply MasterChannel::ask(control::Request request, Seconds timeout) {
     std::future<control::Reply> reply;
-    auto& ticket = request.options["ticket"];
+    auto& request_id = request.options["request_id"];
     {
         const std::lock_guard lock(waiting_mutex_);
-        ++last_ticket_;
-        ticket = std::to_string(last_ticket_);
-        reply = waiting_[ticket].get_future();
+        ++last_request_id_;
+        request_id = std::to_string(last_request_id_);
+        reply = waiting_[request_id].get_future();
     }
     const auto line = control::encode(request);
     {
@@ -29,7 +29,7 @@ control::Reply MasterChannel::ask(control::Request request, Seconds timeout) {
     const bool answered =
         reply.wait_for(std::chrono::duration<Seconds>(timeout)) == std::future_status::ready;
     const std::lock_guard lock(waiting_mutex_);
-    waiting_.erase(ticket);
+    waiting_.erase(request_id);
     return answered ? reply.get()
                     : control::Reply{control::no_master,
                                      "the master has not answered in " + format_duration(timeout)};
@@ -44,8 +44,8 @@ void MasterChannel::run() {
         const auto space = line->find(' ');
         const auto reply = control::parse_reply(std::string_view(*line).substr(space + 1));
         const std::lock_guard lock(waiting_mutex_);
-        const auto ticket = line->substr(0, space);
-        auto waiter = waiting_.extract(ticket);
+        const auto request_id = line->substr(0, space);
+        auto waiter = waiting_.extract(request_id);
         if (waiter && reply)
             waiter.mapped().set_value(*reply);
     }

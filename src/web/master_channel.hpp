@@ -22,7 +22,7 @@ public:
 private:
     std::mutex write_mutex_;
     std::mutex waiting_mutex_;
-    std::uint64_t last_ticket_ = 0;
+    std::uint64_t last_request_id_ = 0;
     std::map<std::string, std::promise<control::Reply>> waiting_;
 };
 

@@ -122,7 +122,7 @@ Response api(const Request& request, const AskMaster& ask) {
     const auto to_master = request_for_master(request, name);
     if (!to_master)
         return error_response(400, "the body must be a JSON object without lists or inner objects");
-    // The channel to the master adds a ticket to it.
+    // The channel to the master adds an id to it.
     if (control::encode(*to_master).size() > control::request_limit - 100)
         return error_response(413, "the request is too large");
     auto reply = ask(*to_master);

@@ -9,7 +9,7 @@ namespace drover::bridge {
 static void serialize(Archive& archive, Reservation& reservation) {
     archive.field("number", reservation.number);
     archive.field("backoff", reservation.backoff);
-    archive.field("lease", reservation.lease);
+    archive.field("lease", reservation.retry_after);
     archive.field("length", reservation.length);
     archive.field("ticket", reservation.ticket);
     archive.field("is_last_try", reservation.is_last_try);
@@ -19,7 +19,7 @@ static void serialize(Archive& archive, Reservation& reservation) {
 static void serialize(Archive& archive, Attempt& attempt) {
     archive.field("number", attempt.number);
     archive.field("timed_out", attempt.timed_out);
-    archive.field("must_wait", attempt.must_wait);
+    archive.field("must_wait", attempt.holds_something);
     archive.field("locks", attempt.locks);
 }
 

@@ -232,8 +232,8 @@ void MessageHandler::count_job(const WorkerProcess& worker, const bridge::JobFin
 
 void MessageHandler::follow_record(WorkerProcess& worker) {
     follow_job(worker);
-    // Whether Laravel's alarm has come through stands behind the ticket, which is too large to read at each
-    // look.
+    // The flag for a timeout comes after the ticket in the record, and a ticket is too large to read each
+    // time.
     const policy::Job& job = worker.state().job;
     const bool is_overdue = worker.is_busy() && job.timeout > 0 && os::now() > job.started + job.timeout;
     if (!is_overdue || job.timed_out)

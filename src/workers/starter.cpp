@@ -40,7 +40,7 @@ Starter::Starter(const policy::Host& host, telemetry::EventLog& events, os::Reap
 void Starter::start(WorkerProcess& worker) {
     const policy::App& app = *worker.ref.app;
     if (!app.config.names_user && app.is_proving(worker.state())) {
-        const auto objection = config::objection_to_release(worker.release, worker.user);
+        const auto objection = config::release_owner_error(worker.release, worker.user);
         if (!objection.empty())
             return fail(worker, objection);
     }

@@ -187,13 +187,15 @@ void Supervisor::keep_outputs(Seconds now) {
 telemetry::OutputLines* Supervisor::lines_of(pid_t writer) {
     if (writer == 0)
         return nullptr;
-    for (const pid_t pid : {writer, getsid(writer)}) {
+    const auto lines_by_pid = [this](pid_t pid) -> telemetry::OutputLines* {
         for (auto& [id, worker] : workers_) {
-            if (worker.child && !worker.end && worker.process.pid == pid)
+            if (worker.process.pid == pid && worker.child && !worker.end)
                 return &worker.lines;
         }
-    }
-    return nullptr;
+        return nullptr;
+    };
+    auto* own = lines_by_pid(writer);
+    return own ? own : lines_by_pid(getsid(writer));
 }
 
 void Supervisor::drain_channels() {
@@ -234,7 +236,7 @@ bool Supervisor::clear_up(Seconds now) {
     return exits_.clear_up(now);
 }
 
-bool Supervisor::is_changing() const {
+bool Supervisor::has_worker_booting_or_ending() const {
     return std::ranges::any_of(workers_, [](const auto& entry) {
         return entry.second.end || entry.second.state().phase == policy::Phase::booting;
     });

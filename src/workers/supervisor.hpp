@@ -48,7 +48,7 @@ public:
     [[nodiscard]] const WorkerProcesses& processes() const { return workers_; }
     [[nodiscard]] const Templates& templates() const { return templates_; }
     /// Whether any worker is booting, or has ended and is not yet reported.
-    [[nodiscard]] bool is_changing() const;
+    [[nodiscard]] bool has_worker_booting_or_ending() const;
     [[nodiscard]] bool is_handing_back(Seconds now, Seconds patience) const {
         return hand_backs_.is_pending(now, patience);
     }

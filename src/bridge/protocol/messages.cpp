@@ -72,7 +72,7 @@ Parsed read_job(const Fields& fields) {
                     .due = fields.time("due")};
     Reservation reservation{.number = fields.count("number"),
                             .backoff = fields.span("backoff"),
-                            .lease = fields.span("lease"),
+                            .retry_after = fields.span("lease"),
                             .length = static_cast<std::size_t>(fields.count("length")),
                             .ticket = fields.text("text", line_limit),
                             .is_last_try = fields.flag("last_try"),
@@ -83,7 +83,7 @@ Parsed read_job(const Fields& fields) {
 Parsed read_attempt(const Fields& fields) {
     return Attempt{.number = fields.count("number"),
                    .timed_out = fields.flag("timed_out"),
-                   .must_wait = fields.flag("must_wait"),
+                   .holds_something = fields.flag("must_wait"),
                    .locks = fields.text("locks", 16'000)};
 }
 

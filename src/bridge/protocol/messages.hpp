@@ -20,9 +20,9 @@ constexpr std::size_t ticket_limit = 16 << 20;
 struct Reservation {
     int number = 0; ///< Which of the worker's jobs this is, from 1.
     Seconds backoff = 0;
-    Seconds lease = 0;      ///< How long it lasts unless it is renewed.
-    std::size_t length = 0; ///< Of the ticket that names it; 0 if there is none.
-    std::string ticket;     ///< Comes on the channel only when the worker cannot write its record.
+    Seconds retry_after = 0; ///< How long it lasts unless it is renewed.
+    std::size_t length = 0;  ///< Of the ticket that names it; 0 if there is none.
+    std::string ticket;      ///< Comes on the channel only when the worker cannot write its record.
     bool is_last_try = false;
     Seconds retry_until = 0; ///< In Unix seconds; 0 for none.
 };
@@ -53,10 +53,10 @@ struct JobStarted {
 };
 /// What the running job has taken or come to since its start.
 struct Attempt {
-    int number = 0;         ///< As in its reservation.
-    bool timed_out = false; ///< Laravel's alarm has come through, and it is failing the job.
-    bool must_wait = false; ///< It holds something that cannot be released for it.
-    std::string locks;      ///< Those that can, for the bridge alone to read.
+    int number = 0;               ///< As in its reservation.
+    bool timed_out = false;       ///< Laravel's alarm has come through, and it is failing the job.
+    bool holds_something = false; ///< It holds something that cannot be released for it.
+    std::string locks;            ///< Those that can, for the bridge alone to read.
 };
 /// The running job has deleted or released itself.
 struct ReservationEnded {};

@@ -83,8 +83,8 @@ std::string find_request(const std::vector<std::string>& patterns) {
     return to_line({{"type", "find"}, {"patterns", patterns}});
 }
 
-std::string renew_request(const std::string& queue, const std::string& ticket, Seconds lease) {
-    return reservation_request("renew", queue, ticket, lease, "");
+std::string renew_request(const std::string& queue, const std::string& ticket, Seconds retry_after) {
+    return reservation_request("renew", queue, ticket, retry_after, "");
 }
 
 std::string hand_back_request(const std::string& queue, const std::string& ticket, Seconds delay,

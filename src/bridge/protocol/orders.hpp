@@ -29,7 +29,7 @@ std::string fork_order(const std::string& token, const std::vector<std::string>&
 std::string scripts_request();
 std::string read_request(const std::vector<std::string>& queues);
 std::string find_request(const std::vector<std::string>& patterns);
-std::string renew_request(const std::string& queue, const std::string& ticket, Seconds lease);
+std::string renew_request(const std::string& queue, const std::string& ticket, Seconds retry_after);
 std::string hand_back_request(const std::string& queue, const std::string& ticket, Seconds delay,
                               const std::string& crash);
 

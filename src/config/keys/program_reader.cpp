@@ -68,7 +68,7 @@ Invocation read_invocation(const Section& section, const Field& field, const Lau
     if (app) {
         auto paths = invocation.command;
         paths.push_back(std::filesystem::path(app->directory) / invocation.directory);
-        if (const auto danger = danger_from(app->user, invocation.user, paths); !danger.empty())
+        if (const auto danger = privilege_warning(app->user, invocation.user, paths); !danger.empty())
             field.warn(danger);
     }
     return invocation;

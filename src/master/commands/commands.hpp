@@ -76,8 +76,8 @@ void add_failed_job_commands(Dispatcher& dispatcher, HostRef host, telemetry::Ev
 void add_fleet_commands(Dispatcher& dispatcher, HostRef host, fleet::Commands& fleet);
 
 /// lifecycle.cpp: stop and upgrade.
-void add_master_commands(Dispatcher& dispatcher, HostRef host, telemetry::EventLog& events,
-                         const Settings& settings, os::Notifier& notifier, Upgrader& upgrader);
+void add_lifecycle_commands(Dispatcher& dispatcher, HostRef host, telemetry::EventLog& events,
+                            const Settings& settings, os::Notifier& notifier, Upgrader& upgrader);
 
 /// attach.cpp
 void add_attach_command(Dispatcher& dispatcher, control::Server& server, bridge::ChannelRegistry& channels);

@@ -34,8 +34,8 @@ constexpr std::array<StoreCommand, 11> store_commands{{
 
 /// An option that is ignored could widen a deletion.
 void require_known_options(const control::Request& request) {
-    static const std::set<std::string> known{"ticket", "target", "ids",   "all",  "queue",
-                                             "search", "before", "limit", "hours"};
+    static const std::set<std::string> known{"request_id", "target", "ids",   "all",  "queue",
+                                             "search",     "before", "limit", "hours"};
     for (const auto& entry : request.options) {
         if (!known.contains(entry.first))
             throw control::CommandError(control::bad_usage,

@@ -8,8 +8,8 @@
 
 namespace drover::master {
 
-void add_master_commands(Dispatcher& dispatcher, HostRef host, telemetry::EventLog& events,
-                         const Settings& settings, os::Notifier& notifier, Upgrader& upgrader) {
+void add_lifecycle_commands(Dispatcher& dispatcher, HostRef host, telemetry::EventLog& events,
+                            const Settings& settings, os::Notifier& notifier, Upgrader& upgrader) {
     dispatcher.answer_when_done("stop", [host, &events, &notifier](const Call& call) -> Dispatcher::Progress {
         const bool kill_jobs = call.request.now;
         const bool is_news = policy::request_stop(host, kill_jobs);

@@ -49,7 +49,7 @@ std::string latest_lines(const telemetry::Log& log, const LogFilter& filter,
     std::ranges::reverse(lines);
     return to_line({{"lines", join(lines, "")},
                     {"last", kept.empty() ? after : kept.back().stamp},
-                    {"missed", after > 0 && log.last_forgotten() > after}});
+                    {"missed", after > 0 && log.last_evicted() > after}});
 }
 
 } // namespace

@@ -13,28 +13,9 @@
 namespace drover::master {
 namespace {
 
-using PoolSettings = std::map<PoolId, config::Pool>;
-
 std::string join_lines(std::vector<std::string> lines) {
     std::erase(lines, "");
     return join(lines, "\n");
-}
-
-PoolSettings pool_settings(HostRef host) {
-    PoolSettings settings;
-    for (const auto ref : policy::pools_of(host))
-        settings[ref.id()] = ref.pool->removed ? config::Pool{} : ref.pool->config;
-    return settings;
-}
-
-std::vector<PoolId> pools_to_wait_for(HostRef host, const PoolSettings& before) {
-    std::vector<PoolId> pools;
-    for (const auto& [id, settings] : pool_settings(host)) {
-        const bool has_changed = !before.contains(id) || before.at(id) != settings;
-        if (has_changed || policy::has_outdated_workers(*policy::find_pool(host, id).pool))
-            pools.push_back(id);
-    }
-    return pools;
 }
 
 /// Throws control::CommandError if the file has an error.
@@ -77,11 +58,11 @@ void add_reload_command(Dispatcher& dispatcher, HostRef host, telemetry::EventLo
                         const programs::Supervisor& programs, const web::Dashboard& dashboard) {
     dispatcher.answer_when_done("reload", [&, host, configure](const Call&) {
         const auto loaded = read_file(settings, notifier, events);
-        const auto before = pool_settings(host);
+        const auto before = policy::pool_settings(*host);
         const auto changes = configure(loaded.config);
         const auto text = describe_reload(loaded, changes, settings);
         events.add(Level::info, {}, "reloaded: " + text, Topic::command);
-        const auto pools = pools_to_wait_for(host, before);
+        const auto pools = policy::pools_to_wait_for(*host, before);
 
         return progress_of([&programs, &dashboard, host, deploys = changes.deploys, pools,
                             text]() -> std::optional<policy::Result> {

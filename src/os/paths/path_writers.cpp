@@ -61,7 +61,7 @@ std::string Writer::describe() const {
     return fmt::format("every user can write to {}", path);
 }
 
-std::optional<Writer> TracedPath::stranger(const std::vector<Writer>& trusted) const {
+std::optional<Writer> TracedPath::untrusted_writer(const std::vector<Writer>& trusted) const {
     for (const Writer& writer : writers) {
         // Where each user has a group of their own, the usual umask lets that group write.
         const bool is_us = (writer.kind == Kind::owner && writer.uid == geteuid()) ||

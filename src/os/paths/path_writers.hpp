@@ -37,7 +37,7 @@ struct TracedPath {
     std::vector<Writer> writers; ///< From the root down, as far as the path exists.
 
     /// The first writer who is neither this process's user nor one of `trusted`.
-    [[nodiscard]] std::optional<Writer> stranger(const std::vector<Writer>& trusted = {}) const;
+    [[nodiscard]] std::optional<Writer> untrusted_writer(const std::vector<Writer>& trusted = {}) const;
     /// The first writer who is, or may be, this user.
     [[nodiscard]] std::optional<Writer> writable_by(const Account& user) const;
 };

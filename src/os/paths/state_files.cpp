@@ -15,7 +15,7 @@ namespace {
 constexpr std::size_t state_file_limit = 1 << 20;
 
 void refuse_other_writers(const TracedPath& traced, const std::string& what) {
-    if (const auto stranger = traced.stranger(); stranger && geteuid() == 0)
+    if (const auto stranger = traced.untrusted_writer(); stranger && geteuid() == 0)
         throw std::system_error(EPERM, std::generic_category(), what + ", since " + stranger->describe());
 }
 
@@ -35,7 +35,7 @@ std::vector<std::string> unsafe_directories(const std::string& socket, const std
     const auto examine = [&](const std::string& directory, const char* danger, const char* fix) {
         if (directory.empty())
             return;
-        if (const auto stranger = trace_path(directory).stranger())
+        if (const auto stranger = trace_path(directory).untrusted_writer())
             problems.push_back(
                 fmt::format("{}, so another user could {}; {}", stranger->describe(), danger, fix));
     };

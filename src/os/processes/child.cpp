@@ -9,7 +9,7 @@
 namespace drover::os {
 namespace {
 
-constexpr std::size_t kept_output_limit = 1000;
+constexpr std::size_t kept_output_limit = 2000;
 
 } // namespace
 

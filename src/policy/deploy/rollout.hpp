@@ -19,9 +19,11 @@ int request_deploy(Ref<App> ref, const std::string& directory, DeployCause cause
 /// Accepts a candidate whose workers have all booted, and takes up the next request.
 void advance_rollout(Host& host, App& app);
 
+/// One of its workers has failed to boot. The current generation carries on.
 void refuse_candidate(Host& host, App& app, const std::string& error, Seconds now);
 
-/// After a refusal in place, a boot that succeeds runs the new code, so the old workers have to follow.
+/// A deploy that overwrote the running directory was refused. From then on, a boot that succeeds runs the new
+/// code, so the old workers have to follow.
 void retry_refused(App& app);
 
 /// Workers from before `generation`: those that could still start a job, or all of them.

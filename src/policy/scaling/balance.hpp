@@ -7,6 +7,7 @@
 
 namespace drover::policy {
 
+/// How many workers a pool could use, before the host's limit is applied.
 struct Need {
     int for_work = 0; ///< Running jobs, plus the waiting ones that a new worker would reach in time.
     int at_least = 0; ///< The pool's and its queues' minimums.

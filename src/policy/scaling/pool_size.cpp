@@ -15,7 +15,7 @@ namespace {
 constexpr Seconds pool_turn = 5;
 constexpr Bytes memory_reserve = 32 * megabyte;
 /// Steps in one direction that follow this closely are one entry of the timeline.
-constexpr Seconds one_scaling = 3;
+constexpr Seconds scaling_merge_span = 3;
 
 /// The highest demand within idle_timeout. Shrinking only to this is what keeps a pool from flapping.
 int recent_peak(Pool& pool, int demand, Seconds now) {
@@ -28,6 +28,14 @@ int recent_peak(Pool& pool, int demand, Seconds now) {
     return peaks.front().workers;
 }
 
+/// Other hosts start no workers for the waiting jobs that this one has claimed.
+void tell_fleet_of_demand(PoolPlan& plan, int more_workers) {
+    Pool& pool = plan.pool;
+    const bool cannot_grow = pool.boot_failures > 0 || pool.short_of_memory || pool.fleet.pop_fails;
+    pool.fleet.demand.held = plan.groups.booting;
+    pool.fleet.demand.wanted = cannot_grow ? 0 : more_workers;
+}
+
 /// The host's max_workers is shared out in three rounds, so that one pool's idle workers never cost another
 /// the workers that it has jobs for.
 class Sizing {
@@ -36,9 +44,9 @@ public:
         : host_(host), plans_(plans), capacity_(capacity), now_(now) {}
 
     void run() {
-        const int free_of_jobs = slots_without_job();
+        const int free_slots = slots_without_job();
         for (PoolPlan& plan : plans_)
-            add_claim(plan, free_of_jobs);
+            add_claim(plan, free_slots);
         sizes_ = share(claims_, host_.max_workers);
         // Leaving workers still hold slots, so idle ones must not take the rest from jobs that wait.
         const int total = host_.max_workers - (work_waits_ ? leaving_ : 0);
@@ -65,16 +73,14 @@ private:
         return fleet_cap > 0 ? std::min(fleet_cap, pool.config.max_workers) : pool.config.max_workers;
     }
 
-    void add_claim(PoolPlan& plan, int free_of_jobs) {
+    /// Notes what one pool asks for in each of the three rounds. `free_slots` are the host's without a job.
+    void add_claim(PoolPlan& plan, int free_slots) {
         Pool& pool = plan.pool;
         const WorkerGroups& groups = plan.groups;
         const int most = most_workers(pool);
         want_queue_leases(pool, groups, most, now_);
         Need need = measure_need(pool, groups, now_);
-
-        const bool cannot_grow = pool.boot_failures > 0 || pool.short_of_memory || pool.fleet.pop_fails;
-        pool.fleet.demand.held = groups.booting;
-        pool.fleet.demand.wanted = cannot_grow ? 0 : std::min({need.more, most, free_of_jobs});
+        tell_fleet_of_demand(plan, std::min({need.more, most, free_slots}));
 
         // Workers that could not be replaced are kept, needed or not.
         const bool irreplaceable = pool.boot_failures > 0 || plan.app.candidate;
@@ -86,7 +92,8 @@ private:
         // A pool that cannot boot could not fill more slots, and other pools can.
         if (pool.boot_failures > 0)
             need.for_work = std::min(need.for_work, groups.ready() + 1);
-        // A turn counts from its first slot, which may come only when another pool's long job ends.
+        // Where pools take turns, one that has waited for another's long job to free a slot gets its full
+        // turn.
         if (pool.size > 0 && groups.admitted == 0 && groups.ready() > 0 && pool.turn.running(now_, pool_turn))
             pool.turn.began = now_;
 
@@ -210,7 +217,7 @@ std::optional<SizeChange> take_size_change(const Host& host, PoolRef ref, Second
     if (pool.size == last.to)
         return std::nullopt;
     const bool same_direction = (pool.size > last.to) == (last.to > last.from);
-    const bool continues = same_direction && unix_time - last.at < one_scaling;
+    const bool continues = same_direction && unix_time - last.at < scaling_merge_span;
     const int from = continues ? last.from : last.to;
     pool.last_scaling = {from, pool.size, unix_time};
     const auto text = fmt::format("from {} to {}: {}", from, count_of(pool.size, "worker"),

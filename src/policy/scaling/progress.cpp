@@ -28,6 +28,11 @@ bool is_as_configured(const Pool& pool) {
     return ready >= std::min(pool.size, pool.config.min_workers);
 }
 
+bool has_outdated_workers(const Pool& pool) {
+    return std::ranges::any_of(pool.workers,
+                               [&](const auto& entry) { return entry.second.revision != pool.revision; });
+}
+
 } // namespace
 
 std::optional<Result> change_result(const Host& host, const std::vector<PoolId>& pools) {
@@ -53,9 +58,22 @@ bool has_pause_taken_effect(const Host& host, const std::vector<PoolId>& pools) 
     });
 }
 
-bool has_outdated_workers(const Pool& pool) {
-    return std::ranges::any_of(pool.workers,
-                               [&](const auto& entry) { return entry.second.revision != pool.revision; });
+PoolSettings pool_settings(const Host& host) {
+    PoolSettings settings;
+    each_pool(host, [&](const App& app, const Pool& pool) {
+        settings[{app.config.name, pool.config.name}] = pool.removed ? config::Pool{} : pool.config;
+    });
+    return settings;
+}
+
+std::vector<PoolId> pools_to_wait_for(const Host& host, const PoolSettings& before) {
+    std::vector<PoolId> pools;
+    for (const auto& [id, settings] : pool_settings(host)) {
+        const bool has_changed = !before.contains(id) || before.at(id) != settings;
+        if (has_changed || has_outdated_workers(*pool_named(host, id)))
+            pools.push_back(id);
+    }
+    return pools;
 }
 
 } // namespace drover::policy

@@ -15,7 +15,11 @@ std::optional<Result> change_result(const Host& host, const std::vector<PoolId>&
 /// Whether no worker of these pools can start a job. A pool that has been resumed does not count.
 bool has_pause_taken_effect(const Host& host, const std::vector<PoolId>& pools);
 
-/// Whether an earlier reload has left a change that no worker could boot with.
-bool has_outdated_workers(const Pool& pool);
+using PoolSettings = std::map<PoolId, config::Pool>;
+PoolSettings pool_settings(const Host& host);
+
+/// The pools that a reload has changed since `before`, and those with an earlier change that no worker could
+/// boot with.
+std::vector<PoolId> pools_to_wait_for(const Host& host, const PoolSettings& before);
 
 } // namespace drover::policy

@@ -10,9 +10,6 @@
 namespace drover::policy {
 namespace {
 
-/// A crash after this long without one is counted as the first again.
-constexpr Seconds crashes_are_forgotten = 60;
-
 void count_failure(Pool& pool, int& failures, const Worker& worker, Seconds now) {
     // Workers that were already running at the last failure share its cause: they are one failure, not many.
     if (worker.born >= pool.failed_at || failures == 0)

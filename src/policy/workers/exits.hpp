@@ -6,6 +6,9 @@
 
 namespace drover::policy {
 
+/// A crash after this long without one is counted as the first again.
+constexpr Seconds crashes_are_forgotten = 60;
+
 /// How a worker's end is counted. `own` is what the worker itself gave as the reason, if anything.
 Reason exit_reason(const Worker& worker, Reason own, bool clean_status);
 

@@ -12,17 +12,17 @@ void ClockWatch::observe(Seconds now, Seconds unix_time) {
     offset = present;
 }
 
-bool is_renewal_due(const Renewals& renewals, Seconds job_started, Seconds lease, int connection,
+bool is_renewal_due(const Renewals& renewals, Seconds job_started, Seconds retry_after, int connection,
                     const ClockWatch& clock, Seconds now) {
-    if (lease <= 0)
+    if (retry_after <= 0)
         return false;
     if (clock.stepped_at > std::max(renewals.last, job_started))
         return true;
     // Laravel rounds its own expiry down to a whole second.
     if (!renewals.has_begun())
-        return now >= job_started + (lease - 1) / 3;
+        return now >= job_started + (retry_after - 1) / 3;
     // A renewal can be lost with its connection, or with a failover, so each new connection repeats it.
-    return now >= renewals.last + lease / 3 || connection != renewals.connection;
+    return now >= renewals.last + retry_after / 3 || connection != renewals.connection;
 }
 
 } // namespace drover::policy

@@ -24,9 +24,9 @@ struct Renewals {
     [[nodiscard]] bool has_begun() const { return last != long_ago; }
 };
 
-/// A renewal is due every third of the `lease`, so a job that ends sooner costs the broker nothing.
+/// A renewal is due every third of `retry_after`, so a job that ends sooner costs the broker nothing.
 /// `connection` counts the connections that have been made to the broker.
-bool is_renewal_due(const Renewals& renewals, Seconds job_started, Seconds lease, int connection,
+bool is_renewal_due(const Renewals& renewals, Seconds job_started, Seconds retry_after, int connection,
                     const ClockWatch& clock, Seconds now);
 
 } // namespace drover::policy

@@ -1,7 +1,7 @@
 #pragma once
 
-// What a worker reports, applied to the state. A worker runs the app's code, so each function that returns a
-// bool returns false for a report that is impossible in the worker's phase.
+// What a worker reports, applied to the state. A worker runs the app's code, so a function that changes a
+// worker's phase returns false for a report that is impossible in the present one.
 
 #include "policy/ref.hpp"
 

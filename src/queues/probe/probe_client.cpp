@@ -58,13 +58,13 @@ void ProbeClient::recheck(const std::string& key) {
     }
 }
 
-void ProbeClient::renew(const std::string& key, const std::string& ticket, Seconds lease,
+void ProbeClient::renew(const std::string& key, const std::string& ticket, Seconds retry_after,
                         std::function<bool()> wanted) {
-    // After half a lease the next renewal of this job is in line, and this one is of no use.
-    const auto is_current = [wanted = std::move(wanted), until = os::now() + lease / 2] {
+    // After half of retry_after the next renewal of this job is in line, and this one is of no use.
+    const auto is_current = [wanted = std::move(wanted), until = os::now() + retry_after / 2] {
         return os::now() < until && wanted();
     };
-    enqueue({.request = bridge::renew_request(key, ticket, lease), .wanted = is_current});
+    enqueue({.request = bridge::renew_request(key, ticket, retry_after), .wanted = is_current});
 }
 
 void ProbeClient::hand_back(HandBack job) {

@@ -21,7 +21,7 @@ public:
     [[nodiscard]] bool is_tracking() const override { return false; }
     [[nodiscard]] std::string search_error() const override { return search_error_; }
     [[nodiscard]] bool can_renew() const override { return changes_size_ < hand_back_limit / 2; }
-    void renew(const std::string& key, const std::string& ticket, Seconds lease,
+    void renew(const std::string& key, const std::string& ticket, Seconds retry_after,
                std::function<bool()> wanted) override;
     [[nodiscard]] bool can_hand_back(std::size_t size) const override {
         return changes_.empty() || changes_size_ + size <= hand_back_limit;

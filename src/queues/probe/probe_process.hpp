@@ -26,7 +26,7 @@ public:
     ProbeProcess(const ProbePlan& plan, const telemetry::EventLog& events, os::Reaper& reaper,
                  bridge::ChannelRegistry& channels, bridge::Channel::OnMessage on_message, OnEnd on_end);
 
-    /// Only once it has sent a message.
+    /// Does nothing until the process has attached.
     void send(std::string_view line);
     /// What it prints from here on goes to the log, and is no longer kept for an error.
     void booted() { lines_.end_boot(); }

@@ -57,7 +57,7 @@ std::string_view text_of(const redisReply& reply) {
     return reply.str ? std::string_view(reply.str, reply.len) : std::string_view();
 }
 
-bool is_passing(const redisReply& reply) {
+bool is_temporary_error(const redisReply& reply) {
     const auto text = reply.type == REDIS_REPLY_ERROR ? text_of(reply) : "";
     for (const char* code :
          {"READONLY", "LOADING", "BUSY", "MASTERDOWN", "MISCONF", "OOM", "NOREPLICAS", "NOAUTH"}) {

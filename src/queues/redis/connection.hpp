@@ -65,6 +65,6 @@ std::string_view text_of(const redisReply& reply);
 
 /// Whether the reply is a temporary error, such as during a failover, a restart or a long script. The command
 /// may then succeed on a new connection.
-bool is_passing(const redisReply& reply);
+bool is_temporary_error(const redisReply& reply);
 
 } // namespace drover::queues

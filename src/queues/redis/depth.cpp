@@ -184,7 +184,7 @@ void RedisDepth::read_changed() {
 void RedisDepth::record(const std::vector<std::string>& keys, const redisReply& reply) {
     --reads_under_way_;
     const std::string error(reply.type == REDIS_REPLY_ERROR ? text_of(reply).substr(0, 200) : "");
-    if (is_passing(reply))
+    if (is_temporary_error(reply))
         return connection_.drop(error);
     if (error.empty() && (reply.type != REDIS_REPLY_ARRAY || reply.elements != keys.size() * 4))
         return connection_.drop("its answer is not Redis's");

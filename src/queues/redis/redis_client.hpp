@@ -39,9 +39,9 @@ public:
     [[nodiscard]] std::string search_error() const override { return search_.error(); }
 
     [[nodiscard]] bool can_renew() const override { return !connection_.is_backed_up(); }
-    void renew(const std::string& key, const std::string& ticket, Seconds lease,
+    void renew(const std::string& key, const std::string& ticket, Seconds retry_after,
                std::function<bool()> /*wanted*/) override {
-        reservations_.renew(key, ticket, lease);
+        reservations_.renew(key, ticket, retry_after);
     }
     [[nodiscard]] bool can_hand_back(std::size_t size) const override { return reservations_.has_room(size); }
     void hand_back(HandBack job) override { reservations_.hand_back(std::move(job)); }

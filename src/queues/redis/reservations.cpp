@@ -15,13 +15,13 @@ bool RedisReservations::handle_error(const redisReply& reply) {
         return false;
     const std::string error(text_of(reply).substr(0, 200));
     refused_(error);
-    if (is_passing(reply))
+    if (is_temporary_error(reply))
         connection_.drop(error);
-    return is_passing(reply);
+    return is_temporary_error(reply);
 }
 
-void RedisReservations::renew(const std::string& key, const std::string& payload, Seconds lease) {
-    const auto expiry = fmt::format("{:.0f}", std::ceil(os::unix_time() + lease));
+void RedisReservations::renew(const std::string& key, const std::string& payload, Seconds retry_after) {
+    const auto expiry = fmt::format("{:.0f}", std::ceil(os::unix_time() + retry_after));
     connection_.send({"EVAL", bridge::renew_script, "1", key + ":reserved", expiry, payload},
                      [this](const redisReply& reply) { handle_error(reply); });
 }

@@ -15,7 +15,7 @@ public:
         : connection_(connection), refused_(std::move(refused)) {}
 
     /// One that may yet succeed takes the connection with it, so repeat it on the next.
-    void renew(const std::string& key, const std::string& payload, Seconds lease);
+    void renew(const std::string& key, const std::string& payload, Seconds retry_after);
     void hand_back(HandBack job);
     void connection_up();
     [[nodiscard]] bool has_room(std::size_t size) const {

@@ -143,7 +143,7 @@ private:
         }
         if (text.size() > config::file_size_limit)
             throw InputError(file + ": larger than 1 MiB; split it");
-        if (const auto stranger = os::trace_path(file).stranger(); stranger && geteuid() == 0)
+        if (const auto stranger = os::trace_path(file).untrusted_writer(); stranger && geteuid() == 0)
             draft_.note(file,
                         stranger->describe() + ", so check each `user` and `command` before root runs them");
         parse_ini(text, file, sections_);

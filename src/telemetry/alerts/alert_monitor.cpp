@@ -30,13 +30,16 @@ void AlertMonitor::review(Seconds now) {
     if (now - reviewed_at_ < between_reviews || host_.stopping)
         return;
     reviewed_at_ = now;
-    const policy::AlertSources sources{
-        .host = host_,
-        .programs = programs_,
-        .outcomes = [&](const policy::App& app) { return statistics_.recent_outcomes(app.config.name, now); },
-        .min_failures = state_.settings.min_failures,
-        .outage = outage_of_,
-        .unix_time = os::unix_time()};
+    const policy::AlertSources sources{.host = host_,
+                                       .programs = programs_,
+                                       .outcomes =
+                                           [&](const policy::App& app, policy::Period period) {
+                                               return statistics_.recent_outcomes(app.config.name, period,
+                                                                                  now);
+                                           },
+                                       .min_failures = state_.settings.min_failures,
+                                       .outage = outage_of_,
+                                       .unix_time = os::unix_time()};
     for (const auto& notice : policy::review_alerts(state_.firing, sources, now))
         announce(notice);
     std::erase_if(senders_, [](const auto& entry) { return entry.second.is_idle(); });

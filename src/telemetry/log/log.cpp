@@ -93,7 +93,7 @@ void Log::keep(Event event) {
     kept_.push_back({stamp, std::move(event)});
     while (kept_size_ > kept_limit && kept_.size() > 1) {
         kept_size_ -= memory_used_by(kept_.front().event);
-        last_forgotten_ = kept_.front().stamp;
+        last_evicted_ = kept_.front().stamp;
         kept_.pop_front();
     }
 }

@@ -40,7 +40,7 @@ public:
     /// The latest events, for `drover logs`.
     [[nodiscard]] const std::deque<Kept>& kept() const { return kept_; }
     /// The stamp of the newest event that no longer fits in kept().
-    [[nodiscard]] std::int64_t last_forgotten() const { return last_forgotten_; }
+    [[nodiscard]] std::int64_t last_evicted() const { return last_evicted_; }
 
 private:
     void send(const Event& event);
@@ -55,7 +55,7 @@ private:
     bool quiet_;
     std::deque<Kept> kept_;
     std::size_t kept_size_ = 0;
-    std::int64_t last_forgotten_ = 0;
+    std::int64_t last_evicted_ = 0;
 };
 
 } // namespace drover::telemetry

@@ -88,9 +88,9 @@ void Statistics::forget_old(Seconds now) {
     std::erase_if(totals, is_old);
 }
 
-policy::RecentOutcomes Statistics::recent_outcomes(const std::string& app, Seconds now) const {
+OutcomeCounts Statistics::recent_outcomes(const std::string& app, policy::Period period, Seconds now) const {
     static_assert(windows[0].step * windows[0].slots == 300 && windows[1].step * windows[1].slots == 3600);
-    return {outcomes_of(app, 0, now), outcomes_of(app, 1, now)};
+    return outcomes_of(app, period == policy::Period::last_hour ? 1 : 0, now);
 }
 
 OutcomeCounts Statistics::outcomes_of(const std::string& app, std::size_t window, Seconds now) const {

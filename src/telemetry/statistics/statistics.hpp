@@ -92,7 +92,8 @@ struct Statistics {
     void forget_old(Seconds now);
 
     [[nodiscard]] OutcomeCounts outcomes_of(const std::string& app, std::size_t window, Seconds now) const;
-    [[nodiscard]] policy::RecentOutcomes recent_outcomes(const std::string& app, Seconds now) const;
+    [[nodiscard]] OutcomeCounts recent_outcomes(const std::string& app, policy::Period period,
+                                                Seconds now) const;
 };
 
 } // namespace drover::telemetry

@@ -18,7 +18,7 @@ constexpr Seconds release_timeout = 30;
 constexpr int releases_at_once = 4;
 
 /// Empty if the locks are released.
-std::string release_failure(const std::string& answer, const std::string& failure) {
+std::string unlocking_failure(const std::string& answer, const std::string& failure) {
     if (answer.empty())
         return failure.empty() ? "the app did not answer" : failure;
     return failure.empty() ? "" : answer;
@@ -44,11 +44,11 @@ void HandBacks::add(WorkerProcess& worker, policy::Reason reason, const std::str
                     .record = std::move(worker.record),
                     .reservation = reservation,
                     .attempt = {.started = job.started,
-                                .retry_after = reservation.lease,
+                                .retry_after = reservation.retry_after,
                                 .backoff = reservation.backoff,
                                 .retry_until = reservation.retry_until,
                                 .is_last_try = reservation.is_last_try,
-                                .holds_something = attempt.must_wait},
+                                .holds_something = attempt.holds_something},
                     .mode = pool.hand_back,
                     .crash = policy::counts_as_crash(reason) ? bridge::crash_cause(reason, cause) : ""};
     if (!attempt.locks.empty() && policy::releases_locks(pending.mode))
@@ -71,7 +71,7 @@ void HandBacks::review(Seconds now) {
             ++with_locks;
             if (with_locks <= releases_at_once && !pending.releasing)
                 release_locks(pending, *pending.locks_to_release);
-        } else if (try_to_send(pending, now)) {
+        } else if (send_or_give_up(pending, now)) {
             pending_.erase(entry);
         }
     }
@@ -79,16 +79,16 @@ void HandBacks::review(Seconds now) {
 
 void HandBacks::release_locks(Pending& pending, const bridge::StoreRequest::Plan& plan) {
     const auto on_end = [this, &pending](const std::string& answer, const std::string& failure) {
-        release_ended(pending, release_failure(answer, failure));
+        unlocking_ended(pending, unlocking_failure(answer, failure));
     };
     try {
         pending.releasing = std::make_unique<bridge::StoreRequest>(reaper_, bridge_script_, plan, on_end);
     } catch (const std::system_error& error) {
-        release_ended(pending, std::string("cannot ") + error.what());
+        unlocking_ended(pending, std::string("cannot ") + error.what());
     }
 }
 
-void HandBacks::release_ended(Pending& pending, const std::string& failure) {
+void HandBacks::unlocking_ended(Pending& pending, const std::string& failure) {
     if (failure.empty()) {
         events_.add(Level::info, pending.origin, "released the locks of " + pending.job);
     } else {
@@ -101,7 +101,7 @@ void HandBacks::release_ended(Pending& pending, const std::string& failure) {
     ticker_.tick_now();
 }
 
-bool HandBacks::try_to_send(Pending& pending, Seconds now) {
+bool HandBacks::send_or_give_up(Pending& pending, Seconds now) {
     if (!pending.broker || pending.broker->down_for(now) >= policy::longest_hand_back)
         return true;
     if (!pending.broker->client().can_hand_back(pending.reservation.length)) {

@@ -40,9 +40,9 @@ private:
     };
 
     void release_locks(Pending& pending, const bridge::StoreRequest::Plan& plan);
-    void release_ended(Pending& pending, const std::string& failure);
+    void unlocking_ended(Pending& pending, const std::string& failure);
     /// False if it has to wait.
-    bool try_to_send(Pending& pending, Seconds now);
+    bool send_or_give_up(Pending& pending, Seconds now);
     void send(Pending& pending, Seconds now);
 
     const policy::Host& host_;

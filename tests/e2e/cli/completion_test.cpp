@@ -83,6 +83,7 @@ void check_shell(Site& site, const std::string& shell) {
     std::filesystem::create_directories(site.root + "/here/folder");
     put(site.root + "/here/file", "");
     expected.insert({{"drover -c ", {"file", "folder"}},
+                     {"drover failed f", {"flush", "forget"}},
                      {"drover check --boot ", {"folder"}},
                      {"drover -c ../drover.yaml pause ", {"shop", "shop/main"}},
                      {"drover -c ../drover.yaml pause shop ", {}},

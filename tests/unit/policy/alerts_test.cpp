@@ -24,13 +24,15 @@ struct Watched : World {
                 statistics.count({.app = "shop",
                                   .outcome = i < done_each_second ? JobOutcome::done : JobOutcome::failed,
                                   .ended = now});
-            const policy::AlertSources sources{
-                .host = host,
-                .programs = programs,
-                .outcomes =
-                    [&](const policy::App& app) { return statistics.recent_outcomes(app.config.name, now); },
-                .outage = [](const PoolId&) { return policy::Outage{}; },
-                .unix_time = now};
+            const policy::AlertSources sources{.host = host,
+                                               .programs = programs,
+                                               .outcomes =
+                                                   [&](const policy::App& app, policy::Period period) {
+                                                       return statistics.recent_outcomes(app.config.name,
+                                                                                         period, now);
+                                                   },
+                                               .outage = [](const PoolId&) { return policy::Outage{}; },
+                                               .unix_time = now};
             for (const auto& [alert, firing] : policy::review_alerts(alerts, sources, now))
                 told.push_back(std::string(firing ? "+" : "-") + name_of(alert.kind) + " " + alert.subject);
         }

@@ -11,7 +11,7 @@ using namespace drover;
 using namespace drover::policy;
 using namespace drover::test;
 
-TEST_CASE("renewal: due at each third of the lease, and at once on a new connection") {
+TEST_CASE("renewal: due at each third of retry_after, and at once on a new connection") {
     const auto is_due = [](Renewals renewals, Seconds now, int connection = 1) {
         return is_renewal_due(renewals, 100, 91, connection, {}, now);
     };
