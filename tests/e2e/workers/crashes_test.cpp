@@ -152,7 +152,7 @@ TEST_CASE_FIXTURE(Site,
 TEST_CASE_FIXTURE(
     Site, "a killed job's subprocesses are gone before its next try, and no other process is touched") {
     start("main: {workers: 2, tries: 2}");
-    Child untrusted_writer({.argv = {"sleep", "7003"}});
+    Child stranger({.argv = {"sleep", "7003"}});
     hold("neighbour", {{"do", "shell"}, {"with", "setsid sleep 7004 >/dev/null & sleep 7005"}});
     const int pid = hold("job", {{"do", "shell"},
                                  {"with", "if mkdir {shared}/tried; then (setsid sleep 7010 >/dev/null &); "
@@ -296,7 +296,7 @@ TEST_CASE_FIXTURE(Site, "a process that has been given a dead worker's pid is no
     master->wait();
     kill(pid, SIGKILL);
     // A pid cannot be asked for, so the worker's entry is given the stranger's.
-    Child untrusted_writer({.argv = {"sh", "-c", "sleep 7050; exit"}});
+    Child stranger({.argv = {"sh", "-c", "sleep 7050; exit"}});
     AWAIT(processes("sleep 7050").size() == 2);
     const auto file = os::match_files(root + "/run/drover.sock.d", "*.worker").at(0);
     Json entry = Json::parse(os::read_file(file, 4096));
