@@ -3,6 +3,7 @@ parser_sources += files(
   'users.cpp',
   'paths/path_walk.cpp',
   'paths/path_writers.cpp',
+  'processes/spawn.cpp',
   'sockets/tcp.cpp',
 )
 
@@ -19,7 +20,6 @@ sources += files(
   'processes/output_reader.cpp',
   'processes/process.cpp',
   'processes/reaper.cpp',
-  'processes/spawn.cpp',
   'sockets/lookup.cpp',
   'sockets/stream.cpp',
   'sockets/unix_socket.cpp',

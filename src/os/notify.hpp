@@ -18,7 +18,7 @@ public:
     /// stopping, and updates the status line.
     void heartbeat(const std::string& status, Seconds now);
     [[nodiscard]] bool active() const { return !socket_.empty(); }
-    /// The longest that beat() may be left uncalled.
+    /// The longest that heartbeat() may be left uncalled.
     [[nodiscard]] Seconds interval() const { return interval_; }
 
 private:
