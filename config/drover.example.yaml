@@ -13,6 +13,10 @@ apps:
     # php: [php8.3, -d, memory_limit=512M]
     # env: {APP_ENV: production}
 
+    breaker: true            # holds a class whose jobs keep failing
+    jobs:                    # limits by class; held jobs spend no attempt
+      App\Mail\*: {rate: 600/m}
+
     defaults:                # for each pool below
       tries: 3
       backoff: [10s, 1m]

@@ -37,6 +37,10 @@ groups:
         expr: drover_app_deploy_refused == 1
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.instance }} has refused a release of {{ $labels.app }}, and runs the old one"}
+      - alert: DroverRolledBack
+        expr: drover_app_rolled_back == 1
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} runs an earlier release of {{ $labels.app }} than its symlink leads to"}
       - alert: DroverPoolPaused
         expr: drover_pool_paused == 1
         for: 1h

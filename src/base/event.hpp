@@ -10,7 +10,7 @@ namespace drover {
 enum class Level { output, info, warning, error };
 
 /// What an event is about, if it belongs on the timeline. Warnings and errors always do.
-enum class Topic { none, deploy, kill, scale, command, alert };
+enum class Topic { none, deploy, kill, scale, command, alert, hold };
 
 /// Where something has happened. All is empty for the master itself.
 struct Origin {

@@ -18,8 +18,8 @@ static void serialize(Archive& archive, Level& level) {
 }
 
 static void serialize(Archive& archive, Topic& topic) {
-    archive.by_position(
-        topic, {Topic::none, Topic::deploy, Topic::kill, Topic::scale, Topic::command, Topic::alert});
+    archive.by_position(topic, {Topic::none, Topic::deploy, Topic::kill, Topic::scale, Topic::command,
+                                Topic::alert, Topic::hold});
 }
 
 void serialize(Archive& archive, Event& event) {

@@ -78,6 +78,8 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 }
 
 bool matches(std::string_view pattern, const std::string& text) {
+    if (pattern.find('*') == std::string_view::npos)
+        return pattern == text;
     std::string glob;
     for (const char c : pattern)
         glob += c == '*' ? std::string(1, c) : std::string{'\\', c};

@@ -18,8 +18,8 @@ bool is_one_of(const WorkerMessage* message) {
 int weight_of(const Message& message) {
     const bool is_routine =
         std::holds_alternative<ProbeMessage>(message) ||
-        is_one_of<OnStandby, Idle, Popping, JobStarted, Attempt, ReservationEnded, JobFinished>(
-            std::get_if<WorkerMessage>(&message));
+        is_one_of<OnStandby, Idle, Popping, AsksForPermit, HeldJobs, ClassMissing, JobStarted, Attempt,
+                  ReservationEnded, JobFinished>(std::get_if<WorkerMessage>(&message));
     return is_routine ? 1 : 100;
 }
 

@@ -8,6 +8,7 @@
 #include "cli/commands.hpp"
 #include "config/app_user.hpp"
 #include "master/master.hpp"
+#include "master/problems.hpp"
 #include "os/paths/path_writers.hpp"
 #include "os/paths/state_files.hpp"
 
@@ -17,6 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 
 /// A master of its own, with every pool paused, deploys the release: the very proof that `restart` makes.
+/// If it boots, the text is a line to add for each pool that cannot hold a class.
 control::Reply boot(config::Config config) {
     // Those belong to the master that is running.
     config.programs.clear();
@@ -38,7 +40,16 @@ control::Reply boot(config::Config config) {
     unsetenv("NOTIFY_SOCKET");
     master::Master master({.socket = directory + "/drover.sock", .quiet = true}, config);
     master.pause_all();
-    return master.run_only({.command = "restart"});
+    auto reply = master.run_only({.command = "restart"});
+    if (reply.status != control::done)
+        return reply;
+    reply.text.clear();
+    policy::each_pool(master.state(), [&](const policy::App& app, const policy::Pool& pool) {
+        if (pool.hold_support == policy::HoldSupport::queues)
+            reply.text +=
+                fmt::format("\n{}/{}: {}", app.config.name, pool.config.name, master::no_class_holds);
+    });
+    return reply;
 }
 
 /// Only warnings, since the master may run as another user.
@@ -96,9 +107,9 @@ int check(const Invocation& invocation) {
     launch.directory = directory;
     auto reply = boot(*config);
     if (reply.status == control::done)
-        reply.text =
-            fmt::format("{}: {} boots{}", apps[0].name, directory,
-                        file.empty() ? " with the default settings, since no drover.yaml was found" : "");
+        reply.text = fmt::format(
+            "{}: {} boots{}{}", apps[0].name, directory,
+            file.empty() ? " with the default settings, since no drover.yaml was found" : "", reply.text);
     return report(reply);
 }
 

@@ -149,6 +149,11 @@ control::Request Invocation::request() const {
         else if (!argument.is_operand())
             request.options[key.substr(2)] = argument.value ? text(key) : "true";
     }
+    const auto needs_newer_master = [&](const control::Argument& argument) {
+        return argument.needs_newer_master && has(argument.key());
+    };
+    if (std::ranges::any_of(arguments, needs_newer_master))
+        request.command = control::find_command(request.command)->newer_name;
     return request;
 }
 

@@ -19,6 +19,7 @@ Row queue_row(const telemetry::QueueSnapshot& queue) {
             waiting_cell(queue),
             wait_cell(queue.oldest_wait, queue.oldest_wait_estimated),
             cell(queue.delayed),
+            cell(queue.held),
             cell(queue.running),
             cell(queue.workers)};
 }
@@ -46,8 +47,12 @@ void print_pool(const std::string& app, const telemetry::PoolSnapshot& pool) {
                cell(pool.balance), pool.jobs.done, pool.jobs.released, pool.jobs.failed);
     for (const auto& problem : pool.problems)
         print_problem("    ", problem);
-    std::vector<Row> rows{{"QUEUE", "WAITING", "OLDEST", "DELAYED", "RUNNING", "WORKERS"}};
+    if (pool.holds_classes == false && pool.problems.empty())
+        fmt::print("    only whole queues can be held here, and no single class\n");
+    std::vector<Row> rows{{"QUEUE", "WAITING", "OLDEST", "DELAYED", "HELD", "RUNNING", "WORKERS"}};
     std::ranges::transform(pool.queues, std::back_inserter(rows), queue_row);
+    if (std::ranges::all_of(pool.queues, [](const auto& queue) { return queue.held == 0; }))
+        remove_column(rows, "HELD");
     print_table(rows, "    ");
     if (pool.workers.empty())
         return;
@@ -73,9 +78,29 @@ void print_programs(const std::vector<telemetry::ProgramSnapshot>& programs) {
     }
 }
 
+void print_holds(const std::vector<telemetry::HoldSnapshot>& holds) {
+    if (holds.empty())
+        return;
+    std::vector<Row> rows{{"HELD", "JOBS", "BY", "SINCE", "UNTIL", "WHY"}};
+    for (const auto& hold : holds)
+        rows.push_back({cell(hold.subject()), cell(hold.jobs), cell(hold.reason),
+                        format_duration(hold.age) + " ago",
+                        hold.time_left ? "in " + format_duration(*hold.time_left) : "-", cell(hold.detail)});
+    fmt::print("\n");
+    print_table(rows, "  ");
+}
+
 void print_app(const telemetry::AppSnapshot& app) {
     fmt::print("\n{}: {}, generation {}, as {}{}\n", cell(app.name), cell(app.release), app.generation,
                cell(app.user), app.deploying ? "; a deploy is under way" : "");
+    if (app.rollback)
+        print_problem(
+            "  ",
+            fmt::format(
+                "ROLLED BACK {} ago: the workers are not on {}, which led to {}; the next deploy ends that",
+                format_duration(app.rollback->age), cell(app.directory), cell(app.rollback->instead_of)));
+    if (app.watch_left)
+        fmt::print("  its jobs are watched for {} more\n", format_duration(*app.watch_left));
     if (app.plain_start_reason)
         fmt::print("  workers start the plain way: {}\n", cell(*app.plain_start_reason));
     if (app.refused)
@@ -83,6 +108,7 @@ void print_app(const telemetry::AppSnapshot& app) {
                                         format_duration(app.refused->age), app.refused->error));
     if (app.fleet && app.fleet->problem)
         print_problem("  ", *app.fleet->problem);
+    print_holds(app.holds);
     for (const auto& pool : app.pools)
         print_pool(app.name, pool);
     print_programs(app.programs);

@@ -71,6 +71,13 @@ void add_table(std::vector<std::string>& lines, const Row& heading, RankedRows r
         lines.push_back(clip(fmt::format("and {} more", ranked.size() - shown), width));
 }
 
+std::string hold_line(const std::string& app, const telemetry::HoldSnapshot& hold) {
+    const auto until = hold.time_left ? ", " + format_duration(*hold.time_left) + " to go" : "";
+    return fmt::format("! {}: {} held by {}, for {}{}: {}; {}", cell(app), count_of(hold.jobs, "job"),
+                       cell(hold.reason), format_duration(hold.age), until, cell(hold.subject()),
+                       cell(hold.detail));
+}
+
 class View {
 public:
     /// A size of 0 is no limit, and gives plain text.
@@ -113,6 +120,8 @@ private:
             problems_.push_back(
                 fmt::format("! {} for {}: {}", cell(alert.kind), cell(alert.subject), cell(alert.message)));
         for (const auto& app : snapshot.apps) {
+            for (const auto& hold : app.holds)
+                problems_.push_back(hold_line(app.name, hold));
             for (const auto& pool : app.pools) {
                 const PoolId id{app.name, pool.name};
                 const auto name = cell(snapshot.apps.size() > 1 ? id.text() : pool.name);

@@ -20,6 +20,11 @@ void serialize(Archive& archive, LogFormat& format) {
     archive.by_position(format, {LogFormat::text, LogFormat::json});
 }
 
+void serialize(Archive& archive, Rate& rate) {
+    archive.field("jobs", rate.jobs);
+    archive.field("period", rate.period);
+}
+
 void serialize(Archive& archive, Queue& queue) {
     archive.field("name", queue.name);
     archive.field("weight", queue.weight);
@@ -28,6 +33,7 @@ void serialize(Archive& archive, Queue& queue) {
     archive.field("fleet_max_workers", queue.fleet_max_workers);
     archive.field("max_wait", queue.max_wait);
     archive.field("max_backlog", queue.max_backlog);
+    archive.field("rate", queue.rate);
 }
 
 static void serialize(Archive& archive, WorkOptions& work) {
@@ -101,6 +107,20 @@ static void serialize(Archive& archive, Fleet& fleet) {
     archive.field("host", fleet.host);
 }
 
+static void serialize(Archive& archive, Breaker& breaker) {
+    archive.field("enabled", breaker.enabled);
+    archive.field("failures", breaker.failures);
+    archive.field("retry", breaker.retry);
+    archive.field("max_retry", breaker.max_retry);
+}
+
+static void serialize(Archive& archive, JobRule& rule) {
+    archive.field("pattern", rule.pattern);
+    archive.field("rate", rule.rate);
+    archive.field("max_running", rule.max_running);
+    archive.field("breaker", rule.breaker);
+}
+
 void serialize(Archive& archive, App& app) {
     archive.field("name", app.name);
     archive.field("launch", app.launch);
@@ -111,6 +131,8 @@ void serialize(Archive& archive, App& app) {
     archive.field("prune", app.prune);
     archive.field("fleet", app.fleet);
     archive.field("names_user", app.names_user);
+    archive.field("breaker", app.breaker);
+    archive.field("jobs", app.jobs);
 }
 
 void serialize(Archive& archive, LogFile& file) {

@@ -17,5 +17,6 @@ void serialize(Archive& archive, LogFormat& format);
 void serialize(Archive& archive, Pool& pool);
 void serialize(Archive& archive, Program& program);
 void serialize(Archive& archive, Queue& queue);
+void serialize(Archive& archive, Rate& rate);
 
 } // namespace drover::config

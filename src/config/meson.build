@@ -10,6 +10,7 @@ parser_sources += files(
   'keys/app_reader.cpp',
   'keys/common_keys.cpp',
   'keys/fleet_reader.cpp',
+  'keys/holds_reader.cpp',
   'keys/monitoring_reader.cpp',
   'keys/pool_reader.cpp',
   'keys/program_reader.cpp',

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -24,6 +25,14 @@ enum class Balance { automatic, simple, priority };
 /// When the job of a dead worker comes back.
 enum class HandBack { now, retry_after };
 
+/// No stretch of `period` may hold more starts than `jobs`.
+struct Rate {
+    int jobs = 0; ///< 0: no bound.
+    Seconds period = 0;
+
+    bool operator==(const Rate&) const = default;
+};
+
 struct Queue {
     std::string name;
     int weight = 1;
@@ -32,6 +41,7 @@ struct Queue {
     int fleet_max_workers = 0; ///< 0: no bound.
     Seconds max_wait = 0;      ///< 0: the pool's.
     int max_backlog = 0;       ///< Likewise.
+    Rate rate;
 
     [[nodiscard]] bool is_pattern() const { return name.find('*') != std::string::npos; }
     bool operator==(const Queue&) const = default;
@@ -138,6 +148,25 @@ struct Fleet {
     bool operator==(const Fleet&) const = default;
 };
 
+struct Breaker {
+    bool enabled = false;
+    int failures = 10; ///< Jobs of one class that fail in a row.
+    Seconds retry = 1;
+    Seconds max_retry = 30;
+
+    bool operator==(const Breaker&) const = default;
+};
+
+/// One entry of an app's `jobs`.
+struct JobRule {
+    std::string pattern;
+    Rate rate;
+    int max_running = 0; ///< 0: no bound.
+    std::optional<Breaker> breaker;
+
+    bool operator==(const JobRule&) const = default;
+};
+
 struct App {
     std::string name;
     Launch launch;
@@ -151,6 +180,8 @@ struct App {
     Prune prune;
     Fleet fleet;
     bool names_user = true; ///< Else `launch.user` was chosen by who owns the app.
+    Breaker breaker;
+    std::vector<JobRule> jobs;
 
     bool operator==(const App&) const = default;
 };

@@ -120,6 +120,26 @@ std::optional<int> parse_umask(std::string_view text) {
                                                                                   : std::nullopt;
 }
 
+std::string class_pattern(std::string_view text) {
+    text = trim(text);
+    if (text.starts_with('\\'))
+        text.remove_prefix(1);
+    if (text.ends_with("::class"))
+        text.remove_suffix(std::string_view("::class").size());
+    // In YAML without double quotes, and in a shell's single ones, a doubled backslash stays doubled.
+    std::string pattern;
+    std::ranges::unique_copy(text, std::back_inserter(pattern),
+                             [](char first, char second) { return first == '\\' && second == '\\'; });
+    return pattern;
+}
+
+std::string class_pattern_error(const std::string& pattern) {
+    constexpr std::size_t longest = 300;
+    if (pattern.empty() || pattern.size() > longest || printable(pattern) != pattern)
+        return "a class's name needs 1 to 300 printable characters, in UTF-8";
+    return "";
+}
+
 std::string fold_key(std::string_view key) {
     auto folded = lower(key);
     std::erase_if(folded, [](char c) { return c == '_' || c == '-' || c == ' '; });

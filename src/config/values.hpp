@@ -24,6 +24,11 @@ std::optional<int> parse_signal(std::string_view text);
 /// `022`, `22`, `0o22`.
 std::optional<int> parse_umask(std::string_view text);
 
+/// A job's class, or a pattern of them, as Laravel displays it: without a backslash in front.
+std::string class_pattern(std::string_view text);
+/// Empty if it can be one.
+std::string class_pattern_error(const std::string& pattern);
+
 /// The form in which `max_workers`, `max-workers` and `maxWorkers` are the same key.
 std::string fold_key(std::string_view key);
 

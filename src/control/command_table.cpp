@@ -22,6 +22,15 @@ Argument fleet_flag(const char* request, std::vector<const char*> excludes = {})
             .sends = request};
 }
 
+/// A script's unset variable must not widen a pause to the whole app.
+Argument newer_option(const char* name, const char* help, const char* value) {
+    return {.name = name, .help = help, .value = value, .refuses_empty = true, .needs_newer_master = true};
+}
+
+const Argument queue_option = newer_option("--queue", "Only this queue; * stands for any characters", "NAME");
+const Argument class_option =
+    newer_option("--class", "Only the jobs of this class; * stands for any characters", "CLASS");
+
 std::vector<Argument> batch_arguments() {
     return {
         {.name = "ACTION", .help = "By default, list", .words = {"list", "show", "retry", "forget", "prune"}},
@@ -111,7 +120,16 @@ std::vector<Command> make_table() {
                        {.name = "--wait-drained",
                         .help = "Also wait for the old workers' last jobs",
                         .field = &Request::wait_drained},
+                       newer_option("--watch",
+                                    "Watch the new release's jobs for this long, and go back if they fail",
+                                    "TIME"),
                        fleet_flag("fleet-restart", {"--all", "--wait-drained"})},
+         .who = Who::app_users,
+         .http = Http::post,
+         .newer_name = "watched-restart"},
+        {.name = "rollback",
+         .help = "Return an app's workers to the release before",
+         .arguments = {{.name = "APP", .help = "Needed only if there are several", .offers = apps}},
          .who = Who::app_users,
          .http = Http::post},
         {.name = "releases",
@@ -144,14 +162,18 @@ std::vector<Command> make_table() {
          .http = Http::post},
         {.name = "pause",
          .help = "Start no new job until `resume`",
-         .arguments = {app_or_pool, fleet_flag("fleet-pause")},
+         .arguments = {app_or_pool, queue_option, class_option,
+                       newer_option("--for", "Resume after this time, such as 10m", "TIME"),
+                       fleet_flag("fleet-pause")},
          .who = Who::admin,
-         .http = Http::post},
+         .http = Http::post,
+         .newer_name = "hold"},
         {.name = "resume",
-         .help = "End a pause",
-         .arguments = {app_or_pool, fleet_flag("fleet-resume")},
+         .help = "End a pause, or close a class's breaker",
+         .arguments = {app_or_pool, queue_option, class_option, fleet_flag("fleet-resume")},
          .who = Who::admin,
-         .http = Http::post},
+         .http = Http::post,
+         .newer_name = "end-hold"},
         {.name = "upgrade",
          .help = "Have the master execute its new binary, and keep the workers",
          .arguments = {{.name = "BINARY",
@@ -181,9 +203,12 @@ std::vector<Command> make_table() {
 
         // Requests that the commands above and the dashboard send.
         {.name = "stop-program", .who = Who::admin, .http = Http::post},
-        {.name = "fleet-pause", .who = Who::admin, .http = Http::post},
-        {.name = "fleet-resume", .who = Who::admin, .http = Http::post},
-        {.name = "fleet-restart", .who = Who::app_users, .http = Http::post},
+        {.name = "fleet-pause", .who = Who::admin, .http = Http::post, .newer_name = "fleet-hold"},
+        {.name = "fleet-resume", .who = Who::admin, .http = Http::post, .newer_name = "fleet-end-hold"},
+        {.name = "fleet-restart",
+         .who = Who::app_users,
+         .http = Http::post,
+         .newer_name = "fleet-watched-restart"},
         data_request("fleet-status", Http::get),
         data_request("figures", Http::get),
         data_request("recent", Http::get),
@@ -232,7 +257,9 @@ const std::vector<Argument>& common_options() {
 }
 
 const Command* find_command(std::string_view name) {
-    const auto found = std::ranges::find(commands(), name, &Command::name);
+    const auto found = std::ranges::find_if(commands(), [&](const Command& command) {
+        return name == command.name || (command.newer_name && name == command.newer_name);
+    });
     return found == commands().end() ? nullptr : &*found;
 }
 

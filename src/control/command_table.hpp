@@ -28,6 +28,9 @@ struct Argument {
     std::vector<const char*> excludes;          ///< Earlier arguments that it cannot go with.
     bool Request::*field = nullptr;             ///< For a flag that has a field of its own in a request.
     const char* sends = nullptr; ///< If it is given, this request is sent in place of the command's.
+    /// A master from before this option would ignore it. So the request is sent as its `newer_name`, which
+    /// such a master refuses.
+    bool needs_newer_master = false;
 
     [[nodiscard]] bool is_operand() const { return name[0] != '-'; }
     [[nodiscard]] bool is_flag() const { return !is_operand() && value == nullptr; }
@@ -60,6 +63,7 @@ struct Command {
     Http http = Http::none;
     bool answers_json = false;         ///< Else the API wraps its text as {"message": ...}.
     bool works_while_stopping = false; ///< Else a master that is draining refuses it.
+    const char* newer_name = nullptr;  ///< See Argument::needs_newer_master. It takes the same handler.
 
     [[nodiscard]] bool is_listed() const { return help != nullptr && *help != '\0'; }
 };
@@ -69,7 +73,7 @@ const std::vector<Command>& commands();
 /// The options that go with any command.
 const std::vector<Argument>& common_options();
 
-/// Null if there is none.
+/// By either of its names. Null if there is none.
 const Command* find_command(std::string_view name);
 
 } // namespace drover::control

@@ -4,7 +4,8 @@
 
 #include "os/clock.hpp"
 #include "os/files.hpp"
-#include "policy/deploy/progress.hpp"
+#include "policy/deploy/watch.hpp"
+#include "policy/fleet/holds.hpp"
 
 namespace drover::fleet {
 namespace {
@@ -18,28 +19,27 @@ constexpr std::size_t command_limit = 64;
 
 } // namespace
 
-void Commands::ask(Action action, policy::Ref<policy::App> app, const policy::Pool* pool, Answer answer) {
+void Commands::ask(const Order& order, policy::Ref<policy::App> app, Answer answer) {
     const auto& name = app->config.name;
     if (!app->config.fleet.enabled)
         throw CommandError(control::bad_usage,
                            name + " is in no fleet; set `fleet: true` for it on each host");
-    if (action == Action::restart && pool)
+    if (order.action == Action::restart && !order.target.pool.empty())
         throw CommandError(control::bad_usage, "a deploy takes a whole app; name only " + name);
     if (const auto why = fleets_.problem(name); !why.empty())
         throw CommandError(control::failed, name + " " + why);
     if (pending_.size() >= command_limit)
         throw CommandError(control::failed, "too many commands for fleets are waiting; try again later");
     const Member* member = fleets_.member_for(name);
-    Command command{.action = action,
-                    .app = name,
-                    .pool = pool ? pool->config.name : policy::whole_app,
-                    .answer = std::move(answer),
-                    .location = member ? member->location() : Location(),
-                    .asked_at = os::now(),
-                    .progress_at = os::now()};
-    if (action == Action::restart)
-        command.own_deploy = policy::request_deploy(app, os::resolve(app->config.launch.directory),
-                                                    policy::DeployCause::fleet_command);
+    Command command{order, name, std::move(answer), member ? member->location() : Location()};
+    command.asked_at = os::now();
+    command.progress_at = os::now();
+    if (order.action == Action::restart) {
+        const auto release = os::resolve(app->config.launch.directory);
+        command.own_deploy = order.length > 0
+                                 ? policy::request_watched_deploy(app, release, order.length, os::now())
+                                 : policy::request_deploy(app, release, policy::DeployCause::fleet_command);
+    }
     pending_.push_back(std::make_shared<Command>(std::move(command)));
     ticker_.tick_now();
 }
@@ -87,7 +87,8 @@ void Commands::advance(const SharedCommand& command, Seconds now) {
 bool Commands::has_deployed_here(Command& command, const Member& member, Seconds now) {
     if (command.own_deploy == 0)
         return true;
-    const auto result = policy::deploy_result(host_, {{command.app, command.own_deploy}}, false);
+    const auto result_of = command.length > 0 ? policy::watched_deploy_result : policy::deploy_result;
+    const auto result = result_of(host_, {{command.app, command.own_deploy}}, false);
     if (!result)
         return false;
     if (!result->succeeded) {
@@ -127,11 +128,26 @@ void Commands::send_order(const SharedCommand& command, Member& member, Store& s
         else
             member.own_pause_ordered();
     };
+    const policy::Membership& membership = member.membership();
+    const auto& pool = command->target.pool;
     if (command->action == Action::restart)
-        store.order_restart(member.membership().restart_seen, on_answer);
+        store.order_restart(membership.restart_seen, on_answer);
+    else if (command->action == Action::hold || command->action == Action::end_hold)
+        send_hold(*command, member, store, on_answer);
     else
-        store.order_pause(command->pool, command->action == Action::pause, member.membership().last_pause(),
-                          on_answer);
+        store.order_pause(pool.empty() ? policy::whole_app : pool, command->action == Action::pause,
+                          std::max(membership.last_pause(), membership.last_hold()), on_answer);
+}
+
+void Commands::send_hold(const Command& command, const Member& member, Store& store,
+                         Store::OnOrdered on_answer) const {
+    const policy::App& app = host_.apps.at(command.app);
+    const auto after = std::max(member.membership().last_pause(), member.membership().last_hold());
+    if (command.action == Action::hold)
+        store.order_hold({command.target}, policy::length_of_order(app, command.target, command.length),
+                         after, std::move(on_answer));
+    else
+        store.order_hold(policy::targets_to_resume(app, command.target), 0, after, std::move(on_answer));
 }
 
 void Commands::look_at_hosts(const SharedCommand& command, const Member& member, Store& store) {

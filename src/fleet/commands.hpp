@@ -7,6 +7,12 @@
 
 namespace drover::fleet {
 
+struct Order {
+    Action action = Action::status;
+    policy::HoldTarget target;
+    Seconds length = 0; ///< Of a pause, or of a restart's watch. 0: none.
+};
+
 /// Carries out the commands that go to a whole fleet. Each writes its order to Redis, and then reads the
 /// hosts' summaries until all have followed it. A restart is first tried on this host alone.
 class Commands {
@@ -16,18 +22,15 @@ public:
     Commands(const policy::Host& host, Fleets& fleets, os::Ticker& ticker)
         : host_(host), fleets_(fleets), ticker_(ticker) {}
 
-    /// `pool` is null for all of them. The command goes on even if its caller leaves. Throws
-    /// control::CommandError.
-    void ask(Action action, policy::Ref<policy::App> app, const policy::Pool* pool, Answer answer);
+    /// The command goes on even if its caller leaves. Throws control::CommandError.
+    void ask(const Order& order, policy::Ref<policy::App> app, Answer answer);
     /// Call after each plan.
     void review(Seconds now);
     [[nodiscard]] bool is_busy() const { return !pending_.empty(); }
 
 private:
-    struct Command {
-        Action action = Action::status;
+    struct Command : Order {
         std::string app;
-        std::string pool; ///< Or policy::whole_app.
         Answer answer;
         Location location; ///< Where the fleet met when it was asked.
         Seconds asked_at = 0;
@@ -47,6 +50,8 @@ private:
     [[nodiscard]] static std::string reason_to_give_up(const Command& command, const Member& member,
                                                        Seconds now);
     void send_order(const SharedCommand& command, Member& member, Store& store);
+    void send_hold(const Command& command, const Member& member, Store& store,
+                   Store::OnOrdered on_answer) const;
     void look_at_hosts(const SharedCommand& command, const Member& member, Store& store);
     void request_ended(Command& command, bool accepted, const Store& store);
 

@@ -10,6 +10,8 @@ static void serialize(Archive& archive, Member::Saved& saved) {
     archive.field("prefix", saved.location.prefix);
     policy::Membership& membership = saved.membership;
     archive.field("pauses", membership.pauses);
+    archive.field("holds", membership.holds);
+    archive.field("clock_ahead", membership.clock_ahead);
     archive.field("awaited", membership.awaited);
     archive.field("joined_at", membership.joined_at);
     archive.field("heard_at", membership.heard_at);

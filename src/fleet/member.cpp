@@ -10,6 +10,7 @@
 #include "os/files.hpp"
 #include "os/machine.hpp"
 #include "os/random.hpp"
+#include "policy/fleet/holds.hpp"
 
 namespace drover::fleet {
 namespace {
@@ -37,8 +38,13 @@ Member::Member(policy::Ref<policy::Host> host, policy::Ref<policy::App> app, con
 
 void Member::load_pauses() {
     try {
-        if (const auto text = os::read_state_file(pauses_file_); !text.empty())
-            membership_.pauses = Archive::read<policy::FleetPauses>(Json::parse(text).at("pauses"));
+        const auto text = os::read_state_file(pauses_file_);
+        if (text.empty())
+            return;
+        const Json saved = Json::parse(text);
+        membership_.pauses = Archive::read<policy::FleetPauses>(saved.at("pauses"));
+        membership_.holds =
+            Archive::read<std::vector<policy::FleetHold>>(saved.value("holds", Json::array()));
     } catch (const std::system_error& error) {
         events_.add(Level::warning, {app_->config.name},
                     std::string("only Redis can tell the fleet's pauses: cannot ") + error.what());
@@ -50,8 +56,10 @@ void Member::load_pauses() {
 
 void Member::save_pauses() {
     try {
-        os::write_state_file(pauses_file_,
-                             to_line({{"format", 1}, {"pauses", Archive::write(membership_.pauses)}}), 0644);
+        const Json saved{{"format", 1},
+                         {"pauses", Archive::write(membership_.pauses)},
+                         {"holds", Archive::write(membership_.holds)}};
+        os::write_state_file(pauses_file_, to_line(saved), 0644);
     } catch (const std::system_error& error) {
         events_.add(Level::warning, {app_->config.name},
                     std::string("only Redis keeps the fleet's pauses: cannot ") + error.what());
@@ -128,6 +136,7 @@ void Member::before_plan(Seconds now) {
     if (!host_->stopping)
         has_left_ = false;
     find_redis(now);
+    policy::follow_fleet_holds(host_, app_, membership_, os::unix_time());
     policy::follow_fleet(host_, app_, membership_, now);
 }
 
@@ -163,14 +172,13 @@ void Member::beat(Seconds now) {
         has_left_ ? "" : encode(summarize(*host_, *app_, membership_, host_name(), os::now()));
     in_flight_ = true;
     sent_at_ = now;
-    store_->beat(id_, summary, membership_.pauses, membership_.restart_seen, bids,
-                 [this, bids, now](const std::optional<Beat>& answer) {
-                     in_flight_ = false;
-                     if (answer)
-                         answered(bids, *answer, now);
-                     else
-                         redis_failed(store_->error());
-                 });
+    store_->beat(id_, summary, membership_, bids, [this, bids, now](const std::optional<Beat>& answer) {
+        in_flight_ = false;
+        if (answer)
+            answered(bids, *answer, now);
+        else
+            redis_failed(store_->error());
+    });
 }
 
 void Member::answered(const std::vector<policy::Bid>& bids, const Beat& beat, Seconds sent) {
@@ -182,7 +190,10 @@ void Member::answered(const std::vector<policy::Bid>& bids, const Beat& beat, Se
         granted[bids[i].name] = beat.granted[i];
     policy::apply_grants(app_, granted, beat.hosts);
     policy::beat_answered(membership_, sent);
-    if (policy::pauses_ordered(membership_, beat.pauses)) {
+    const bool has_new_pause = policy::pauses_ordered(membership_, beat.pauses);
+    const bool has_new_hold =
+        policy::holds_ordered(host_, app_, membership_, beat.holds, beat.now, os::unix_time());
+    if (has_new_pause || has_new_hold) {
         // The host that gave the order waits to see it in our summary, so the next beat comes early.
         sent_at_ = os::now() - policy::between_beats + 0.1;
         save_pauses();
@@ -199,7 +210,8 @@ void Member::lost(const std::string& why) {
     in_flight_ = false;
     ++losses_;
     policy::contact_lost(membership_);
-    const auto text = "cannot reach its fleet, so no job starts under a fleet_max_workers: " + why;
+    const auto text =
+        "cannot reach its fleet, so no job starts under a fleet_max_workers, a rate or a max_running: " + why;
     if (problem_ != text)
         events_.add(Level::error, {app_->config.name}, text);
     problem_ = text;

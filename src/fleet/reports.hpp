@@ -7,7 +7,8 @@
 
 namespace drover::fleet {
 
-enum class Action { status, restart, pause, resume };
+/// `hold` is a pause with --queue, --class or --for, and `end_hold` a resume with --queue or --class.
+enum class Action { status, restart, pause, resume, hold, end_hold };
 
 /// What `drover status --fleet --json` prints.
 std::string status_report(const std::string& app, const std::vector<Peer>& peers, const std::string& own_id);

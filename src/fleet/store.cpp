@@ -2,10 +2,14 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
 #include <hiredis/hiredis.h>
 
 #include "base/archive.hpp"
+#include "base/text.hpp"
 #include "config/values.hpp"
+#include "policy/fleet/holds.hpp"
+#include "policy/handover.hpp"
 
 namespace drover::policy {
 
@@ -14,6 +18,12 @@ void serialize(Archive& archive, FleetPause& pause) {
     archive.whole(number);
     if (archive.is_reading())
         pause = {number / 2, number % 2 == 1};
+}
+
+void serialize(Archive& archive, FleetHold& hold) {
+    archive.whole(hold.target);
+    archive.field("at", hold.at);
+    archive.field("until", hold.until);
 }
 
 } // namespace drover::policy
@@ -62,14 +72,43 @@ end
 local restart = tonumber(redis.call('get', KEYS[5])) or 0
 if tonumber(ARGV[4]) > restart then redis.call('set', KEYS[5], ARGV[4]) end
 
-local result = {now, redis.call('zcount', KEYS[1], now - 5000, '+inf'), restart, stored}
-for k = 6, #KEYS do
-  local at = 4 * (k - 5) + 1
+local held, holds = redis.call('hgetall', KEYS[6]), {}
+for i = 1, #held, 2 do
+  local at, ends = string.match(held[i + 1], '^(%d+) (%d+)$')
+  if at and tonumber(ends) > now - ARGV[6] then holds[held[i]] = tonumber(at) else redis.call('hdel', KEYS[6], held[i]) end
+end
+for name, value in pairs(cjson.decode(ARGV[5])) do
+  if tonumber(string.match(value, '^%d+')) > (holds[name] or 0) then redis.call('hset', KEYS[6], name, value) end
+end
+
+-- A lease is a count and its end. That of a rate goes on with such a pair for each batch of starts.
+local function share_of(lease)
+  local count, ends, batches = string.match(lease, '^(%d+) (%d+)(.*)$')
+  if count and tonumber(ends) >= now then return tonumber(count) end
+  local starts = 0
+  for jobs, expires in string.gmatch(batches or '', ' (%d+) (%d+)') do
+    if tonumber(expires) >= now then starts = starts + jobs end
+  end
+  return starts
+end
+local function lease_of(count, life, rate)
+  local period, batches = string.match(rate, '^(%d+)(.*)$')
+  local lease = count .. ' ' .. (now + life)
+  if period == '0' then return lease end
+  for jobs, time_left in string.gmatch(batches, ' (%d+) (%d+)') do
+    lease, count = lease .. ' ' .. jobs .. ' ' .. (now + time_left), count - jobs
+  end
+  return lease .. ' ' .. math.max(0, count) .. ' ' .. (now + life + period)
+end
+
+local result = {now, redis.call('zcount', KEYS[1], now - 5000, '+inf'), restart, stored, held}
+for k = 7, #KEYS do
+  local at = 5 * (k - 7) + 7
   local free, keep, want, is_lease = tonumber(ARGV[at]), tonumber(ARGV[at + 1]), tonumber(ARGV[at + 2]), ARGV[at + 3] == '1'
   local holders = redis.call('hgetall', KEYS[k])
   for i = 1, #holders, 2 do
-    local count, ends = string.match(holders[i + 1], '^(%d+) (%d+)$')
-    if not count or tonumber(ends) < now then
+    local count = share_of(holders[i + 1])
+    if count == 0 then
       redis.call('hdel', KEYS[k], holders[i])
     elseif holders[i] ~= id then
       free = free - count
@@ -80,7 +119,7 @@ for k = 6, #KEYS do
   if math.max(granted, keep) == 0 then
     redis.call('hdel', KEYS[k], id)
   else
-    redis.call('hset', KEYS[k], id, math.max(granted, keep) .. ' ' .. (now + life))
+    redis.call('hset', KEYS[k], id, lease_of(math.max(granted, keep), ARGV[2] == '' and 0 or life, ARGV[at + 4]))
     redis.pcall('persist', KEYS[k])
   end
   result[#result + 1] = granted
@@ -106,13 +145,59 @@ redis.call('zrem', KEYS[2], '')
 redis.call('hset', KEYS[1], ARGV[2], 2 * now + ARGV[3])
 return {now})";
 
+/// In the hash `holds`, a field is a pool, a queue and a class, each on a line. Its value is the order's time
+/// and its end.
+constexpr const char* hold_script = R"(now = math.max(now, ARGV[1] + 1)
+for _, value in ipairs(redis.call('hvals', KEYS[1])) do now = math.max(now, (tonumber(string.match(value, '^%d+')) or 0) + 1) end
+redis.call('zrem', KEYS[2], '')
+local value = string.format('%.0f %.0f', now, math.min(now + ARGV[2], ARGV[3]))
+for i = 4, #ARGV do redis.call('hset', KEYS[1], ARGV[i], value) end
+return {now})";
+
+std::string field_of(const policy::HoldTarget& target) {
+    return join({target.pool, target.queue, target.job_class}, "\n");
+}
+
+std::string encode_holds(const std::vector<policy::FleetHold>& holds) {
+    Json fields = Json::object();
+    for (const auto& hold : holds)
+        fields[field_of(hold.target)] = fmt::format("{} {}", hold.at, hold.until);
+    return to_line(fields);
+}
+
+std::string encode_rate(const policy::Bid& bid) {
+    auto text = fmt::format("{:.0f}", 1000 * bid.period);
+    for (const auto& batch : bid.starts)
+        text += fmt::format(" {} {:.0f}", batch.jobs, 1000 * batch.time_left + 1);
+    return text;
+}
+
+/// Leaves out what no master can have written.
+std::vector<policy::FleetHold> parse_holds(const redisReply& hash) {
+    constexpr std::size_t longest_field = 600;
+    std::vector<policy::FleetHold> holds;
+    for (std::size_t i = 0; i + 1 < hash.elements; i += 2) {
+        const auto field = text_of(*hash.element[i]);
+        const auto names = split(field.substr(0, longest_field), '\n');
+        const auto times = split(text_of(*hash.element[i + 1]).substr(0, 64), ' ');
+        const auto time = [&](std::size_t n) {
+            return std::clamp<std::int64_t>(config::parse_integer(times.at(n)).value_or(0), 0,
+                                            policy::no_end);
+        };
+        if (names.size() == 3 && times.size() == 2 && field.size() <= longest_field &&
+            printable_lines(field) == field)
+            holds.push_back({{names[0], names[1], names[2]}, time(0), time(1)});
+    }
+    return holds;
+}
+
 std::int64_t number_of(const redisReply& reply, long long most = 1LL << 45) {
     return std::clamp(reply.type == REDIS_REPLY_INTEGER ? reply.integer
                                                         : config::parse_integer(text_of(reply)).value_or(0),
                       0LL, most);
 }
 
-auto as_time(std::function<void(std::optional<std::int64_t>)> done) {
+auto as_time(Store::OnOrdered done) {
     return [done = std::move(done)](const redisReply* reply) {
         done(reply ? std::optional(number_of(*reply->element[0])) : std::nullopt);
     };
@@ -145,17 +230,22 @@ void Store::run(const char* script, const std::vector<std::string>& keys,
     });
 }
 
-void Store::beat(const std::string& id, const std::string& summary, const policy::FleetPauses& pauses,
-                 std::int64_t restart, const std::vector<policy::Bid>& bids,
-                 std::function<void(std::optional<Beat>)> done) {
-    std::vector<std::string> keys{"hosts", "summaries", "since", "pauses", "restart"};
-    std::vector<std::string> arguments{id, summary, to_line(Archive::write(pauses)), std::to_string(restart)};
+void Store::beat(const std::string& id, const std::string& summary, const policy::Membership& membership,
+                 const std::vector<policy::Bid>& bids, std::function<void(std::optional<Beat>)> done) {
+    std::vector<std::string> keys{"hosts", "summaries", "since", "pauses", "restart", "holds"};
+    std::vector<std::string> arguments{id,
+                                       summary,
+                                       to_line(Archive::write(membership.pauses)),
+                                       std::to_string(membership.restart_seen),
+                                       encode_holds(membership.holds),
+                                       std::to_string(policy::hold_memory)};
     for (const policy::Bid& bid : bids) {
         keys.push_back(bid.name);
-        arguments.insert(arguments.end(), {std::to_string(bid.limit), std::to_string(bid.keep),
-                                           std::to_string(bid.want), bid.is_lease ? "1" : "0"});
+        arguments.insert(arguments.end(),
+                         {std::to_string(bid.limit), std::to_string(bid.keep), std::to_string(bid.want),
+                          bid.is_lease ? "1" : "0", encode_rate(bid)});
     }
-    run(beat_script, keys, arguments, 4 + bids.size(),
+    run(beat_script, keys, arguments, 5 + bids.size(),
         [count = bids.size(), done = std::move(done)](const redisReply* reply) {
             if (!reply)
                 return done(std::nullopt);
@@ -166,8 +256,9 @@ void Store::beat(const std::string& id, const std::string& summary, const policy
             for (std::size_t i = 0; i + 1 < stored.elements && beat.pauses.size() < pause_limit; i += 2)
                 beat.pauses[std::string(text_of(*stored.element[i]).substr(0, 64))] =
                     Archive::read<policy::FleetPause>(number_of(*stored.element[i + 1]));
+            beat.holds = parse_holds(*reply->element[4]);
             for (std::size_t i = 0; i < count; ++i)
-                beat.granted.push_back(static_cast<int>(number_of(*reply->element[4 + i], 100'000)));
+                beat.granted.push_back(static_cast<int>(number_of(*reply->element[5 + i], 100'000)));
             done(std::move(beat));
         });
 }
@@ -187,14 +278,20 @@ void Store::peers(std::function<void(std::optional<std::vector<Peer>>)> done) {
     });
 }
 
-void Store::order_restart(std::int64_t after, std::function<void(std::optional<std::int64_t>)> done) {
+void Store::order_restart(std::int64_t after, OnOrdered done) {
     run(restart_script, {"restart", "hosts"}, {std::to_string(after)}, 1, as_time(std::move(done)));
 }
 
-void Store::order_pause(const std::string& name, bool paused, std::int64_t after,
-                        std::function<void(std::optional<std::int64_t>)> done) {
+void Store::order_pause(const std::string& name, bool paused, std::int64_t after, OnOrdered done) {
     run(pause_script, {"pauses", "hosts"}, {std::to_string(after), name, paused ? "1" : "0"}, 1,
         as_time(std::move(done)));
+}
+
+void Store::order_hold(const std::vector<policy::HoldTarget>& targets, std::int64_t length,
+                       std::int64_t after, OnOrdered done) {
+    std::vector arguments{std::to_string(after), std::to_string(length), std::to_string(policy::no_end)};
+    std::ranges::transform(targets, std::back_inserter(arguments), field_of);
+    run(hold_script, {"holds", "hosts"}, arguments, 1, as_time(std::move(done)));
 }
 
 } // namespace drover::fleet

@@ -17,6 +17,8 @@ namespace drover::policy {
 /// In Redis, in the state directory and in a handover, a pause is one number: twice its time, plus 1 for a
 /// pause and 0 for a resume. A script can then tell the later of two by comparing them.
 void serialize(Archive& archive, FleetPause& pause);
+/// For the state directory and a handover.
+void serialize(Archive& archive, FleetHold& hold);
 } // namespace drover::policy
 
 namespace drover::fleet {
@@ -27,6 +29,7 @@ struct Beat {
     int hosts = 1;
     std::int64_t restart = 0; ///< When the last restart was ordered.
     policy::FleetPauses pauses;
+    std::vector<policy::FleetHold> holds;
     std::vector<int> granted; ///< For each bid.
 };
 
@@ -40,20 +43,23 @@ struct Peer {
 /// Each callback is given nothing if Redis refuses, and is never called if the connection drops.
 class Store {
 public:
+    using OnOrdered = std::function<void(std::optional<std::int64_t>)>;
+
     /// `prefix` starts every key.
     Store(queues::RedisConnection& connection, const std::string& prefix, const std::string& app)
         : connection_(connection), prefix_(prefix + "drover:1:" + app + ":") {}
 
     /// One atomic step. An empty summary leaves the fleet. The orders that this host knows are put back, if
     /// lost.
-    void beat(const std::string& id, const std::string& summary, const policy::FleetPauses& pauses,
-              std::int64_t restart, const std::vector<policy::Bid>& bids,
-              std::function<void(std::optional<Beat>)> done);
+    void beat(const std::string& id, const std::string& summary, const policy::Membership& membership,
+              const std::vector<policy::Bid>& bids, std::function<void(std::optional<Beat>)> done);
     void peers(std::function<void(std::optional<std::vector<Peer>>)> done);
-    /// These two give the order's time, which is later than `after` and than any earlier order's.
-    void order_restart(std::int64_t after, std::function<void(std::optional<std::int64_t>)> done);
-    void order_pause(const std::string& name, bool paused, std::int64_t after,
-                     std::function<void(std::optional<std::int64_t>)> done);
+    /// These three give the order's time, which is later than `after` and than any earlier order's.
+    void order_restart(std::int64_t after, OnOrdered done);
+    void order_pause(const std::string& name, bool paused, std::int64_t after, OnOrdered done);
+    /// A `length` of 0 ends the targets' pauses.
+    void order_hold(const std::vector<policy::HoldTarget>& targets, std::int64_t length, std::int64_t after,
+                    OnOrdered done);
 
     /// Why the last refusal was made.
     [[nodiscard]] const std::string& error() const { return error_; }

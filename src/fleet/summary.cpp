@@ -1,6 +1,7 @@
 #include "fleet/summary.hpp"
 
 #include "base/json.hpp"
+#include "policy/holds/pauses.hpp"
 #include "policy/scaling/progress.hpp"
 
 namespace drover::fleet {
@@ -42,8 +43,11 @@ Summary summarize(const policy::Host& host, const policy::App& app, const policy
         summary.state = "stopping";
     else if (all_paused)
         summary.state = "paused";
-    if (!membership.awaited && policy::has_pause_taken_effect(host, pools))
+    const bool has_followed = !membership.awaited && policy::has_pause_taken_effect(host, pools);
+    if (has_followed)
         summary.pause_followed = membership.last_pause();
+    summary.hold_followed =
+        has_followed && policy::have_pauses_taken_effect(app) ? membership.last_hold() : 0;
     return summary;
 }
 
@@ -60,6 +64,7 @@ std::string encode(const Summary& summary) {
                     {"workers", summary.workers},
                     {"busy", summary.busy},
                     {"pause", summary.pause_followed},
+                    {"hold", summary.hold_followed.value_or(0)},
                     {"restart", summary.restart_followed},
                     {"restart_status", summary.restart_result.succeeded ? 0 : 1},
                     {"restart_text", summary.restart_result.text.substr(0, text_limit)}});
@@ -84,7 +89,8 @@ Summary parse_summary(const std::string& text) {
             .has_own_pause = number("own_pause") != 0,
             .pause_followed = number("pause"),
             .restart_followed = number("restart"),
-            .restart_result = {number("restart_status") == 0, words("restart_text")}};
+            .restart_result = {number("restart_status") == 0, words("restart_text")},
+            .hold_followed = json.contains("hold") ? std::optional(number("hold")) : std::nullopt};
 }
 
 } // namespace drover::fleet

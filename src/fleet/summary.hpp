@@ -20,6 +20,7 @@ struct Summary {
     std::int64_t pause_followed = 0; ///< The latest order of each kind that it has carried out.
     std::int64_t restart_followed = 0;
     policy::Result restart_result{true, "?"};
+    std::optional<std::int64_t> hold_followed; ///< Nothing from a version without holds.
 };
 
 Summary summarize(const policy::Host& host, const policy::App& app, const policy::Membership& membership,

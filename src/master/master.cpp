@@ -22,7 +22,7 @@ Master::Master(const Settings& settings, os::Fd lock, os::Fd listener)
       ticker_(loop_, [this] { tick(); }),
       reaper_(loop_, [this] { ticker_.tick_now(); }), host_{.started = settings.started},
       log_(settings.quiet ? STDERR_FILENO : STDOUT_FILENO, settings.quiet), events_(host_, log_, statistics_),
-      sampler_(host_, statistics_), pauses_(host_, state_files_),
+      sampler_(host_, statistics_), pauses_(host_, state_files_), releases_(host_, events_, state_files_),
       brokers_(host_, events_, ticker_, reaper_, channels_, runtime_.bridge_script()),
       workers_(host_, events_, statistics_, ticker_, reaper_, runtime_, channels_, brokers_,
                machine_.cgroup()),
@@ -63,10 +63,8 @@ Master::Master(const Settings& settings, const config::Config& config) : Master(
     configure(config);
     note(Level::info, fmt::format("Drover {} runs as pid {}, and listens at {}", DROVER_VERSION, getpid(),
                                   settings.socket));
-    for (const auto ref : policy::pools_of(policy::Ref(host_))) {
-        if (ref.pool->paused)
-            events_.add(Level::warning, ref.origin(), "stays paused until `drover resume`");
-    }
+    releases_.load();
+    note_lasting_pauses();
     workers_.adopt_survivors();
     programs_.adopt_survivors();
 }
@@ -83,7 +81,8 @@ void Master::add_commands() {
     add_logs_command(dispatcher_, host_, programs_, log_);
     add_deploy_commands(dispatcher_, host_, events_, workers_, programs_);
     add_program_commands(dispatcher_, host_, events_, programs_);
-    add_pool_commands(dispatcher_, host_, events_, pauses_);
+    add_scale_command(dispatcher_, host_, events_);
+    add_pause_commands(dispatcher_, host_, events_, pauses_);
     add_reload_command(dispatcher_, host_, events_, settings_, notifier_, apply, programs_, dashboard_);
     add_failed_job_commands(dispatcher_, host_, events_, failed_jobs_);
     add_fleet_commands(dispatcher_, host_, fleet_commands_);
@@ -103,6 +102,19 @@ void Master::watch_signals() {
         Call call = own_call({.command = command, .all = true}, [](const control::Reply&) {});
         call.is_waiting = [] { return false; };
         signals_.emplace_back(loop_, number, [this, call] { dispatcher_.dispatch(call); });
+    }
+}
+
+void Master::note_lasting_pauses() {
+    pauses_.expire();
+    for (const auto ref : policy::pools_of(policy::Ref(host_))) {
+        if (policy::is_paused_without_end(pauses_.save().pools, ref.id()))
+            events_.add(Level::warning, ref.origin(), "stays paused until `drover resume`");
+    }
+    for (const auto& [name, app] : host_.apps) {
+        for (const policy::Pause& pause : app.holds.pauses)
+            events_.add(Level::warning, {name, pause.target.pool}, policy::describe(pause, os::unix_time()),
+                        Topic::hold);
     }
 }
 

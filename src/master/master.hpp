@@ -4,6 +4,7 @@
 #include "jobs/failed_jobs.hpp"
 #include "master/commands/dispatcher.hpp"
 #include "master/pause_file.hpp"
+#include "master/release_file.hpp"
 #include "master/snapshot.hpp"
 #include "master/upgrade/upgrader.hpp"
 #include "os/clock.hpp"
@@ -28,6 +29,7 @@ public:
     /// Carries out one request, and stops.
     control::Reply run_only(const control::Request& request);
     void pause_all();
+    [[nodiscard]] const policy::Host& state() const { return host_; }
     void note(Level level, const std::string& text) { events_.add(level, {}, text, Topic::command); }
 
 private:
@@ -35,6 +37,7 @@ private:
 
     void add_commands();
     void watch_signals();
+    void note_lasting_pauses();
     /// Brings every component in line with the file.
     policy::Changes configure(config::Config config);
 
@@ -65,6 +68,7 @@ private:
     telemetry::EventLog events_;
     telemetry::Sampler sampler_;
     PauseFile pauses_;
+    ReleaseFile releases_;
 
     bridge::ChannelRegistry channels_;
     queues::Brokers brokers_;

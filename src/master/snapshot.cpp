@@ -8,6 +8,9 @@
 #include "master/problems.hpp"
 #include "os/clock.hpp"
 #include "os/machine.hpp"
+#include "policy/deploy/watch.hpp"
+#include "policy/holds/list.hpp"
+#include "policy/holds/review.hpp"
 
 namespace drover::master {
 namespace {
@@ -52,13 +55,13 @@ std::vector<telemetry::ProgramSnapshot> programs_of(const policy::Programs& prog
 telemetry::QueueSnapshot queue_of(const policy::Pool& pool, const std::string& name,
                                   const policy::QueueState& queue, Seconds now) {
     telemetry::QueueSnapshot snapshot{
-        .name = name, .paused = queue.paused, .found = pool.lane_of(queue).found};
+        .name = name, .held = queue.held_jobs(), .paused = queue.paused, .found = pool.lane_of(queue).found};
     if (pool.depth == policy::Depth::known) {
-        snapshot.waiting = queue.waiting;
+        snapshot.waiting = queue.ready();
         if (queue.delayed >= 0)
             snapshot.delayed = queue.delayed;
     }
-    if (queue.waiting > 0) {
+    if (queue.ready() > 0) {
         snapshot.waiting_capped = queue.capped;
         snapshot.oldest_wait = rounded(queue.oldest_wait(now, os::unix_time()));
         snapshot.oldest_wait_estimated = queue.oldest == 0;
@@ -127,6 +130,33 @@ telemetry::WorkerSnapshot worker_of(const workers::WorkerProcess& process, bool 
                                               .age = rounded(now - job.started),
                                               .memory = with_usage ? os::anonymous_memory(worker.pid) : 0};
     return snapshot;
+}
+
+telemetry::HoldSnapshot hold_of(const policy::Hold& hold) {
+    telemetry::HoldSnapshot snapshot{.reason = name_of(hold.reason),
+                                     .pool = unless_empty(hold.target.pool),
+                                     .queue = unless_empty(hold.target.queue),
+                                     .job_class = unless_empty(hold.target.job_class),
+                                     .jobs = hold.jobs,
+                                     .detail = hold.detail,
+                                     .age = rounded(std::max(0.0, hold.age)),
+                                     .by_fleet = hold.by_fleet};
+    if (hold.time_left)
+        snapshot.time_left = rounded(std::max(0.0, *hold.time_left));
+    return snapshot;
+}
+
+void add_releases(const policy::App& app, telemetry::AppSnapshot& snapshot, Seconds now) {
+    if (app.refused.generation != 0)
+        snapshot.refused = telemetry::RefusedDeploySnapshot{app.refused.directory, app.refused.error,
+                                                            rounded(now - app.refused.at)};
+    if (app.current.is_rollback())
+        snapshot.rollback =
+            telemetry::RollbackSnapshot{app.current.instead_of, rounded(now - app.releases.rolled_back_at)};
+    if (!app.releases.earlier.empty())
+        snapshot.previous_release = app.releases.earlier.back();
+    if (const auto ends = policy::next_watch_change(app, now))
+        snapshot.watch_left = rounded(*ends - now);
 }
 
 telemetry::PoolState state_of(const policy::Pool& pool) {
@@ -205,9 +235,9 @@ telemetry::AppSnapshot SnapshotTaker::app_of(const policy::App& app, const Scope
                                     .programs = programs_of(programs_.state(), name, now)};
     if (!app.removed)
         snapshot.plain_start_reason = unless_empty(workers_.templates().obstacle(app));
-    if (app.refused.generation != 0)
-        snapshot.refused = telemetry::RefusedDeploySnapshot{app.refused.directory, app.refused.error,
-                                                            rounded(now - app.refused.at)};
+    add_releases(app, snapshot, now);
+    std::ranges::transform(policy::list_holds(app, now, os::unix_time()), std::back_inserter(snapshot.holds),
+                           hold_of);
     if (app.config.fleet.enabled)
         snapshot.fleet = telemetry::FleetSnapshot{unless_empty(fleets_.problem(name))};
     for (const auto& [pool_name, pool] : app.pools)
@@ -242,6 +272,8 @@ telemetry::PoolSnapshot SnapshotTaker::pool_of(const PoolId& id, const policy::P
     }
     if (pool.config.fleet_max_workers > 0)
         snapshot.fleet_leases = pool.fleet.slots.granted;
+    if (pool.hold_support != policy::HoldSupport::unknown)
+        snapshot.holds_classes = pool.hold_support == policy::HoldSupport::classes;
     for (const auto& [reason, count] : pool.exits)
         snapshot.exits[name_of(reason)] = count;
     std::string pop_error;
@@ -252,6 +284,8 @@ telemetry::PoolSnapshot SnapshotTaker::pool_of(const PoolId& id, const policy::P
             pop_error = process.pop_error;
     }
     snapshot.problems = problems_of(pool, broker ? broker->problem(id) : "", pop_error, now);
+    if (snapshot.holds_classes == false && policy::wants_class_holds(host_.apps.at(id.app)))
+        snapshot.problems.emplace_back(no_class_holds);
     return snapshot;
 }
 

@@ -1,7 +1,6 @@
 // One turn of the master: gather news, let the policy plan, carry out its orders, and answer who waits.
 
 #include <algorithm>
-#include <filesystem>
 
 #include "master/master.hpp"
 #include "policy/deploy/symlink.hpp"
@@ -18,17 +17,6 @@ constexpr Seconds longest_rest = 0.1;
 /// How long a stop waits for a broker to take back the jobs that it has killed, and for fleets and alerts.
 constexpr Seconds stop_patience = 3;
 
-std::optional<std::string> resolve_if_there(const std::string& path) {
-    std::error_code missing;
-    const auto target = std::filesystem::canonical(path, missing);
-    return missing ? std::nullopt : std::optional(target.string());
-}
-
-bool has_artisan(const std::string& release) {
-    std::error_code unreadable;
-    return std::filesystem::exists(release + "/artisan", unreadable);
-}
-
 } // namespace
 
 void Master::tick() {
@@ -37,6 +25,8 @@ void Master::tick() {
     const Seconds now = os::now();
     workers_.review(now);
     follow_symlinks(now);
+    if (const auto time_left = pauses_.expire())
+        ticker_.tick_within(*time_left);
     fleets_.before_plan(now);
     // After a stall, what the policy knows of workers is old, and they must not be killed for it.
     if (policy::notice_stall(host_, tick_due_, os::now()))
@@ -44,6 +34,7 @@ void Master::tick() {
 
     const Seconds planned_at = os::now();
     const auto orders = plan();
+    releases_.write_if_changed();
     events_.write_policy_events();
 
     workers_.carry_out(orders);
@@ -73,7 +64,7 @@ void Master::follow_symlinks(Seconds now) {
         return;
     symlinks_read_ = now;
     for (const auto app : policy::apps_of(host_))
-        policy::follow_symlink(app, {resolve_if_there, has_artisan}, now);
+        policy::follow_symlink(host_, app, local_disk(), now);
 }
 
 std::vector<policy::Order> Master::plan() {
@@ -88,9 +79,10 @@ std::vector<policy::Order> Master::plan() {
 }
 
 void Master::schedule_next_tick(Seconds planned_at) {
-    const Seconds unhurried =
-        std::min(policy::time_to_next_plan(host_, !alerts_.firing().empty()), notifier_.interval());
-    const Seconds delay = dispatcher_.has_waiting_calls() ? tick_for_commands : unhurried;
+    const Seconds unhurried = std::min(policy::time_to_next_plan(host_, !alerts_.firing().empty(), os::now()),
+                                       notifier_.interval());
+    const Seconds delay =
+        dispatcher_.has_waiting_calls() ? std::min(tick_for_commands, unhurried) : unhurried;
     ticker_.tick_within(delay);
     tick_due_ = planned_at + delay;
 }

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "policy/deploy/rollback.hpp"
 #include "policy/workers/exits.hpp"
 
 namespace drover::policy {
@@ -41,6 +42,9 @@ public:
             if (app.refused.generation != 0)
                 raise(AlertKind::deploy_refused, name, name,
                       app.refused.directory + " is refused: " + app.refused.error);
+            if (app.current.is_rollback())
+                raise(AlertKind::rolled_back, name, name, describe_rollback(app.current));
+            check_breakers(app);
             check_failures(app);
             for (const auto& [pool_name, pool] : app.pools)
                 check_pool(app, pool, fmt::format("{}/{}", name, pool_name));
@@ -68,6 +72,16 @@ private:
         if (is_new)
             notices_.push_back({entry->second, true});
         return &entry->second;
+    }
+
+    void check_breakers(const App& app) {
+        const auto& name = app.config.name;
+        for (const auto& [job_class, breaker] : app.holds.breakers) {
+            if (breaker.state == BreakerState::closed)
+                continue;
+            raise(AlertKind::breaker_open, name, fmt::format("{}/{}", name, job_class),
+                  fmt::format("the breaker holds {}, whose jobs fail: {}", job_class, breaker.error));
+        }
     }
 
     void check_pool(const App& app, const Pool& pool, const std::string& subject) {
@@ -102,8 +116,9 @@ private:
         // A pattern's queues share one alert, or an outage would send one for each tenant.
         const config::Queue& entry = *entry_of(pool, queue, pool.lane_of(state));
         const auto subject = pool_subject + "/" + (entry.is_pattern() ? entry.name : queue);
-        const char* held =
-            pool.is_paused() || pool.holds_back(state) ? "; it is paused, or in maintenance mode" : "";
+        const char* held = state.allowance < state.waiting ? "; it is paused, or held to its rate" : "";
+        if (pool.is_paused() || pool.holds_back(state))
+            held = "; it is paused, or in maintenance mode";
         const Seconds max_wait = entry.max_wait > 0 ? entry.max_wait : pool.config.max_wait;
         if (const Seconds wait = state.oldest_wait(now_, from_.unix_time); max_wait > 0 && wait > max_wait)
             raise(AlertKind::max_wait, app, subject,
@@ -168,6 +183,8 @@ private:
 
 const char* name_of(AlertKind kind) {
     switch (kind) {
+    case AlertKind::breaker_open:
+        return "breaker_open";
     case AlertKind::broker_unreachable:
         return "broker_unreachable";
     case AlertKind::crash_loop:
@@ -182,6 +199,8 @@ const char* name_of(AlertKind kind) {
         return "max_backlog";
     case AlertKind::max_wait:
         return "max_wait";
+    case AlertKind::rolled_back:
+        return "rolled_back";
     }
     return "";
 }

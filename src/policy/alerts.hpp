@@ -9,20 +9,22 @@
 namespace drover::policy {
 
 enum class AlertKind {
+    breaker_open,
     broker_unreachable,
     crash_loop,
     deploy_refused,
     failures,
     job_killed,
     max_backlog,
-    max_wait
+    max_wait,
+    rolled_back
 };
 const char* name_of(AlertKind kind);
 
 struct Alert {
     AlertKind kind = AlertKind::broker_unreachable;
     std::string app;     ///< Empty for a top-level program.
-    std::string subject; ///< APP, APP/POOL or APP/POOL/QUEUE.
+    std::string subject; ///< APP, APP/POOL, APP/POOL/QUEUE or APP/CLASS.
     std::string text;
     Seconds since = 0;
     Seconds last_true = 0;

@@ -9,6 +9,7 @@
 #include "config/secrets.hpp"
 #include "policy/deploy/rollout.hpp"
 #include "policy/edit.hpp"
+#include "policy/holds/limits.hpp"
 #include "policy/scaling/lanes.hpp"
 
 namespace drover::policy {
@@ -78,6 +79,7 @@ void configure_app(Host& host, config::App config, const Resolver& resolve, Chan
     const auto [entry, is_new] = host.apps.try_emplace(config.name);
     App& app = entry->second;
     const auto before = std::exchange(app.config, config);
+    configure_limits(app);
     if (is_new || app.removed) {
         app.removed = false;
         ++app.last_generation;

@@ -33,13 +33,14 @@ static void serialize(Archive& archive, DeployCause& cause) {
                             {retry, "the refused code boots now"},
                             {join_fleet, "to join the fleet"},
                             {fleet_command, "restart --fleet"},
-                            {fleet_order, "the fleet"}});
+                            {fleet_order, "the fleet"},
+                            {rollback, "rollback"}});
 }
 
 void serialize(Archive& archive, AlertKind& kind) {
     using enum AlertKind;
-    archive.by_name(
-        kind, {broker_unreachable, crash_loop, deploy_refused, failures, job_killed, max_backlog, max_wait});
+    archive.by_name(kind, {breaker_open, broker_unreachable, crash_loop, deploy_refused, failures, job_killed,
+                           max_backlog, max_wait, rolled_back});
 }
 
 void serialize(Archive& archive, Alert& alert) {
@@ -63,6 +64,8 @@ static void serialize(Archive& archive, Job& job) {
     archive.field("due", job.due);
     archive.field("wait", job.wait);
     archive.field("timed_out", job.timed_out);
+    archive.field("was_held", job.was_held);
+    archive.field("is_warm", job.is_warm);
 }
 
 static void serialize(Archive& archive, Worker& worker) {
@@ -89,9 +92,12 @@ static void serialize(Archive& archive, Worker& worker) {
     archive.field("killed_at", worker.killed_at);
     archive.field("hurried_at", worker.drain_began);
     archive.field("interrupted", worker.interrupted);
+    archive.field("hold_support", worker.hold_support);
+    archive.field("rules_revision", worker.rules_revision);
+    archive.field("permit", worker.permit);
 }
 
-static void serialize(Archive& archive, Lease& lease) {
+void serialize(Archive& archive, Lease& lease) {
     archive.field("wanted", lease.wanted);
     archive.field("held", lease.held);
     archive.field("granted", lease.granted);
@@ -141,6 +147,10 @@ static void serialize(Archive& archive, QueueState& queue) {
     archive.field("paused", queue.paused);
     archive.field("delayed", queue.delayed);
     archive.field("backlog", queue.backlog);
+    archive.field("rate", queue.rate);
+    archive.field("held", queue.held);
+    archive.field("releasable", queue.releasable);
+    archive.field("allowance", queue.allowance);
 }
 
 static void serialize(Archive& archive, Demand& demand) {
@@ -207,6 +217,9 @@ static void serialize(Archive& archive, Pool& pool) {
     archive.field("fleet", pool.fleet);
     archive.field("unanswered_at", pool.unanswered_at);
     archive.field("warnings", pool.warnings);
+    archive.field("hold_support", pool.hold_support);
+    archive.field("queue_limits", pool.queue_limits);
+    archive.field("held_groups", pool.held_groups);
     serialize_counts(archive, pool);
 }
 
@@ -214,6 +227,7 @@ static void serialize(Archive& archive, Generation& generation) {
     archive.field("id", generation.id);
     archive.field("launch", generation.launch);
     archive.field("cause", generation.cause);
+    archive.field("instead_of", generation.instead_of);
 }
 
 static void serialize(Archive& archive, RefusedDeploy& refused) {
@@ -235,6 +249,8 @@ static void serialize(Archive& archive, App& app) {
     archive.field("refusal", app.refused);
     archive.field("stamp_known", app.stamp_known);
     archive.field("stamps", app.stamps);
+    archive.field("holds", app.holds);
+    archive.field("releases", app.releases);
 }
 
 void serialize(Archive& archive, Host& host) {

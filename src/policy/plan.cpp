@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "policy/deploy/rollout.hpp"
+#include "policy/deploy/watch.hpp"
 #include "policy/edit.hpp"
+#include "policy/holds/review.hpp"
 #include "policy/scaling/balance.hpp"
 #include "policy/scaling/lanes.hpp"
 #include "policy/workers/limits.hpp"
@@ -125,7 +127,7 @@ bool is_quiet(const App& app, const Pool& pool) {
         const Worker& worker = entry.second;
         return !worker.leaving() && (worker.phase == Phase::idle || worker.phase == Phase::standby);
     });
-    return is_settled && !app.candidate && pool.boot_failures == 0 &&
+    return is_settled && !app.is_deploying() && pool.boot_failures == 0 &&
            std::cmp_greater_equal(pool.workers.size(), pool.size);
 }
 
@@ -134,7 +136,7 @@ bool is_asleep(const App& app) {
     const auto is_empty = [](const auto& entry) {
         return entry.second.workers.empty() && !entry.second.is_paused();
     };
-    return !app.config.follow_symlink && app.refused.generation == 0 &&
+    return !app.config.follow_symlink && app.refused.generation == 0 && !app.current.is_rollback() &&
            std::ranges::all_of(app.pools, is_empty);
 }
 
@@ -143,8 +145,11 @@ bool is_asleep(const App& app) {
 std::vector<Order> plan(Ref<Host> state, const Capacity& capacity, Seconds now) {
     Host& host = edit(state);
     forget_removed(host);
-    for (auto& [name, app] : host.apps)
-        advance_rollout(host, app);
+    for (auto& [name, app] : host.apps) {
+        advance_rollout(host, app, now);
+        advance_watch(host, app, now);
+        update_holds(host, app, now);
+    }
 
     std::vector<Order> all_orders;
     std::vector<PoolPlan> plans;
@@ -152,6 +157,7 @@ std::vector<Order> plan(Ref<Host> state, const Capacity& capacity, Seconds now) 
         Orders orders(all_orders, app, pool, now);
         forget_empty_queues(pool, now);
         review_workers(host, app, pool, orders, now);
+        send_rules(app, pool, orders, now);
         plans.push_back({app, pool, orders, WorkerGroups(app, pool, now)});
     });
     set_pool_sizes(host, plans, capacity, now);
@@ -163,14 +169,18 @@ std::vector<Order> plan(Ref<Host> state, const Capacity& capacity, Seconds now) 
     return all_orders;
 }
 
-Seconds time_to_next_plan(const Host& host, bool has_alerts) {
+Seconds time_to_next_plan(const Host& host, bool has_alerts, Seconds now) {
     bool quiet = !host.stopping;
     each_pool(host, [&](const App& app, const Pool& pool) { quiet = quiet && is_quiet(app, pool); });
-    if (!quiet)
-        return 0.1;
     const bool asleep =
         std::ranges::all_of(host.apps, [](const auto& entry) { return is_asleep(entry.second); });
-    return asleep && !has_alerts ? 5 : 1;
+    const Seconds if_quiet = asleep && !has_alerts ? 5 : 1;
+    Seconds time = quiet ? if_quiet : 0.1;
+    for (const auto& [name, app] : host.apps) {
+        if (const auto& at = app.holds.next_change)
+            time = std::min(time, std::max(0.001, *at - now));
+    }
+    return time;
 }
 
 bool notice_stall(Ref<Host> host, Seconds due, Seconds now) {

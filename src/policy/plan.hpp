@@ -10,7 +10,7 @@ namespace drover::policy {
 std::vector<Order> plan(Ref<Host> host, const Capacity& capacity, Seconds now);
 
 /// The longest that the next plan may wait, if no news comes.
-Seconds time_to_next_plan(const Host& host, bool has_alerts);
+Seconds time_to_next_plan(const Host& host, bool has_alerts, Seconds now);
 
 /// Whether a plan that was `due` comes so late that the master must have been frozen. Workers are then not
 /// blamed for the time in between.

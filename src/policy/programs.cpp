@@ -148,7 +148,8 @@ void withhold_secrets(Programs& programs, const Host& host) {
 }
 
 void follow_live_release(Ref<App> app, const std::string& release) {
-    edit(app).current.launch.directory = release;
+    if (!app->current.is_rollback())
+        edit(app).current.launch.directory = release;
 }
 
 int adopt_surviving_program(Programs& programs, const Origin& origin, Seconds now) {

@@ -68,7 +68,14 @@ Seconds bounded_wait(Seconds estimate, Seconds due, Seconds unix_time) {
 }
 
 Seconds QueueState::oldest_wait(Seconds now, Seconds unix_time) const {
-    return waiting > 0 ? bounded_wait(backlog.oldest_wait(now), oldest, unix_time) : 0;
+    return ready() > 0 ? bounded_wait(backlog.oldest_wait(now), oldest, unix_time) : 0;
+}
+
+std::int64_t QueueState::held_jobs() const {
+    std::int64_t jobs = 0;
+    for (const auto& [id, group] : held)
+        jobs += group.jobs;
+    return std::max<std::int64_t>(0, jobs - releasable);
 }
 
 std::int64_t Pool::waiting() const {

@@ -14,7 +14,9 @@
 #include "base/ids.hpp"
 #include "base/job_outcome.hpp"
 #include "config/model.hpp"
+#include "policy/deploy/state.hpp"
 #include "policy/fleet/lease.hpp"
+#include "policy/holds/state.hpp"
 #include "policy/scaling/backlog.hpp"
 #include "policy/scaling/share.hpp"
 
@@ -73,6 +75,8 @@ struct Job {
     Seconds due = 0;        ///< In whole Unix seconds: when it became ready, if the app records that.
     Seconds wait = -1;      ///< Below 0: not known.
     bool timed_out = false; ///< Laravel is failing it, and will then end the worker.
+    bool was_held = false;  ///< It has been taken from among those that were set aside.
+    bool is_warm = false;   ///< Its worker has just run the same class.
 };
 
 struct Worker {
@@ -105,6 +109,11 @@ struct Worker {
     std::optional<std::int64_t> readings_when_overdue;
     std::optional<Seconds> broker_answered_at;
 
+    HoldSupport hold_support = HoldSupport::unknown;
+    int rules_revision = 0;            ///< Of the rules for holds that it has been sent.
+    std::optional<Seconds> rules_sent; ///< Set until they have surely arrived.
+    std::optional<Permit> permit;      ///< For the pop that is under way.
+
     [[nodiscard]] bool holds_slot() const { return phase > Phase::standby; }
     [[nodiscard]] bool leaving() const { return dismissed != Reason::none; }
     void enter(Phase next, Seconds now) {
@@ -120,7 +129,8 @@ struct Lane {
     config::Queue config;         ///< Its name is what goes after `--queue`.
     bool found = false;           ///< Through a pattern, whose own lane is where spare workers wait.
     Seconds last_work = long_ago; ///< Kept for a found lane.
-    std::int64_t waiting = 0;     ///< Less what maintenance mode or `queue:pause` holds back.
+    std::int64_t waiting = 0;     ///< Only those that may start now.
+    double refill = 0;            ///< As for its queues, summed.
     Seconds job_time = 0;         ///< A moving average; 0 without history.
     Seconds found_empty = long_ago;
     int empty_pops = 0; ///< Empty pops in a row while jobs were waiting.
@@ -145,6 +155,17 @@ struct QueueState {
     std::int64_t delayed = 0;               ///< Below 0: not known.
     policy::Backlog backlog;
 
+    config::Rate rate;
+    std::map<std::int64_t, HeldGroup>
+        held;                           ///< By the broker's number for each. They are not among `waiting`.
+    std::int64_t releasable = 0;        ///< The held jobs that may start now.
+    std::int64_t allowance = unlimited; ///< How many of its jobs a pause or its rate lets start now.
+    double refill = 0;                  ///< Held jobs a second that its limits let follow those that start.
+    bool held_job_went_last = false;
+
+    [[nodiscard]] std::int64_t ready() const { return waiting + releasable; }
+    /// Those that have been set aside, and may not start now.
+    [[nodiscard]] std::int64_t held_jobs() const;
     /// An estimate, unless `oldest` is known.
     [[nodiscard]] Seconds oldest_wait(Seconds now, Seconds unix_time) const;
 };
@@ -198,11 +219,15 @@ struct Pool {
     Scaling last_scaling;
     FleetShare fleet;
 
+    HoldSupport hold_support = HoldSupport::unknown;
+    std::map<std::string, Limit> queue_limits; ///< By queue.
+    int held_groups = 0;                       ///< In all its queues.
+
     OutcomeCounts outcomes;
     std::map<Reason, std::int64_t> exits;
 
     [[nodiscard]] bool is_paused() const { return paused || fleet.paused; }
-    /// Less what maintenance mode or `queue:pause` holds back.
+    /// Only those that may start now.
     [[nodiscard]] std::int64_t waiting() const;
     [[nodiscard]] std::map<std::string, int> running_by_queue() const;
     [[nodiscard]] int count(Phase phase) const;
@@ -234,6 +259,7 @@ enum class DeployCause {
     join_fleet,
     fleet_command, ///< `restart --fleet` on this host.
     fleet_order,   ///< The same on another host.
+    rollback,
 };
 
 /// One release of an app, with the settings that its workers start under.
@@ -241,6 +267,9 @@ struct Generation {
     int id = 0;
     config::Launch launch; ///< With the directory's symlinks resolved.
     DeployCause cause = DeployCause::start;
+    std::string instead_of; ///< For a rollback: the release that the app's directory led to.
+
+    [[nodiscard]] bool is_rollback() const { return !instead_of.empty(); }
 };
 
 /// The last release that could not boot.
@@ -265,6 +294,10 @@ struct App {
 
     bool stamp_known = false;
     std::vector<std::string> stamps; ///< The latest `queue:restart` stamps that were acted on.
+
+    Holds holds;
+    Releases releases;
+    std::optional<Watch> watch;
 
     /// The candidate if the worker proves that, and else the current one.
     [[nodiscard]] const Generation& generation_of(const Worker& worker) const {

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "os/clock.hpp"
+#include "policy/holds/review.hpp"
 #include "policy/scaling/lanes.hpp"
 
 namespace drover::queues {
@@ -39,6 +40,7 @@ Client::Handlers Broker::handlers() {
     return {.up = [this] { connected(); },
             .down = [this](const auto& why) { disconnected(why); },
             .asked = asked,
+            .blocked_classes = [this](const auto& key) { return blocked_classes(key); },
             .read = [this](const auto& key, const auto& reading) { depth_read(key, reading); },
             .refused = [this](const auto& key, const auto& why) { depth_refused(key, why); },
             .found = [this](const auto& key) { key_found(key); },
@@ -185,13 +187,22 @@ void Broker::recover_if_down() {
     }
 }
 
+std::vector<std::string> Broker::blocked_classes(const std::string& key) {
+    std::vector<std::string> classes;
+    each_watcher(key, [&](policy::PoolRef ref, const Watcher& /*watcher*/) {
+        if (classes.empty())
+            classes = policy::classes_to_set_aside(*ref.app, *ref.pool);
+    });
+    return classes;
+}
+
 void Broker::depth_read(const std::string& key, const policy::DepthReading& reading) {
     recover_if_down();
     std::erase_if(unreadable_, [&](const auto& entry) { return entry.second.key == key; });
-    if (const auto entry = found_.find(key); entry != found_.end() && (reading.waiting > 0 || reading.later))
+    if (const auto entry = found_.find(key); entry != found_.end() && (reading.has_jobs() || reading.later))
         entry->second = os::now();
     each_watcher(key, [&](policy::PoolRef ref, const Watcher& watcher) {
-        if (watcher.by_pattern && reading.waiting > 0)
+        if (watcher.by_pattern && reading.has_jobs())
             policy::queue_found(ref, watcher.queue, os::now());
         const auto queue = ref.pool->queues.find(watcher.queue);
         if (queue == ref.pool->queues.end() || unreadable_.contains(watcher.pool))

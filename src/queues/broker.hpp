@@ -54,6 +54,7 @@ private:
     void disconnected(const std::string& why);
     void lose_all_depths();
     void recover_if_down();
+    std::vector<std::string> blocked_classes(const std::string& key);
     void depth_read(const std::string& key, const policy::DepthReading& reading);
     void depth_refused(const std::string& key, const std::string& why);
     void reservation_refused(const std::string& why);

@@ -34,6 +34,8 @@ public:
         std::function<void()> up;
         std::function<void(const std::string& why)> down;
         std::function<void(const std::string& key)> asked;
+        /// The patterns of the classes that a reading of this key is to set aside.
+        std::function<std::vector<std::string>(const std::string& key)> blocked_classes;
         std::function<void(const std::string& key, const policy::DepthReading&)> read;
         /// For this key alone, as for a wrong type or an ACL.
         std::function<void(const std::string& key, const std::string& why)> refused;

@@ -81,6 +81,10 @@ Draft first_file(const std::string& directory, const std::string& php) {
     draft.heading =
         "Save this as drover.yaml, or as /etc/drover/drover.yaml.\nNext: drover doctor, then drover run.";
     Item& app = unconfigured.add_to(draft);
+    const std::string driver =
+        facts.at("connections").at(facts.at("default_connection").get<std::string>()).value("driver", "");
+    if (driver == "redis" || driver == "database")
+        app.set("breaker", "true", "holds a class whose jobs keep failing, and tries one now and then");
     add_first_pool(facts, app.map("pools").map("main"), draft);
     suggest_programs(facts, php, app);
     if (facts.at("horizon"))

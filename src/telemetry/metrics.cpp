@@ -15,7 +15,7 @@ struct Family {
     const char* help;
 };
 
-constexpr std::array<Family, 22> families{{
+constexpr std::array<Family, 26> families{{
     {"build_info", "gauge", "Always 1, with the version as a label."},
     {"uptime_seconds", "gauge", "Time since the master started."},
     {"log_lines_dropped_total", "counter", "Lines of the log that could not be written."},
@@ -23,7 +23,7 @@ constexpr std::array<Family, 22> families{{
     {"jobs_total", "counter", "Attempts at jobs that have ended."},
     {"job_wait_seconds", "histogram", "Time from a job's becoming ready to its start."},
     {"job_run_seconds", "histogram", "Time from a job's start to its end."},
-    {"queue_jobs", "gauge", "Jobs that are ready or delayed in the broker, or running on this host."},
+    {"queue_jobs", "gauge", "Jobs that are ready, delayed or held in the broker, or running on this host."},
     {"queue_oldest_wait_seconds", "gauge", "How long the oldest ready job has waited."},
     {"workers", "gauge", "Workers by state."},
     {"worker_exits_total", "counter", "Workers that have ended, by reason."},
@@ -35,6 +35,10 @@ constexpr std::array<Family, 22> families{{
     {"pool_depth_known", "gauge", "Whether the broker tells the depth of the pool's queues."},
     {"app_generation", "gauge", "Rises with each deploy."},
     {"app_deploy_refused", "gauge", "Whether the last deploy was refused."},
+    {"app_rolled_back", "gauge", "Whether the workers are rolled back to an earlier release."},
+    {"held_jobs", "gauge", "Jobs that wait for a hold. There is a series for each hold that is in force."},
+    {"hold_age_seconds", "gauge", "For how long the hold has been in force."},
+    {"hold_remaining_seconds", "gauge", "Time until the hold ends, or next lets a job start."},
     {"program_wanted_processes", "gauge", "Processes that the program should have."},
     {"program_processes", "gauge", "Processes that the program has."},
     {"program_starts_total", "counter", "Starts of the program's processes."},
@@ -113,6 +117,9 @@ private:
     void add_app(const AppSnapshot& app) {
         add("app_generation", {label("app", app.name)}, app.generation);
         add("app_deploy_refused", {label("app", app.name)}, app.refused ? 1 : 0);
+        add("app_rolled_back", {label("app", app.name)}, app.rollback ? 1 : 0);
+        for (const auto& hold : app.holds)
+            add_hold(app.name, hold);
         for (const auto& pool : app.pools) {
             const auto labels = join({label("app", app.name), label("pool", pool.name)}, ",");
             add_pool(labels, pool);
@@ -120,6 +127,19 @@ private:
         }
         for (const auto& program : app.programs)
             add_program(app.name, program);
+    }
+
+    void add_hold(const std::string& app, const HoldSnapshot& hold) {
+        const std::vector labels{label("app", app),
+                                 label("reason", hold.reason),
+                                 label("pool", hold.pool.value_or("")),
+                                 label("queue", hold.queue.value_or("")),
+                                 label("class", hold.job_class.value_or("")),
+                                 label("scope", hold.by_fleet ? "fleet" : "host")};
+        add("held_jobs", labels, hold.jobs);
+        add("hold_age_seconds", labels, hold.age);
+        if (hold.time_left)
+            add("hold_remaining_seconds", labels, *hold.time_left);
     }
 
     void add_pool(const std::string& labels, const PoolSnapshot& pool) {
@@ -171,6 +191,8 @@ private:
                 sum.jobs["ready"] += *queue->waiting;
             if (queue->delayed)
                 sum.jobs["delayed"] += *queue->delayed;
+            if (queue->held > 0)
+                sum.jobs["held"] += queue->held;
             sum.oldest_wait = std::max(sum.oldest_wait, queue->oldest_wait.value_or(0));
         }
         for (const auto& [name, sum] : sums) {

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/archive.hpp"
+#include "policy/holds/pauses.hpp"
 
 namespace drover::policy {
 
@@ -28,6 +29,13 @@ const char* name_of(PoolState state) {
 
 const char* name_of(WorkerState state) {
     return std::array{"booting", "standby", "idle", "stuck", "busy"}.at(static_cast<std::size_t>(state));
+}
+
+std::string HoldSnapshot::subject() const {
+    auto text = policy::describe(policy::HoldTarget{"", queue.value_or(""), job_class.value_or("")});
+    if (!pool)
+        return text.empty() ? "every pool" : text;
+    return text + (text.empty() ? "pool " : " in pool ") + *pool;
 }
 
 static void serialize(Archive& archive, MasterState& state) {
@@ -80,6 +88,7 @@ static void serialize(Archive& archive, QueueSnapshot& queue) {
     archive.field("oldest_wait_seconds", queue.oldest_wait);
     archive.field("oldest_wait_estimated", queue.oldest_wait_estimated);
     archive.field("delayed", queue.delayed);
+    archive.field("held", queue.held);
     archive.field("paused", queue.paused);
     archive.field("found", queue.found);
     archive.field("running", queue.running);
@@ -103,6 +112,7 @@ static void serialize(Archive& archive, PoolSnapshot& pool) {
     archive.field("connection", pool.connection);
     archive.field("driver", pool.driver);
     archive.field("depth", pool.depth);
+    archive.field("holds_classes", pool.holds_classes);
     archive.field("maintenance", pool.maintenance);
     archive.field("fleet_hosts", pool.fleet_hosts);
     archive.field("fleet_paused", pool.fleet_paused);
@@ -137,6 +147,23 @@ static void serialize(Archive& archive, RefusedDeploySnapshot& refused) {
     archive.field("seconds_ago", refused.age);
 }
 
+static void serialize(Archive& archive, HoldSnapshot& hold) {
+    archive.field("reason", hold.reason);
+    archive.field("pool", hold.pool);
+    archive.field("queue", hold.queue);
+    archive.field("class", hold.job_class);
+    archive.field("jobs", hold.jobs);
+    archive.field("detail", hold.detail);
+    archive.field("seconds", hold.age);
+    archive.field("seconds_left", hold.time_left);
+    archive.field("fleet", hold.by_fleet);
+}
+
+static void serialize(Archive& archive, RollbackSnapshot& rollback) {
+    archive.field("instead_of", rollback.instead_of);
+    archive.field("seconds", rollback.age);
+}
+
 static void serialize(Archive& archive, FleetSnapshot& fleet) {
     archive.field("problem", fleet.problem);
 }
@@ -149,6 +176,10 @@ static void serialize(Archive& archive, AppSnapshot& app) {
     archive.field("user", app.user);
     archive.field("deploying", app.deploying);
     archive.field("refused", app.refused);
+    archive.field("rollback", app.rollback);
+    archive.field("previous_release", app.previous_release);
+    archive.field("watch_seconds_left", app.watch_left);
+    archive.field("holds", app.holds);
     archive.field("template_pid", app.template_pid);
     archive.field("plain_start_reason", app.plain_start_reason);
     archive.field("pools", app.pools);

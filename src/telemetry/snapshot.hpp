@@ -44,6 +44,7 @@ struct QueueSnapshot {
     std::optional<Seconds> oldest_wait;
     bool oldest_wait_estimated = false;
     std::optional<std::int64_t> delayed;
+    std::int64_t held = 0; ///< Set aside, and so not among `waiting`.
     bool paused = false;
     bool found = false; ///< By a pattern.
     int running = 0;
@@ -72,6 +73,7 @@ struct PoolSnapshot {
     std::optional<std::string> connection;
     std::optional<std::string> driver;
     DepthSource depth = DepthSource::pending;
+    std::optional<bool> holds_classes; ///< Else only whole queues.
     bool maintenance = false;
     int fleet_hosts = 1;
     bool fleet_paused = false;
@@ -117,6 +119,27 @@ struct RefusedDeploySnapshot {
     Seconds age = 0;
 };
 
+/// What a hold does not name, it holds all of.
+struct HoldSnapshot {
+    std::string reason;
+    std::optional<std::string> pool;
+    std::optional<std::string> queue;
+    std::optional<std::string> job_class;
+    std::int64_t jobs = 0;
+    std::string detail;
+    Seconds age = 0;
+    std::optional<Seconds> time_left; ///< Until it ends, or next lets a job start.
+    bool by_fleet = false;
+
+    /// "class App\Jobs\Charge on queue high"
+    [[nodiscard]] std::string subject() const;
+};
+
+struct RollbackSnapshot {
+    std::string instead_of;
+    Seconds age = 0;
+};
+
 struct FleetSnapshot {
     std::optional<std::string> problem;
 };
@@ -129,6 +152,10 @@ struct AppSnapshot {
     std::string user;
     bool deploying = false;
     std::optional<RefusedDeploySnapshot> refused;
+    std::optional<RollbackSnapshot> rollback;
+    std::optional<std::string> previous_release;
+    std::optional<Seconds> watch_left;
+    std::vector<HoldSnapshot> holds;
     std::optional<int> template_pid;
     std::optional<std::string> plain_start_reason;
     std::vector<PoolSnapshot> pools;

@@ -17,6 +17,7 @@ assets = files(
   'assets/dom.js',
   'assets/failed.js',
   'assets/format.js',
+  'assets/holds.js',
   'assets/hosts.js',
   'assets/icon.svg',
   'assets/index.html',

@@ -8,6 +8,8 @@
 #include "os/clock.hpp"
 #include "os/files.hpp"
 #include "policy/deploy/restart_stamp.hpp"
+#include "policy/holds/outcomes.hpp"
+#include "policy/holds/permits.hpp"
 #include "policy/workers/exits.hpp"
 #include "policy/workers/reports.hpp"
 
@@ -68,6 +70,7 @@ void MessageHandler::set_connection(WorkerProcess& worker, const bridge::QueueCo
 bool MessageHandler::handle(WorkerProcess& worker, const bridge::Ready& message) {
     if (!policy::worker_ready(host_, worker.ref, message.memory, os::now()))
         return false;
+    policy::hold_support_known(worker.ref, message.hold_support);
     worker.output->drain();
     worker.lines.end_boot();
     set_connection(worker, message.connection);
@@ -108,6 +111,28 @@ bool MessageHandler::handle(WorkerProcess& worker, const bridge::Idle& message) 
 
 bool MessageHandler::handle(WorkerProcess& worker, const bridge::Popping& /*message*/) {
     return policy::worker_popping(worker.ref, os::now());
+}
+
+bool MessageHandler::handle(WorkerProcess& worker, const bridge::AsksForPermit& /*message*/) {
+    const auto answer = policy::request_permit(host_, worker.ref, os::now());
+    if (!answer)
+        return false;
+    if (answer->has_new_rules)
+        worker.channel->send(bridge::holds_order(worker.ref.app->holds.rules));
+    worker.channel->send(bridge::permit_order(answer->permit));
+    return true;
+}
+
+bool MessageHandler::handle(WorkerProcess& worker, const bridge::HeldJobs& message) {
+    policy::held_jobs_reported(worker.ref, message.queue, message.report, message.set_aside);
+    ticker_.tick_soon();
+    return true;
+}
+
+bool MessageHandler::handle(WorkerProcess& worker, const bridge::ClassMissing& message) {
+    policy::class_is_missing(host_, worker.ref, message.job_class, os::now());
+    ticker_.tick_soon();
+    return true;
 }
 
 bool MessageHandler::handle(WorkerProcess& worker, const bridge::PopError& message) {
@@ -214,6 +239,10 @@ bool MessageHandler::handle(WorkerProcess& worker, const bridge::FatalError& mes
 
 void MessageHandler::count_job(const WorkerProcess& worker, const bridge::JobFinished& end) {
     const policy::Job& job = worker.state().job;
+    const auto ending = policy::ending_of(worker.state(), end.outcome, !end.error.empty(), end.has_run);
+    const bool is_urgent = policy::attempt_ended(host_, worker.ref, {ending, end.error, end.at});
+    if (is_urgent)
+        ticker_.tick_now();
     statistics_.count({.app = worker.ref.app->config.name,
                        .pool = worker.ref.pool->config.name,
                        .queue = job.queue,

@@ -19,7 +19,7 @@ public:
     void detach(WorkerProcess& worker);
     /// Learns from its record of a job that its channel has not told of.
     void follow_record(WorkerProcess& worker);
-    /// Counts the worker's job, which has just ended, in the statistics.
+    /// Counts the worker's job, which has just ended, in the statistics and for its class.
     void count_job(const WorkerProcess& worker, const bridge::JobFinished& end);
 
 private:
@@ -30,6 +30,9 @@ private:
     bool handle(WorkerProcess& worker, const bridge::OnStandby& message);
     bool handle(WorkerProcess& worker, const bridge::Idle& message);
     bool handle(WorkerProcess& worker, const bridge::Popping& message);
+    bool handle(WorkerProcess& worker, const bridge::AsksForPermit& message);
+    bool handle(WorkerProcess& worker, const bridge::HeldJobs& message);
+    bool handle(WorkerProcess& worker, const bridge::ClassMissing& message);
     bool handle(WorkerProcess& worker, const bridge::PopError& message);
     bool handle(WorkerProcess& worker, bridge::JobStarted message);
     bool handle(WorkerProcess& worker, bridge::Attempt message);

@@ -25,8 +25,10 @@ constexpr Seconds short_job = 0.05;
 
 std::string admit_order(policy::WorkerRef ref) {
     const int max_jobs = ref.worker->at_limit ? 0 : policy::job_limit(*ref.pool, *ref.worker);
+    const policy::Generation& current = ref.app->current;
+    const bool is_rolled_back = current.is_rollback() && ref.worker->generation == current.id;
     return bridge::admit_order(ref.pool->lane_of(*ref.worker)->config.name, max_jobs, ref.pool->config,
-                               ref.app->config.launch.directory);
+                               ref.app->config.launch.directory, is_rolled_back);
 }
 
 void send(WorkerProcess& worker, const std::string& order) {
@@ -85,6 +87,8 @@ void Supervisor::carry_out(const policy::Order& order) {
         return send(worker, bridge::recall_order());
     case Kind::wake:
         return send(worker, bridge::wake_order());
+    case Kind::send_rules:
+        return send(worker, bridge::holds_order(ref.app->holds.rules));
     case Kind::dismiss:
         return send(worker, bridge::leave_order(ref.worker->dismissed));
     case Kind::terminate:

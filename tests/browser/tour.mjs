@@ -93,7 +93,14 @@ try {
   await press('Restart');
   await confirm('Restart');
   await see('now runs');
+  await press('Pause a class or queue');
+  await page.getByLabel('Class').fill('App\\Jobs\\TaggedTask');
+  await page.getByLabel('For, such as 10m').fill('10m');
+  await confirm('Pause');
+  await page.getByRole('row').filter({ hasText: 'TaggedTask' }).getByText('pause', { exact: true }).waitFor();
   await look('queues');
+  await press('Resume');
+  await see('No class or queue is held');
   await press('Pause');
   await page.getByRole('button', { name: 'Resume' }).waitFor();
 

@@ -24,6 +24,8 @@ bool is_bounded(const Type& message) {
         holds = holds && message.stamp.size() <= longest_text;
     if constexpr (requires { message.queue; })
         holds = holds && message.queue.size() <= longest_text;
+    if constexpr (requires { message.report; })
+        holds = holds && message.report.job_class.size() <= longest_text && message.report.group >= 0;
     return holds;
 }
 

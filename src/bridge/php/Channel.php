@@ -9,6 +9,8 @@ final class Channel
 {
     public bool $isOpen = true;
     private string $buffer = '';
+    /** @var list<array<string, mixed>> Messages that have come while another was awaited. */
+    private array $deferred = [];
     private int|false $pid;
 
     /** @param resource $socket */
@@ -85,6 +87,33 @@ final class Channel
      * @return array<string, mixed>|null
      */
     public function receive(float $seconds): ?array
+    {
+        return array_shift($this->deferred) ?? $this->readMessage($seconds);
+    }
+
+    /**
+     * Waits for a message of one of these types, and keeps any other for receive(). Null once the channel has closed.
+     *
+     * @param list<string> $types
+     * @return array<string, mixed>|null
+     */
+    public function receiveOneOf(array $types): ?array
+    {
+        while ($this->isOpen) {
+            $message = $this->readMessage(60);
+            if (in_array($message['type'] ?? null, $types, true)) {
+                return $message;
+            }
+            if ($message !== null) {
+                $this->deferred[] = $message;
+            }
+        }
+
+        return null;
+    }
+
+    /** @return array<string, mixed>|null */
+    private function readMessage(float $seconds): ?array
     {
         while (!str_contains($this->buffer, "\n")) {
             $hasRead = $this->readMore($seconds);

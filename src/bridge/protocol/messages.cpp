@@ -27,6 +27,9 @@ public:
     [[nodiscard]] int count_or_unknown(const char* key) const {
         return object_.value(key, 0.0) < 0 ? -1 : count(key);
     }
+    [[nodiscard]] int change(const char* key) const {
+        return static_cast<int>(std::clamp(object_.value(key, 0.0), -2e9, 2e9));
+    }
     [[nodiscard]] Seconds span(const char* key) const { return number(key, 1e9); }
     [[nodiscard]] Seconds time(const char* key) const { return number(key, 1e12); }
     [[nodiscard]] Bytes memory() const { return static_cast<Bytes>(number("memory", 1e13)); }
@@ -50,7 +53,10 @@ Parsed read_ready(const Fields& fields) {
                                      .key_prefix = fields.text("prefix"),
                                      .poll = std::max(0.1, fields.number("poll", 60)),
                                      .pausable = fields.flag("pausable")};
-    return Ready{connection, fields.text(), fields.memory()};
+    Ready ready{connection, fields.text(), fields.memory()};
+    if (const auto holds = fields.text("holds"); !holds.empty())
+        ready.hold_support = holds == "classes" ? policy::HoldSupport::classes : policy::HoldSupport::queues;
+    return ready;
 }
 
 Parsed read_standby(const Fields& fields) {
@@ -69,7 +75,8 @@ Parsed read_job(const Fields& fields) {
                     .timeout = fields.span("timeout"),
                     .interruptible = fields.flag("interruptible"),
                     .started = fields.time("started"),
-                    .due = fields.time("due")};
+                    .due = fields.time("due"),
+                    .was_held = fields.flag("was_held")};
     Reservation reservation{.number = fields.count("number"),
                             .backoff = fields.span("backoff"),
                             .retry_after = fields.span("lease"),
@@ -97,7 +104,8 @@ Parsed read_done(const Fields& fields) {
                        .memory = fields.memory(),
                        .at = fields.time("at"),
                        .tags = fields.text("tags", 500),
-                       .error = fields.text("error", 300)};
+                       .error = fields.text("error", 300),
+                       .has_run = !fields.flag("not_run")};
 }
 
 Parsed read_paused(const Fields& fields) {
@@ -111,8 +119,25 @@ Parsed read_depth(const Fields& fields) {
                                        .oldest = fields.time("oldest"),
                                        .capped = fields.flag("capped"),
                                        .later = fields.flag("later"),
-                                       .delayed = fields.count_or_unknown("delayed")};
+                                       .delayed = fields.count_or_unknown("delayed"),
+                                       .lists_all_held = !fields.flag("some_held"),
+                                       .is_setting_aside = fields.flag("setting_aside")};
     return QueueDepth{fields.text("queue"), reading};
+}
+
+policy::HeldReport read_held_report(const Fields& fields) {
+    return {.group = fields.count("group"),
+            .job_class = fields.text("class", 300),
+            .jobs = fields.change("jobs"),
+            .is_total = fields.flag("is_total")};
+}
+
+Parsed read_held(const Fields& fields) {
+    return HeldJobs{fields.text("queue"), read_held_report(fields), fields.count("set_aside")};
+}
+
+Parsed read_held_depth(const Fields& fields) {
+    return HeldDepth{fields.text("queue"), read_held_report(fields)};
 }
 
 template <class Type>
@@ -130,6 +155,9 @@ const std::map<std::string, Parsed (*)(const Fields&)> readers{
     {"waiting", read_standby},
     {"idle", [](const Fields& fields) -> Parsed { return Idle{fields.text() == "maintenance"}; }},
     {"popping", read_empty<Popping>},
+    {"ask", read_empty<AsksForPermit>},
+    {"held", read_held},
+    {"missing", [](const Fields& fields) -> Parsed { return ClassMissing{fields.text("text", 300)}; }},
     {"pop_error", read_text<PopError>},
     {"job", read_job},
     {"attempt", read_attempt},
@@ -146,6 +174,7 @@ const std::map<std::string, Parsed (*)(const Fields&)> readers{
     {"needs_socket", read_empty<NeedsSocket>},
     {"fork_failed", read_text<ForkFailed>},
     {"depth", read_depth},
+    {"held_depth", read_held_depth},
     {"found", read_text<QueueFound>},
     {"answer", [](const Fields& fields) -> Parsed { return RequestDone{fields.text() == "yes"}; }},
     {"refusal", read_text<RequestFailed>},

@@ -33,6 +33,7 @@ struct Ready {
     QueueConnection connection;
     std::string restart_stamp;
     Bytes memory = 0;
+    policy::HoldSupport hold_support = policy::HoldSupport::unknown;
 };
 /// It has stopped at the gate.
 struct OnStandby {
@@ -44,6 +45,18 @@ struct Idle {
 };
 /// One pop has ended without a job to run, and the next begins.
 struct Popping {};
+/// It waits for a permit before it pops.
+struct AsksForPermit {};
+/// Its pop has changed, or has looked at, one group of held jobs.
+struct HeldJobs {
+    std::string queue;
+    policy::HeldReport report;
+    std::int64_t set_aside = 0; ///< By this pop.
+};
+/// It has put back a job whose own class its release lacks.
+struct ClassMissing {
+    std::string job_class;
+};
 struct PopError {
     std::string error; ///< Empty once pops work again.
 };
@@ -66,6 +79,7 @@ struct JobFinished {
     Seconds at = 0; ///< By the clock that the master reads too.
     std::string tags;
     std::string error;
+    bool has_run = true; ///< Else Laravel has failed it at once.
 };
 /// Laravel is about to end the worker for its job's timeout.
 struct TimedOut {
@@ -93,9 +107,9 @@ struct FatalError {
     std::string error;
 };
 
-using WorkerMessage = std::variant<Ready, OnStandby, Idle, Popping, PopError, JobStarted, Attempt,
-                                   ReservationEnded, JobFinished, TimedOut, Warning, RestartStamp,
-                                   PausedQueues, OpcacheSpoiled, Quitting, FatalError>;
+using WorkerMessage = std::variant<Ready, OnStandby, Idle, Popping, AsksForPermit, HeldJobs, ClassMissing,
+                                   PopError, JobStarted, Attempt, ReservationEnded, JobFinished, TimedOut,
+                                   Warning, RestartStamp, PausedQueues, OpcacheSpoiled, Quitting, FatalError>;
 
 // From a template.
 
@@ -116,6 +130,11 @@ struct QueueDepth {
     std::string queue;
     policy::DepthReading reading;
 };
+/// It follows its queue's depth.
+struct HeldDepth {
+    std::string queue;
+    policy::HeldReport report;
+};
 /// It matches a pattern.
 struct QueueFound {
     std::string queue;
@@ -127,7 +146,7 @@ struct RequestFailed {
     std::string error;
 };
 
-using ProbeMessage = std::variant<QueueDepth, QueueFound, RequestDone, RequestFailed>;
+using ProbeMessage = std::variant<QueueDepth, HeldDepth, QueueFound, RequestDone, RequestFailed>;
 
 using Message = std::variant<WorkerMessage, TemplateMessage, ProbeMessage>;
 

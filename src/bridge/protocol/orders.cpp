@@ -33,13 +33,33 @@ std::string attached_order() {
 }
 
 std::string admit_order(const std::string& queues, int max_jobs, const config::Pool& pool,
-                        const std::string& directory) {
+                        const std::string& directory, bool is_rolled_back) {
     return to_line({{"type", "admit"},
                     {"queues", queues},
                     {"max_jobs", max_jobs},
                     {"memory", pool.memory},
                     {"max_time", pool.max_time},
-                    {"directory", directory}});
+                    {"directory", directory},
+                    {"rolled_back", is_rolled_back}});
+}
+
+std::string holds_order(const policy::HoldRules& rules) {
+    const bool asks = rules.asks_before_each_pop();
+    return to_line({{"type", "holds"},
+                    {"classes", rules.classes},
+                    {"asks", asks},
+                    {"asks_after_failure", rules.asks_after_failure},
+                    {"redis_script", asks ? std::string(hold_functions) + hold_pop_script : ""}});
+}
+
+std::string permit_order(const policy::Permit& permit) {
+    Json order{{"type", "permit"}, {"skipped", permit.skipped}};
+    if (permit.group)
+        order["take"] = {{"queue", permit.queue},
+                         {"group", *permit.group},
+                         {"class", permit.job_class},
+                         {"untried", permit.prefers_untried}};
+    return to_line(order);
 }
 
 std::string recall_order() {
@@ -70,13 +90,13 @@ std::string fork_order(const std::string& token, const std::vector<std::string>&
 
 std::string scripts_request() {
     return to_line({{"type", "scripts"},
-                    {"depth", depth_script},
+                    {"depth", std::string(hold_functions) + depth_script},
                     {"renew", renew_script},
                     {"hand_back", hand_back_script}});
 }
 
-std::string read_request(const std::vector<std::string>& queues) {
-    return to_line({{"type", "read"}, {"queues", queues}});
+std::string read_request(const std::vector<std::string>& queues, const std::vector<std::string>& blocked) {
+    return to_line({{"type", "read"}, {"queues", queues}, {"blocked", blocked}});
 }
 
 std::string find_request(const std::vector<std::string>& patterns) {

@@ -13,7 +13,9 @@ std::string attached_order();
 
 /// `max_jobs` is this worker's own, and `directory` the app's, with its symlinks.
 std::string admit_order(const std::string& queues, int max_jobs, const config::Pool& pool,
-                        const std::string& directory);
+                        const std::string& directory, bool is_rolled_back);
+std::string holds_order(const policy::HoldRules& rules);
+std::string permit_order(const policy::Permit& permit);
 std::string recall_order();
 std::string wake_order();
 std::string leave_order(policy::Reason reason);
@@ -27,7 +29,8 @@ std::string fork_order(const std::string& token, const std::vector<std::string>&
 // To a probe.
 
 std::string scripts_request();
-std::string read_request(const std::vector<std::string>& queues);
+/// Jobs of the `blocked` classes are set aside first.
+std::string read_request(const std::vector<std::string>& queues, const std::vector<std::string>& blocked);
 std::string find_request(const std::vector<std::string>& patterns);
 std::string renew_request(const std::string& queue, const std::string& ticket, Seconds retry_after);
 std::string hand_back_request(const std::string& queue, const std::string& ticket, Seconds delay,

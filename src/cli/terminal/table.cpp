@@ -61,6 +61,12 @@ std::string clip(const std::string& text, std::size_t width) {
     return width == 0 ? "" : text.substr(0, measure(text, width - 1).first) + "…";
 }
 
+void remove_column(std::vector<Row>& rows, const std::string& heading) {
+    const auto column = std::ranges::find(rows.at(0), heading) - rows.at(0).begin();
+    for (Row& row : rows)
+        row.erase(row.begin() + column);
+}
+
 std::vector<std::string> lay_out(const std::vector<Row>& rows, std::size_t width) {
     std::vector<std::size_t> widths(rows.at(0).size());
     for (const auto& row : rows) {

@@ -28,6 +28,9 @@ std::string waiting_cell(const telemetry::QueueSnapshot& queue);
 /// Cuts the text to `width` columns, and marks the cut.
 std::string clip(const std::string& text, std::size_t width);
 
+/// The first row holds the headings.
+void remove_column(std::vector<Row>& rows, const std::string& heading);
+
 /// One line for each row. The widest columns give way until the lines fit `width`, unless that is 0.
 std::vector<std::string> lay_out(const std::vector<Row>& rows, std::size_t width = 0);
 

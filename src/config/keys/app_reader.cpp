@@ -11,6 +11,7 @@
 #include "config/app_user.hpp"
 #include "config/keys/common_keys.hpp"
 #include "config/keys/fleet_reader.hpp"
+#include "config/keys/holds_reader.hpp"
 #include "config/keys/monitoring_reader.hpp"
 #include "config/keys/pool_reader.hpp"
 #include "config/keys/program_reader.hpp"
@@ -84,13 +85,17 @@ const std::vector<std::string>& app_keys() {
         "directory",     "user",           "php",          "env",
         "share_opcache", "follow_symlink", "boot_timeout", "template_timeout",
         "defaults",      "pools",          "programs",     "log",
-        "alerts",        "prune",          "fleet"};
+        "alerts",        "prune",          "fleet",        "breaker",
+        "jobs"};
     return keys;
 }
 
 App read_app(const std::string& name, const Field& field) {
-    std::map<std::string, std::string> elsewhere{{"environment", "did you mean `env`?"},
-                                                 {"path", "did you mean `directory`?"}};
+    std::map<std::string, std::string> elsewhere{
+        {"environment", "did you mean `env`?"},
+        {"path", "did you mean `directory`?"},
+        {"rate", "it belongs to a class, under `jobs`, or to a queue"},
+        {"max_running", "it belongs to a class, under `jobs`"}};
     for (const auto& key : program_keys())
         elsewhere[key] = "it belongs to a program, under `programs`";
     for (const auto& key : pool_keys())
@@ -116,6 +121,10 @@ App read_app(const std::string& name, const Field& field) {
         read_prune(*f, app.prune);
     if (const auto* f = section.find("fleet"))
         read_fleet(*f, app.fleet);
+    if (const auto* f = section.find("breaker"))
+        read_breaker(*f, app.breaker);
+    if (const auto* f = section.find("jobs"))
+        app.jobs = read_job_rules(*f, app.breaker);
 
     const auto* defaults = section.find("defaults");
     const Pool base = defaults ? read_pool_keys(*defaults, {}) : Pool{};

@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "config/keys/holds_reader.hpp"
 #include "config/values.hpp"
 
 namespace drover::config {
@@ -44,10 +45,14 @@ void read_bounds(const Section& section, PoolOrQueue& into) {
 }
 
 std::optional<Queue> read_queue(const Field& field) {
-    const Section section(field, {"name", "weight", "min_workers", "max_workers", "max_wait", "max_backlog",
-                                  "fleet_max_workers"});
+    const Section section(field,
+                          {"name", "weight", "min_workers", "max_workers", "max_wait", "max_backlog",
+                           "fleet_max_workers", "rate"},
+                          {{"max_running", "did you mean `max_workers`?"}});
     Queue queue;
     read_bounds(section, queue);
+    if (const auto* f = section.find("rate"))
+        read_rate(*f, queue.rate);
     if (const auto* f = section.find("weight"))
         f->integer(queue.weight, 1, 1000);
     if (const auto* f = section.find("max_workers"))
@@ -220,6 +225,10 @@ Pool read_pool_keys(const Field& field, Pool base) {
         {"php", "it belongs to the app"},
         {"env", "it belongs to the app"},
         {"weight", "it belongs to a queue, as in {name: high, weight: 3}"},
+        {"rate",
+         "it belongs to a queue, as in {name: sms, rate: 1/s}, or to a class, under the app's `jobs`"},
+        {"breaker", "it belongs to the app"},
+        {"jobs", "it belongs to the app"},
         {"numprocs", "did you mean `workers`?"},
         {"processes", "did you mean `workers`?"},
         {"min_processes", "did you mean `min_workers`?"},
@@ -266,9 +275,10 @@ void check_pool(const Field& field, const Pool& pool) {
         if (queue.is_pattern() && pool.balance != Balance::automatic)
             field.error(fmt::format(
                 "`{}` is a pattern, which needs `balance: auto`; give it a pool of its own", queue.name));
-        else if (pool.balance == Balance::priority &&
-                 queue !=
-                     Queue{.name = queue.name, .max_wait = queue.max_wait, .max_backlog = queue.max_backlog})
+        else if (pool.balance == Balance::priority && queue != Queue{.name = queue.name,
+                                                                     .max_wait = queue.max_wait,
+                                                                     .max_backlog = queue.max_backlog,
+                                                                     .rate = queue.rate})
             field.error("with `balance: priority` each worker serves every queue; remove the queues' own "
                         "weights and limits");
     }

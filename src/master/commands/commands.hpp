@@ -50,9 +50,11 @@ void add_statistics_commands(Dispatcher& dispatcher, HostRef host, const telemet
 void add_logs_command(Dispatcher& dispatcher, HostRef host, const programs::Supervisor& programs,
                       const telemetry::Log& log);
 
-/// deploy.cpp: restart and releases.
+/// deploy.cpp: restart, rollback and releases.
 void add_deploy_commands(Dispatcher& dispatcher, HostRef host, telemetry::EventLog& events,
                          const workers::Supervisor& workers, programs::Supervisor& programs);
+/// The call's `watch`, or 0. It refuses a second watch of one app.
+Seconds watch_length_of(const Call& call, const policy::App& app);
 
 /// programs.cpp: start and stop-program. `restart` passes a program's name on to restart_program().
 void add_program_commands(Dispatcher& dispatcher, HostRef host, telemetry::EventLog& events,
@@ -60,8 +62,14 @@ void add_program_commands(Dispatcher& dispatcher, HostRef host, telemetry::Event
 Dispatcher::Progress restart_program(const Call& call, HostRef host, telemetry::EventLog& events,
                                      programs::Supervisor& programs);
 
-/// pools.cpp: scale, pause and resume.
-void add_pool_commands(Dispatcher& dispatcher, HostRef host, telemetry::EventLog& events, PauseFile& pauses);
+/// scale.cpp
+void add_scale_command(Dispatcher& dispatcher, HostRef host, telemetry::EventLog& events);
+
+/// pauses.cpp: pause and resume.
+void add_pause_commands(Dispatcher& dispatcher, HostRef host, telemetry::EventLog& events, PauseFile& pauses);
+/// What the call's `queue` and `class` name within its target. With `to_pause`, a name that is surely a
+/// mistake is refused.
+policy::HoldTarget hold_target_of(const Call& call, const Target& target, bool to_pause);
 
 /// reload.cpp
 void add_reload_command(Dispatcher& dispatcher, HostRef host, telemetry::EventLog& events,

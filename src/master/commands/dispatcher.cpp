@@ -32,6 +32,8 @@ void Dispatcher::pass_on(const char* command, std::function<void(const Call&)> h
     if (!entry || entry->who == control::Who::not_sent)
         throw std::logic_error(std::string("control/command_table.cpp does not say who may send `") +
                                command + "`");
+    if (entry->newer_name)
+        handlers_[entry->newer_name] = handler;
     handlers_[command] = std::move(handler);
 }
 

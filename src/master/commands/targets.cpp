@@ -20,6 +20,9 @@ CommandError no_such_target(const Call& call, const std::vector<std::string>& kn
                 is_admin(call.uid) ? "the file defines no app" : "permission denied: no app runs as you"};
     if (name.empty())
         return {control::bad_usage, "there are several apps, so name one: " + join(known, ", ")};
+    if (name.find('\\') != std::string::npos)
+        return {control::bad_usage,
+                fmt::format("`{}` is no app or pool; a class goes after --class", printable(name))};
     if (!is_admin(call.uid) && name.find('/') == std::string::npos)
         return {control::failed, fmt::format("permission denied: `{}` is not an app of yours; you have {}",
                                              printable(name), join(known, ", "))};
@@ -116,6 +119,29 @@ std::int64_t number_in(const control::Request& request, const std::string& optio
     if (!number || *number < 0)
         throw CommandError(control::bad_usage, fmt::format("`{}` is a whole number, from 0", option));
     return *number;
+}
+
+void refuse_mistyped_options(const control::Request& request, const std::vector<std::string>& options) {
+    for (const auto& entry : request.options) {
+        const auto is_part = [&](const std::string& option) {
+            return lower(entry.first).find(option) != std::string::npos;
+        };
+        const auto part = std::ranges::find_if(options, is_part);
+        const auto meant = part == options.end() ? config::closest(entry.first, options) : *part;
+        if (meant && *meant != entry.first)
+            throw CommandError(control::bad_usage, fmt::format("there is no option `{}`; did you mean `{}`?",
+                                                               printable(entry.first), *meant));
+    }
+}
+
+Seconds duration_in(const control::Request& request, const std::string& option) {
+    if (!request.options.contains(option))
+        return 0;
+    const auto duration = config::parse_duration(request.option(option));
+    if (!duration || *duration < 1)
+        throw CommandError(control::bad_usage,
+                           fmt::format("`--{}` is a time from 1s to 365d, such as 90s or 10m", option));
+    return *duration;
 }
 
 } // namespace drover::master

@@ -35,4 +35,11 @@ std::string program_named_by(policy::Ref<policy::Host> host, const policy::Progr
 /// A whole number from 0 among the request's options.
 std::int64_t number_in(const control::Request& request, const std::string& option, std::int64_t otherwise);
 
+/// A duration from 1s among the request's options, or 0 if it is not given.
+Seconds duration_in(const control::Request& request, const std::string& option);
+
+/// The API ignores an unknown option, so a typo in one of these would make the command do more than was
+/// meant.
+void refuse_mistyped_options(const control::Request& request, const std::vector<std::string>& options);
+
 } // namespace drover::master

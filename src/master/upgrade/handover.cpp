@@ -72,7 +72,8 @@ static void serialize(Archive& archive, Handover& handover) {
     archive.field("descriptor_limit", handover.descriptor_limit);
     archive.field("host", handover.host);
     archive.field("secrets", handover.host.secrets);
-    archive.field("paused", handover.pauses);
+    archive.field("paused", handover.pauses.pools);
+    archive.field("holds", handover.pauses.holds);
     archive.field("log", handover.log);
     archive.field("figures", handover.statistics);
     // Each of these adds keys of its own to the same object.

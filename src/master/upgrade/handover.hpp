@@ -4,8 +4,8 @@
 // under, are in that component's folder: see each `handover.cpp`.
 
 #include "fleet/fleets.hpp"
+#include "master/pause_file.hpp"
 #include "master/settings.hpp"
-#include "policy/scaling/pauses.hpp"
 #include "programs/supervisor.hpp"
 #include "telemetry/alerts/alert_monitor.hpp"
 #include "web/dashboard.hpp"
@@ -32,7 +32,7 @@ struct Handover {
 
     policy::Host host;
     bool has_secrets = true; ///< False from a version that withheld no variable.
-    policy::Pauses pauses;
+    PauseFile::Saved pauses;
     telemetry::Log::Settings log;
     telemetry::Statistics statistics;
     telemetry::AlertMonitor::Saved alerts;

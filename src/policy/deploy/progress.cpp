@@ -51,10 +51,16 @@ std::optional<Result> result_for_app(const Host& host, const std::string& name, 
 } // namespace
 
 std::optional<Result> deploy_result(const Host& host, const Deploys& deploys, bool drained) {
+    return join_results(deploys, [&](const std::string& app, int generation) {
+        return result_for_app(host, app, generation, drained);
+    });
+}
+
+std::optional<Result> join_results(const Deploys& deploys, const ResultOfDeploy& result_of) {
     bool succeeded = true;
     std::vector<std::string> lines;
     for (const auto& [name, generation] : deploys) {
-        const auto result = result_for_app(host, name, generation, drained);
+        const auto result = result_of(name, generation);
         if (!result)
             return std::nullopt;
         succeeded = succeeded && result->succeeded;

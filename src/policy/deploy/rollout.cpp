@@ -6,7 +6,9 @@
 #include <fmt/core.h>
 
 #include "base/backoff.hpp"
+#include "policy/deploy/rollback.hpp"
 #include "policy/edit.hpp"
+#include "policy/holds/breaker.hpp"
 
 namespace drover::policy {
 namespace {
@@ -33,6 +35,8 @@ const char* describe(DeployCause cause) {
         return "restart --fleet";
     case DeployCause::fleet_order:
         return "the fleet";
+    case DeployCause::rollback:
+        return "rollback";
     }
     return "";
 }
@@ -49,8 +53,8 @@ bool has_booted_in_every_pool(const App& app, const Generation& generation) {
                                [&](const auto& entry) { return has_booted(entry.second, generation.id); });
 }
 
-void accept_candidate(Host& host, App& app, Generation candidate) {
-    app.current = std::move(candidate);
+void accept_candidate(Host& host, App& app, Generation candidate, Seconds now) {
+    const Generation before = std::exchange(app.current, std::move(candidate));
     app.candidate.reset();
     app.refused = {};
     for (auto& [name, pool] : app.pools) {
@@ -62,6 +66,15 @@ void accept_candidate(Host& host, App& app, Generation candidate) {
     host.note(Level::info, app, nullptr, 0,
               fmt::format("generation {} boots, and replaces the old workers", app.current.id),
               Topic::deploy);
+    release_accepted(host, app, before, now);
+    retry_breakers(app, now);
+}
+
+/// Only a deploy that someone has meant as one ends a rollback.
+bool continues_rollback(const Generation& newest, const std::string& directory, DeployCause cause) {
+    if (cause == DeployCause::reload)
+        return directory == newest.instead_of;
+    return newest.is_rollback() && (cause == DeployCause::retry || cause == DeployCause::join_fleet);
 }
 
 } // namespace
@@ -71,20 +84,24 @@ int request_deploy(Ref<App> ref, const std::string& directory, DeployCause cause
     if (!app.next)
         ++app.last_generation;
     const int id = app.next ? app.next->id : app.last_generation;
-    auto launch = app.config.launch;
-    launch.directory = directory;
-    app.next = Generation{id, std::move(launch), cause};
+    Generation generation{id, app.config.launch, cause};
+    generation.launch.directory = directory;
+    if (const Generation& newest = app.newest(); continues_rollback(newest, directory, cause)) {
+        generation.launch.directory = newest.launch.directory;
+        generation.instead_of = newest.instead_of;
+    }
+    app.next = std::move(generation);
     return id;
 }
 
-void advance_rollout(Host& host, App& app) {
+void advance_rollout(Host& host, App& app, Seconds now) {
     if (host.stopping || app.removed) {
         app.candidate.reset();
         app.next.reset();
         return;
     }
     if (app.candidate && has_booted_in_every_pool(app, *app.candidate))
-        accept_candidate(host, app, *app.candidate);
+        accept_candidate(host, app, *app.candidate, now);
     if (!app.candidate && app.next) {
         const auto text = fmt::format("deploy ({}): trying generation {} from {}", describe(app.next->cause),
                                       app.next->id, app.next->launch.directory);

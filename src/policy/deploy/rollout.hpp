@@ -17,7 +17,7 @@ using Resolver = std::function<std::string(const std::string&)>;
 int request_deploy(Ref<App> ref, const std::string& directory, DeployCause cause);
 
 /// Accepts a candidate whose workers have all booted, and takes up the next request.
-void advance_rollout(Host& host, App& app);
+void advance_rollout(Host& host, App& app, Seconds now);
 
 /// One of its workers has failed to boot. The current generation carries on.
 void refuse_candidate(Host& host, App& app, const std::string& error, Seconds now);

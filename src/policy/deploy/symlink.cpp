@@ -19,24 +19,33 @@ bool needs_rescue(const App& app, const Disk& disk) {
         is_failing = is_failing || pool.boot_failures > 0;
         has_ready_worker = has_ready_worker || std::ssize(pool.workers) > pool.count(Phase::booting);
     }
-    return is_failing && (!has_ready_worker || !disk.has_artisan(app.current.launch.directory));
+    // The release that was rolled back is no rescue for a boot that may work again.
+    const bool has_none_left = !has_ready_worker && !app.current.is_rollback();
+    return is_failing && (has_none_left || !disk.has_artisan(app.current.launch.directory));
 }
 
 } // namespace
 
-void follow_symlink(Ref<App> ref, const Disk& disk, Seconds now) {
+void follow_symlink(Ref<Host> host, Ref<App> ref, const Disk& disk, Seconds now) {
     App& app = edit(ref);
     const bool rescue = needs_rescue(app, disk);
     const auto& current = app.current.launch.directory;
     const bool refused_another = app.refused.generation != 0 && app.refused.directory != current;
-    if (app.removed || !(app.config.follow_symlink || rescue || refused_another))
+    if (app.removed || !(app.config.follow_symlink || rescue || refused_another || app.current.is_rollback()))
         return;
     const auto target = disk.resolve(app.config.launch.directory);
     if (!target)
         return;
     if (refused_another && *target == current && now - app.refused.at > refusal_is_reported)
         app.refused = {};
-    if (*target == app.newest().launch.directory)
+    if (*target == current && app.current.is_rollback()) {
+        app.current.instead_of.clear();
+        edit(host).note(Level::info, app, nullptr, 0,
+                        "the rollback has ended, since the app's directory leads to this release again",
+                        Topic::deploy);
+    }
+    const Generation& newest = app.newest();
+    if (*target == newest.launch.directory || (*target == newest.instead_of && !rescue))
         return;
     // A release that was refused is tried again only for a rescue, and only now and then.
     const bool was_refused = *target == app.refused.directory;

@@ -17,7 +17,7 @@ struct Disk {
 };
 
 /// Deploys the release that the app's directory leads to, if the app has `follow_symlink`, or if its present
-/// release can serve no more. Also forgets a refused deploy once the link has been turned back.
-void follow_symlink(Ref<App> ref, const Disk& disk, Seconds now);
+/// release can serve no more. Also forgets a refused deploy or a rollback once the link has been turned back.
+void follow_symlink(Ref<Host> host, Ref<App> ref, const Disk& disk, Seconds now);
 
 } // namespace drover::policy

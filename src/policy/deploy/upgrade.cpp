@@ -2,22 +2,25 @@
 
 #include <algorithm>
 
+#include "policy/deploy/watch.hpp"
+
 namespace drover::policy {
 namespace {
 
-/// Starts are held for the first of these, and then allowed for the second.
-constexpr Seconds hold_length = 2;
-constexpr Seconds between_holds = 3;
+/// Starts are delayed for the first of these, and then allowed for the second.
+constexpr Seconds delay_of_starts = 2;
+constexpr Seconds between_delays = 3;
 
 bool any_is_deploying(const Host& host) {
-    return std::ranges::any_of(host.apps, [](const auto& entry) { return entry.second.is_deploying(); });
+    return std::ranges::any_of(
+        host.apps, [](const auto& entry) { return entry.second.is_deploying() || has_watch(entry.second); });
 }
 
 } // namespace
 
 std::string UpgradeTiming::obstacle(const Host& host, const Activity& activity, Seconds now) {
-    if (now > hold_until_ + between_holds)
-        hold_until_ = now + hold_length;
+    if (now > hold_until_ + between_delays)
+        hold_until_ = now + delay_of_starts;
     if (activity.sends_alert && now - began_ < upgrade_patience / 4)
         return "an alert is being sent";
     if (any_is_deploying(host) || activity.commands_wait || activity.other_commands_run)

@@ -6,6 +6,8 @@
 #include <fmt/core.h>
 
 #include "policy/edit.hpp"
+#include "policy/fleet/membership.hpp"
+#include "policy/holds/limits.hpp"
 
 namespace drover::policy {
 namespace {
@@ -17,6 +19,12 @@ constexpr Seconds demand_gap = 0.25;
 
 std::string demand_name(const Pool& pool) {
     return "demand:" + pool.config.name;
+}
+
+std::string name_of_limit(const Pool* pool, const Limit& limit) {
+    if (pool)
+        return fmt::format("queue-rate:{}/{}", pool->config.name, limit.subject);
+    return (limit.is_rate() ? "rate:" : "running:") + limit.subject;
 }
 
 /// Calls `visit(name, cap, lease)` for each fleet_max_workers of a pool, const or not.
@@ -51,9 +59,27 @@ Bid demand_bid(const Pool& pool, const SentBids& sent) {
     return bid;
 }
 
+/// A rate's starts, in a few batches. A host that stays may reuse a start's place before its lease ends, so
+/// the starts that expire within two leases are left out.
+std::vector<CountedStarts> counted_starts(const Limit& limit, bool is_leaving) {
+    constexpr std::int64_t batch_limit = 16;
+    if (!limit.counted_at)
+        return {};
+    const Seconds window_start = *limit.counted_at - limit.period;
+    auto next = std::ranges::upper_bound(limit.starts, window_start + (is_leaving ? 0 : 2 * lease_life));
+    const std::int64_t batch_size = (limit.starts.end() - next + batch_limit - 1) / batch_limit;
+    std::vector<CountedStarts> batches;
+    while (next != limit.starts.end()) {
+        const std::int64_t jobs = std::min(batch_size, limit.starts.end() - next);
+        next += jobs;
+        batches.push_back({static_cast<int>(jobs), *std::prev(next) - window_start});
+    }
+    return batches;
+}
+
 /// Calls `visit(bid, lease)` for all that this host could share.
 template <class Visit>
-void each_bid(const App& app, const SentBids& sent, Visit visit) {
+void each_bid(const App& app, const SentBids& sent, bool is_leaving, Visit visit) {
     for (const auto& entry : app.pools) {
         const Pool& pool = entry.second;
         each_capped_lease(pool, [&](std::string name, int cap, const Lease& lease) {
@@ -61,16 +87,33 @@ void each_bid(const App& app, const SentBids& sent, Visit visit) {
         });
         visit(demand_bid(pool, sent), pool.fleet.demand);
     }
+    each_limit(app, [&](const Pool* pool, const Limit& limit) {
+        const Lease& lease = limit.lease;
+        visit(Bid{.name = name_of_limit(pool, limit),
+                  .limit = limit.most,
+                  .keep = std::max(lease.held, lease.granted),
+                  .want = lease.wanted,
+                  .period = limit.period,
+                  .starts = counted_starts(limit, is_leaving)},
+              lease);
+    });
 }
 
 } // namespace
 
 std::vector<Bid> make_bids(const App& app, SentBids& sent, bool is_leaving) {
     std::vector<Bid> bids;
-    each_bid(app, sent, [&](const Bid& bid, const Lease& lease) {
-        const bool has_jobs_to_share = bid.limit > 0 && app.pools.begin()->second.fleet.hosts > 1;
+    each_bid(app, sent, is_leaving, [&](const Bid& bid, const Lease& lease) {
+        const bool has_jobs_to_share =
+            !bid.is_lease && bid.limit > 0 && app.pools.begin()->second.fleet.hosts > 1;
         if (!is_leaving && bid.keep + lease.wanted > 0 && (bid.is_lease || has_jobs_to_share))
             bids.push_back(bid);
+        else if (bid.period > 0 && lease.held > 0)
+            bids.push_back({.name = bid.name,
+                            .limit = bid.limit,
+                            .keep = lease.held,
+                            .period = bid.period,
+                            .starts = bid.starts});
     });
     auto given_up = std::exchange(sent, {});
     for (const Bid& bid : bids) {
@@ -84,7 +127,7 @@ std::vector<Bid> make_bids(const App& app, SentBids& sent, bool is_leaving) {
 
 Seconds time_between_beats(const App& app, const SentBids& sent) {
     Seconds gap = between_beats;
-    each_bid(app, sent, [&](const Bid& bid, const Lease& lease) {
+    each_bid(app, sent, false, [&](const Bid& bid, const Lease& lease) {
         if (bid.want <= lease.granted)
             return;
         const auto last = sent.find(bid.name);
@@ -108,6 +151,9 @@ void apply_grants(Ref<App> app, const std::map<std::string, int>& granted, int h
         pool.fleet.demand.granted = grant_for(demand_name(pool));
         pool.fleet.hosts = hosts;
     }
+    each_limit(edit(app), [&](const Pool* pool, Limit& limit) {
+        limit.lease.granted = grant_for(name_of_limit(pool, limit));
+    });
 }
 
 void revoke_grants(Ref<App> app) {

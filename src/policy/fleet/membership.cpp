@@ -5,6 +5,7 @@
 #include "policy/deploy/progress.hpp"
 #include "policy/edit.hpp"
 #include "policy/fleet/bids.hpp"
+#include "policy/holds/pauses.hpp"
 
 namespace drover::policy {
 namespace {
@@ -27,11 +28,19 @@ std::int64_t Membership::last_pause() const {
     return last;
 }
 
+std::int64_t Membership::last_hold() const {
+    std::int64_t last = 0;
+    for (const FleetHold& hold : holds)
+        last = std::max(last, hold.at);
+    return last;
+}
+
 void follow_fleet(Ref<Host> host, Ref<App> app, const Membership& membership, Seconds now) {
     for (auto& [name, pool] : edit(app).pools) {
         const FleetPause latest =
             std::max(pause_for(membership.pauses, whole_app), pause_for(membership.pauses, name));
-        const bool paused = !membership.awaited && latest.paused;
+        const bool paused =
+            !membership.awaited && (latest.paused || pauses_pool(app->holds.fleet_pauses, name));
         if (pool.fleet.paused != paused)
             edit(host).note(Level::info, *app, &pool, 0,
                             paused ? "paused by the fleet" : "resumed by the fleet", Topic::command);
@@ -45,6 +54,7 @@ void follow_fleet(Ref<Host> host, Ref<App> app, const Membership& membership, Se
 void leave_fleet(Ref<App> app) {
     for (auto& [name, pool] : edit(app).pools)
         pool.fleet = {};
+    edit(app).holds.fleet_pauses.clear();
 }
 
 void beat_answered(Membership& membership, Seconds sent) {

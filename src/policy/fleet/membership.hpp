@@ -21,9 +21,18 @@ struct FleetPause {
 using FleetPauses = std::map<std::string, FleetPause>;
 constexpr const char* whole_app = "*";
 
+/// The last order to pause or resume a queue or a class, or to pause for a time.
+struct FleetHold {
+    HoldTarget target;
+    std::int64_t at = 0;
+    std::int64_t until = 0; ///< For a resume, the same as `at`.
+};
+
 struct Membership {
     FleetPauses pauses;
-    bool awaited = true; ///< Redis has neither answered nor failed yet.
+    std::vector<FleetHold> holds;
+    Seconds clock_ahead = 0; ///< Of Redis's clock from this host's.
+    bool awaited = true;     ///< Redis has neither answered nor failed yet.
     Seconds joined_at = 0;
     Seconds heard_at = long_ago;   ///< When the last beat that was answered had been sent.
     std::int64_t restart_seen = 0; ///< The latest order to restart.
@@ -32,6 +41,7 @@ struct Membership {
     Result restart_result;
 
     [[nodiscard]] std::int64_t last_pause() const;
+    [[nodiscard]] std::int64_t last_hold() const;
 };
 
 /// Call before each plan. Applies the fleet's pauses, and takes the leases away once they may have lapsed.

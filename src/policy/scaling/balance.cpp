@@ -51,10 +51,13 @@ int reachable_demand(const Pool& pool, const Lane& lane, const LaneWorkers& grou
     // Jobs that are taking longer than usual are the better guide.
     const Seconds job_time = std::max(lane.job_time, groups.running_for / std::max(groups.running, 1));
     const int serving = std::max(groups.admitted, 1);
-    const double taken_meanwhile = std::floor(serving * pool.boot_time / job_time);
+    const double net_speed = std::max(0.0, serving / job_time - lane.refill);
+    const double taken_meanwhile = std::floor(net_speed * pool.boot_time);
     return static_cast<int>(
         std::max<double>(claim.demand - taken_meanwhile, std::min(claim.demand, serving)));
 }
+
+constexpr Seconds wait_for_first_reading = 1;
 
 class Assignment {
 public:
@@ -84,10 +87,19 @@ private:
     [[nodiscard]] bool is_usable(const Worker& worker) const {
         if (worker.holds_slot())
             return true;
+        if (awaits_first_reading(worker))
+            return false;
         if (worker.at_limit && pool_.boot_failures == 0)
             return false;
         // A stale worker serves only if the deploy that should have replaced it was refused.
         return !worker.stale || (!app_.candidate && worker.generation == app_.current.id);
+    }
+
+    /// An earlier master may have left held jobs. Until they are known, a pop would put them behind newer
+    /// ones.
+    [[nodiscard]] bool awaits_first_reading(const Worker& worker) const {
+        return pool_.depth == Depth::pending && worker.hold_support == HoldSupport::classes &&
+               now_ - worker.since < wait_for_first_reading;
     }
 
     [[nodiscard]] int leased_slots() const {
@@ -244,7 +256,8 @@ Need measure_need(const Pool& pool, const WorkerGroups& groups, Seconds now) {
     bool jobs_are_held = false;
     for (const auto& [name, queue] : pool.queues) {
         any_is_held_back = any_is_held_back || pool.holds_back(queue);
-        jobs_are_held = jobs_are_held || (pool.holds_back(queue) && queue.waiting > 0);
+        const bool has_jobs = queue.waiting > 0 || !queue.held.empty();
+        jobs_are_held = jobs_are_held || (pool.holds_back(queue) && has_jobs);
     }
     with_minimums = std::max(with_minimums, for_work + (any_is_held_back ? 1 : 0));
     for_work += jobs_are_held ? 1 : 0;

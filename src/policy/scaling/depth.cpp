@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "policy/edit.hpp"
+#include "policy/holds/allowance.hpp"
 #include "policy/scaling/lanes.hpp"
 
 namespace drover::policy {
@@ -11,12 +12,33 @@ namespace {
 /// Each queue can cost a worker one query.
 constexpr std::size_t pause_checks_per_second = 100;
 
+std::int64_t jobs_in(const QueueState& queue) {
+    return queue.ready() + queue.held_jobs();
+}
+
+/// Returns the jobs that wait. To a pool that cannot hold a class, held jobs are jobs like any other.
+std::int64_t take_held_reports(Pool& pool, QueueState& queue, const DepthReading& reading) {
+    if (pool.hold_support == HoldSupport::classes) {
+        apply_held_reports(pool, queue, reading.held, reading.lists_all_held);
+        return reading.waiting;
+    }
+    apply_held_reports(pool, queue, {}, true);
+    std::int64_t waiting = reading.waiting;
+    for (const HeldReport& report : reading.held)
+        waiting += report.jobs;
+    return waiting;
+}
+
 } // namespace
 
 void depth_asked(Ref<Pool> ref, const std::string& queue) {
     Pool& pool = edit(ref);
-    if (const auto found = pool.queues.find(queue); found != pool.queues.end())
-        found->second.started_since_asked = 0;
+    const auto found = pool.queues.find(queue);
+    if (found == pool.queues.end())
+        return;
+    found->second.started_since_asked = 0;
+    for (auto& [id, group] : found->second.held)
+        group.has_just_changed = false;
 }
 
 DepthChange depth_read(Ref<Pool> ref, const std::string& queue, const DepthReading& reading, Seconds now) {
@@ -25,21 +47,23 @@ DepthChange depth_read(Ref<Pool> ref, const std::string& queue, const DepthReadi
     if (found == pool.queues.end())
         return DepthChange::none;
     QueueState& state = found->second;
-    const std::int64_t before = pool.depth == Depth::known ? state.waiting : -1;
+    const std::int64_t before = pool.depth == Depth::known ? jobs_in(state) : -1;
+    const std::int64_t waiting_before = state.waiting;
     pool.depth = Depth::known;
     ++pool.readings;
-    set_waiting(pool, state,
-                std::max<std::int64_t>(0, reading.waiting - state.started_since_asked.value_or(0)));
+    const std::int64_t waiting = take_held_reports(pool, state, reading);
+    set_waiting(pool, state, std::max<std::int64_t>(0, waiting - state.started_since_asked.value_or(0)));
     state.started_since_asked.reset();
     state.oldest = reading.oldest;
     state.capped = reading.capped;
     state.delayed = reading.delayed;
-    state.backlog.read(state.waiting, now);
+    state.backlog.read(state.ready(), now);
     if (Lane& lane = pool.lane_of(state); lane.waiting == 0)
         lane.empty_pops = 0;
-    if (state.waiting == before)
-        return DepthChange::none;
-    return state.waiting > before ? DepthChange::rose : DepthChange::fell;
+    if (jobs_in(state) > before || state.waiting > waiting_before)
+        return DepthChange::rose;
+    return jobs_in(state) == before && state.waiting == waiting_before ? DepthChange::none
+                                                                       : DepthChange::fell;
 }
 
 void depth_lost(Ref<Pool> ref) {

@@ -16,6 +16,12 @@ struct DepthReading {
     bool capped = false;      ///< Counting stopped there.
     bool later = false;       ///< Jobs are delayed or reserved.
     std::int64_t delayed = 0; ///< Below 0: not known.
+    std::vector<HeldReport> held;
+    bool lists_all_held = true; ///< A group that is not in `held` is then gone.
+    bool is_setting_aside =
+        false; ///< More jobs wait to be set aside, so the next reading should follow at once.
+
+    [[nodiscard]] bool has_jobs() const { return waiting > 0 || !held.empty(); }
 };
 
 enum class DepthChange { none, rose, fell };

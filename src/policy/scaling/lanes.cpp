@@ -34,6 +34,10 @@ bool names(const Pool& pool, const std::string& queue) {
     return !pool.removed && state != pool.queues.end() && !pool.lane_of(state->second).found;
 }
 
+std::int64_t startable_in(const Pool& pool, const QueueState& queue) {
+    return pool.holds_back(queue) ? 0 : std::min(queue.ready(), queue.allowance);
+}
+
 } // namespace
 
 void build_lanes(const App& app, Pool& pool) {
@@ -49,6 +53,7 @@ void build_lanes(const App& app, Pool& pool) {
 
     const auto old_lanes = std::exchange(pool.lanes, {});
     auto old_queues = std::exchange(pool.queues, {});
+    pool.held_groups = 0;
     std::map<std::string, std::size_t> old_index;
     for (std::size_t i = 0; i < old_lanes.size(); ++i)
         old_index[old_lanes[i].config.name] = i;
@@ -61,19 +66,21 @@ void build_lanes(const App& app, Pool& pool) {
         lane.config = queue;
         lane.found = found;
     };
-    const auto add_queue = [&](const std::string& name, std::size_t lane) {
-        QueueState& queue = pool.queues[name];
-        queue = old_queues[name];
+    const auto add_queue = [&](const config::Queue& entry, std::size_t lane) {
+        QueueState& queue = pool.queues[entry.name];
+        queue = old_queues[entry.name];
+        queue.rate = entry.rate;
+        pool.held_groups += static_cast<int>(queue.held.size());
         queue.lane = static_cast<int>(std::min(lane, pool.lanes.size() - 1));
     };
     for (const auto& queue : wanted)
         add_lane(queue, false);
     for (std::size_t i = 0; i < queues.size(); ++i)
-        add_queue(queues[i].name, i);
+        add_queue(queues[i], i);
     for (const Lane& old : old_lanes) {
         if (const auto* pattern = pattern_for(app, pool, old.config.name)) {
             add_lane(named(*pattern, old.config.name), true);
-            add_queue(old.config.name, pool.lanes.size());
+            add_queue(named(*pattern, old.config.name), pool.lanes.size());
         }
     }
     move_workers(pool, moved_to);
@@ -111,6 +118,7 @@ void queue_found(PoolRef ref, const std::string& queue, Seconds now) {
     if (!pattern)
         return;
     pool.queues[queue].lane = static_cast<int>(pool.lanes.size());
+    pool.queues[queue].rate = pattern->rate;
     Lane& lane = pool.lanes.emplace_back(Lane{named(*pattern, queue), true, now});
     // It joins the end of the line, or a stream of new queues would starve the old ones.
     lane.turn.last_served = now;
@@ -132,7 +140,7 @@ void forget_empty_queues(Pool& pool, Seconds now) {
             pool.lane_of(worker)->last_work = now;
     }
     for (const auto& [name, queue] : pool.queues) {
-        if (queue.waiting > 0 || pool.depth != Depth::known)
+        if (queue.waiting > 0 || !queue.held.empty() || pool.depth != Depth::known)
             pool.lane_of(queue).last_work = now;
     }
     std::vector<int> moved_to(pool.lanes.size(), -1);
@@ -156,16 +164,20 @@ void forget_empty_queues(Pool& pool, Seconds now) {
 }
 
 void set_waiting(Pool& pool, QueueState& queue, std::int64_t waiting) {
-    if (!pool.holds_back(queue))
-        pool.lane_of(queue).waiting += waiting - queue.waiting;
+    const std::int64_t before = startable_in(pool, queue);
     queue.waiting = waiting;
+    pool.lane_of(queue).waiting += startable_in(pool, queue) - before;
 }
 
 void count_waiting(Pool& pool) {
-    for (Lane& lane : pool.lanes)
+    for (Lane& lane : pool.lanes) {
         lane.waiting = 0;
-    for (const auto& [name, queue] : pool.queues)
-        pool.lane_of(queue).waiting += pool.holds_back(queue) ? 0 : queue.waiting;
+        lane.refill = 0;
+    }
+    for (const auto& [name, queue] : pool.queues) {
+        pool.lane_of(queue).waiting += startable_in(pool, queue);
+        pool.lane_of(queue).refill += queue.refill;
+    }
 }
 
 } // namespace drover::policy

@@ -22,7 +22,7 @@ void forget_empty_queues(Pool& pool, Seconds now);
 
 /// Sets a queue's waiting jobs, and keeps its lane's sum in step.
 void set_waiting(Pool& pool, QueueState& queue, std::int64_t waiting);
-/// Adds up each lane's waiting jobs anew, less what maintenance mode or `queue:pause` holds back.
+/// Adds up each lane's waiting jobs anew, less those that may not start now.
 void count_waiting(Pool& pool);
 
 } // namespace drover::policy

@@ -21,9 +21,17 @@ void set_pause(Pauses& pauses, const App& app, const Pool* pool, bool paused) {
         pauses.erase(name);
 }
 
-void apply_pauses(Ref<Host> host, const Pauses& pauses) {
-    for (const PoolRef ref : pools_of(host))
-        edit(ref.pool).paused = pauses.contains(ref.app->config.name) || pauses.contains(ref.id().text());
+bool is_paused_without_end(const Pauses& pauses, const PoolId& pool) {
+    return pauses.contains(pool.app) || pauses.contains(pool.text());
+}
+
+void apply_pauses(Ref<Host> host, const Pauses& pauses, const PausesByApp& holds) {
+    for (auto& [name, app] : edit(host).apps) {
+        app.holds.pauses = holds.contains(name) ? holds.at(name) : std::vector<Pause>();
+        for (auto& [pool_name, pool] : app.pools)
+            pool.paused =
+                is_paused_without_end(pauses, {name, pool_name}) || pauses_pool(app.holds.pauses, pool_name);
+    }
 }
 
 } // namespace drover::policy

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "policy/ref.hpp"
+#include "policy/holds/pauses.hpp"
 
 namespace drover::policy {
 
@@ -14,6 +14,9 @@ using Pauses = std::set<std::string>;
 /// A null `pool` means the whole app, with any pool that it gains later.
 void set_pause(Pauses& pauses, const App& app, const Pool* pool, bool paused);
 
-void apply_pauses(Ref<Host> host, const Pauses& pauses);
+bool is_paused_without_end(const Pauses& pauses, const PoolId& pool);
+
+/// `holds` are the pauses of a queue or a class, and those with an end.
+void apply_pauses(Ref<Host> host, const Pauses& pauses, const PausesByApp& holds);
 
 } // namespace drover::policy

@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "policy/deploy/watch.hpp"
 #include "policy/edit.hpp"
 
 namespace drover::policy {
@@ -18,8 +19,6 @@ constexpr Seconds exit_timeout = 30;
 constexpr Seconds failing_timeout = 900;
 /// For a pop while the broker does not answer the master either.
 constexpr Seconds longest_outage_in_pop = 300;
-/// After this long, the master has read whatever a worker reported before an order reached it.
-constexpr Seconds round_trip = 0.05;
 
 /// From 0.85 to 1. Steps of the golden ratio spread any run of consecutive ids evenly.
 double spread(const Worker& worker) {
@@ -66,6 +65,10 @@ Reason reason_to_dismiss(const Host& host, const App& app, const Pool& pool, con
         return Reason::reload;
     if (worker.generation > app.current.id)
         return app.is_proving(worker) ? Reason::none : Reason::deploy;
+    // A release that has been given up must fail no more jobs, so its workers do not stand in.
+    const bool is_given_up = app.current.cause == DeployCause::rollback || is_condemned(app, worker);
+    if (is_given_up && worker.generation < app.current.id)
+        return Reason::deploy;
     if (pool.is_paused())
         return Reason::pause;
     return worker.phase == Phase::booting ? worker.outgoing : Reason::none;

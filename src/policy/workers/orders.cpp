@@ -36,6 +36,13 @@ void Orders::wake(Worker& worker) {
     add(Order::Kind::wake, worker);
 }
 
+void Orders::send_rules(Worker& worker) {
+    worker.rules_revision = app_.holds.revision;
+    if (worker.holds_slot())
+        worker.rules_sent = now_;
+    add(Order::Kind::send_rules, worker);
+}
+
 void Orders::dismiss(Worker& worker, Reason reason) {
     if (worker.leaving())
         return;

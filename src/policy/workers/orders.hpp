@@ -7,6 +7,9 @@
 
 namespace drover::policy {
 
+/// After this long, the master has read whatever a worker reported before an order reached it.
+constexpr Seconds round_trip = 0.05;
+
 /// One thing for the master to do. The state already assumes that it is done.
 struct Order {
     enum class Kind {
@@ -14,8 +17,9 @@ struct Order {
         admit,  ///< Let it through the gate, to serve its lane.
         recall, ///< Have it stop at the gate and say so.
         wake,
-        dismiss,   ///< Have it leave at the gate.
-        terminate, ///< TERM: only for a boot, or a job that asked for it.
+        send_rules, ///< Tell it what is held.
+        dismiss,    ///< Have it leave at the gate.
+        terminate,  ///< TERM: only for a boot, or a job that asked for it.
         kill,
     };
 
@@ -34,6 +38,7 @@ public:
     void admit(Worker& worker, int lane);
     void recall(Worker& worker);
     void wake(Worker& worker);
+    void send_rules(Worker& worker);
     void dismiss(Worker& worker, Reason reason);
     void terminate(Worker& worker);
     /// A boot gets TERM first, because a KILL during compilation can poison the shared opcache.

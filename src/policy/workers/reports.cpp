@@ -1,10 +1,12 @@
 #include "policy/workers/reports.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/backoff.hpp"
 #include "policy/deploy/rollout.hpp"
 #include "policy/edit.hpp"
+#include "policy/holds/outcomes.hpp"
 #include "policy/scaling/depth.hpp"
 #include "policy/scaling/lanes.hpp"
 
@@ -57,6 +59,7 @@ bool worker_on_standby(WorkerRef ref, Reason limit, Seconds now) {
     worker.enter(Phase::standby, now);
     worker.lane = -1;
     worker.recalled = false;
+    worker.permit.reset();
     if (limit != Reason::none) {
         worker.at_limit = true;
         worker.outgoing = limit;
@@ -71,18 +74,19 @@ bool worker_idle(WorkerRef ref, Seconds now) {
         return false;
     // An order that is on its way will end its sleep at once.
     worker.enter(worker.recalled || worker.leaving() ? Phase::popping : Phase::idle, now);
+    const Permit permit = std::exchange(worker.permit, std::nullopt).value_or(Permit{.expects_job = true});
     Lane* lane = pool.lane_of(worker);
     if (!lane)
         return true;
     lane->found_empty = now;
-    if (lane->waiting <= 0 || lane->stalled())
+    if (lane->waiting <= 0 || lane->stalled() || !permit.expects_job)
         return true;
     ++lane->empty_pops;
     if (lane->stalled())
         return true;
     // The pop is newer than the last reading. The next reading tells whether jobs really are left.
     for (auto& [name, queue] : pool.queues) {
-        if (queue.lane == worker.lane && !queue.paused)
+        if (queue.lane == worker.lane && !queue.paused && std::ranges::count(permit.skipped, name) == 0)
             set_waiting(pool, queue, 0);
     }
     return true;
@@ -119,7 +123,7 @@ bool job_started(WorkerRef ref, Job job) {
     pool.fleet.demand.granted = std::max(0, pool.fleet.demand.granted - 1);
     pool.fleet.pop_fails = false;
     maintenance_seen(pool, false);
-    if (const auto found = pool.queues.find(job.queue); found != pool.queues.end()) {
+    if (const auto found = pool.queues.find(job.queue); found != pool.queues.end() && !job.was_held) {
         QueueState& queue = found->second;
         set_waiting(pool, queue, std::max<std::int64_t>(0, queue.waiting - 1));
         if (queue.started_since_asked)
@@ -129,7 +133,9 @@ bool job_started(WorkerRef ref, Job job) {
         lane->empty_pops = 0;
         lane->found_empty = long_ago;
     }
+    job.is_warm = job.name == worker.job.name;
     worker.job = std::move(job);
+    attempt_started(edit(ref.app), pool, worker);
     return true;
 }
 
@@ -174,6 +180,8 @@ bool add_warning(Ref<Pool> ref, const std::string& text, Seconds now) {
 
 Seconds time_to_gather_reports(WorkerRef ref) {
     const Lane* lane = ref.pool->lane_of(*ref.worker);
+    if (ref.app->holds.rules.asks_before_each_pop())
+        return 0;
     if (!lane || lane->job_time >= longest_gathering / 4 || lane->waiting <= jobs_gathered)
         return 0;
     return std::min(longest_gathering, jobs_gathered * lane->job_time);

@@ -19,6 +19,8 @@ constexpr Seconds answer_is_lost = 10;
 constexpr double rest_after_read = 4;
 constexpr double rest_after_find = 20;
 constexpr Seconds retry_delay = 1;
+/// For one queue in one reading. The bridge stays below it.
+constexpr std::size_t held_report_limit = 2000;
 
 } // namespace
 
@@ -148,15 +150,18 @@ void ProbeClient::ask(Question question, const std::string& request) {
 
 void ProbeClient::ask_depth() {
     std::vector<std::string> queues;
+    std::vector<std::string> blocked; // a probe serves one app, so they are the same for each queue
     readings_.clear();
     for (const auto& entry : had_jobs_) {
         const std::string& key = entry.first;
         queues.push_back(key);
         readings_[key] = {};
         handlers_.asked(key);
+        if (blocked.empty())
+            blocked = handlers_.blocked_classes(key);
     }
     read_due_ = os::now() + poll_;
-    ask(Question::read, bridge::read_request(queues));
+    ask(Question::read, bridge::read_request(queues, blocked));
 }
 
 ProbeClient::Question ProbeClient::close_question() {
@@ -170,6 +175,14 @@ bool ProbeClient::handle(const bridge::QueueDepth& message) {
         return false;
     readings_[message.queue] = message.reading;
     return true;
+}
+
+bool ProbeClient::handle(const bridge::HeldDepth& message) {
+    if (question_ != Question::read || !readings_.contains(message.queue))
+        return false;
+    auto& held = readings_[message.queue].held;
+    held.push_back(message.report);
+    return held.size() <= held_report_limit;
 }
 
 bool ProbeClient::handle(const bridge::QueueFound& message) {
@@ -241,6 +254,11 @@ void ProbeClient::report_depth(Seconds took) {
         if (const auto queue = had_jobs_.find(key); queue != had_jobs_.end()) {
             queue->second = reading.waiting > 0;
             handlers_.read(key, reading);
+        }
+        // Other jobs may wait behind those that are being set aside.
+        if (reading.is_setting_aside) {
+            read_due_ = long_ago;
+            read_allowed_ = os::now() + took / 4;
         }
     }
 }

@@ -53,6 +53,7 @@ private:
 
     /// Each returns false if the message does not belong to the open question.
     bool handle(const bridge::QueueDepth& message);
+    bool handle(const bridge::HeldDepth& message);
     bool handle(const bridge::QueueFound& message);
     bool handle(const bridge::RequestDone& message);
     bool handle(const bridge::RequestFailed& message);

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 #include <hiredis/hiredis.h>
 
+#include "base/json.hpp"
 #include "bridge/redis_scripts.hpp"
 #include "os/clock.hpp"
 
@@ -18,6 +19,23 @@ constexpr Seconds backlog_gap = 0.05;
 constexpr Seconds new_work_gap = 0.001;
 /// Redis serves nobody else during a script.
 constexpr std::size_t queues_per_script = 64;
+constexpr std::size_t values_per_queue = 7;
+
+policy::DepthReading parse_reading(redisReply* const* values) {
+    const auto count = [](const redisReply* value) { return std::clamp(value->integer, 0LL, 1LL << 40); };
+    policy::DepthReading reading{.waiting = count(values[0]),
+                                 .oldest = static_cast<Seconds>(values[2]->integer),
+                                 .later = values[1]->integer > 0,
+                                 .delayed = values[3]->integer,
+                                 .lists_all_held = values[5]->integer == 1,
+                                 .is_setting_aside = values[4]->integer == 1};
+    const redisReply& groups = *values[6];
+    for (std::size_t i = 0; i + 2 < groups.elements; i += 3)
+        reading.held.push_back({.group = count(groups.element[i]),
+                                .job_class = std::string(text_of(*groups.element[i + 2]).substr(0, 300)),
+                                .jobs = count(groups.element[i + 1])});
+    return reading;
+}
 
 } // namespace
 
@@ -102,7 +120,8 @@ void RedisDepth::invalidated(const redisReply& message) {
         return poll_.within(backlog_gap); // a flush
     for (std::size_t i = 0; i < keys.elements; ++i) {
         const std::string key(text_of(*keys.element[i]));
-        refresh(queues_.contains(key) ? key : key.substr(0, key.rfind(':')));
+        const bool is_list = queues_.contains(key);
+        refresh(is_list ? key : key.substr(0, key.rfind(':')), is_list);
     }
 }
 
@@ -133,12 +152,14 @@ void RedisDepth::poll() {
         {tracking_ ? tracked_poll : 0, untracked_poll_, static_cast<double>(queues_.size()) / 1000}));
 }
 
-void RedisDepth::refresh(const std::string& key) {
+void RedisDepth::refresh(const std::string& key, bool is_list) {
     const auto queue = queues_.find(key);
     if (queue == queues_.end())
         return;
     changed_.insert(key);
-    has_new_work_ = has_new_work_ || queue->second.waiting == 0;
+    // While held jobs are taken, the two sets change with each of them.
+    const bool may_be_new_work = is_list || !queue->second.has_held_jobs;
+    has_new_work_ = has_new_work_ || (queue->second.waiting == 0 && may_be_new_work);
     schedule_read();
 }
 
@@ -162,6 +183,7 @@ void RedisDepth::read_changed() {
         return;
     last_read_ = os::now();
     has_new_work_ = false;
+    static const auto script = std::string(bridge::hold_functions) + bridge::depth_script;
     const auto now = fmt::format("{:.0f}", std::floor(os::unix_time()));
     while (!changed_.empty()) {
         std::vector<std::string> keys;
@@ -169,12 +191,16 @@ void RedisDepth::read_changed() {
             keys.push_back(std::move(changed_.extract(changed_.begin()).value()));
         } while (!changed_.empty() && keys.size() < queues_per_script && !queues_.at(keys[0]).alone &&
                  !queues_.at(*changed_.begin()).alone);
-        std::vector<std::string> command{"EVAL", bridge::depth_script, std::to_string(keys.size() * 3)};
+        std::vector<std::string> command{"EVAL", script, std::to_string(keys.size() * 4)};
         for (const auto& key : keys) {
-            command.insert(command.end(), {key, key + ":delayed", key + ":reserved"});
+            command.insert(command.end(), {key, key + ":delayed", key + ":reserved", key + ":notify"});
             handlers_.asked(key);
         }
         command.push_back(now);
+        for (const auto& key : keys) {
+            const auto blocked = handlers_.blocked_classes(key);
+            command.push_back(blocked.empty() ? "" : to_ascii(blocked));
+        }
         ++reads_under_way_;
         connection_.send(command,
                          [this, keys = std::move(keys)](const redisReply& reply) { record(keys, reply); });
@@ -186,7 +212,8 @@ void RedisDepth::record(const std::vector<std::string>& keys, const redisReply& 
     const std::string error(reply.type == REDIS_REPLY_ERROR ? text_of(reply).substr(0, 200) : "");
     if (is_temporary_error(reply))
         return connection_.drop(error);
-    if (error.empty() && (reply.type != REDIS_REPLY_ARRAY || reply.elements != keys.size() * 4))
+    if (error.empty() &&
+        (reply.type != REDIS_REPLY_ARRAY || reply.elements != keys.size() * values_per_queue))
         return connection_.drop("its answer is not Redis's");
     for (std::size_t i = 0; i < keys.size(); ++i) {
         const auto queue = queues_.find(keys[i]);
@@ -200,13 +227,18 @@ void RedisDepth::record(const std::vector<std::string>& keys, const redisReply& 
                 handlers_.refused(keys[i], error);
             continue;
         }
-        queue->second.waiting = std::clamp(reply.element[4 * i]->integer, 0LL, 1LL << 40);
-        queue->second.next_due = static_cast<Seconds>(reply.element[4 * i + 1]->integer);
+        redisReply* const* values = reply.element + i * values_per_queue;
+        const auto reading = parse_reading(values);
+        queue->second.waiting = reading.waiting;
+        queue->second.has_held_jobs = !reading.held.empty();
+        queue->second.next_due = static_cast<Seconds>(values[1]->integer);
         if (queue->second.next_due > 0)
             due_.within(queue->second.next_due - os::unix_time() + 0.002);
-        handlers_.read(keys[i],
-                       {queue->second.waiting, static_cast<Seconds>(reply.element[4 * i + 2]->integer), false,
-                        queue->second.next_due > 0, reply.element[4 * i + 3]->integer});
+        if (reading.is_setting_aside) {
+            changed_.insert(keys[i]);
+            has_new_work_ = true;
+        }
+        handlers_.read(keys[i], reading);
     }
     if (!changed_.empty())
         schedule_read();

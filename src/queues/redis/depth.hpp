@@ -26,11 +26,12 @@ public:
 private:
     struct Queue {
         std::int64_t waiting = 0;
+        bool has_held_jobs = false;
         bool alone = false;   ///< Its batch was refused, so it is read by itself.
         Seconds next_due = 0; ///< In Unix seconds: when a delayed job comes due or a reservation expires.
     };
 
-    void refresh(const std::string& key);
+    void refresh(const std::string& key, bool is_list = true);
     void subscribe();
     void start_tracking(long long subscriber);
     void stop_tracking(bool for_good);

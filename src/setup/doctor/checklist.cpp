@@ -197,6 +197,13 @@ public:
                  "set QUEUE_FAILED_DRIVER to database-uuids"});
     }
 
+    void check_job_classes() {
+        for (const auto& name : facts_.value("missing_classes", std::vector<std::string>()))
+            add({"job-class", Severity::warning,
+                 fmt::format("`jobs` names {}, and the app has no such class", name),
+                 "its limits apply to no job", "correct the name"});
+    }
+
     void check_batches() {
         if (const auto table = facts_.value("missing_batches_table", ""); !table.empty())
             add({"batches", Severity::warning, fmt::format("the table `{}` does not exist", table),
@@ -342,6 +349,7 @@ std::vector<Finding> check_app(const config::App& app, const Json& facts,
     list.check_cache();
     list.check_failed_jobs();
     list.check_batches();
+    list.check_job_classes();
     return list.findings;
 }
 

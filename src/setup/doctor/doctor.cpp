@@ -39,9 +39,13 @@ std::vector<Finding> examine_app(const config::Config& config, const config::App
     if (!app.pools.empty())
         std::ranges::copy_if(app.pools[0].work.args, std::back_inserter(arguments),
                              [](const std::string& arg) { return arg.starts_with("--env="); });
-    const Json facts =
-        inquire(app.launch, {{"about", "health"}, {"connections", connections}, {"arguments", arguments}},
-                app.boot_timeout);
+    std::vector<std::string> classes;
+    std::ranges::transform(app.jobs, std::back_inserter(classes),
+                           [](const auto& rule) { return rule.pattern; });
+    const Json facts = inquire(
+        app.launch,
+        {{"about", "health"}, {"connections", connections}, {"arguments", arguments}, {"classes", classes}},
+        app.boot_timeout);
     return check_app(app, facts, pools_in_directory, foreign_commands(app.launch.directory),
                      program_calls(config, app.launch.directory));
 }

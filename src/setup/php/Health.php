@@ -48,6 +48,19 @@ final class Health
         ];
     }
 
+    /**
+     * Leaves out patterns, and names without a namespace, which may be what a job's displayName() gives.
+     *
+     * @param list<string> $names
+     * @return list<string>
+     */
+    public static function missingClasses(array $names): array
+    {
+        $isMissing = static fn (string $name): bool => preg_match('/^\w+(\\\\\w+)+$/', $name) && !class_exists($name);
+
+        return array_values(array_filter($names, $isMissing));
+    }
+
     /** @return array<string, bool> */
     public static function describePhp(): array
     {

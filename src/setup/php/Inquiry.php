@@ -40,7 +40,8 @@ final class Inquiry
             $facts = match ($question['about']) {
                 'horizon' => HorizonPlan::describe($app, $question['environment']),
                 'outline' => Outline::describe($app),
-                default => Health::describe($app, $question['connections']),
+                default => Health::describe($app, $question['connections'])
+                    + ['missing_classes' => Health::missingClasses($question['classes'] ?? [])],
             };
             self::$answer = $facts + self::$answer;
         } catch (Throwable $error) {

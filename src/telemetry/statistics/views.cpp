@@ -184,7 +184,7 @@ Json recent_view(const Statistics& statistics, const Selection& selection, std::
 }
 
 Json timeline_view(const Statistics& statistics, const Selection& selection, Moment moment) {
-    static constexpr std::array topics{"problem", "deploy", "kill", "scale", "command", "alert"};
+    static constexpr std::array topics{"problem", "deploy", "kill", "scale", "command", "alert", "hold"};
     Json events = Json::array();
     for (auto event = statistics.timeline.rbegin(); event != statistics.timeline.rend(); ++event) {
         if (moment.unix_time - event->at < 86'400 &&

@@ -1,14 +1,16 @@
 import { get } from './api.js';
 import { charts } from './charts.js';
-import { card, empty, fill, h, link, table } from './dom.js';
+import { button, card, empty, fill, h, link, table } from './dom.js';
 import { count, duration } from './format.js';
+import { pauseDialog } from './holds.js';
 
 /** @param {import('./dom.js').View} first @returns {import('./dom.js').Page} */
 export function classes(first) {
   const list = h('div');
   const name = first.query.get('class') ?? '';
   const plots = name ? charts(false) : null;
-  const scope = name && h('div.row', {}, h('h2', {}, name), link('recent', { search: name }, 'Recent jobs', 'end'), '·', link('failed', { search: name }, 'Failed jobs'));
+  const scope = name && h('div.row', {}, h('h2', {}, name), link('recent', { search: name }, 'Recent jobs', 'end'), '·', link('failed', { search: name }, 'Failed jobs'),
+    button('Pause', () => pauseDialog(first, name)));
   return {
     nodes: [scope, plots?.node, card(null, list)],
     leave: plots?.leave,

@@ -2,6 +2,7 @@ import { get } from './api.js';
 import { charts } from './charts.js';
 import { card, empty, fill, h, link, notice } from './dom.js';
 import { count, duration, sum } from './format.js';
+import { holdsCard, rollbackNotice } from './holds.js';
 import { queueTable } from './queues.js';
 
 /** @param {string} label @param {string} figure @param {string} note @param {string} [tone] */
@@ -10,9 +11,10 @@ const tile = (label, figure, note, tone = '') =>
 
 /** @param {import('./dom.js').View} view */
 function troubles({ app, status }) {
-  const alerts = status.alerts.filter((/** @type {any} */ alert) => [null, app.name].includes(alert.app) && alert.kind !== 'deploy_refused');
+  const alerts = status.alerts.filter((/** @type {any} */ alert) => [null, app.name].includes(alert.app) && !['deploy_refused', 'rolled_back'].includes(alert.kind));
   return [
     app.refused && notice('bad', 'Deploy refused', `${app.refused.release}: ${app.refused.error}`),
+    rollbackNotice(app),
     app.fleet?.problem && notice('bad', app.name, app.fleet.problem),
     ...alerts.map((/** @type {any} */ alert) => notice('bad', `${alert.kind} · ${alert.subject}`, alert.message)),
     ...app.pools.flatMap((/** @type {any} */ pool) => [
@@ -50,7 +52,7 @@ export function overview(first) {
       const figures = await get('figures', { target: view.app.name, window: view.window, queue });
       const queues = view.app.pools.flatMap((/** @type {any} */ pool) =>
         pool.queues.map((/** @type {any} */ each) => ({ ...each, pool: pool.name, connection: pool.connection })));
-      fill(problems, troubles(view));
+      fill(problems, troubles(view), view.app.holds.length > 0 && holdsCard(view));
       fill(summary, tiles(queues, view.app.pools, figures.apps[0], view.window));
       fill(list, queueTable(queues, figures.apps[0]) ?? empty('No queues', 'This app has only programs.'));
       plots.show(figures);

@@ -1,6 +1,7 @@
 import { get } from './api.js';
 import { button, card, confirmed, fill, h, link, notice, perform, pill, table } from './dom.js';
 import { count, duration, size } from './format.js';
+import { holdsCard, rollbackNotice } from './holds.js';
 
 /** @typedef {import('./dom.js').View} View */
 
@@ -13,6 +14,7 @@ export function queueTable(queues, past) {
     ['Ready', 'number', (row) => count(row.waiting) + (row.waiting_capped ? '+' : '')],
     ['Oldest', 'number', (row) => duration(row.oldest_wait_seconds, row.oldest_wait_estimated)],
     ['Delayed', 'number.minor', (row) => count(row.delayed)],
+    ['Held', 'number.minor', (row) => count(row.held)],
     ['Running', 'number', (row) => count(row.running)],
     ['A minute', 'number.minor', (row) => count(row.past?.per_minute ?? 0)],
     ['Failed', 'number.minor', (row) => h(`span.${row.past?.jobs.failed ? 'bad' : ''}`, {}, count(row.past?.jobs.failed ?? 0))],
@@ -87,8 +89,17 @@ function releaseCard(view) {
     const text = h('p.muted', {}, `New workers boot from ${app.directory}, and replace the old ones. Running jobs finish.`);
     if (await confirmed(`Restart ${app.name}?`, 'Restart', text)) await steer(view, 'restart', { target: app.name });
   };
-  return card([h('h2', {}, `Generation ${app.generation}`), app.deploying && pill('deploying'), h('code.muted.minor', {}, app.release), button('Restart', restart, 'end.primary')],
-    app.refused && h('div.stack', {}, notice('bad', 'Deploy refused', app.refused.error)));
+  const rollBack = async () => {
+    const text = h('p.muted', {}, `The workers return to ${app.previous_release}. The app's symlink stays as it is.`);
+    if (await confirmed(`Roll ${app.name} back?`, 'Roll back', text)) await steer(view, 'rollback', { target: app.name });
+  };
+  return card([
+    h('h2', {}, `Generation ${app.generation}`),
+    app.deploying && pill('deploying'),
+    app.watch_seconds_left !== null && pill('watched'),
+    h('code.muted.minor', {}, app.release),
+    h('div.row.end', {}, app.previous_release && button('Roll back', rollBack), button('Restart', restart, 'primary')),
+  ], (app.refused || app.rollback) && h('div.stack', {}, app.refused && notice('bad', 'Deploy refused', app.refused.error), rollbackNotice(app)));
 }
 
 /** @returns {import('./dom.js').Page} */
@@ -105,7 +116,7 @@ export function queues() {
         const share = (worker.cpu_seconds - before.cpu.get(worker.pid)) / (now.at - before.at);
         return share >= 0 ? `${Math.round(100 * share)}%` : '–';
       };
-      fill(body, releaseCard(view), view.app.pools.map((/** @type {any} */ pool) => poolCard(view, pool, past, cpuOf)),
+      fill(body, releaseCard(view), holdsCard(view), view.app.pools.map((/** @type {any} */ pool) => poolCard(view, pool, past, cpuOf)),
         programCard(view, 'Programs', view.app.programs, `${view.app.name}/`), programCard(view, 'Programs of the host', view.status.programs, ''));
       before = now;
     },

@@ -2,7 +2,7 @@ import { get } from './api.js';
 import { card, empty, fill, h, pill, table } from './dom.js';
 import { time } from './format.js';
 
-const topics = { '': 'Everything', deploy: 'Deploys', scale: 'Scaling', kill: 'Kills', alert: 'Alerts', command: 'Commands', problem: 'Problems' };
+const topics = { '': 'Everything', deploy: 'Deploys', scale: 'Scaling', kill: 'Kills', hold: 'Holds', alert: 'Alerts', command: 'Commands', problem: 'Problems' };
 
 /** @param {import('./dom.js').View} first @returns {import('./dom.js').Page} */
 export function timeline(first) {

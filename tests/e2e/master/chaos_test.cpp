@@ -5,7 +5,7 @@
 #include <random>
 
 #include "os/clock.hpp"
-#include "support/site.hpp"
+#include "support/holds.hpp"
 
 using namespace e2e;
 
@@ -26,9 +26,11 @@ struct Chaos : Site {
     std::vector<Outage> master_outages;
     std::map<std::string, int> faults;
     long dispatched = 0;
+    bool class_is_paused = false;
 
     Chaos() : Site({"--appendonly", "yes", "--appendfsync", "always"}) {
         dotenv["RETRY_AFTER"] = fmt::format("{}", retry_after);
+        app_keys = R"(jobs: {App\Jobs\TaggedTask: {rate: 100/s, max_running: 3}})";
     }
 
     static std::string pools(unsigned most) {
@@ -54,13 +56,15 @@ struct Chaos : Site {
                       {"do", "sleep"},
                       {"with", 1.5 * retry_after}});
         dispatch({{"id", fmt::format("slow{}", number)},
+                  {"kind", "Tagged"},
                   {"queue", "b"},
                   {"count", 20},
                   {"do", "sleep"},
                   {"with", 0.05}});
+        dispatch(charges(fmt::format("charge{}", number), 100, {{"queue", "a"}}));
         dispatch({{"id", fmt::format("quick{}", number)},
                   {"queue", "a"},
-                  {"count", batch - (with_long_job ? 21 : 20)}});
+                  {"count", batch - (with_long_job ? 121 : 120)}});
         dispatched += batch;
     }
 
@@ -92,6 +96,12 @@ struct Chaos : Site {
         ++faults["Redis kills"];
     }
 
+    void set_class_paused(bool paused) {
+        must({paused ? "pause" : "resume", "--class", charge_class});
+        faults["holds"] += paused && !class_is_paused ? 1 : 0;
+        class_is_paused = paused;
+    }
+
     void strike(unsigned kind, bool master_may_die) {
         if (kind == 0) {
             restart_redis();
@@ -116,6 +126,8 @@ struct Chaos : Site {
         for (std::vector<unsigned> kinds; dispatched < jobs; kinds.pop_back()) {
             if (kinds.empty())
                 std::ranges::shuffle(kinds = {0, 1, 2, 3, 4, 5, 6, 7}, random);
+            // Each fault meets jobs that are being set aside, or being taken again.
+            set_class_paused(random() % 2 == 0);
             add_batch(dispatched / batch);
             strike(kinds.back(), master_may_die);
             REQUIRE(eventually([&] { return waiting() < batch / 2; }, 120));
@@ -125,6 +137,7 @@ struct Chaos : Site {
     /// The master's memory in kilobytes and its descriptors, once all work is done and the pool is at two
     /// workers.
     std::pair<long, long> settle() {
+        set_class_paused(false);
         REQUIRE(eventually([&] { return redis.command({"DBSIZE"}) == "0"; }, 120));
         must({"scale", "shop", "2"});
         must({"restart", "--wait-drained"});

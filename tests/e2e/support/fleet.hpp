@@ -40,8 +40,8 @@ struct Fleet : Site {
         put(root + "/" + host.name + ".yaml",
             fmt::format(
                 "socket: run/{0}.sock\nstate_directory: run/state\napps:\n  shop:\n    directory: current\n"
-                "    share_opcache: {1}\n    fleet: {{host_name: {0}{2}}}\n    pools: {{{3}}}\n",
-                host.name, forks(), its_redis, pools));
+                "    share_opcache: {1}\n    fleet: {{host_name: {0}{2}}}\n    pools: {{{3}}}\n    {4}\n",
+                host.name, forks(), its_redis, pools, app_keys));
         host.master =
             std::make_unique<Child>(os::Command{{binary, "run", "-c", host.name + ".yaml"}, env, root});
         AWAIT(on(host, {"status"}).status == 0);

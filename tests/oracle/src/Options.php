@@ -38,6 +38,7 @@ final class Options
         }
         $isShort = isset($this->given['short']);
         $cases = Regressions::short() + ($isShort ? [] : Regressions::fullSize());
+        $cases += $this->expectsFaults ? [] : HoldCases::all();
         $seed = (int) ($this->given['seed'] ?? ($isShort ? 1 : random_int(1, 999_999_999)));
         $count = $this->expectsFaults ? 0 : (int) ($this->given['cases'] ?? ($isShort ? 4 : 200));
         for ($drawn = 0; $drawn < $count; $drawn++) {
@@ -53,7 +54,7 @@ final class Options
         if (preg_match('/^(seed|small)-(\d+)$/D', $name, $parts)) {
             return [$name => Generator::draw((int) $parts[2], $parts[1] === 'small')];
         }
-        $fixed = Regressions::short() + Regressions::fullSize();
+        $fixed = Regressions::short() + Regressions::fullSize() + HoldCases::all();
 
         return isset($fixed[$name]) ? [$name => $fixed[$name]] : ['given' => new Scenario(json_decode($name, true))];
     }

@@ -24,6 +24,7 @@ struct SchemaFiles : test::ConfigFiles {
     const Json schema = Json::parse(std::ifstream(SOURCE_ROOT "/config/drover.schema.json"));
     const Json base = Json::parse(R"({"log": {"file": "log"}, "http": {"listen": 9750}, "apps": {"shop": {
         "fleet": {"redis": {"host": "localhost"}},
+        "breaker": {},
         "directory": ".", "user": "nobody", "php": "sh", "programs": {"clock": {"command": "sh"}},
         "pools": {"main": {}, "named": {"queues": [{"name": "high"}], "max_workers": 10000}}}}})");
     const std::vector<Place> places{{"", ""},
@@ -34,6 +35,8 @@ struct SchemaFiles : test::ConfigFiles {
                                     {"/definitions/fleet", "/apps/shop/fleet"},
                                     {"/definitions/redis", "/apps/shop/fleet/redis"},
                                     {"/definitions/program", "/apps/shop/programs/clock"},
+                                    {"/definitions/breaker", "/apps/shop/breaker"},
+                                    {"/definitions/job", "/apps/shop/jobs/A"},
                                     {"/definitions/app", "/apps/shop"},
                                     {"/definitions/pool", "/apps/shop/pools/main"},
                                     {"/definitions/queue", "/apps/shop/pools/named/queues/0"}};

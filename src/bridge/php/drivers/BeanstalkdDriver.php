@@ -27,7 +27,7 @@ final class BeanstalkdDriver extends Driver
         return parent::prepare($settled);
     }
 
-    public function putBack(Job $job, string $queue, string $body): bool
+    public function putBack(Job $job, string $queue, string $body, int $delay): bool
     {
         return $this->pushCopy($job, $queue, $body);
     }

@@ -13,7 +13,11 @@ use Illuminate\Support\Str;
 use PDO;
 use RuntimeException;
 
-/** Reads and changes the queue's table. Its queries need only the index on `queue` that Laravel's migration makes. */
+/**
+ * Reads and changes the queue's table. Its queries need only the index on `queue` that Laravel's migration makes.
+ *
+ * @phpstan-import-type Depth from Driver
+ */
 final class DatabaseDriver extends Driver
 {
     public const POLL = 0.25;
@@ -29,6 +33,26 @@ final class DatabaseDriver extends Driver
     /** @var array<string, int> */
     private array $delayed = [];
     private int $delayedAt = 0;
+    /** @var array<string, DatabaseHolds> By queue. The probe keeps only those with held rows. */
+    private array $holds = [];
+
+    public function holdsClasses(): bool
+    {
+        return DatabaseHolds::suits($this->queue);
+    }
+
+    public function popPastHeldJobs(string $queue, array $rules, ?array $take): HeldPop
+    {
+        // A pattern may give a worker any number of queues in its life.
+        $this->holds = array_slice($this->holds, -self::QUEUES_AT_ONCE, null, true);
+
+        return $this->holdsOf($queue)->pop($rules['classes'], $take);
+    }
+
+    private function holdsOf(string $queue): DatabaseHolds
+    {
+        return $this->holds[$queue] ??= new DatabaseHolds($this->queue, $this->queue->getQueue($queue));
+    }
 
     public function reservation(Job $job): array
     {
@@ -38,12 +62,12 @@ final class DatabaseDriver extends Driver
         return [$row === null ? '' : (string) json_encode($ticket), $this->retryAfter()];
     }
 
-    public function putBack(Job $job, string $queue, string $body): bool
+    public function putBack(Job $job, string $queue, string $body, int $delay): bool
     {
         [$ticket] = $this->reservation($job);
         $this->reservedRow($ticket)->update([
             'reserved_at' => null,
-            'available_at' => time() + 1,
+            'available_at' => time() + $delay,
             'attempts' => $job->attempts() - 1,
             'payload' => $body,
         ]);
@@ -64,6 +88,30 @@ final class DatabaseDriver extends Driver
             $queues = $this->queuesWithRows($queues);
         }
         $limit = max(self::ROWS_FOR_EACH, intdiv(self::ROWS, max(1, $this->queuesWithWork ?? count($queues))));
+        $isInUse = static fn (DatabaseHolds $holds): bool => $holds->isInUse();
+        $this->holds = array_filter(array_intersect_key($this->holds, array_flip($queues)), $isInUse);
+        $withHeldRows = array_map('strval', array_keys($this->holds));
+        foreach ($this->plainDepths(array_values(array_diff($queues, $withHeldRows)), $limit) as $depth) {
+            $mayHaveBlockedRows = $depth['waiting'] > 0 && $this->blockedClasses !== [];
+            if ($mayHaveBlockedRows || QueueRows::isGroup($depth['oldest'] ?? 0)) {
+                $withHeldRows[] = $depth['queue'];
+            } else {
+                yield $depth;
+            }
+        }
+        foreach ($withHeldRows as $queue) {
+            yield ['queue' => $queue] + $this->holdsOf($queue)->depth($this->blockedClasses, $limit);
+        }
+    }
+
+    /**
+     * Reads all the queues at once, and takes held rows for waiting ones.
+     *
+     * @param list<string> $queues
+     * @return iterable<Depth>
+     */
+    private function plainDepths(array $queues, int $limit): iterable
+    {
         $now = time();
         $expired = $now - $this->retryAfter();
         $waiting = $this->table()->select('available_at')

@@ -14,7 +14,10 @@ use RuntimeException;
  * A queue connection, as the booted app has resolved it. This class needs only Laravel's contract, and so suits any
  * driver; its subclasses know more. A worker uses the methods down to reconnect(), and the probe the rest.
  *
- * @phpstan-type Depth array{queue: string, waiting: int, oldest?: int, capped?: bool, later?: bool, delayed?: int}
+ * @phpstan-import-type Report from HeldPop
+ * @phpstan-import-type Take from HeldPop
+ * @phpstan-type Depth array{queue: string, waiting: int, oldest?: int, capped?: bool, later?: bool, delayed?: int,
+ *     held?: list<Report>, some_held?: bool, setting_aside?: bool}
  */
 class Driver
 {
@@ -28,6 +31,9 @@ class Driver
         Queue\BeanstalkdQueue::class => 'BeanstalkdDriver',
         Queue\FailoverQueue::class => 'FailoverDriver',
     ];
+
+    /** @var list<string> Patterns of the classes that a reading of depth sets aside first, if the driver can. */
+    public array $blockedClasses = [];
 
     final public function __construct(protected Container $app, public string $connection, protected mixed $queue)
     {
@@ -85,6 +91,24 @@ class Driver
         return $pop === null ? $this->queue->pop($queue) : $pop($queue, $index);
     }
 
+    /** Whether it can set a job aside without spending an attempt. Else only whole queues can be held. */
+    public function holdsClasses(): bool
+    {
+        return false;
+    }
+
+    /**
+     * Takes the held job that is permitted, if there is one. Else it sets aside the first jobs for as long as the rules
+     * have their class, and pops the next.
+     *
+     * @param array<string, mixed> $rules
+     * @param Take|null $take
+     */
+    public function popPastHeldJobs(string $queue, array $rules, ?array $take): HeldPop
+    {
+        throw new RuntimeException("the {$this->setting('driver')} driver cannot hold a class");
+    }
+
     /** @return array{string, int} a ticket that names this very reservation, and the seconds that it lasts */
     public function reservation(Job $job): array
     {
@@ -92,10 +116,10 @@ class Driver
     }
 
     /**
-     * Undoes a pop without spending an attempt, so that the job is due again in a second with this body. Returns false
-     * if the driver cannot do that.
+     * Undoes a pop without spending an attempt, so that the job is due again after `$delay` with this body.
+     * Returns false if the driver cannot do that.
      */
-    public function putBack(Job $job, string $queue, string $body): bool
+    public function putBack(Job $job, string $queue, string $body, int $delay): bool
     {
         return false;
     }
@@ -108,7 +132,8 @@ class Driver
 
     /**
      * `oldest` is in Unix seconds. `later` means that jobs are delayed or reserved. `delayed` is -1 if unknown.
-     * Empty queues may be left out.
+     * Empty queues may be left out. With `some_held`, `held` is not all of the held groups. With `setting_aside`, more
+     * jobs wait to be set aside.
      *
      * @param list<string> $queues
      * @return iterable<Depth>

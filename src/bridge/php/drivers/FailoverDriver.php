@@ -80,9 +80,9 @@ final class FailoverDriver extends Driver
         return [$ticket === '' ? '' : $this->wrapTicket($ticket), $lease];
     }
 
-    public function putBack(Job $job, string $queue, string $body): bool
+    public function putBack(Job $job, string $queue, string $body, int $delay): bool
     {
-        return $this->members()[$this->source[0]]->putBack($job, $this->source[1], $body);
+        return $this->members()[$this->source[0]]->putBack($job, $this->source[1], $body, $delay);
     }
 
     public function reconnect(): bool

@@ -75,6 +75,7 @@ final class Probe
 
                 return true;
             case 'read':
+                $driver->blockedClasses = $request['blocked'];
                 $this->reportDepths($driver, $request['queues']);
 
                 return true;
@@ -97,8 +98,13 @@ final class Probe
             return;
         }
         foreach ($driver->depths($queues) as $depth) {
-            if ($depth['waiting'] > 0 || ($depth['later'] ?? false) || ($depth['delayed'] ?? 0) !== 0) {
+            $held = $depth['held'] ?? [];
+            unset($depth['held']);
+            if (array_filter(array_diff_key($depth, ['queue' => true])) !== []) {
                 $this->channel->send(['type' => 'depth'] + $depth);
+            }
+            foreach ($held as $report) {
+                $this->channel->send(['type' => 'held_depth', 'queue' => $depth['queue']] + $report);
             }
         }
     }

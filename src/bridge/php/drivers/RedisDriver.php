@@ -63,6 +63,18 @@ final class RedisDriver extends Driver
         return $job;
     }
 
+    public function holdsClasses(): bool
+    {
+        return RedisHolds::suits($this->queue);
+    }
+
+    public function popPastHeldJobs(string $queue, array $rules, ?array $take): HeldPop
+    {
+        $holds = new RedisHolds($this->queue, Closure::fromCallable([$this, 'runScript']));
+
+        return $holds->pop($queue, $this->keyOf($queue), $rules, $take);
+    }
+
     public function reservation(Job $job): array
     {
         $payload = $job instanceof RedisJob ? (string) $job->getReservedJob() : '';
@@ -70,7 +82,7 @@ final class RedisDriver extends Driver
         return [$payload, (int) ProtectedAccess::get($this->queue, 'retryAfter')];
     }
 
-    public function putBack(Job $job, string $queue, string $body): bool
+    public function putBack(Job $job, string $queue, string $body, int $delay): bool
     {
         if (!$job instanceof RedisJob) {
             return false;
@@ -78,7 +90,7 @@ final class RedisDriver extends Driver
         $script = "if redis.call('zrem', KEYS[1], ARGV[1]) == 1 then redis.call('zadd', KEYS[2], ARGV[2], ARGV[3]) end"
             . ' return 1';
 
-        return $this->moveToDelayed($script, $queue, [$job->getReservedJob(), time() + 1, $body]);
+        return $this->moveToDelayed($script, $queue, [$job->getReservedJob(), time() + $delay, $body]);
     }
 
     /** The next use resolves the name anew, and so finds a new primary. */
@@ -118,10 +130,12 @@ final class RedisDriver extends Driver
         $keys = [];
         foreach ($queues as $queue) {
             $key = $this->keyOf($queue);
-            array_push($keys, $key, "$key:delayed", "$key:reserved");
+            array_push($keys, $key, "$key:delayed", "$key:reserved", "$key:notify");
         }
+        $blocked = $this->blockedClasses === [] ? '' : (string) json_encode($this->blockedClasses);
+        $arguments = [time(), ...array_fill(0, count($queues), $blocked)];
         try {
-            $rows = array_chunk($this->runScript(self::$scripts['depth'], $keys, [time()]), 4);
+            $rows = array_chunk($this->runScript(self::$scripts['depth'], $keys, $arguments), 7);
         } catch (Throwable $error) {
             $spansSlots = count($queues) > 1 && str_contains($error->getMessage(), 'CROSSSLOT');
             if (!$spansSlots && !str_contains($error->getMessage(), 'WRONGTYPE')) {
@@ -137,13 +151,16 @@ final class RedisDriver extends Driver
 
             return;
         }
-        foreach ($rows as $i => [$waiting, $due, $oldest, $delayed]) {
+        foreach ($rows as $i => [$waiting, $due, $oldest, $delayed, $isSettingAside, $listsAll, $groups]) {
             yield [
                 'queue' => $queues[$i],
                 'waiting' => $waiting,
                 'oldest' => $oldest,
                 'later' => $due > 0,
                 'delayed' => $delayed,
+                'held' => array_map([RedisHolds::class, 'report'], array_chunk($groups, 3)),
+                'some_held' => $listsAll === 0,
+                'setting_aside' => $isSettingAside === 1,
             ];
         }
     }

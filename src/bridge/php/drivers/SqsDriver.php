@@ -59,7 +59,7 @@ final class SqsDriver extends Driver
     }
 
     /** A FIFO message is not put back, because its copy would lose its place in the order. */
-    public function putBack(Job $job, string $queue, string $body): bool
+    public function putBack(Job $job, string $queue, string $body, int $delay): bool
     {
         if (str_ends_with($job->getQueue(), '.fifo')) {
             return false;

@@ -125,6 +125,7 @@ final class Gate
         $this->monitor = $monitor;
         $this->popper = new QueuePopper($this->channel, $worker, $driver, $this->app, $this->jobs);
         $ready['pausable'] = $this->popper->supportsPausing();
+        $ready['holds'] = $this->popper->permits->holdsClasses ? 'classes' : 'queues';
         $this->title = "php artisan queue:work $connection --queue=";
         $this->jobs->begin($input, $ready, $this->popper, $this->cleanup);
         $crashes = new Crashes($worker, (int) $this->settings['max_crashes']);
@@ -242,8 +243,15 @@ final class Gate
                 $this->events->queues = $order['queues'];
                 $this->popper->queues = $order['queues'];
                 $this->popper->missingClasses->directory = $order['directory'] ?? '';
+                // It stays set, since the deploy that ends a rollback leaves this worker standing in.
+                if ($order['rolled_back'] ?? false) {
+                    $this->popper->missingClasses->isRolledBack = true;
+                }
                 $this->events->setLimits($order);
                 @cli_set_process_title($this->title . $order['queues']);
+                break;
+            case 'holds':
+                $this->popper->permits->setRules($order);
                 break;
             case 'check':
                 $this->popper->reportPaused($order['queues']);

@@ -11,6 +11,7 @@ use Illuminate\Queue\Events\JobFailed;
 use Illuminate\Queue\Events\JobProcessing;
 use Illuminate\Queue\Jobs\DatabaseJob;
 use Illuminate\Queue\Jobs\SyncJob;
+use Illuminate\Queue\MaxAttemptsExceededException;
 use Symfony\Component\Console\Input\InputInterface;
 
 /**
@@ -24,6 +25,7 @@ final class JobReporter
     private const WARN_EVERY = 600;
 
     public int $count = 0;
+    public bool $lastJobFailed = false;
     private ?Job $job = null;
     private string $name = '';
     private Record $record;
@@ -37,6 +39,7 @@ final class JobReporter
     private int $tries = 0;
     private bool $crashedBefore = false;
     private bool $timedOut = false;
+    private bool $wasOutOfTries = false;
     private bool $supportsInterruptible = false;
     /** @var array<string, int> When each warning was last sent, by its text. */
     private array $warnings = [];
@@ -60,6 +63,8 @@ final class JobReporter
                 $this->cleanup->noteError($event);
                 $text = ErrorText::withoutQuery($event->exception);
                 $this->error = substr($event->exception::class . ": $text", 0, 300);
+                $this->wasOutOfTries = $event->exception instanceof MaxAttemptsExceededException
+                    || $event->exception instanceof WorkerCrashed;
             }
         };
         $events->listen(JobProcessing::class, ErrorGuard::listener($onProcessing));
@@ -109,6 +114,7 @@ final class JobReporter
         $this->timedOut = false;
         $this->crashedBefore = false;
         $payload = (array) ErrorGuard::run(static fn (): mixed => $job->payload());
+        $this->wasOutOfTries = false;
         $this->reportStart($job, $payload);
         $this->lockTracker = LockTracker::begin(
             fn () => $this->reportAttempt(),
@@ -138,6 +144,7 @@ final class JobReporter
             'started' => hrtime(true) / 1e9,
             'length' => strlen($this->ticket),
             'lease' => $lease,
+            'was_held' => $this->popper->permits->jobWasHeld,
             'due' => ErrorGuard::run(static fn (): int => self::availableAt($job, $payload)) ?? 0,
         ];
         $message += ErrorGuard::run(fn (): array => $this->describe($job, $payload)) ?? ['name' => $job::class];
@@ -188,7 +195,9 @@ final class JobReporter
     private static function availableAt(Job $job, array $payload): int
     {
         if ($job instanceof DatabaseJob) {
-            return (int) ProtectedAccess::get($job->getJobRecord(), 'record')->available_at;
+            $row = ProtectedAccess::get($job->getJobRecord(), 'record');
+
+            return (int) (QueueRows::isGroup((int) $row->available_at) ? $row->created_at : $row->available_at);
         }
 
         return isset($payload['createdAt']) && $job->attempts() === 1
@@ -265,7 +274,9 @@ final class JobReporter
         });
         $message = ['type' => 'done', 'text' => $outcome ?? 'done', 'memory' => $memory, 'at' => hrtime(true) / 1e9];
         $message += array_filter(['tags' => $this->tags->asLines(), 'error' => $this->error]);
+        $message += array_filter(['not_run' => $this->wasOutOfTries]);
         $this->channel->send($message);
+        $this->lastJobFailed = $outcome === 'failed' || $this->error !== '';
         $this->job = null;
         $this->ticket = '';
         $this->error = '';

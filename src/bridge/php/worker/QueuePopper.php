@@ -14,13 +14,17 @@ use Throwable;
 /** Pops the queues that the master has assigned, so that a worker changes queue without a new boot. */
 final class QueuePopper
 {
+    /** A worker that only sets jobs aside comes back to the gate after this many rounds, to take its orders. */
+    private const MOST_ROUNDS = 20;
+
     /** The assigned queues, separated by commas, in order of priority. Nothing is popped while it holds a pattern. */
     public string $queues = '';
     /** The queue of the last pop, by the name that the master knows. An SQS job's own getQueue() would give a URL. */
     public string $lastQueue = '';
-    /** Set when a pop gave no job only because it put one back. The gate resets it. */
+    /** Set when a pop gave no job only because it put one back or set some aside. The gate resets it. */
     public bool $jobWasPutBack = false;
     public MissingClasses $missingClasses;
+    public Permits $permits;
 
     private ?Closure $findPaused = null;
     private ?Closure $raisePauseEvents;
@@ -39,6 +43,8 @@ final class QueuePopper
         $name = (string) ProtectedAccess::get($worker, 'name');
         $this->appCallback = ProtectedAccess::getStatic($worker, 'popCallbacks')[$name] ?? null;
         $this->raisePauseEvents = ProtectedAccess::method($worker, 'raisePausedQueueEvents');
+        // An app's own pop callback may pop any queue, and the master would not know of the jobs set aside there.
+        $this->permits = new Permits($channel, $driver, $this->appCallback === null && $driver->holdsClasses());
         // An app's own pop callback ignores pauses.
         if ($this->appCallback === null) {
             $this->findPaused = self::pausedQueueFinder($worker, $driver->connection);
@@ -111,7 +117,7 @@ final class QueuePopper
         $pop = fn (string $queue, int $index = 0): mixed => $this->popOne($laravelPop, $queue, $index);
         $this->reportedAt = hrtime(true);
         try {
-            $job = $this->popInOrder($pop, $this->queues);
+            $job = $this->popWithPermit($pop);
             $this->setError('');
 
             return $job;
@@ -132,6 +138,21 @@ final class QueuePopper
         }
     }
 
+    private function popWithPermit(callable $pop): mixed
+    {
+        for ($round = 0; $round < self::MOST_ROUNDS; $round++) {
+            $this->permits->ask($this->jobs->lastJobFailed);
+            $this->jobs->lastJobFailed = false;
+            $job = $this->popInOrder($pop, $this->queues);
+            if ($job !== null || !$this->permits->mustAskAgain) {
+                return $job;
+            }
+        }
+        $this->jobWasPutBack = true;
+
+        return null;
+    }
+
     private function popOne(callable $laravelPop, string $queue, int $index): ?Job
     {
         // pop_timeout applies to each pop, but long polls of several queues add up. So the master is told whenever a
@@ -140,7 +161,7 @@ final class QueuePopper
             $this->reportProgress();
         }
         $this->lastQueue = $queue;
-        $job = $this->driver->pop($laravelPop, $queue, $index);
+        $job = $this->permits->pop($laravelPop, $queue, $index);
         if ($job === null) {
             return null;
         }
@@ -166,9 +187,15 @@ final class QueuePopper
         if ($class === '') {
             return false;
         }
-        $wasPutBack = $this->driver->putBack($job, $queue, $body);
+        // During a rollback the master holds a missing class. It cannot hold a job that only needs one.
+        $isOwnClass = $class === $job->resolveName();
+        $delay = $this->missingClasses->isRolledBack && !$isOwnClass ? MissingClasses::ROLLBACK_DELAY : 1;
+        $wasPutBack = $this->driver->putBack($job, $queue, $body, $delay);
         if (!$wasPutBack) {
             return false;
+        }
+        if ($this->missingClasses->isRolledBack && $isOwnClass) {
+            $this->channel->sendText('missing', $class);
         }
         $this->jobs->warn('is not in this release, so jobs that need it are left for the next one', $class);
 

@@ -14,7 +14,8 @@ use PDOException;
  */
 final class SqliteLocks
 {
-    private const CALLERS = '/Illuminate.(Queue.DatabaseQueue|Bus.DatabaseBatchRepository|Cache.DatabaseStore)/';
+    private const CALLERS = '/Illuminate.(Queue.DatabaseQueue|Bus.DatabaseBatchRepository|Cache.DatabaseStore)'
+        . '|Drover.Bridge.DatabaseHolds/';
 
     public static function take(TransactionBeginning $event): void
     {

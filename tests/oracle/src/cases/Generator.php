@@ -32,13 +32,14 @@ final class Generator
             $generator->maySpoil = $left === 1 && $generator->chance(40) && !$small;
             $rounds[] = $generator->round();
         }
+        $generator->settings['hold'] = $generator->sometimes(40, Vocabulary::SETTINGS['hold']);
 
         return new Scenario(['settings' => $generator->settings, 'rounds' => $rounds]);
     }
 
     private function drawSettings(): void
     {
-        $settings = array_map($this->pick(...), Vocabulary::SETTINGS);
+        $settings = array_map($this->pick(...), array_diff_key(Vocabulary::SETTINGS, ['hold' => true]));
         $settings['driver'] = $this->sometimes(35, Vocabulary::SETTINGS['driver']);
         $settings['database'] = $this->sometimes($this->small ? 0 : 35, Vocabulary::SETTINGS['database']);
         $settings['from_zero'] = $this->chance(20);

@@ -24,6 +24,7 @@ final class Vocabulary
         'sleep' => [1, 3],
         'kill_grace' => [5, 1],
         'pop_timeout' => [30, 2],
+        'hold' => ['none', 'pause', 'rate', 'max_running', 'breaker'],
     ];
 
     public const ROUND = [

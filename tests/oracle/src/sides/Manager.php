@@ -4,6 +4,7 @@ declare(strict_types=1);
 
 namespace Drover\Oracle;
 
+use Closure;
 use Drover\Bench\Process;
 
 /** What keeps a side's workers running. */
@@ -28,6 +29,12 @@ abstract class Manager
 
     /** Ends a deploy, by `restart` or `queue:restart`. */
     abstract public function restartWorkers(string $how, WebTier $web): void;
+
+    /** Runs the action while every class is paused, if the case asks for that and this manager can. */
+    public function duringPause(Closure $action): void
+    {
+        $action();
+    }
 
     /** @return list<string> the command, once its file is written */
     abstract protected function prepare(): array;

@@ -57,7 +57,8 @@ final class Side
         if ($round['event'] === 'redis-frozen-at-pop') {
             $this->ledger->note('hold pops', value: $round['name']);
         }
-        $this->web->dispatch(array_diff_key($round['jobs'], $later), $round['as']);
+        $first = array_diff_key($round['jobs'], $later);
+        $this->manager->duringPause(fn () => $this->web->dispatch($first, $round['as']));
 
         $this->awaitHolds($round);
         $this->events->strike($round);

@@ -6,7 +6,7 @@
 #include <doctest/doctest.h>
 
 #include "policy/fleet/bids.hpp"
-#include "policy/fleet/membership.hpp"
+#include "policy/fleet/holds.hpp"
 #include "policy/simulation/world.hpp"
 
 using namespace drover;
@@ -39,7 +39,7 @@ struct ModelFleet {
                 free -= holding.count;
         }
         const int granted = static_cast<int>(std::clamp<std::int64_t>(free, 0, bid.want));
-        holdings[bid.name][&host] = {std::max(granted, bid.keep), host.now + policy::lease_life};
+        holdings[bid.name][&host] = {std::max(granted, bid.keep), host.now + policy::lease_life + bid.period};
         return granted;
     }
 
@@ -91,6 +91,61 @@ TEST_CASE("fleet: hosts that are cut off at random keep to fleet_max_workers tog
         }
         CHECK(most_running == 3);
     }
+}
+
+TEST_CASE("fleet: hosts that are cut off at random keep to a rate and a max_running together") {
+    for (unsigned seed = 1; seed <= 6; ++seed) {
+        CAPTURE(seed);
+        const bool has_rate = seed > 2;
+        const bool has_faults = seed % 2 == 0;
+        auto file = host_of({pool_of("a", 1, 4)});
+        file.apps[0].fleet.enabled = true;
+        if (seed > 4)
+            file.apps[0].pools[0].queues[0].rate = {10, 1};
+        else
+            file.apps[0].jobs = {
+                {.pattern = "Job", .rate = {has_rate ? 10 : 0, 1}, .max_running = has_rate ? 0 : 3}};
+        ModelFleet fleet;
+        for (unsigned number = 0; number < 3; ++number) {
+            FleetHost& host = fleet.hosts.emplace_back(10 * seed + number);
+            host.load(file);
+            host.push("a", 1000, 0.2);
+        }
+        int most_running = 0;
+        for (int step = 0; step < 400; ++step) {
+            for (FleetHost& host : fleet.hosts) {
+                if (has_faults && host.pick(0, 150) == 0)
+                    host.is_cut_off = !host.is_cut_off;
+            }
+            most_running = std::max(most_running, fleet.step());
+        }
+        if (!has_rate) {
+            CHECK(most_running == 3);
+            continue;
+        }
+        std::vector<Seconds> starts;
+        for (const FleetHost& host : fleet.hosts)
+            std::ranges::transform(host.started, std::back_inserter(starts), &ModelJob::started);
+        std::ranges::sort(starts);
+        CHECK(starts.size() >= (has_faults ? 100 : 370));
+        for (std::size_t i = 10; i < starts.size(); ++i)
+            REQUIRE(starts[i] - starts[i - 10] >= 1);
+    }
+}
+
+TEST_CASE_FIXTURE(FleetHost, "fleet: the latest order for a class wins, and a pause ends by Redis's clock") {
+    load(host_of({pool_of("a", 1, 1)}));
+    const auto pauses_after = [&](const std::vector<policy::FleetHold>& orders, std::int64_t redis_now) {
+        policy::holds_ordered(host, app(), membership, orders, redis_now, now);
+        policy::follow_fleet_holds(host, app(), membership, now);
+        return app().holds.fleet_pauses.size();
+    };
+    const policy::HoldTarget charge{.job_class = "Charge"};
+    CHECK(pauses_after({{charge, 2000, policy::no_end}}, 3000) == 1);
+    CHECK(pauses_after({{charge, 1000, 1000}}, 3000) == 1);
+    CHECK(pauses_after({{charge, 4000, 4000}}, 4000) == 0);
+    CHECK(pauses_after({{charge, 5000, 9000}}, 8000) == 1);
+    CHECK(pauses_after({}, 9001) == 0);
 }
 
 TEST_CASE_FIXTURE(FleetHost, "fleet: the latest order to pause or resume wins, in whatever order they come") {

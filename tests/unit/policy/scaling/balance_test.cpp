@@ -223,7 +223,7 @@ TEST_CASE_FIXTURE(Balancing, "zero: no worker stays, and a job brings one back")
     run(40);
     CHECK(boots.size() == 1);
     CHECK(workers().empty());
-    CHECK(policy::time_to_next_plan(host, false) == 5);
+    CHECK(policy::time_to_next_plan(host, false, now) == 5);
     CHECK(wait_in("b") < 0.25);
     CHECK(workers().size() == 1);
 }

@@ -20,7 +20,7 @@ void World::follow_link() {
         return;
     const Disk disk{.resolve = resolver(),
                     .has_artisan = [this](const std::string& release) { return !deleted.contains(release); }};
-    follow_symlink(app(), disk, now);
+    follow_symlink(host, app(), disk, now);
 }
 
 void World::renew_reservations() {

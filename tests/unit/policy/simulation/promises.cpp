@@ -4,7 +4,10 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "base/text.hpp"
 #include "policy/deploy/rollout.hpp"
+#include "policy/deploy/watch.hpp"
+#include "policy/holds/pauses.hpp"
 #include "policy/simulation/world.hpp"
 
 namespace drover::test {
@@ -61,6 +64,42 @@ void World::check_start(const Process& p) const {
     require(p.job.generation <= p.ref.app->current.id, "an unproved release runs no job");
 }
 
+void World::note_holds() {
+    if (host.apps.contains("shop") && have_pauses_taken_effect(app()))
+        holds_in_effect_ = app().holds.pauses;
+}
+
+void World::check_holds(const Process& p) const {
+    const ModelJob& job = p.job;
+    const auto& [app, pool, worker] = p.ref;
+    const bool holds_classes = hold_support == HoldSupport::classes;
+    require(!is_paused({.pauses = holds_in_effect_},
+                       {pool->config.name, job.queue, holds_classes ? job.job_class : ""}),
+            "no paused job starts once pause has returned");
+
+    const auto check_rate = [&](const config::Rate& rate, const auto& shares_it, const char* promise) {
+        int starts = 1;
+        for (auto other = started.rbegin(); other != started.rend() && other->started > now - rate.period;
+             ++other)
+            starts += shares_it(*other) ? 1 : 0;
+        require(rate.jobs == 0 || starts <= rate.jobs, promise);
+    };
+    if (const auto queue = pool->queues.find(job.queue); queue != pool->queues.end())
+        check_rate(
+            queue->second.rate, [&](const ModelJob& other) { return other.queue == job.queue; },
+            "a queue's rate holds");
+    for (const auto& rule : app->config.jobs) {
+        if (!holds_classes || !matches(rule.pattern, job.job_class))
+            continue;
+        const auto shares_it = [&](const ModelJob& other) { return matches(rule.pattern, other.job_class); };
+        check_rate(rule.rate, shares_it, "a class's rate holds");
+        const auto at_once = std::ranges::count_if(processes_, [&](const auto& entry) {
+            return entry.second->state == Process::State::working && shares_it(entry.second->job);
+        });
+        require(rule.max_running == 0 || at_once <= rule.max_running, "max_running holds");
+    }
+}
+
 void World::check_signal(const Process& p, const Order& order) const {
     const auto& [app, pool, worker] = p.ref;
     const bool waited_for = host.stopping || pool->removed || worker->generation < app->current.id ||
@@ -80,6 +119,10 @@ void World::check_no_gap(const std::vector<Order>& orders) const {
         const int current = order.worker.app->current.id;
         if (order.kind != Order::Kind::dismiss || order.worker.worker->dismissed != Reason::deploy ||
             order.worker.worker->generation > current)
+            continue;
+        // The workers of a release that is given up leave at once.
+        const App& app = *order.worker.app;
+        if (app.current.cause == DeployCause::rollback || is_condemned(app, *order.worker.worker))
             continue;
         const auto ready = std::ranges::count_if(pool.workers, [&](const auto& entry) {
             const Worker& worker = entry.second;

@@ -6,7 +6,9 @@
 
 #include <doctest/doctest.h>
 
+#include "policy/deploy/rollback.hpp"
 #include "policy/deploy/rollout.hpp"
+#include "policy/deploy/watch.hpp"
 #include "policy/simulation/world.hpp"
 
 using namespace drover;
@@ -24,6 +26,8 @@ public:
         world_.latency = world_.uniform(0.001, 0.015);
         world_.leak_per_job = chance(0.2) ? world_.pick(5, 60) * megabyte : 0;
         config_ = host_of({});
+        if (chance(0.4))
+            add_brakes();
         for (int n = world_.pick(1, 3); n > 0; --n)
             add_pool();
         resize_host();
@@ -37,6 +41,8 @@ public:
             world_.run(world_.uniform(0, 0.1));
             if (chance(0.5))
                 disturb();
+            if (has_brakes_ && chance(0.3))
+                use_brakes();
             world_.run(world_.uniform(0, 0.8));
         }
         recover();
@@ -75,6 +81,7 @@ private:
         }
         if (pool.balance == config::Balance::automatic && chance(0.3))
             pool.queues.push_back({name + "-*", 1, 0, world_.pick(1, 3)});
+        pool.queues[0].rate = queue_rate_;
         pool.idle_timeout = world_.pick(0, 6);
         pool.max_jobs = chance(0.3) ? world_.pick(1, 8) : 0;
         pool.max_time = chance(0.2) ? world_.uniform(0.5, 8) : 0;
@@ -83,6 +90,55 @@ private:
         pool.work.timeout = 7;
         pool.work.sleep = chance(0.7) ? 3 : 1;
         return pool;
+    }
+
+    void add_brakes() {
+        has_brakes_ = true;
+        auto& app = config_.apps[0];
+        app.breaker = {.enabled = chance(0.7), .failures = world_.pick(1, 4), .max_retry = 2};
+        if (chance(0.5))
+            app.jobs.push_back({.pattern = "Mail*", .rate = {world_.pick(2, 6), world_.uniform(0.3, 1.5)}});
+        if (chance(0.5))
+            app.jobs.push_back({.pattern = chance(0.5) ? "Charge" : "*", .max_running = world_.pick(2, 3)});
+        if (chance(0.3))
+            queue_rate_ = {world_.pick(3, 8), world_.uniform(0.3, 1)};
+        if (chance(0.1))
+            world_.hold_support = policy::HoldSupport::queues;
+        world_.fails = [this](const ModelJob& job) {
+            return failing_.contains(job.job_class) || failing_.contains(job.release);
+        };
+    }
+
+    void use_brakes() {
+        const int kind = world_.pick(0, 7);
+        world_.say("brake " + std::to_string(kind));
+        policy::App& app = world_.app();
+        const policy::Disk disk{.has_artisan = [](const std::string&) { return true; }};
+        if (kind == 0) {
+            world_.hold({.job_class = one_of(classes_)});
+        } else if (kind == 1) {
+            world_.hold(
+                {.queue = one_of(one_of(pools()).queues).name, .job_class = chance(0.3) ? "Mail*" : ""});
+        } else if (kind == 2) {
+            end_holds();
+        } else if (kind == 3) {
+            failing_ = {one_of(classes_)};
+        } else if (kind == 4) {
+            failing_.clear();
+        } else if (kind == 5 && policy::obstacle_to_rollback(app, disk).empty()) {
+            policy::request_rollback(app, std::string(app.releases.earlier.back()), world_.link);
+        } else if (!policy::has_watch(app)) {
+            turn_link();
+            if (chance(0.6))
+                failing_.insert(world_.link);
+            policy::request_watched_deploy(app, world_.link, world_.uniform(1, 5), world_.now);
+        }
+        world_.plan();
+    }
+
+    void end_holds() {
+        world_.end_hold({.queue = "*"});
+        world_.end_hold({.job_class = "*"});
     }
 
     void add_pool() { pools().push_back(random_pool(std::string(1, next_name_++))); }
@@ -99,6 +155,8 @@ private:
             world_.push(queue, 1, world_.uniform(1, 6), chance(0.3));
         for (int n = world_.pick(0, 6); n > 0; --n)
             world_.push(queue, 1, world_.uniform(0.001, chance(0.5) ? 0.03 : 0.5), chance(0.3));
+        for (int n = has_brakes_ ? world_.pick(0, 8) : 0; n > 0; --n)
+            world_.push_class(one_of(classes_), 1, world_.uniform(0.001, 0.2), queue);
     }
 
     void reload() {
@@ -173,18 +231,20 @@ private:
                 for (const char tenant : {'*', '1', '2', '3', '4'}) {
                     auto name = queue.name;
                     std::ranges::replace(name, '*', tenant);
-                    if (world_.waiting(name) > 0)
+                    if (world_.waiting(name) + world_.held(name) > 0)
                         return false;
                 }
             }
         }
         const auto& app = world_.app();
-        return world_.running() == 0 && !app.is_deploying() &&
+        return world_.running() == 0 && !app.is_deploying() && !policy::has_watch(app) &&
                policy::old_workers(app, app.current.id, true) == 0;
     }
 
     void recover() {
         world_.say("the faults end");
+        failing_.clear();
+        end_holds();
         world_.broken.clear();
         world_.maintenance = false;
         world_.paused.clear();
@@ -202,6 +262,7 @@ private:
 
     void settle() {
         require(world_.run_until([&] { return is_settled(); }, 300), "work is left undone");
+        require(world_.finished + world_.unfinished() == world_.pushed, "a job is lost or doubled");
     }
 
     void restart_through_artisan() {
@@ -237,6 +298,10 @@ private:
     config::Config config_;
     char next_name_ = 'a';
     int release_ = 1;
+    bool has_brakes_ = false;
+    config::Rate queue_rate_; ///< For each pool's first queue.
+    std::vector<std::string> classes_{"Charge", "MailA", "MailB"};
+    std::set<std::string> failing_; ///< Classes and releases.
 };
 
 unsigned from_environment(const char* name, unsigned otherwise) {

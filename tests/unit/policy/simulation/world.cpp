@@ -7,7 +7,8 @@
 
 #include "base/text.hpp"
 #include "policy/deploy/restart_stamp.hpp"
-#include "policy/scaling/depth.hpp"
+#include "policy/holds/outcomes.hpp"
+#include "policy/holds/permits.hpp"
 #include "policy/scaling/lanes.hpp"
 #include "policy/workers/exits.hpp"
 #include "policy/workers/limits.hpp"
@@ -75,7 +76,11 @@ void World::queue_restart() {
 
 void World::push(const std::string& queue, int count, Seconds length, bool interruptible) {
     for (int i = 0; i < count; ++i)
-        queues_[queue].push_back({queue, length, interruptible, now});
+        queues_[queue].push_back({.queue = queue,
+                                  .length = length,
+                                  .interruptible = interruptible,
+                                  .pushed = now,
+                                  .number = ++pushed});
     read_depth();
 }
 
@@ -143,6 +148,7 @@ void World::plan() {
     const bool holds_starts = upgrade_ && upgrade_->holds_starts(host, false, now);
     const auto orders = policy::plan(host, {holds_starts ? 0 : cores, [this] { return free_memory; }}, now);
     note_limits();
+    note_holds();
     review_templates();
     for (const auto& order : orders)
         carry_out(order);
@@ -150,13 +156,13 @@ void World::plan() {
     check_reservations();
     check_templates();
     advance_upgrade();
-    next_tick_ = now + std::min(1.0, time_to_next_plan(host, false));
+    next_tick_ = now + std::min(1.0, time_to_next_plan(host, false, now));
 }
 
 void World::carry_out(const Order& order) {
     const auto& [app, pool, worker] = order.worker;
     if (trace) {
-        const char* names[] = {"start", "admit", "recall", "wake", "dismiss", "terminate", "kill"};
+        const char* names[] = {"start", "admit", "recall", "wake", "rules", "dismiss", "terminate", "kill"};
         say(std::string(names[static_cast<int>(order.kind)]) + " " + std::to_string(worker->id) + " of " +
             pool->config.name + ", lane " + std::to_string(worker->lane) + " " + name_of(worker->dismissed));
     }
@@ -166,7 +172,7 @@ void World::carry_out(const Order& order) {
     if (order.kind == Kind::terminate || order.kind == Kind::kill)
         return signal(p, order);
     recalls += order.kind == Kind::recall ? 1 : 0;
-    Process::Message message{order.kind};
+    Process::Message message{.kind = order.kind, .rules = app->holds.rules};
     if (order.kind == Kind::admit)
         message = {order.kind, split(pool->lanes.at(static_cast<std::size_t>(worker->lane)).config.name, ','),
                    job_limit(*pool, *worker), pool->config.memory};
@@ -198,28 +204,25 @@ void World::read_depth() {
             for (const auto& entry : pool.queues)
                 depth_asked(pool, entry.first);
         });
-        std::map<std::string, int> reading;
-        for (const auto& [name, jobs] : queues_)
-            reading[name] = static_cast<int>(jobs.size());
         // The answer is already old when it arrives.
         agenda_.emplace(now + latency,
-                        [this, reading = std::move(reading), up = broker_up_ && depth_readable] {
+                        [this, readings = look_at_queues(), up = broker_up_ && depth_readable] {
                             each_pool(host, [&](App& app, Pool& pool) {
                                 if (pool.boot_time > 0)
-                                    up ? report_depth(app, pool, reading) : depth_lost(pool);
+                                    up ? report_depth(app, pool, readings) : depth_lost(pool);
                             });
                             plan();
                         });
     });
 }
 
-void World::report_depth(App& app, Pool& pool, std::map<std::string, int> reading) const {
-    for (const auto& [name, jobs] : reading) {
-        if (jobs > 0)
+void World::report_depth(App& app, Pool& pool, std::map<std::string, DepthReading> readings) const {
+    for (const auto& [name, reading] : readings) {
+        if (reading.has_jobs())
             queue_found({app, pool}, name, now);
     }
     for (const auto& entry : pool.queues)
-        depth_read(pool, entry.first, {.waiting = reading[entry.first]}, now);
+        depth_read(pool, entry.first, readings[entry.first], now);
 }
 
 void World::report(const ProcessPtr& p, const char* name, std::function<bool()> apply) {
@@ -262,6 +265,7 @@ void World::booted(const ProcessPtr& p) {
         if (p->ref.pool->depth == Depth::pending)
             read_depth();
         const bool is_accepted = worker_ready(host, p->ref, p->memory, now);
+        hold_support_known(p->ref, hold_support);
         stamp_seen_at_boot(p->ref, stamp, 0, resolver());
         return is_accepted;
     });
@@ -279,6 +283,8 @@ void World::gate(const ProcessPtr& p) {
         if (message.kind == Kind::admit) {
             p->admitted = true;
             p->terms = message;
+        } else if (message.kind == Kind::send_rules) {
+            p->rules = message.rules;
         } else if (message.kind != Kind::wake) {
             leave_lane(p, Reason::none);
         }
@@ -301,34 +307,51 @@ void World::look_at_stamp(const ProcessPtr& p) {
 
 void World::pop(const ProcessPtr& p) {
     look_at_stamp(p);
-    const auto& names = p->terms.queues;
-    const auto name = std::ranges::find_if(
-        names, [&](const auto& queue) { return waiting(queue) > 0 && !paused.contains(queue); });
-    if (name == names.end() || !broker_up_ || maintenance) {
-        report(p, "idle", [this, p, is_down = maintenance] {
-            maintenance_seen(p->ref.pool, is_down);
-            pauses_seen(p->ref.pool, paused);
-            const int lane = p->ref.worker->lane;
-            if (lane >= 0 && p->ref.pool->lanes[static_cast<std::size_t>(lane)].waiting > 0)
-                read_depth();
-            return worker_idle(p->ref, now);
-        });
-        p->state = Process::State::sleeping;
-        return after(p, p->inbox.empty() ? p->work.sleep : 0, &World::gate);
-    }
-    p->job = queues_[*name].front();
-    queues_[*name].pop_front();
+    const bool asks_for_failure = std::exchange(p->last_job_failed, false) && p->rules.asks_after_failure;
+    if (maintenance)
+        report_idle(p);
+    else if (p->rules.asks_before_each_pop() || asks_for_failure)
+        ask(p);
+    else
+        pop_with_permit(p, {});
+}
+
+void World::report_idle(const ProcessPtr& p) {
+    report(p, "idle", [this, p, is_down = maintenance] {
+        maintenance_seen(p->ref.pool, is_down);
+        pauses_seen(p->ref.pool, paused);
+        const int lane = p->ref.worker->lane;
+        if (lane >= 0 && p->ref.pool->lanes[static_cast<std::size_t>(lane)].waiting > 0)
+            read_depth();
+        return worker_idle(p->ref, now);
+    });
+    p->state = Process::State::sleeping;
+    after(p, p->inbox.empty() ? p->work.sleep : 0, &World::gate);
+}
+
+void World::start_job(const ProcessPtr& p, const ModelJob& job) {
+    p->job = job;
+    ++p->job.attempts;
+    p->job.release = p->directory;
     p->job.started = now;
     p->reserved_until = std::floor(now) + retry_after;
     p->renewals = {};
     p->job.worker = p->ref.worker->id;
     p->job.generation = p->ref.worker->generation;
     p->state = Process::State::working;
+    check_holds(*p);
     started.push_back(p->job);
     check_start(*p);
-    report(p, "started", [this, p, job = p->job] {
+    report(p, "started", [this, p, job] {
         read_depth();
-        return job_started(p->ref, {"1", "Job", job.queue, 1, p->work.timeout, job.interruptible, now});
+        return job_started(p->ref, {.id = std::to_string(job.number),
+                                    .name = job.job_class,
+                                    .queue = job.queue,
+                                    .attempt = 1,
+                                    .timeout = p->work.timeout,
+                                    .interruptible = job.interruptible,
+                                    .started = now,
+                                    .was_held = job.was_held});
     });
     after(p, p->job.length, &World::finish);
 }
@@ -338,8 +361,15 @@ void World::finish(const ProcessPtr& p) {
     ++finished;
     ++p->jobs;
     p->memory += leak_per_job;
-    report(p, "finished",
-           [this, p, memory = p->memory] { return job_finished(p->ref, JobOutcome::done, memory, now); });
+    p->last_job_failed = fails(p->job);
+    failed += p->last_job_failed ? 1 : 0;
+    report(p, "finished", [this, p, memory = p->memory, has_failed = p->last_job_failed] {
+        const bool is_accepted =
+            job_finished(p->ref, has_failed ? JobOutcome::failed : JobOutcome::done, memory, now);
+        attempt_ended(host, p->ref,
+                      {has_failed ? Ending::failed : Ending::passed, has_failed ? "declined" : "", now});
+        return is_accepted;
+    });
     if (p->terms.memory_limit > 0 && p->memory >= p->terms.memory_limit)
         leave_lane(p, Reason::memory);
     else if (p->terms.job_limit > 0 && p->jobs >= p->terms.job_limit)

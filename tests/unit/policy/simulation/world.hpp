@@ -10,6 +10,7 @@
 #include "policy/configure.hpp"
 #include "policy/deploy/upgrade.hpp"
 #include "policy/plan.hpp"
+#include "policy/scaling/depth.hpp"
 #include "policy/workers/renewal.hpp"
 #include "policy/workers/templates.hpp"
 
@@ -27,6 +28,11 @@ struct ModelJob {
     Seconds started = 0;
     WorkerId worker = 0;
     int generation = 0;
+    std::string job_class = "Job";
+    int number = 0; ///< Counts the jobs that are pushed.
+    int attempts = 0;
+    bool was_held = false;
+    std::string release;
 };
 
 class World {
@@ -45,6 +51,8 @@ public:
     std::set<std::string> broken;  ///< Directories that cannot boot.
     std::set<std::string> deleted; ///< Releases that are gone, and so cannot boot either.
     std::string link;              ///< If set, the release that the app's directory leads to.
+    policy::HoldSupport hold_support = policy::HoldSupport::classes;
+    std::function<bool(const ModelJob&)> fails = [](const ModelJob&) { return false; };
     bool trace = false;
 
     // What happened.
@@ -53,6 +61,8 @@ public:
     std::vector<ModelJob> started;
     std::vector<Seconds> boots;
     int finished = 0;
+    int failed = 0; ///< Of the finished.
+    int pushed = 0;
     int recalls = 0;
     int signalled_jobs = 0;
     int upgrades = 0;
@@ -65,6 +75,10 @@ public:
     /// As `drover upgrade` does it. At the first moment that allows it, the state goes through a handover.
     void upgrade();
     void push(const std::string& queue, int count, Seconds length, bool interruptible = false);
+    void push_class(const std::string& job_class, int count, Seconds length, const std::string& queue = "a");
+    /// As `drover pause` and `drover resume` do it, for a queue or a class.
+    void hold(const policy::HoldTarget& target);
+    void end_hold(const policy::HoldTarget& target);
     void set_broker(bool up);
     void crash(WorkerId id);
     void run(Seconds span);
@@ -75,6 +89,11 @@ public:
     policy::App& app() { return host.apps.at("shop"); }
     policy::Pool& pool(const std::string& name = "main") { return app().pools.at(name); }
     [[nodiscard]] int waiting(const std::string& queue) const;
+    /// The jobs that have been set aside, in one queue or in all.
+    [[nodiscard]] int held(const std::string& queue = "") const;
+    /// Those that wait, are held or run.
+    [[nodiscard]] int unfinished() const;
+    [[nodiscard]] int starts_of(const std::string& job_class) const;
     /// In one queue, or in all.
     [[nodiscard]] int running(const std::string& queue = "") const;
     [[nodiscard]] std::vector<WorkerId> workers() const;
@@ -101,16 +120,32 @@ private:
     void gate(const ProcessPtr& p);
     void look_at_stamp(const ProcessPtr& p);
     void pop(const ProcessPtr& p);
+    void report_idle(const ProcessPtr& p);
+    void start_job(const ProcessPtr& p, const ModelJob& job);
     void finish(const ProcessPtr& p);
     void leave_lane(const ProcessPtr& p, policy::Reason spent);
     void end(const ProcessPtr& p, bool clean);
     void report(const ProcessPtr& p, const char* name, std::function<bool()> apply);
 
+    // Holds, in the worker and in the broker.
+    void ask(const ProcessPtr& p);
+    void pop_with_permit(const ProcessPtr& p, const policy::Permit& permit);
+    std::optional<ModelJob> pop_past_held(const ProcessPtr& p, const std::string& queue,
+                                          const policy::Permit& permit, bool& has_set_aside);
+    std::optional<ModelJob> pop_plainly(const std::string& queue);
+    /// Gives how many of each class.
+    std::map<std::string, int> set_aside(const std::string& queue, const std::vector<std::string>& patterns);
+    policy::HeldReport held_report(const std::string& queue, const std::string& job_class);
+    void report_held(const ProcessPtr& p, const std::string& queue, const std::string& job_class,
+                     int new_jobs);
+    std::map<std::string, policy::DepthReading> look_at_queues();
+
     // The master.
     void carry_out(const policy::Order& order);
     void signal(const ProcessPtr& p, const policy::Order& order);
     void read_depth();
-    void report_depth(policy::App& app, policy::Pool& pool, std::map<std::string, int> reading) const;
+    void report_depth(policy::App& app, policy::Pool& pool,
+                      std::map<std::string, policy::DepthReading> readings) const;
     void step(Seconds until);
 
     // What the master does around each plan.
@@ -124,6 +159,8 @@ private:
     // The promises.
     void note_limits();
     void check_start(const Process& p) const;
+    void note_holds();
+    void check_holds(const Process& p) const;
     void check_signal(const Process& p, const policy::Order& order) const;
     void check_no_gap(const std::vector<policy::Order>& orders) const;
     void check_reservations() const;
@@ -134,6 +171,8 @@ private:
     std::multimap<Seconds, std::function<void()>> agenda_;
     std::map<WorkerId, ProcessPtr> processes_;
     std::map<std::string, std::deque<ModelJob>> queues_;
+    std::map<std::string, std::map<std::string, std::deque<ModelJob>>> held_; ///< By queue and class.
+    std::vector<policy::Pause> holds_in_effect_; ///< Those for which `pause` has returned.
     std::map<std::string, Cap> caps_;
     std::map<std::string, int> restarted_; ///< The generation for which each app's `restart` has returned.
     Seconds next_tick_ = 0;
@@ -152,6 +191,7 @@ struct World::Process {
         std::vector<std::string> queues;
         int job_limit = 0;
         Bytes memory_limit = 0;
+        policy::HoldRules rules;
     };
 
     policy::WorkerRef ref;
@@ -161,6 +201,8 @@ struct World::Process {
     std::deque<Message> inbox;
     bool admitted = false;
     Message terms; ///< Of the last admission.
+    policy::HoldRules rules;
+    bool last_job_failed = false;
     ModelJob job;
     Seconds reserved_until = 0;
     policy::Renewals renewals;

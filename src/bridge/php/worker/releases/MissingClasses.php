@@ -13,6 +13,9 @@ use Illuminate\Contracts\Queue\Job;
  */
 final class MissingClasses
 {
+    /** During a rollback, the seconds between two looks at a job that is not held. */
+    public const ROLLBACK_DELAY = 30;
+
     /** The web servers may be deployed this much sooner than the workers' host. After that, Laravel fails the job. */
     private const GRACE_SECONDS = 10;
     /** A job waits this long if another release is on disk, but its deploy has not begun or was refused. */
@@ -21,6 +24,8 @@ final class MissingClasses
 
     /** The app's `directory` as it is configured, with its symlinks unresolved. */
     public string $directory = '';
+    /** The web servers may still run the newer release, so a job then waits for as long as it takes. */
+    public bool $isRolledBack = false;
     private string $release;
     private int $bootedAt;
     /** @var array<string, true> */
@@ -46,7 +51,7 @@ final class MissingClasses
         if ($leftAt !== null) {
             $waitSeconds = $this->isOutdated() ? self::DEPLOY_WAIT_SECONDS : self::GRACE_SECONDS;
 
-            return time() - $leftAt < $waitSeconds ? [$class, $job->getRawBody()] : null;
+            return $this->isRolledBack || time() - $leftAt < $waitSeconds ? [$class, $job->getRawBody()] : null;
         }
 
         // The key is appended as text, because encoding the payload again could change a number or an empty object.

@@ -1,0 +1,134 @@
+#include "policy/deploy/rollback.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "policy/deploy/rollout.hpp"
+#include "policy/deploy/verdict.hpp"
+#include "policy/deploy/watch.hpp"
+#include "policy/edit.hpp"
+
+namespace drover::policy {
+namespace {
+
+constexpr std::size_t earlier_release_limit = 10;
+
+void add_earlier_release(App& app, const std::string& release) {
+    auto& earlier = app.releases.earlier;
+    std::erase(earlier, release);
+    earlier.push_back(release);
+    std::erase(earlier, app.current.launch.directory);
+    if (earlier.size() > earlier_release_limit)
+        earlier.erase(earlier.begin());
+}
+
+bool is_found_bad(const Releases& releases, Seconds now) {
+    return now - releases.found_bad_at <= same_deploy_span;
+}
+
+/// The failures of a release that a watch has found bad must not excuse the next.
+void begin_track_records(App& app, Seconds now) {
+    Releases& releases = app.releases;
+    if (!is_found_bad(releases, now))
+        append_records(releases.before, releases.present);
+    releases.present.clear();
+    releases.found_bad_at = long_ago;
+    releases.first_generation = app.current.id;
+}
+
+} // namespace
+
+std::string obstacle_to_rollback(const App& app, const Disk& disk) {
+    if (app.is_deploying())
+        return "a deploy is under way; try again once it is through";
+    if (app.releases.earlier.empty())
+        return fmt::format(
+            "no release before {} is known. A rollback needs a directory for each release, and "
+            "a symlink that leads to the live one",
+            app.current.launch.directory);
+    if (!disk.has_artisan(app.releases.earlier.back()))
+        return fmt::format("the release before, {}, is no longer there", app.releases.earlier.back());
+    return "";
+}
+
+int request_rollback(Ref<App> ref, const std::string& release, const std::string& instead_of) {
+    const int id = request_deploy(ref, release, DeployCause::rollback);
+    if (auto& next = edit(ref).next; next && instead_of != release)
+        next->instead_of = instead_of;
+    return id;
+}
+
+void release_accepted(Host& host, App& app, const Generation& before, Seconds now) {
+    const auto& release = app.current.launch.directory;
+    if (before.is_rollback() && !app.current.is_rollback())
+        host.note(Level::info, app, nullptr, 0, "this deploy ends the rollback", Topic::deploy);
+    Releases& releases = app.releases;
+    // One user's code must not come to run as another.
+    if (before.launch.user.uid != app.current.launch.user.uid) {
+        releases.earlier.clear();
+        return begin_track_records(app, now);
+    }
+    if (release == before.launch.directory) {
+        if (!has_watch(app) && now - releases.switched_at > same_deploy_span)
+            begin_records_in_place(app, now);
+        return;
+    }
+
+    if (!app.current.is_rollback() && app.current.cause != DeployCause::rollback) {
+        if (!is_found_bad(releases, now))
+            add_earlier_release(app, before.launch.directory);
+        std::erase(releases.earlier, release);
+        releases.switched_at = now;
+        return begin_track_records(app, now);
+    }
+
+    // What failed on the release that is given up must not excuse the same on the next.
+    releases.present.clear();
+    releases.found_bad_at = long_ago;
+    releases.first_generation = app.current.id;
+    releases.switched_at = long_ago;
+    releases.rolled_back_at = now;
+    releases.earlier.erase(std::ranges::find(releases.earlier, release), releases.earlier.end());
+    if (app.current.is_rollback())
+        host.note(Level::warning, app, nullptr, 0, describe_rollback(app.current), Topic::deploy);
+}
+
+void begin_records_in_place(App& app, Seconds now) {
+    // A class that has never passed on this code is still judged by the code before.
+    std::erase_if(app.releases.present, [&](const auto& entry) {
+        return !entry.second.has_passed && used_to_pass(app.releases.before, entry.first);
+    });
+    begin_track_records(app, now);
+}
+
+SavedReleases save_releases(const App& app) {
+    return {app.current.launch.directory, app.current.instead_of, app.releases.earlier,
+            app.current.launch.user.uid};
+}
+
+void restore_releases(Ref<Host> host, Ref<App> ref, const SavedReleases& saved, bool can_run, Seconds now) {
+    App& app = edit(ref);
+    const auto live = app.current.launch.directory;
+    if (saved.uid != app.current.launch.user.uid)
+        return;
+    app.releases.earlier = saved.earlier;
+    if (saved.instead_of != live)
+        return add_earlier_release(app, saved.release);
+    if (!can_run)
+        return edit(host).note(
+            Level::warning, app, nullptr, 0,
+            fmt::format("the rollback has ended, since {} cannot be used any more", saved.release),
+            Topic::deploy);
+    app.current.launch.directory = saved.release;
+    app.current.instead_of = live;
+    app.releases.rolled_back_at = now;
+    edit(host).note(Level::warning, app, nullptr, 0, describe_rollback(app.current), Topic::deploy);
+}
+
+std::string describe_rollback(const Generation& generation) {
+    return fmt::format("the workers are rolled back to {}, in place of {}; the next deploy ends that",
+                       generation.launch.directory, generation.instead_of);
+}
+
+} // namespace drover::policy
