@@ -21,8 +21,9 @@ final class Contender
     public function site(): Site
     {
         $vendor = getenv($this->kind === 'horizon' ? 'DROVER_BENCH_HORIZON' : 'DROVER_TEST_VENDOR');
+        $variables = ['blocking' => 'BLOCK_FOR=5', 'SQLite' => 'QUEUE_CONNECTION=database'];
 
-        return new Site((string) $vendor, $this->tuning === 'blocking' ? 'BLOCK_FOR=5' : '');
+        return new Site((string) $vendor, $variables[$this->tuning] ?? '');
     }
 
     /**
@@ -30,11 +31,12 @@ final class Contender
      * at least one for each queue.
      *
      * @param list<string> $queues
+     * @param array<string, mixed> $appKeys For Drover's file.
      */
-    public function start(Site $site, array $queues, int $least, int $most): void
+    public function start(Site $site, array $queues, int $least, int $most, array $appKeys = []): void
     {
         $site->manager = match ($this->kind) {
-            'drover' => $this->startDrover($site, $queues, $least, $most),
+            'drover' => $this->startDrover($site, $queues, $least, $most, $appKeys),
             'horizon' => $this->startHorizon($site, $queues, $least, $most),
             'supervisor' => $this->startSupervisor($site, $queues, $most),
             default => $site->start('php', 'artisan', 'queue:work', "--sleep={$this->sleep()}"),
@@ -64,12 +66,15 @@ final class Contender
         return ['defaults' => 3, 'tuned' => 1][$this->tuning] ?? 0;
     }
 
-    /** @param list<string> $queues */
-    private function startDrover(Site $site, array $queues, int $least, int $most): Process
+    /**
+     * @param list<string> $queues
+     * @param array<string, mixed> $appKeys
+     */
+    private function startDrover(Site $site, array $queues, int $least, int $most, array $appKeys): Process
     {
         // The two timeouts are cut from 30 s and 5 min only so that a long idle spell need not be waited for.
         $pool = ['queues' => $queues, 'min_workers' => $least, 'max_workers' => $most, 'idle_timeout' => '1s'];
-        $app = ['directory' => '.', 'pools' => ['main' => $pool]];
+        $app = $appKeys + ['directory' => '.', 'pools' => ['main' => $pool]];
         $app['php'] = $this->tuning === 'no FFI' ? ['php', '-d', 'ffi.enable=0'] : 'php';
         $app['template_timeout'] = count($queues) > 1 ? '1s' : '5m';
         $config = ['socket' => 'drover.sock', 'state_directory' => '.', 'apps' => ['shop' => $app]];

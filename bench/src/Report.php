@@ -18,6 +18,14 @@ final class Report
         'throughput' => 'Empty jobs per second, one worker',
         'writes' => 'Changes in Redis per job',
         'idle_cpu' => 'Managers\' CPU when idle, ms/s',
+        'outage_failed' => 'Of 5,000 jobs for a service that is down for 5 minutes, failed',
+        'throttled_releases' => '160 jobs at 10 a second: pops that ended in a release',
+        'throttled_rate' => 'The same: share of the allowed rate, %',
+        'release_failed' => 'Of 1,500 jobs during a deploy whose jobs throw, failed',
+        'others_started' => 'One class stopped: of 20 other jobs, started',
+        'set_aside' => 'The same: time to set 100,000 jobs aside, s',
+        'others_wait' => 'The same: longest wait of another job behind those, ms',
+        'held_cpu' => 'The same: CPU of Drover and the broker while they wait, ms/s',
     ];
 
     /** @var array<string, array<string, list<float>>> by measure and contender */
@@ -78,6 +86,10 @@ final class Report
             ['Empty jobs: Drover / bare worker', $ours('throughput') / $best('throughput', '/^Bare/'), 0.95, INF],
             ['Changes per job: Drover / bare worker', round($ours('writes') / $best('writes', '/^Bare/'), 2), 0, 1],
             ['Idle CPU: best Horizon / Drover', $best('idle_cpu', '/^Horizon/') / $ours('idle_cpu'), 10, INF],
+            ['An outage: jobs that failed', $ours('outage_failed'), 0, 40],
+            ['A rate: share of it that is used, %', $ours('throttled_rate'), 95, INF],
+            ['A bad release: jobs that failed', $ours('release_failed'), 0, 10],
+            ['Behind 100,000 held jobs: longest wait, ms', $ours('others_wait'), 0, 1000],
         ];
         $measured = array_filter($ratios, static fn (array $row): bool => !is_nan($row[1]));
         foreach ($measured as [$title, $ratio, $min, $max]) {

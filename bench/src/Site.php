@@ -83,10 +83,21 @@ final class Site
     public function entries(string $event, string $id, int $count = 1): array
     {
         $start = "{\"event\":\"$event\",\"id\":\"$id";
-        $this->await(fn (): bool => substr_count((string) file_get_contents("$this->root/journal"), $start) >= $count);
+        $this->await(fn (): bool => $this->count($event, $id) >= $count);
         $lines = array_filter(file("$this->root/journal") ?: [], fn (string $l): bool => str_starts_with($l, $start));
 
         return array_values(array_map(static fn (string $line): array => json_decode($line, true), $lines));
+    }
+
+    /** How many such entries the journal has now. */
+    public function count(string $event, string $id): int
+    {
+        return substr_count((string) file_get_contents("$this->root/journal"), "{\"event\":\"$event\",\"id\":\"$id");
+    }
+
+    public function serverPid(): int
+    {
+        return (int) $this->server?->pid;
     }
 
     /** @return list<float> milliseconds from dispatch to start */

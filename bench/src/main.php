@@ -4,7 +4,7 @@ declare(strict_types=1);
 
 namespace Drover\Bench;
 
-foreach (['Process', 'Site', 'Contender', 'Trials', 'Scale', 'Tenants', 'Fleet', 'Report'] as $class) {
+foreach (['Process', 'Site', 'Contender', 'Trials', 'Incidents', 'Scale', 'Tenants', 'Fleet', 'Report'] as $class) {
     require __DIR__ . "/$class.php";
 }
 // Through exit(), so that destructors end what was started.
@@ -17,7 +17,8 @@ $options += ['rounds' => '3', 'only' => '', 'trials' => ''];
 $wanted = static fn (string $option, string $name): bool => (bool) preg_match("~$options[$option]~i", $name);
 $all = ['latency', 'burst', 'idle', 'deploy', 'throughput'];
 $entries = [
-    [new Contender('Drover', 'drover'), [...$all, 'zero']],
+    [new Contender('Drover', 'drover'), [...$all, 'zero', ...Incidents::TRIALS]],
+    [new Contender('Drover, SQLite', 'drover', 'SQLite'), ['stoppedClass']],
     [new Contender('Drover, no FFI', 'drover', 'no FFI'), ['burst']],
     [new Contender('Drover, http', 'drover', 'http'), ['idle', 'throughput']],
     [new Contender('Bare worker', 'bare'), ['throughput']],
@@ -25,7 +26,8 @@ $entries = [
 ];
 foreach (getenv('DROVER_BENCH_HORIZON') ? ['Supervisor', 'Horizon'] : ['Supervisor'] as $peer) {
     $entries[] = [new Contender($peer, strtolower($peer)), $all];
-    $entries[] = [new Contender("$peer, tuned", strtolower($peer), 'tuned'), ['latency', 'burst', 'idle', 'deploy']];
+    $trials = ['latency', 'burst', 'idle', 'deploy', ...($peer === 'Horizon' ? Incidents::TRIALS : [])];
+    $entries[] = [new Contender("$peer, tuned", strtolower($peer), 'tuned'), $trials];
     $entries[] = [new Contender("$peer, block_for", strtolower($peer), 'blocking'), ['latency', 'deploy']];
 }
 $entries = array_values(array_filter($entries, static fn (array $entry): bool => $wanted('only', $entry[0]->name)));
@@ -33,9 +35,12 @@ $entries = array_values(array_filter($entries, static fn (array $entry): bool =>
 $report = new Report();
 for ($round = 1; $round <= (int) $options['rounds']; $round++) {
     // Trial by trial, so that figures which are compared were taken close together.
-    foreach (array_filter([...$all, 'zero'], static fn (string $name): bool => $wanted('trials', $name)) as $trial) {
+    // The incidents are long and count jobs, so they run once.
+    $trials = [...$all, 'zero', ...($round === 1 ? Incidents::TRIALS : [])];
+    foreach (array_filter($trials, static fn (string $name): bool => $wanted('trials', $name)) as $trial) {
         foreach (array_filter($entries, fn (array $entry): bool => in_array($trial, $entry[1])) as [$contender]) {
-            $figures = (new Trials($contender))->$trial($contender->site());
+            $runner = in_array($trial, Incidents::TRIALS, true) ? new Incidents($contender) : new Trials($contender);
+            $figures = $runner->$trial($contender->site());
             $report->add($contender->name, $figures);
             fprintf(STDERR, "round %d, %s: %s\n", $round, $contender->name, json_encode(array_map(
                 static fn (float $figure): float => round($figure, 2),
