@@ -1,6 +1,7 @@
 // `drover failed` and `drover batches`.
 
 #include <cmath>
+#include <set>
 
 #include <fmt/core.h>
 
@@ -8,6 +9,7 @@
 #include "cli/commands.hpp"
 #include "cli/terminal/table.hpp"
 #include "config/values.hpp"
+#include "jobs/filter.hpp"
 
 namespace drover::cli {
 namespace {
@@ -27,6 +29,15 @@ std::vector<std::pair<std::string, Action>> actions_of(Store store) {
     return actions;
 }
 
+std::map<std::string, std::string> filters_of(const Invocation& invocation) {
+    std::map<std::string, std::string> filters;
+    for (const std::string name : jobs::filter_names) {
+        if (invocation.has("--" + name))
+            filters[name] = invocation.text("--" + name);
+    }
+    return filters;
+}
+
 /// What is wrong with the command line, if anything. An option that is ignored could widen a deletion.
 std::string fault_in(const Invocation& invocation, Store store, Action action) {
     const auto ids = invocation.list("ID");
@@ -38,8 +49,9 @@ std::string fault_in(const Invocation& invocation, Store store, Action action) {
         return store == Store::failed_jobs ? "name ids, or pass --all" : "name at least one id";
     if (!takes_many && (all || (action != Action::show && !ids.empty())))
         return invocation.text("ACTION", "list") + " takes neither ids nor --all";
-    if (action != Action::list && !all && (invocation.has("--queue") || invocation.has("--search")))
-        return "--queue and --search go with list, or with retry or forget --all";
+    if (action != Action::list && !all && !filters_of(invocation).empty())
+        return store == Store::failed_jobs ? "filters go with list, or with retry or forget --all"
+                                           : "filters go with list";
     if (action != Action::prune && !invocation.text("--older-than").empty())
         return "--older-than goes with prune";
     if (action != Action::list && (!invocation.text("--before").empty() || invocation.has("--limit")))
@@ -70,16 +82,18 @@ void print_list(Store store, Json answer) {
 }
 
 void print_one(const Json& answer) {
+    static const std::set<std::string> is_shown_apart{"arguments", "encrypted", "exception", "payload",
+                                                      "cut"};
     for (const auto& [key, value] : answer.items()) {
-        if (key != "exception" && key != "payload" && key != "cut" && !value.empty())
+        if (!is_shown_apart.contains(key) && !value.empty())
             fmt::print("{:12}{}\n", printable(key), cell(value));
     }
-    for (const char* key : {"exception", "payload"}) {
+    for (const char* key : {"arguments", "exception", "payload"}) {
         if (answer.contains(key))
             fmt::print("\n{}\n", printable_lines(answer[key].get<std::string>()));
     }
     if (answer.value("cut", false))
-        fmt::print("\n(cut at 256 KB)\n");
+        fmt::print("\n(long parts are cut here; a retry uses the whole job)\n");
 }
 
 void print_change(Store store, Action action, Json answer) {
@@ -122,19 +136,17 @@ int ask_store(const Invocation& invocation, Store store) {
     const auto age = config::parse_duration(older_than.empty() ? "24h" : older_than);
     if (!age || *age == 0 || std::fmod(*age, 3600) != 0)
         return report({control::bad_usage, "Laravel prunes by whole hours; write it as 48h or 7d"});
-    const control::Request request{.command = fmt::format("{}-{}", invocation.command->name, word),
-                                   .target = invocation.text("--app"),
-                                   .options = {{"ids", join(invocation.list("ID"), ",")},
-                                               {"all", invocation.has("--all") ? "true" : ""},
-                                               {"queue", invocation.text("--queue")},
-                                               {"search", invocation.text("--search")},
-                                               {"before", invocation.text("--before")},
-                                               {"limit", invocation.text("--limit", "50")},
-                                               {"hours", fmt::format("{:.0f}", *age / 3600)}}};
+    control::Request request{.command = fmt::format("{}-{}", invocation.command->name, word),
+                             .target = invocation.text("--app"),
+                             .options = {{"ids", join(invocation.list("ID"), ",")},
+                                         {"all", invocation.has("--all") ? "true" : ""},
+                                         {"before", invocation.text("--before")},
+                                         {"limit", invocation.text("--limit", "50")},
+                                         {"hours", fmt::format("{:.0f}", *age / 3600)}}};
+    request.options.merge(filters_of(invocation));
     if (control::encode(request).size() > control::request_limit)
         return report(
-            {control::bad_usage,
-             "too many ids for one command; pass up to 200, or use --all with --queue or --search"});
+            {control::bad_usage, "too many ids for one command; pass up to 200, or use --all with filters"});
     const auto reply = ask_master(invocation, request);
     if (reply.status != control::done)
         return report(reply);

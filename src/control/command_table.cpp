@@ -31,6 +31,11 @@ const Argument queue_option = newer_option("--queue", "Only this queue; * stands
 const Argument class_option =
     newer_option("--class", "Only the jobs of this class; * stands for any characters", "CLASS");
 
+/// A script's unset variable must not select every job.
+Argument filter(const char* name, const char* help, const char* value) {
+    return {.name = name, .help = help, .value = value, .refuses_empty = true};
+}
+
 std::vector<Argument> batch_arguments() {
     return {
         {.name = "ACTION", .help = "By default, list", .words = {"list", "show", "retry", "forget", "prune"}},
@@ -39,6 +44,13 @@ std::vector<Argument> batch_arguments() {
         {.name = "-n,--limit", .help = "How many to list; 50 by default", .value = "N", .range = {{1, 1000}}},
         {"--before", "List the next page", "CURSOR"},
         {"--older-than", "What to prune; 24h by default", "AGE"},
+        filter("--class", "Only those of this class; * stands for any characters", "CLASS"),
+        filter("--queue", "Only those of this queue; * stands for any characters", "NAME"),
+        filter("--tag", "Only those with this tag; * stands for any characters", "TAG"),
+        filter("--error", "Only those with this in their exception's class or message", "TEXT"),
+        filter("--since", "Only those from this time on: an age such as 2h, or a date", "TIME"),
+        filter("--until", "Only those up to this time", "TIME"),
+        filter("--search", "Only those with this in any value", "TEXT"),
         json_flag,
     };
 }
@@ -47,13 +59,6 @@ std::vector<Argument> failed_job_arguments() {
     auto arguments = batch_arguments();
     arguments.front().words.push_back("flush");
     arguments.push_back({"--all", "Retry or forget all that match"});
-    // A script's unset variable must not select every job.
-    arguments.push_back(
-        {.name = "--queue", .help = "Only those of this queue", .value = "NAME", .refuses_empty = true});
-    arguments.push_back({.name = "--search",
-                         .help = "Only those with this in their payload or exception",
-                         .value = "TEXT",
-                         .refuses_empty = true});
     return arguments;
 }
 

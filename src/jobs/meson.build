@@ -1,3 +1,4 @@
 sources += files(
   'failed_jobs.cpp',
+  'filter.cpp',
 )

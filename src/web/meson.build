@@ -16,6 +16,7 @@ assets = files(
   'assets/classes.js',
   'assets/dom.js',
   'assets/failed.js',
+  'assets/filters.js',
   'assets/format.js',
   'assets/holds.js',
   'assets/hosts.js',
@@ -25,7 +26,6 @@ assets = files(
   'assets/overview.js',
   'assets/queues.js',
   'assets/recent.js',
-  'assets/serialized.js',
   'assets/style.css',
   'assets/timeline.js',
 )

@@ -109,6 +109,7 @@ void ExitHandler::report_gone(WorkerProcess& worker, const WorkerEnd& end, bool 
         messages_.count_job(worker,
                             {.outcome = worker.failed_on_timeout ? JobOutcome::failed : JobOutcome::died,
                              .at = end.at,
+                             .tags = worker.attempt.tags,
                              .error = cause.substr(0, 300)});
     runtime_.remove_files(worker.token);
     if (!worker.cgroup.empty()) {

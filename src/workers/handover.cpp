@@ -21,6 +21,7 @@ static void serialize(Archive& archive, Attempt& attempt) {
     archive.field("timed_out", attempt.timed_out);
     archive.field("must_wait", attempt.holds_something);
     archive.field("locks", attempt.locks);
+    archive.field("tags", attempt.tags);
 }
 
 } // namespace drover::bridge

@@ -151,7 +151,7 @@ bool MessageHandler::handle(WorkerProcess& worker, bridge::JobStarted message) {
     if (!policy::job_started(worker.ref, std::move(job)))
         return false;
     worker.reservation = std::move(message.reservation);
-    worker.attempt = {};
+    worker.attempt = {.tags = std::move(message.tags)};
     worker.renewals = {};
     brokers_.confirm_empty(worker.ref.pool_ref(), worker.state().job.queue);
     // Where depth is unknown, a job's start is the only sign that more may wait.

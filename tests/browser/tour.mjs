@@ -70,6 +70,14 @@ try {
   await press('Forget');
   await confirm('Forget');
   await see('4 failed jobs');
+  await page.getByText('Filters', { exact: true }).click();
+  await page.getByLabel('error').fill('not yet');
+  await press('Apply');
+  await see('3 failed jobs');
+  assert.match(page.url(), /#failed\?error=not\+yet$/);
+  await look('failed-filters');
+  await visit('Failed jobs');
+  await see('4 failed jobs');
   await page.getByRole('searchbox').fill('NOT YET');
   await see('3 failed jobs');
   await press('Retry', page.getByRole('row').nth(1));

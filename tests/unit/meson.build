@@ -1,6 +1,7 @@
 unit_tests = executable('unit-tests',
   files(
     'base/base_test.cpp',
+    'jobs/filter_test.cpp',
     'bridge/fuzz_seeds_test.cpp',
     'config/files_test.cpp',
     'config/holds_keys_test.cpp',

@@ -84,14 +84,15 @@ Parsed read_job(const Fields& fields) {
                             .ticket = fields.text("text", line_limit),
                             .is_last_try = fields.flag("last_try"),
                             .retry_until = fields.time("retry_until")};
-    return JobStarted{std::move(job), std::move(reservation)};
+    return JobStarted{std::move(job), std::move(reservation), fields.text("tags", 500)};
 }
 
 Parsed read_attempt(const Fields& fields) {
     return Attempt{.number = fields.count("number"),
                    .timed_out = fields.flag("timed_out"),
                    .holds_something = fields.flag("must_wait"),
-                   .locks = fields.text("locks", 16'000)};
+                   .locks = fields.text("locks", 16'000),
+                   .tags = fields.text("tags", 500)};
 }
 
 Parsed read_done(const Fields& fields) {

@@ -63,6 +63,7 @@ struct PopError {
 struct JobStarted {
     policy::Job job;
     Reservation reservation;
+    std::string tags; ///< Those that its payload shows, one on each line.
 };
 /// What the running job has taken or come to since its start.
 struct Attempt {
@@ -70,6 +71,7 @@ struct Attempt {
     bool timed_out = false;       ///< Laravel's alarm has come through, and it is failing the job.
     bool holds_something = false; ///< It holds something that cannot be released for it.
     std::string locks;            ///< Those that can, for the bridge alone to read.
+    std::string tags;             ///< One on each line.
 };
 /// The running job has deleted or released itself.
 struct ReservationEnded {};

@@ -2,10 +2,14 @@
 
 #include "jobs/failed_jobs.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "base/text.hpp"
+#include "jobs/filter.hpp"
 #include "master/commands/commands.hpp"
+#include "os/clock.hpp"
 
 namespace drover::master {
 namespace {
@@ -34,10 +38,11 @@ constexpr std::array<StoreCommand, 11> store_commands{{
 
 /// An option that is ignored could widen a deletion.
 void require_known_options(const control::Request& request) {
-    static const std::set<std::string> known{"request_id", "target", "ids",   "all",  "queue",
-                                             "search",     "before", "limit", "hours"};
+    static const std::set<std::string> known{"request_id", "target", "ids",  "all",
+                                             "before",     "limit",  "hours"};
     for (const auto& entry : request.options) {
-        if (!known.contains(entry.first))
+        const bool is_filter = std::ranges::count(jobs::filter_names, std::string_view(entry.first)) > 0;
+        if (!is_filter && !known.contains(entry.first))
             throw control::CommandError(control::bad_usage,
                                         fmt::format("there is no option `{}`", printable(entry.first)));
     }
@@ -55,7 +60,7 @@ void ask_store(const StoreCommand& command, const Call& call, HostRef host, tele
     const bool takes_all = call.request.option("all") == "true";
     if (command.takes_ids && has_ids == takes_all)
         throw control::CommandError(control::bad_usage, "give either ids or all");
-    failed_jobs.ask(app, call.request, command.access, call.answer);
+    failed_jobs.ask(app, jobs::with_unix_times(call.request, os::unix_time()), command.access, call.answer);
     if (command.access == Access::write)
         events.add(Level::info, {app},
                    fmt::format("asked for {}{}", command.name,

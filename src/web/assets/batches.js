@@ -1,5 +1,6 @@
 import { get } from './api.js';
-import { button, card, confirmed, empty, fill, h, link, perform, pill, table } from './dom.js';
+import { button, card, confirmed, empty, fill, h, link, perform, pill, searchBox, table } from './dom.js';
+import { filterForm, filtersOf } from './filters.js';
 import { count, countOf, time } from './format.js';
 
 /** @param {any} batch */
@@ -15,14 +16,19 @@ function progress(batch) {
 /** @param {import('./dom.js').View} first @returns {import('./dom.js').Page} */
 export function batches(first) {
   const [list, paging] = [h('div', {}, empty('Asking the app…')), h('div.row')];
-  const before = first.query.get('before') ?? '';
+  let before = first.query.get('before') ?? '';
+  const search = searchBox('Search by name or id', first, () => {
+    before = '';
+    first.refresh();
+  });
   return {
-    nodes: [card(null, list), paging],
+    nodes: [h('div.row', {}, search), filterForm('batches', first.query, search), card(null, list), paging],
     async update(view) {
       // Each look boots the app, so the page follows only a batch that runs.
       this.still = true;
       fill(paging, button('Refresh', view.refresh));
-      const answer = await get('batches-list', { target: view.app.name, before }).catch((error) => {
+      const filter = { ...filtersOf(first.query), search: search.value };
+      const answer = await get('batches-list', { target: view.app.name, before, ...filter }).catch((error) => {
         fill(list, empty('The batches cannot be read', 'An app that uses none may have no table for them.'));
         throw error;
       });
@@ -40,8 +46,8 @@ export function batches(first) {
         ['Created', 'minor', (batch) => time(batch.created_at)],
         ['Finished', 'minor', (batch) => time(batch.finished_at)],
         ['', '', (batch) => batch.failed > 0 && h('div.row', {}, button('Retry failed', () => retry(batch)))],
-      ], answer.batches, empty('No batches', 'What Bus::batch() dispatches appears here.')));
-      paging.append(h('div.row.end', {}, before && link('batches', {}, '← Newest'), answer.next && link('batches', { before: answer.next }, 'Older →')));
+      ], answer.batches, Object.values(filter).some(Boolean) ? empty('No batch matches') : empty('No batches', 'What Bus::batch() dispatches appears here.')));
+      paging.append(h('div.row.end', {}, before && link('batches', filter, '← Newest'), answer.next && link('batches', { ...filter, before: answer.next }, 'Older →')));
     },
   };
 }

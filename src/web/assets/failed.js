@@ -1,8 +1,8 @@
 import { get } from './api.js';
 import { button, card, confirmed, empty, fill, h, link, notice, perform, searchBox, table } from './dom.js';
+import { filterForm, filtersOf } from './filters.js';
 import { countOf, time } from './format.js';
 import { tagLinks } from './recent.js';
-import { layOut } from './serialized.js';
 
 /** @typedef {import('./dom.js').View} View */
 
@@ -18,13 +18,11 @@ async function change(view, verb, which, many) {
 }
 
 /** @param {string} text */
-function payloadCards(text) {
+function indented(text) {
   try {
-    const payload = JSON.parse(text);
-    const command = payload.data?.command;
-    return [typeof command === 'string' && card('Data', h('pre', {}, layOut(command))), card('Payload', h('pre', {}, JSON.stringify(payload, null, 2)))];
+    return JSON.stringify(JSON.parse(text), null, 2);
   } catch {
-    return card('Payload', h('pre', {}, text));
+    return text;
   }
 }
 
@@ -43,10 +41,11 @@ function detail(id) {
       const act = (verb) => async () => { if (await change(view, verb, { ids: id }, 1)) location.hash = 'failed'; };
       fill(body,
         card([h('h2', {}, job.name), h('div.row.end', {}, button('Retry', act('Retry'), 'primary'), button('Forget', act('Forget'), 'danger'))],
-          h('div.stack', {}, h('span.muted', {}, `${job.connection} · ${job.queue} · ${time(job.failed_at)} · ${job.id}`), job.tags.length > 0 && tagLinks(job.tags))),
-        job.cut && notice('warn', '', 'The exception or the payload is cut at 256 KB here. A retry uses all of it.'),
+          h('div.stack', {}, h('span.muted', {}, `${job.connection} · ${job.queue} · ${time(job.failed_at)} · ${job.id}`), job.tags.length > 0 && tagLinks(job.tags, 'failed', 'tag'))),
+        job.cut && notice('warn', '', 'Long parts are cut here. A retry uses the whole job.'),
+        card('Arguments', h('pre', {}, job.arguments)),
         card('Exception', h('pre', {}, job.exception)),
-        payloadCards(job.payload));
+        card('Payload', h('pre', {}, indented(job.payload))));
     },
   };
 }
@@ -57,16 +56,17 @@ export function failed(first) {
   if (id) return detail(id);
   const [bulk, list, paging] = [h('div.row'), h('div', {}, empty('Asking the app…')), h('div.row')];
   let before = first.query.get('before') ?? '';
-  const search = searchBox('Search payloads and exceptions', first, () => {
+  const search = searchBox('Search arguments and exceptions', first, () => {
     before = '';
     first.refresh();
   });
   return {
-    nodes: [h('div.row', {}, search, bulk), card(null, list), paging],
+    nodes: [h('div.row', {}, search, bulk), filterForm('failed', first.query, search), card(null, list), paging],
     still: true,
     async update(view) {
       // The buttons keep this very search and these very jobs, whatever is typed or fails meanwhile.
-      const filter = { search: search.value };
+      const filter = { ...filtersOf(first.query), search: search.value };
+      const isFiltered = Object.values(filter).some(Boolean);
       const { jobs, total, next, first: listed } = await get('failed-list', { target: view.app.name, before, ...filter }).catch((error) => {
         fill(list, empty('The failed jobs cannot be read'));
         fill(bulk, button('Try again', view.refresh));
@@ -81,7 +81,7 @@ export function failed(first) {
       }, verb === 'Forget' ? 'danger' : '');
       function showBulk() {
         const ids = [...boxes].filter(([, box]) => box.checked).map(([each]) => each);
-        const which = ids.length > 0 ? `${ids.length} selected` : filter.search ? 'matching' : 'all';
+        const which = ids.length > 0 ? `${ids.length} selected` : isFiltered ? 'matching' : 'all';
         fill(bulk, button('Refresh', view.refresh), total > 0 && [act('Retry', `Retry ${which}`, ids), act('Forget', `Forget ${which}`, ids)]);
       }
       const all = h('input', { type: 'checkbox', ariaLabel: 'Select this page' });
@@ -92,11 +92,11 @@ export function failed(first) {
       showBulk();
       fill(list, table([
         [all, '', (job) => boxes.get(job.id)],
-        ['Job', 'wide', (job) => [link('failed', { id: job.id }, job.name || job.id), h('small', {}, job.error), tagLinks(job.tags)]],
+        ['Job', 'wide', (job) => [link('failed', { id: job.id }, job.name || job.id), h('small', {}, job.error), tagLinks(job.tags, 'failed', 'tag')]],
         ['Queue', 'minor', (job) => job.queue],
         ['Failed', 'minor', (job) => time(job.failed_at)],
         ['', '', (job) => h('div.row', {}, act('Retry', 'Retry', [job.id]), h('span.minor', {}, act('Forget', 'Forget', [job.id])))],
-      ], jobs, filter.search ? empty('No failed job matches') : empty('No failed jobs', 'A job appears here once it has used up its tries.')));
+      ], jobs, isFiltered ? empty('No failed job matches') : empty('No failed jobs', 'A job appears here once it has used up its tries.')));
       fill(paging, total > 0 && h('span.muted', {}, countOf(total, 'failed job')),
         h('div.row.end', {}, before && link('failed', filter, '← Newest'), next && link('failed', { ...filter, before: next }, 'Older →')));
     },

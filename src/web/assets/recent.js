@@ -2,8 +2,8 @@ import { get } from './api.js';
 import { card, empty, fill, h, link, pill, searchBox, table } from './dom.js';
 import { duration, time } from './format.js';
 
-/** @param {string[]} tags */
-export const tagLinks = (tags) => h('div', {}, tags.map((tag) => link('recent', { search: tag }, tag, 'tag')));
+/** @param {string[]} tags @param {string} page @param {string} filter The one that is given the tag. */
+export const tagLinks = (tags, page, filter) => h('div', {}, tags.map((tag) => link(page, { [filter]: tag }, tag, 'tag')));
 
 /** @param {import('./dom.js').View} first @returns {import('./dom.js').Page} */
 export function recent(first) {
@@ -14,7 +14,7 @@ export function recent(first) {
     async update(view) {
       const { jobs } = await get('recent', { target: view.app.name, search: search.value });
       fill(list, table([
-        ['Job', 'wide', (job) => [link('classes', { class: job.name }, job.name), job.error && h('small', {}, job.error), tagLinks(job.tags)]],
+        ['Job', 'wide', (job) => [link('classes', { class: job.name }, job.name), job.error && h('small', {}, job.error), tagLinks(job.tags, 'recent', 'search')]],
         ['Outcome', '', (job) => pill(job.outcome)],
         ['Queue', 'minor', (job) => job.queue],
         ['Id', 'minor', (job) => link('recent', { search: job.id }, h('code', { title: job.id }, job.id.slice(0, 8)))],

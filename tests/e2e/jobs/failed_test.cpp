@@ -86,6 +86,7 @@ TEST_CASE_FIXTURE(
     const Json page = ask(*this, {"failed"});
     CHECK(page["total"] == 100'001);
     CHECK(page["jobs"].size() == 50);
+    CHECK(ask(*this, {"failed", "--search", "xxx"})["total"] == 100'000);
     CHECK(ask(*this, {"failed", "show", "trap"})["tags"] == Json::array({"App\\Order:4", "App\\Order:b"}));
     CHECK(access(shared("sprung").c_str(), F_OK) != 0);
 

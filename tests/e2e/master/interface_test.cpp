@@ -57,7 +57,7 @@ struct Tour : WebSite {
         run_job({{"kind", "Tagged"}});
         batch =
             php("return app(\\Illuminate\\Bus\\Dispatcher::class)->batch([new Task('bad', 'throw', 'no')])"
-                "->dispatch()->id;");
+                "->allowFailures()->dispatch()->id;");
         AWAIT(failed_jobs().size() == 1);
         failed_job = failed_jobs()[0]["id"];
         hold("running");

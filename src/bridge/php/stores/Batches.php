@@ -4,6 +4,7 @@ declare(strict_types=1);
 
 namespace Drover\Bridge;
 
+use Closure;
 use Illuminate\Bus\Batch;
 use Illuminate\Bus\BatchRepository;
 use Illuminate\Bus\DatabaseBatchRepository;
@@ -22,6 +23,7 @@ final class Batches
     private const COLUMNS = [
         'id', 'name', 'total_jobs', 'pending_jobs', 'failed_job_ids', 'created_at', 'cancelled_at', 'finished_at',
     ];
+    private const JOB_FILTERS = ['class', 'queue', 'tag', 'error'];
 
     private BatchRepository $store;
 
@@ -38,12 +40,50 @@ final class Batches
     {
         $limit = StoreRequest::limit($request);
         $before = ($request['before'] ?? '') ?: null;
-        // One row more than the limit shows whether there is a next page.
-        $rows = $this->newestRows($limit + 1, $before);
-        $batches = array_map(static fn (object $row): array => self::describe($row), $rows);
+        $passes = $this->testFor($request);
+        // One batch more than the limit shows whether there is a next page.
+        $batches = [];
+        do {
+            $rows = $this->newestRows($limit + 1, $before);
+            foreach ($rows as $row) {
+                $before = $row->id;
+                if ($passes($row)) {
+                    $batches[] = self::describe($row);
+                }
+            }
+        } while (count($rows) > $limit && count($batches) <= $limit);
         $next = isset($batches[$limit]) ? $batches[$limit - 1]['id'] : null;
 
         return ['batches' => array_slice($batches, 0, $limit), 'next' => $next];
+    }
+
+    /**
+     * The times and a search are for the batch itself. It passes the other filters if one of its failed jobs does.
+     *
+     * @param Request $request
+     * @return Closure(object): bool
+     */
+    private function testFor(array $request): Closure
+    {
+        $filter = new JobFilter($request);
+        $ofJobs = array_filter(array_intersect_key($request, array_flip(self::JOB_FILTERS)), 'strlen');
+        $uuids = $ofJobs === [] ? null : (new FailedJobs($this->app))->uuidsPassing(new JobFilter($ofJobs));
+
+        return static fn (object $row): bool
+            => $filter->coversTime($row instanceof Batch ? $row->createdAt->getTimestamp() : (int) $row->created_at)
+            && JobFilter::occursIn([$row->id, (string) $row->name], $filter->search)
+            && ($uuids === null || array_intersect_key(array_flip(self::failedJobIds($row)), $uuids) !== []);
+    }
+
+    public function isCancelled(string $id): bool
+    {
+        $table = $this->table();
+        if ($table === null) {
+            return (bool) $this->store->find($id)?->cancelled();
+        }
+        $schema = ProtectedAccess::get($this->store, 'connection')->getSchemaBuilder();
+
+        return $schema->hasTable($table->from) && $table->where('id', $id)->whereNotNull('cancelled_at')->exists();
     }
 
     /**

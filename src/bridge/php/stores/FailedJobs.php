@@ -4,16 +4,14 @@ declare(strict_types=1);
 
 namespace Drover\Bridge;
 
-use Illuminate\Database\Query\Builder;
 use Illuminate\Foundation\Application;
-use Illuminate\Queue\Failed\DatabaseUuidFailedJobProvider;
 use Illuminate\Queue\Failed\NullFailedJobProvider;
 use Illuminate\Support\Carbon;
 use RuntimeException;
 use Throwable;
 
 /**
- * The app's failed-jobs store. Laravel can only load all of it, so a table is paged through the store's query.
+ * Shows, retries and removes the jobs in the app's failed-jobs store.
  *
  * @phpstan-type Request array<string, string>
  * @phpstan-type Answer array<string, mixed>
@@ -23,6 +21,7 @@ final class FailedJobs
     private const SHOWN_BYTES = 256 << 10;
 
     private mixed $store;
+    private FailedRecords $records;
 
     public function __construct(private Application $app)
     {
@@ -30,6 +29,7 @@ final class FailedJobs
         if ($this->store instanceof NullFailedJobProvider) {
             throw new RuntimeException('this app keeps no failed jobs; see `failed` in its config/queue.php');
         }
+        $this->records = new FailedRecords($this->store);
     }
 
     /**
@@ -39,27 +39,13 @@ final class FailedJobs
     public function list(array $request): array
     {
         $limit = StoreRequest::limit($request);
-        $before = self::before($request);
-        $query = $this->query($request);
-        // `$rows` holds positions, newest first. One more than the limit shows whether there is a next page.
-        if ($query !== null) {
-            $total = (clone $query)->count();
-            $newest = (int) $this->table()?->max('id');
-            $rows = $query->where('id', '<', $before)->orderByDesc('id')->limit($limit + 1)->pluck('id')->all();
-            // Jobs are loaded one at a time, since a payload may have megabytes.
-            $load = fn (mixed $row): mixed => $this->table()?->where('id', $row)->first();
-        } else {
-            // Without a table, a job's position is its number among the matches, from 1 for the oldest.
-            $all = array_reverse($this->matching($request));
-            $total = count($all);
-            $newest = $total;
-            $rows = array_slice(array_reverse(range(0, min($total, $before - 1))), 0, -1);
-            $rows = array_slice($rows, 0, $limit + 1);
-            $load = static fn (int $row): mixed => $all[$row - 1];
-        }
+        $newest = $this->records->newestPosition();
+        // One more than the limit shows whether there is a next page.
+        [$total, $rows] = $this->records->page(new JobFilter($request), self::before($request), $limit + 1);
         $jobs = [];
         foreach (array_slice($rows, 0, $limit) as $row) {
-            $job = $load($row);
+            // Jobs are loaded one at a time, since a payload may have megabytes.
+            $job = $this->records->at((int) $row);
             if ($job) {
                 $jobs[] = $this->summary($job);
             }
@@ -86,11 +72,15 @@ final class FailedJobs
     public function show(array $request): array
     {
         $job = $this->find(StoreRequest::ids($request)[0]);
+        $payload = new Payload($job->payload);
+        $exception = substr((new ExceptionText($job->exception))->withShortMessages(), 0, self::SHOWN_BYTES);
 
         return $this->summary($job) + [
-            'exception' => substr($job->exception, 0, self::SHOWN_BYTES),
+            'arguments' => Arguments::of($payload),
+            'encrypted' => $payload->isEncrypted(),
+            'exception' => $exception,
             'payload' => substr($job->payload, 0, self::SHOWN_BYTES),
-            'cut' => max(strlen($job->exception), strlen($job->payload)) > self::SHOWN_BYTES,
+            'cut' => $exception !== $job->exception || strlen($job->payload) > self::SHOWN_BYTES,
         ];
     }
 
@@ -100,7 +90,12 @@ final class FailedJobs
      */
     public function retry(array $request): array
     {
-        $retry = fn (string $id) => $this->retryOne($this->find($id));
+        $check = new RetryCheck($this->app);
+        $retry = function (string $id) use ($check): void {
+            $job = $this->find($id);
+            $check->check($job);
+            $this->retryOne($job);
+        };
 
         return StoreRequest::each($this->selectedIds($request), $retry);
     }
@@ -111,7 +106,7 @@ final class FailedJobs
      */
     private function retryOne(object $job): void
     {
-        $table = $this->table();
+        $table = $this->records->table();
         if ($table !== null) {
             $table->getConnection()->transaction(function () use ($job): void {
                 $this->forgetOrFail($job);
@@ -192,7 +187,7 @@ final class FailedJobs
      */
     private function removeWithCommand(string $command, array $options): array
     {
-        $count = fn (): int => $this->table()?->count() ?? count($this->store->all());
+        $count = fn (): int => $this->records->table()?->count() ?? count($this->store->all());
         $before = $count();
         StoreRequest::artisan($this->app, $command, $options);
 
@@ -200,8 +195,7 @@ final class FailedJobs
     }
 
     /**
-     * Gives the ids that the request names or, with `all`, those that match it, oldest first. Jobs that fail meanwhile
-     * are left out, because a retried job may fail again at once.
+     * Gives the ids that the request names or, with `all`, those that pass its filters, oldest first.
      *
      * @param Request $request
      * @return iterable<string>
@@ -213,23 +207,20 @@ final class FailedJobs
 
             return;
         }
-        $before = self::before($request);
-        $query = $this->query($request);
-        if ($query === null) {
-            $jobs = array_slice(array_reverse($this->matching($request)), 0, $before - 1);
-            yield from array_map('strval', array_column($jobs, 'id'));
-
-            return;
+        foreach ($this->records->passing(new JobFilter($request), self::before($request)) as $job) {
+            yield $this->records->idOf($job);
         }
-        $newest = (int) (clone $query)->max('id');
-        $query->where('id', '<=', min($before - 1, $newest))->orderBy('id')->limit(500);
-        $key = $this->store instanceof DatabaseUuidFailedJobProvider ? 'uuid' : 'id';
-        $lastId = 0;
-        do {
-            $page = (clone $query)->where('id', '>', $lastId)->pluck($key, 'id')->all();
-            $lastId = array_key_last($page);
-            yield from array_map('strval', $page);
-        } while ($page !== []);
+    }
+
+    /** @return array<string, true> Has the UUID of each job that passes, which is how a batch names its jobs. */
+    public function uuidsPassing(JobFilter $filter): array
+    {
+        $uuids = [];
+        foreach ($this->records->passing($filter, PHP_INT_MAX) as $job) {
+            $uuids[(new Payload($job->payload))->uuid()] = true;
+        }
+
+        return $uuids;
     }
 
     private function find(string $id): object
@@ -246,65 +237,18 @@ final class FailedJobs
     /** @return Answer */
     private function summary(object $job): array
     {
-        $payload = (array) json_decode($job->payload, true);
-        $hasUuid = $this->store instanceof DatabaseUuidFailedJobProvider;
+        $payload = new Payload($job->payload);
+        // The `*` lets a cut tag still find its job.
+        $shorten = static fn (string $tag): string => strlen($tag) > 150 ? mb_strcut($tag, 0, 150) . '*' : $tag;
 
         return [
-            'id' => (string) ($hasUuid ? $job->uuid ?? $job->id : $job->id),
+            'id' => $this->records->idOf($job),
             'connection' => $job->connection,
             'queue' => $job->queue,
-            'name' => substr((string) ($payload['displayName'] ?? $payload['job'] ?? ''), 0, 300),
+            'name' => substr($payload->name(), 0, 300),
             'failed_at' => Carbon::parse($job->failed_at)->toIso8601ZuluString(),
-            'error' => preg_replace('/ in \/\S+:\d+$/', '', substr((string) strtok($job->exception, "\n"), 0, 500)),
-            'tags' => JobTags::inPayload($payload),
+            'error' => (new ExceptionText($job->exception))->firstLine(),
+            'tags' => array_map($shorten, array_slice($payload->tags(), 0, 20)),
         ];
-    }
-
-    private function table(): ?Builder
-    {
-        $table = ProtectedAccess::method($this->store, 'getTable')?->__invoke();
-
-        return $table instanceof Builder ? $table : null;
-    }
-
-    /** @param Request $request */
-    private function query(array $request): ?Builder
-    {
-        $query = $this->table();
-        if (($request['queue'] ?? '') !== '') {
-            $query?->where('queue', $request['queue']);
-        }
-        $search = $request['search'] ?? '';
-        if ($search !== '') {
-            $like = static fn (string $text): string => '%' . preg_replace('/[!%_]/', '!$0', $text) . '%';
-            $query?->whereRaw(
-                "(lower(payload) like lower(?) escape '!' or lower(exception) like lower(?) escape '!')",
-                [$like(self::asInJson($search)), $like($search)],
-            );
-        }
-
-        return $query;
-    }
-
-    /**
-     * @param Request $request
-     * @return list<object> newest first
-     */
-    private function matching(array $request): array
-    {
-        $queue = $request['queue'] ?? '';
-        $search = $request['search'] ?? '';
-        $jobs = array_map(static fn (mixed $job): object => (object) $job, [...$this->store->all()]);
-
-        $matches = static fn (object $job): bool => in_array($queue, ['', $job->queue], true) && (
-            stripos($job->payload, self::asInJson($search)) !== false || stripos($job->exception, $search) !== false
-        );
-
-        return array_values(array_filter($jobs, $matches));
-    }
-
-    private static function asInJson(string $text): string
-    {
-        return substr((string) json_encode($text, JSON_UNESCAPED_UNICODE), 1, -1);
     }
 }

@@ -96,8 +96,16 @@ final class StoreRequest
     private static function serve(Application $app): int
     {
         require __DIR__ . '/Batches.php';
+        require __DIR__ . '/ExceptionText.php';
         require __DIR__ . '/FailedJobs.php';
+        require __DIR__ . '/FailedRecords.php';
+        require __DIR__ . '/JobFilter.php';
         require __DIR__ . '/Locks.php';
+        require __DIR__ . '/RetryCheck.php';
+        require __DIR__ . '/payloads/Arguments.php';
+        require __DIR__ . '/payloads/Payload.php';
+        require __DIR__ . '/payloads/SerializedObject.php';
+        require __DIR__ . '/payloads/SerializedReader.php';
         $request = json_decode((string) stream_get_contents(STDIN), true);
         [$store, $action] = explode('-', $request['command']);
         try {

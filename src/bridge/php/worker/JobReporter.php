@@ -46,7 +46,7 @@ final class JobReporter
 
     public function __construct(private Channel $channel)
     {
-        $this->tags = new JobTags();
+        $this->tags = new JobTags(fn () => $this->reportAttempt());
         $this->record = new Record();
     }
 
@@ -67,8 +67,14 @@ final class JobReporter
                     || $event->exception instanceof WorkerCrashed;
             }
         };
+        $onFailed = function (JobFailed $event): void {
+            if ($event->job === $this->job) {
+                $this->tags->addToBodyOf($event->job);
+            }
+        };
         $events->listen(JobProcessing::class, ErrorGuard::listener($onProcessing));
         $events->listen([JobExceptionOccurred::class, JobFailed::class], ErrorGuard::listener($onError));
+        $events->listen(JobFailed::class, ErrorGuard::listener($onFailed));
     }
 
     /** @param array<string, mixed> $ready */
@@ -95,6 +101,11 @@ final class JobReporter
                 });
             }
         });
+        $events->listen(JobFailed::class, ErrorGuard::listener(function (JobFailed $event): void {
+            if ($this->crashedBefore && $event->job === $this->job) {
+                $this->tags->addToRecordOf($event->job);
+            }
+        }));
     }
 
     private function setTimedOut(bool $timedOut): void
@@ -115,6 +126,7 @@ final class JobReporter
         $this->crashedBefore = false;
         $payload = (array) ErrorGuard::run(static fn (): mixed => $job->payload());
         $this->wasOutOfTries = false;
+        $this->tags->begin($payload);
         $this->reportStart($job, $payload);
         $this->lockTracker = LockTracker::begin(
             fn () => $this->reportAttempt(),
@@ -128,7 +140,7 @@ final class JobReporter
             $this->cleanup->beforeTimeout();
         });
         $this->cleanup->begin($job);
-        $this->tags->begin($payload);
+        $this->tags->awaitOwnTags($payload);
     }
 
     /** @param array<string, mixed> $payload */
@@ -148,6 +160,7 @@ final class JobReporter
             'due' => ErrorGuard::run(static fn (): int => self::availableAt($job, $payload)) ?? 0,
         ];
         $message += ErrorGuard::run(fn (): array => $this->describe($job, $payload)) ?? ['name' => $job::class];
+        $message += array_filter(['tags' => $this->tags->asLines()]);
         $line = Channel::encode($message);
         $isRecorded = $this->record->writeJob($line . $this->ticket);
         // If the master cannot read the ticket from the record, it gets it in the message, unless it is too long.
@@ -218,6 +231,7 @@ final class JobReporter
             'timed_out' => $this->timedOut,
             'must_wait' => $this->lockTracker->mustWait() || $locks === null,
             'locks' => $locks ?? '',
+            'tags' => $this->tags->asLines(),
         ]);
         $this->record->writeAttempt($line);
         $this->channel->write($line);

@@ -1,0 +1,168 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Drover\Bridge;
+
+use Illuminate\Database\Query\Builder;
+use Illuminate\Database\Query\Grammars\SqlServerGrammar;
+use Illuminate\Queue\Failed\DatabaseUuidFailedJobProvider;
+use Illuminate\Support\Carbon;
+
+/**
+ * Finds the failed jobs that pass a filter. Laravel can only load a whole store, so a table is read through the store's
+ * query. A job's position is its row's id or, without a table, its number in the store, from 1 for the oldest.
+ */
+final class FailedRecords
+{
+    private const IDS_AT_ONCE = 2000;
+    /** A row with more is loaded by itself, since a payload may have megabytes. */
+    private const SMALL_ROW_BYTES = 50_000;
+    private const SMALL_ROWS_AT_ONCE = 50;
+
+    /** @var array<int, object>|null A store that is no table, by position. */
+    private ?array $loaded = null;
+
+    public function __construct(private mixed $store)
+    {
+    }
+
+    public function table(): ?Builder
+    {
+        $table = ProtectedAccess::method($this->store, 'getTable')?->__invoke();
+
+        return $table instanceof Builder ? $table : null;
+    }
+
+    public function newestPosition(): int
+    {
+        return (int) ($this->table() === null ? count($this->all()) : $this->table()->max('id'));
+    }
+
+    public function at(int $position): ?object
+    {
+        return $this->table() === null
+            ? $this->all()[$position] ?? null
+            : $this->table()->where('id', $position)->first();
+    }
+
+    /** The id that the store's own methods take. */
+    public function idOf(object $job): string
+    {
+        return (string) ($this->store instanceof DatabaseUuidFailedJobProvider ? $job->uuid ?? $job->id : $job->id);
+    }
+
+    /** @return array{int, list<int>} How many pass, and the positions of the newest of them below `$before`. */
+    public function page(JobFilter $filter, int $before, int $limit): array
+    {
+        $query = $this->candidates($filter);
+        if ($query !== null && !$filter->needsWholeJob()) {
+            $total = (clone $query)->count();
+
+            return [$total, $query->where('id', '<', $before)->orderByDesc('id')->limit($limit)->pluck('id')->all()];
+        }
+        $total = 0;
+        $positions = [];
+        foreach ($this->passing($filter, PHP_INT_MAX) as $position => $job) {
+            $total++;
+            if ($position < $before) {
+                $positions[] = $position;
+            }
+        }
+
+        return [$total, array_reverse(array_slice($positions, -$limit))];
+    }
+
+    /**
+     * Jobs that fail meanwhile are left out, because a retried job may fail again at once.
+     *
+     * @return iterable<int, object> By position, oldest first.
+     */
+    public function passing(JobFilter $filter, int $before): iterable
+    {
+        $query = $this->candidates($filter);
+        $last = min($before - 1, $this->newestPosition());
+        $jobs = $query === null ? array_slice($this->all(), 0, $last, true) : $this->rowsOf($query, $last);
+        foreach ($jobs as $position => $job) {
+            $isInTime = $query !== null || $filter->coversTime(Carbon::parse($job->failed_at)->getTimestamp());
+            $isDecided = $query !== null && !$filter->needsWholeJob();
+            if ($isInTime && ($isDecided || self::passes($job, $filter))) {
+                yield $position => $job;
+            }
+        }
+    }
+
+    private static function passes(object $job, JobFilter $filter): bool
+    {
+        return $filter->covers($job->queue, new Payload($job->payload), new ExceptionText($job->exception));
+    }
+
+    /** @return iterable<int, object> */
+    private function rowsOf(Builder $query, int $last): iterable
+    {
+        $length = $query->getGrammar() instanceof SqlServerGrammar ? 'len' : 'length';
+        $query->select('id')->selectRaw("$length(payload) + $length(exception) as bytes");
+        $query->where('id', '<=', $last)->orderBy('id')->limit(self::IDS_AT_ONCE);
+        $sizes = [];
+        do {
+            $sizes = (clone $query)->where('id', '>', array_key_last($sizes) ?? 0)->pluck('bytes', 'id')->all();
+            foreach (array_chunk($sizes, self::SMALL_ROWS_AT_ONCE, true) as $some) {
+                $small = array_keys(array_filter($some, static fn ($bytes): bool => $bytes <= self::SMALL_ROW_BYTES));
+                $rows = $this->table()?->whereIntegerInRaw('id', $small)->get()->keyBy('id');
+                foreach (array_keys($some) as $id) {
+                    $row = $rows[$id] ?? $this->at((int) $id);
+                    if ($row !== null) {
+                        yield (int) $id => $row;
+                    }
+                }
+            }
+        } while (count($sizes) === self::IDS_AT_ONCE);
+    }
+
+    /** The rows that may pass, or null for a store that is no table. */
+    private function candidates(JobFilter $filter): ?Builder
+    {
+        $query = $this->table();
+        if ($query === null) {
+            return null;
+        }
+        if ($filter->queue !== '' && !str_contains($filter->queue, '*')) {
+            $query->where('queue', $filter->queue);
+        }
+        // Laravel writes the time in the app's zone.
+        foreach (['>=' => $filter->since, '<=' => $filter->until] as $comparison => $time) {
+            if ($time !== null) {
+                $query->where('failed_at', $comparison, date('Y-m-d H:i:s', $time));
+            }
+        }
+        self::requireText($query, ['payload'], $filter->class);
+        self::requireText($query, ['payload'], $filter->tag);
+        self::requireText($query, ['exception'], $filter->error);
+        self::requireText($query, ['payload', 'exception'], $filter->search);
+
+        return $query;
+    }
+
+    /** @param list<string> $columns */
+    private static function requireText(Builder $query, array $columns, string $text): void
+    {
+        $part = JobFilter::plainPart($text);
+        if ($part !== '') {
+            $conditions = array_map(static fn (string $column): string => "lower($column) like ?", $columns);
+            $query->whereRaw('(' . implode(' or ', $conditions) . ')', array_fill(0, count($columns), "%$part%"));
+        }
+    }
+
+    /** @return array<int, object> */
+    private function all(): array
+    {
+        if ($this->loaded === null) {
+            $this->loaded = [];
+            foreach (array_reverse([...$this->store->all()]) as $index => $job) {
+                $this->loaded[$index + 1] = (object) $job;
+            }
+        }
+
+        return $this->loaded;
+    }
+}
