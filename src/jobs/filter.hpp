@@ -9,7 +9,7 @@
 
 namespace drover::jobs {
 
-constexpr std::array filter_names{"class", "queue", "tag", "error", "since", "until", "search"};
+inline constexpr std::array filter_names{"class", "queue", "tag", "error", "since", "until", "search"};
 
 /// Which end of a whole day a date without a time stands for.
 enum class DayEdge { start, end };

@@ -23,18 +23,25 @@ void add_earlier_release(App& app, const std::string& release) {
         earlier.erase(earlier.begin());
 }
 
-bool is_found_bad(const Releases& releases, Seconds now) {
-    return now - releases.found_bad_at <= same_deploy_span;
-}
-
 /// The failures of a release that a watch has found bad must not excuse the next.
-void begin_track_records(App& app, Seconds now) {
+void begin_track_records(App& app) {
     Releases& releases = app.releases;
-    if (!is_found_bad(releases, now))
+    releases.follows_bad_release = !releases.blamed.empty();
+    if (!releases.follows_bad_release)
         append_records(releases.before, releases.present);
     releases.present.clear();
-    releases.found_bad_at = long_ago;
+    releases.blamed.clear();
     releases.first_generation = app.current.id;
+}
+
+/// The code may have changed in place, so a class's passes so far do not speak for it. One that has not
+/// passed keeps its record, for a watch to weigh.
+void close_passed_records(App& app) {
+    TrackRecords never_passed = app.releases.present;
+    std::erase_if(never_passed, [](const auto& entry) { return entry.second.has_passed; });
+    std::erase_if(app.releases.present, [](const auto& entry) { return !entry.second.has_passed; });
+    begin_track_records(app);
+    app.releases.present = std::move(never_passed);
 }
 
 } // namespace
@@ -67,25 +74,25 @@ void release_accepted(Host& host, App& app, const Generation& before, Seconds no
     // One user's code must not come to run as another.
     if (before.launch.user.uid != app.current.launch.user.uid) {
         releases.earlier.clear();
-        return begin_track_records(app, now);
+        return begin_track_records(app);
     }
     if (release == before.launch.directory) {
-        if (!has_watch(app) && now - releases.switched_at > same_deploy_span)
-            begin_records_in_place(app, now);
+        if (!has_watch(app) && releases.blamed.empty() && now - releases.switched_at > same_deploy_span)
+            close_passed_records(app);
         return;
     }
 
     if (!app.current.is_rollback() && app.current.cause != DeployCause::rollback) {
-        if (!is_found_bad(releases, now))
+        if (releases.blamed.empty())
             add_earlier_release(app, before.launch.directory);
         std::erase(releases.earlier, release);
         releases.switched_at = now;
-        return begin_track_records(app, now);
+        return begin_track_records(app);
     }
 
     // What failed on the release that is given up must not excuse the same on the next.
     releases.present.clear();
-    releases.found_bad_at = long_ago;
+    releases.blamed.clear();
     releases.first_generation = app.current.id;
     releases.switched_at = long_ago;
     releases.rolled_back_at = now;
@@ -94,12 +101,12 @@ void release_accepted(Host& host, App& app, const Generation& before, Seconds no
         host.note(Level::warning, app, nullptr, 0, describe_rollback(app.current), Topic::deploy);
 }
 
-void begin_records_in_place(App& app, Seconds now) {
+void begin_records_in_place(App& app) {
     // A class that has never passed on this code is still judged by the code before.
     std::erase_if(app.releases.present, [&](const auto& entry) {
         return !entry.second.has_passed && used_to_pass(app.releases.before, entry.first);
     });
-    begin_track_records(app, now);
+    begin_track_records(app);
 }
 
 SavedReleases save_releases(const App& app) {

@@ -6,7 +6,7 @@
 
 namespace drover::policy {
 
-/// What follows a switch of releases, or a watch's verdict, by no more than this belongs to the same deploy.
+/// What follows a switch of releases by no more than this belongs to the same deploy.
 constexpr Seconds same_deploy_span = 600;
 
 /// Empty if the app can go back to `releases.earlier.back()`.
@@ -18,8 +18,8 @@ int request_rollback(Ref<App> ref, const std::string& release, const std::string
 /// The app's current generation has just replaced `before`.
 void release_accepted(Host& host, App& app, const Generation& before, Seconds now);
 
-/// Starts the track records anew, for code that may have overwritten the last.
-void begin_records_in_place(App& app, Seconds now);
+/// Starts the track records anew, for a watch of code that may have overwritten the last.
+void begin_records_in_place(App& app);
 
 /// What a master keeps of an app's releases across its own restart.
 struct SavedReleases {

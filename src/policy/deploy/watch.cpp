@@ -121,7 +121,7 @@ bool judge_release(Host& host, App& app, Watch& watch, bool is_over, Seconds now
 
     host.note(Level::error, app, nullptr, 0,
               "the watch has failed: " + describe_blame(watch, watch.blamed[0]), Topic::deploy);
-    app.releases.found_bad_at = now;
+    app.releases.blamed.insert(watch.blamed.begin(), watch.blamed.end());
     if (watch.way_back.empty()) {
         const auto& earlier = app.releases.earlier;
         const auto why = earlier.empty()
@@ -142,9 +142,8 @@ void begin_watching(Host& host, App& app, Watch& watch, Seconds now) {
     if (!releases.earlier.empty() && releases.switched_at >= watch.began - same_deploy_span)
         watch.way_back = releases.earlier.back();
     else
-        begin_records_in_place(app, now);
+        begin_records_in_place(app);
     watch.first_generation = releases.first_generation;
-    releases.found_bad_at = long_ago;
     watch.stage = WatchStage::watching;
     watch.began = now;
     host.note(Level::info, app, nullptr, 0,
@@ -242,9 +241,13 @@ void record_attempt(Host& host, App& app, const Worker& worker, const AttemptEnd
     const auto name = record_name(worker.job.name);
     const bool is_of_present = worker.generation >= app.releases.first_generation;
     // Without a release to go back to, the old workers may be running the watched code too.
-    const bool is_of_earlier = app.watch && is_watching(app) && !app.watch->way_back.empty();
+    const bool is_of_earlier =
+        app.watch && is_watching(app) && !app.watch->way_back.empty() && !app.releases.follows_bad_release;
     if (!end.is_repeated_failure && (is_of_present || is_of_earlier))
         add_attempt(is_of_present ? app.releases.present : app.releases.before, name, end);
+    if (!failed && !has_watch(app) && app.releases.blamed.contains(name) &&
+        used_to_pass(app.releases.present, name))
+        app.releases.blamed.erase(name);
 
     const bool is_watched = is_watching(app) && is_of_present;
     if (!app.watch || !(is_watched || (has_watch(app) && is_condemned(app, worker))))

@@ -94,7 +94,8 @@ void serialize(Archive& archive, Releases& releases) {
     archive.field("first_generation", releases.first_generation);
     archive.field("switched_at", releases.switched_at);
     archive.field("rolled_back_at", releases.rolled_back_at);
-    archive.field("found_bad_at", releases.found_bad_at);
+    archive.field("blamed", releases.blamed);
+    archive.field("follows_bad_release", releases.follows_bad_release);
     archive.field("before", releases.before);
     archive.field("present", releases.present);
 }

@@ -66,7 +66,12 @@ std::vector<std::string> draining_classes(App& app, const std::set<std::string>&
         return std::ranges::any_of(restricted,
                                    [&](const auto& pattern) { return matches(pattern, job_class); });
     });
-    return {classes.begin(), classes.end()};
+    // An exact name with a number would get a new group, whose jobs could overtake those in the old one.
+    std::vector<std::string> patterns;
+    patterns.reserve(classes.size());
+    for (const auto& name : classes)
+        patterns.push_back(name.find_first_of("0123456789") == std::string::npos ? name : name + "*");
+    return patterns;
 }
 
 HoldRules make_rules(App& app, std::set<std::string> classes) {

@@ -9,6 +9,7 @@ use Illuminate\Bus\Batch;
 use Illuminate\Bus\BatchRepository;
 use Illuminate\Bus\DatabaseBatchRepository;
 use Illuminate\Database\Query\Builder;
+use Illuminate\Database\QueryException;
 use Illuminate\Foundation\Application;
 use RuntimeException;
 
@@ -24,6 +25,7 @@ final class Batches
         'id', 'name', 'total_jobs', 'pending_jobs', 'failed_job_ids', 'created_at', 'cancelled_at', 'finished_at',
     ];
     private const JOB_FILTERS = ['class', 'queue', 'tag', 'error'];
+    private const NO_SUCH_TABLE = ['42S02', '42P01'];
 
     private BatchRepository $store;
 
@@ -81,9 +83,15 @@ final class Batches
         if ($table === null) {
             return (bool) $this->store->find($id)?->cancelled();
         }
-        $schema = ProtectedAccess::get($this->store, 'connection')->getSchemaBuilder();
+        try {
+            return $table->where('id', $id)->whereNotNull('cancelled_at')->exists();
+        } catch (QueryException $error) {
+            // An app that uses no batches may have no table for them.
+            $lacksTable = in_array($error->getCode(), self::NO_SUCH_TABLE, true)
+                || str_contains($error->getMessage(), 'no such table');
 
-        return $schema->hasTable($table->from) && $table->where('id', $id)->whereNotNull('cancelled_at')->exists();
+            return $lacksTable ? false : throw $error;
+        }
     }
 
     /**

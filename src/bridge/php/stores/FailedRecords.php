@@ -5,6 +5,7 @@ declare(strict_types=1);
 namespace Drover\Bridge;
 
 use Illuminate\Database\Query\Builder;
+use Illuminate\Database\Query\Grammars\MySqlGrammar;
 use Illuminate\Database\Query\Grammars\SqlServerGrammar;
 use Illuminate\Queue\Failed\DatabaseUuidFailedJobProvider;
 use Illuminate\Support\Carbon;
@@ -128,6 +129,10 @@ final class FailedRecords
         }
         if ($filter->queue !== '' && !str_contains($filter->queue, '*')) {
             $query->where('queue', $filter->queue);
+            // MySQL's usual collations ignore letter case and accents.
+            if ($query->getGrammar() instanceof MySqlGrammar) {
+                $query->whereRaw('cast(queue as binary) = ?', [$filter->queue]);
+            }
         }
         // Laravel writes the time in the app's zone.
         foreach (['>=' => $filter->since, '<=' => $filter->until] as $comparison => $time) {

@@ -43,10 +43,10 @@ final class JobFilter
     /** All but the times. */
     public function covers(string $queue, Payload $payload, ExceptionText $exception): bool
     {
-        $isTag = fn (string $tag): bool => Str::is($this->tag, $tag);
+        $isTag = fn (string $tag): bool => self::matches($this->tag, $tag);
 
-        return ($this->queue === '' || Str::is($this->queue, $queue))
-            && ($this->class === '' || Str::is($this->class, $payload->name()))
+        return ($this->queue === '' || self::matches($this->queue, $queue))
+            && ($this->class === '' || self::matches($this->class, $payload->name()))
             && ($this->tag === '' || array_filter($payload->tags(), $isTag) !== [])
             && ($this->error === '' || self::occursIn($exception->messages(), $this->error))
             && (self::occursIn([$exception->text], $this->search) || self::occursIn($payload->values(), $this->search));
@@ -76,5 +76,11 @@ final class JobFilter
         usort($parts, static fn (string $one, string $other): int => strlen($other) <=> strlen($one));
 
         return strtolower($parts[0]);
+    }
+
+    private static function matches(string $pattern, string $name): bool
+    {
+        // In Laravel 8, Str::is() takes 7 and 007 for the same.
+        return str_contains($pattern, '*') ? Str::is($pattern, $name) : $pattern === $name;
     }
 }

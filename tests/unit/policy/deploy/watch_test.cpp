@@ -138,6 +138,44 @@ TEST_CASE_FIXTURE(WithWatch, "watch: a release's own failures do not excuse it")
     CHECK(release() == bad);
 }
 
+TEST_CASE_FIXTURE(WithWatch,
+                  "watch: a release that was found bad excuses no later one, until it has recovered") {
+    start();
+    bool is_mended = false;
+    fails = [&](const ModelJob& job) { return job.release == "/v3" || (job.release == "/v2" && !is_mended); };
+    deleted.insert("/v1");
+    push_class("Charge", 200, 0.1);
+    CHECK_FALSE(watch("/v2").succeeded);
+    run(700);
+    SUBCASE("while it still fails") {}
+    SUBCASE("once it is mended") {
+        is_mended = true;
+    }
+    deploy("/v2");
+    run(3);
+    push_class("Charge", 100, 0.01);
+    run(5);
+    push_class("Charge", 2000, 0.1);
+    CHECK_FALSE(watch("/v3").succeeded);
+    CHECK(release() == (is_mended ? "/v2" : "/v3"));
+}
+
+TEST_CASE_FIXTURE(WithWatch, "watch: restarts during an outage do not put it down to the next release") {
+    start();
+    fails = [](const ModelJob& job) { return job.job_class == "Charge"; };
+    deploy("/v1");
+    run(3);
+    push_class("Charge", 20, 0.01);
+    run(3);
+    deploy("/v1");
+    run(3);
+    link = "/v2";
+    deploy(link);
+    run(3);
+    push_class("Charge", 500, 0.1);
+    CHECK(says(watch("/v2"), "was failing already"));
+}
+
 TEST_CASE_FIXTURE(WithWatch, "watch: a closure is judged though its line has moved") {
     start();
     push_class("Closure (web.php:10)", 20, 0.01);
