@@ -23,12 +23,31 @@ void add_earlier_release(App& app, const std::string& release) {
         earlier.erase(earlier.begin());
 }
 
-/// The failures of a release that a watch has found bad must not excuse the next.
+/// Asked only when a deploy needs to know: asked after every job, a lucky run would end the blame.
+void clear_recovered_classes(App& app) {
+    if (app.watch && app.watch->stage == WatchStage::going_back)
+        return;
+    std::erase_if(app.releases.blamed, [&](const std::string& job_class) {
+        return has_recovered(app.releases.present, job_class);
+    });
+}
+
+/// A class that has never passed on this code is still judged by the code before.
+void drop_records_without_a_pass(Releases& releases) {
+    std::erase_if(releases.present, [&](const auto& entry) {
+        return !entry.second.has_passed && used_to_pass(releases.before, entry.first);
+    });
+}
+
+/// The failures that a bad release has caused must not excuse the next.
 void begin_track_records(App& app) {
     Releases& releases = app.releases;
     releases.follows_bad_release = !releases.blamed.empty();
-    if (!releases.follows_bad_release)
-        append_records(releases.before, releases.present);
+    if (releases.follows_bad_release)
+        drop_records_without_a_pass(releases);
+    for (const auto& job_class : releases.blamed)
+        releases.present.erase(job_class);
+    append_records(releases.before, releases.present);
     releases.present.clear();
     releases.blamed.clear();
     releases.first_generation = app.current.id;
@@ -70,6 +89,7 @@ void release_accepted(Host& host, App& app, const Generation& before, Seconds no
     const auto& release = app.current.launch.directory;
     if (before.is_rollback() && !app.current.is_rollback())
         host.note(Level::info, app, nullptr, 0, "this deploy ends the rollback", Topic::deploy);
+    clear_recovered_classes(app);
     Releases& releases = app.releases;
     // One user's code must not come to run as another.
     if (before.launch.user.uid != app.current.launch.user.uid) {
@@ -102,10 +122,7 @@ void release_accepted(Host& host, App& app, const Generation& before, Seconds no
 }
 
 void begin_records_in_place(App& app) {
-    // A class that has never passed on this code is still judged by the code before.
-    std::erase_if(app.releases.present, [&](const auto& entry) {
-        return !entry.second.has_passed && used_to_pass(app.releases.before, entry.first);
-    });
+    drop_records_without_a_pass(app.releases);
     begin_track_records(app);
 }
 

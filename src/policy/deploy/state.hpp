@@ -28,7 +28,7 @@ struct Releases {
     int first_generation = 0;         ///< Of the present release.
     Seconds switched_at = long_ago;   ///< When the present release took over from an earlier one.
     Seconds rolled_back_at = 0;
-    /// The classes for which a watch has found the present release bad, until they pass again.
+    /// The classes for which a watch has found the present release bad, until they have recovered.
     std::set<std::string> blamed;
     bool follows_bad_release = false; ///< So the old workers' last jobs say nothing of their classes.
     TrackRecords before;              ///< On all earlier releases, but for those that were rolled back.

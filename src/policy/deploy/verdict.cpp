@@ -105,6 +105,15 @@ bool used_to_pass(const TrackRecords& before, const std::string& job_class, cons
     return std::popcount(record.failures) <= highest_usual_share * record.attempts;
 }
 
+bool has_recovered(const TrackRecords& present, const std::string& job_class) {
+    const auto found = present.find(job_class);
+    if (found == present.end())
+        return false;
+    const TrackRecord& record = found->second;
+    const bool last_failed = (record.failures & 1U) != 0;
+    return !last_failed && std::popcount(record.failures) < lowest_blamed_share * record.attempts;
+}
+
 std::vector<std::string> classes_to_blame(const TrackRecords& before,
                                           const std::map<std::string, WatchedClass>& watched, bool is_over) {
     std::vector<std::string> blamed;

@@ -230,8 +230,12 @@ void advance_watch(Host& host, App& app, Seconds now) {
                                      watch.directory, app.current.launch.directory));
     if (watch.stage == WatchStage::deploying)
         return begin_watching(host, app, watch, now);
-    if (now - watch.began >= watch.length && !judge_release(host, app, watch, true, now))
-        pass_watch(host, app, watch);
+    if (now - watch.began < watch.length || judge_release(host, app, watch, true, now))
+        return;
+    std::erase_if(app.releases.blamed, [&](const std::string& job_class) {
+        return watch.classes.contains(job_class) && watch.classes.at(job_class).passed > 0;
+    });
+    pass_watch(host, app, watch);
 }
 
 void record_attempt(Host& host, App& app, const Worker& worker, const AttemptEnd& end) {
@@ -245,9 +249,6 @@ void record_attempt(Host& host, App& app, const Worker& worker, const AttemptEnd
         app.watch && is_watching(app) && !app.watch->way_back.empty() && !app.releases.follows_bad_release;
     if (!end.is_repeated_failure && (is_of_present || is_of_earlier))
         add_attempt(is_of_present ? app.releases.present : app.releases.before, name, end);
-    if (!failed && !has_watch(app) && app.releases.blamed.contains(name) &&
-        used_to_pass(app.releases.present, name))
-        app.releases.blamed.erase(name);
 
     const bool is_watched = is_watching(app) && is_of_present;
     if (!app.watch || !(is_watched || (has_watch(app) && is_condemned(app, worker))))

@@ -66,11 +66,15 @@ std::vector<std::string> draining_classes(App& app, const std::set<std::string>&
         return std::ranges::any_of(restricted,
                                    [&](const auto& pattern) { return matches(pattern, job_class); });
     });
-    // An exact name with a number would get a new group, whose jobs could overtake those in the old one.
+    // A name with a number has a group of its own only under an exact rule. It must stay in the group that it
+    // has, or new jobs could overtake those that wait.
     std::vector<std::string> patterns;
     patterns.reserve(classes.size());
-    for (const auto& name : classes)
-        patterns.push_back(name.find_first_of("0123456789") == std::string::npos ? name : name + "*");
+    for (const auto& name : classes) {
+        const bool has_number = name.find_first_of("0123456789") != std::string::npos;
+        const bool has_exact_rule = std::ranges::count(app.holds.rules.classes, name) > 0;
+        patterns.push_back(has_number && !has_exact_rule ? name + "*" : name);
+    }
     return patterns;
 }
 

@@ -160,6 +160,47 @@ TEST_CASE_FIXTURE(WithWatch,
     CHECK(release() == (is_mended ? "/v2" : "/v3"));
 }
 
+TEST_CASE_FIXTURE(WithWatch, "watch: code that fails one job in five is found bad a second time") {
+    start();
+    int attempts = 0;
+    fails = [&](const ModelJob&) { return ++attempts % 5 == 0; };
+    for (int round = 0; round < 2; ++round) {
+        push_class("Charge", 1000, 0.1);
+        CHECK_FALSE(watch("/v1").succeeded);
+        REQUIRE(run_until([&] { return unfinished() == 0; }, 60));
+    }
+}
+
+TEST_CASE_FIXTURE(WithWatch, "watch: a blamed class does not take the other classes' records with it") {
+    start();
+    fails = [](const ModelJob& job) { return job.job_class == "Charge"; };
+    push_class("Charge", 200, 0.1);
+    CHECK_FALSE(watch("/v1").succeeded);
+    push_class("Report", 70, 0.01);
+    REQUIRE(run_until([&] { return unfinished() == 0; }, 60));
+
+    fails = [](const ModelJob& job) { return job.release == "/v2"; };
+    push_class("Report", 2000, 0.1);
+    CHECK_FALSE(watch("/v2").succeeded);
+}
+
+TEST_CASE_FIXTURE(WithWatch, "watch: one that passes makes its release one to go back to") {
+    start();
+    fails = [](const ModelJob& job) { return job.release == "/v2"; };
+    deleted.insert("/v1");
+    push_class("Charge", 200, 0.1);
+    CHECK_FALSE(watch("/v2").succeeded);
+    REQUIRE(run_until([&] { return unfinished() == 0; }, 60));
+
+    fails = [](const ModelJob&) { return false; };
+    push_class("Charge", 10, 2);
+    CHECK(watch("/v2").succeeded);
+    link = "/v3";
+    deploy(link);
+    run(3);
+    CHECK(app().releases.earlier.back() == "/v2");
+}
+
 TEST_CASE_FIXTURE(WithWatch, "watch: restarts during an outage do not put it down to the next release") {
     start();
     fails = [](const ModelJob& job) { return job.job_class == "Charge"; };

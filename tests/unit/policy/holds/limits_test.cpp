@@ -133,6 +133,23 @@ TEST_CASE_FIXTURE(WithLimits, "pause: a paused queue leaves the rest of a priori
     CHECK(run_until([&] { return finished == 100; }, 1));
 }
 
+TEST_CASE_FIXTURE(WithLimits, "pause: a name with a number drains from the group that it was held in") {
+    std::string pattern = "Sync order 7";
+    std::string draining = pattern;
+    SUBCASE("its own") {}
+    SUBCASE("one that it shares") {
+        pattern = "Sync order *";
+        draining = "Sync order 7*";
+    }
+    start({});
+    hold({.job_class = pattern});
+    push_class("Sync order 7", 500, 0.1);
+    run(2);
+    end_hold({.job_class = pattern});
+    run(1);
+    CHECK(app().holds.rules.classes == std::vector{draining});
+}
+
 TEST_CASE("pause: a resume ends only pauses of its own kind, and one with an end shortens none without") {
     const policy::App app;
     std::vector<policy::Pause> pauses;
