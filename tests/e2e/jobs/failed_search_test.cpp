@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "support/servers.hpp"
 #include "support/web.hpp"
 
 using namespace e2e;
@@ -76,6 +77,22 @@ TEST_CASE_FIXTURE(FailedStore, "failed jobs: each filter picks exactly, and they
     CHECK(found({"--search", "Renée"}) == 1);
     CHECK(must({"failed", "forget", "--all", "--tag", "order:7"}) == "removed 1 failed job\n");
     CHECK(found({"--tag", "order:70"}) == 1);
+}
+
+TEST_CASE_FIXTURE(FailedStore, "failed jobs: on MariaDB, a queue's name is matched letter by letter") {
+    SKIP_UNLESS(is_installed("/usr/sbin/mariadbd") && php_has("pdo_mysql"), "needs MariaDB and pdo_mysql");
+    const MariaDb server(*this);
+    dotenv["QUEUE_CONNECTION"] = "redis";
+    settings["queue.failed.database"] = "server";
+    start("main: {workers: 1}");
+    php(R"(app('db')->connection('server')->statement('create table failed_jobs (id serial, uuid text,
+               connection text, queue text, payload text, exception text, failed_at timestamp)');)");
+    for (const char* queue : {"café", "cafe", "Café"})
+        log_failure(queue, "new Invoice('Zoë')");
+
+    CHECK(must({"failed", "forget", "--all", "--queue", "café"}) == "removed 1 failed job\n");
+    CHECK(found({"--queue", "cafe"}) == 1);
+    CHECK(found({"--search", "ZOË"}) == 2);
 }
 
 TEST_CASE_FIXTURE(FailedStore,

@@ -129,9 +129,11 @@ final class FailedRecords
         }
         if ($filter->queue !== '' && !str_contains($filter->queue, '*')) {
             $query->where('queue', $filter->queue);
-            // MySQL's usual collations ignore letter case and accents.
+            // The usual collations of these two ignore letter case, and MySQL's ignore accents too.
             if ($query->getGrammar() instanceof MySqlGrammar) {
                 $query->whereRaw('cast(queue as binary) = ?', [$filter->queue]);
+            } elseif ($query->getGrammar() instanceof SqlServerGrammar) {
+                $query->whereRaw('queue collate Latin1_General_BIN2 = ?', [$filter->queue]);
             }
         }
         // Laravel writes the time in the app's zone.
