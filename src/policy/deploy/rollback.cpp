@@ -28,7 +28,8 @@ void clear_recovered_classes(App& app) {
     if (app.watch && app.watch->stage == WatchStage::going_back)
         return;
     std::erase_if(app.releases.blamed, [&](const std::string& job_class) {
-        return has_recovered(app.releases.present, job_class);
+        const auto found = app.releases.present.find(job_class);
+        return found != app.releases.present.end() && is_healthy(found->second);
     });
 }
 
@@ -39,12 +40,19 @@ void drop_records_without_a_pass(Releases& releases) {
     });
 }
 
+/// A watch ends at the first class that it blames, so its release may have broken others too.
+void drop_failing_records(Releases& releases) {
+    std::erase_if(releases.present, [&](const auto& entry) {
+        return !is_healthy(entry.second) && used_to_pass(releases.before, entry.first);
+    });
+}
+
 /// The failures that a bad release has caused must not excuse the next.
 void begin_track_records(App& app) {
     Releases& releases = app.releases;
     releases.follows_bad_release = !releases.blamed.empty();
     if (releases.follows_bad_release)
-        drop_records_without_a_pass(releases);
+        drop_failing_records(releases);
     for (const auto& job_class : releases.blamed)
         releases.present.erase(job_class);
     append_records(releases.before, releases.present);

@@ -16,6 +16,8 @@ constexpr double highest_usual_share = 0.25;
 constexpr double lowest_usual_share = 0.01;
 /// A record is too short to tell a lower share of failures from none.
 constexpr double lowest_blamed_share = 0.1;
+/// Well below that, so that luck seldom ends the blame of code that has not changed.
+constexpr double highest_healthy_share = 0.04;
 
 /// While a watch runs, it takes this many failures, and odds of no more than this that they are chance.
 constexpr std::int64_t fewest_failures = 3;
@@ -105,13 +107,9 @@ bool used_to_pass(const TrackRecords& before, const std::string& job_class, cons
     return std::popcount(record.failures) <= highest_usual_share * record.attempts;
 }
 
-bool has_recovered(const TrackRecords& present, const std::string& job_class) {
-    const auto found = present.find(job_class);
-    if (found == present.end())
-        return false;
-    const TrackRecord& record = found->second;
+bool is_healthy(const TrackRecord& record) {
     const bool last_failed = (record.failures & 1U) != 0;
-    return !last_failed && std::popcount(record.failures) < lowest_blamed_share * record.attempts;
+    return !last_failed && std::popcount(record.failures) < highest_healthy_share * record.attempts;
 }
 
 std::vector<std::string> classes_to_blame(const TrackRecords& before,

@@ -19,8 +19,8 @@ void append_records(TrackRecords& records, const TrackRecords& later);
 /// release: its last three jobs failed, or its last two and with the kind of `error` that it has now.
 bool used_to_pass(const TrackRecords& before, const std::string& job_class, const std::string& error = "");
 
-/// Whether a class that was blamed now fails too seldom to be blamed again.
-bool has_recovered(const TrackRecords& present, const std::string& job_class);
+/// Whether a class's last job passed, and it fails far too seldom to be blamed.
+bool is_healthy(const TrackRecord& record);
 
 /// The classes that used to pass and now fail by more than chance explains. Once the watch `is_over`, no
 /// more evidence can come, so less of it is asked for.

@@ -175,6 +175,14 @@ void finish_going_back(Host& host, App& app, Watch& watch, Seconds now) {
                      fmt::format("so the workers are back on {}. The app's symlink is as it was", release));
 }
 
+/// The failures from before such a class was mended go too, or they would excuse the next release.
+void end_blame_of_passed_classes(Releases& releases, const Watch& watch) {
+    for (const auto& [job_class, seen] : watch.classes) {
+        if (seen.passed > 0 && releases.blamed.erase(job_class) > 0)
+            releases.present.erase(job_class);
+    }
+}
+
 std::optional<Result> watch_result(const Host& host, const std::string& app, int generation, bool drained) {
     const auto found = host.apps.find(app);
     if (found == host.apps.end())
@@ -232,9 +240,7 @@ void advance_watch(Host& host, App& app, Seconds now) {
         return begin_watching(host, app, watch, now);
     if (now - watch.began < watch.length || judge_release(host, app, watch, true, now))
         return;
-    std::erase_if(app.releases.blamed, [&](const std::string& job_class) {
-        return watch.classes.contains(job_class) && watch.classes.at(job_class).passed > 0;
-    });
+    end_blame_of_passed_classes(app.releases, watch);
     pass_watch(host, app, watch);
 }
 

@@ -195,10 +195,33 @@ TEST_CASE_FIXTURE(WithWatch, "watch: one that passes makes its release one to go
     fails = [](const ModelJob&) { return false; };
     push_class("Charge", 10, 2);
     CHECK(watch("/v2").succeeded);
-    link = "/v3";
-    deploy(link);
-    run(3);
-    CHECK(app().releases.earlier.back() == "/v2");
+
+    fails = [](const ModelJob& job) { return job.release == "/v3"; };
+    push_class("Charge", 2000, 0.1);
+    CHECK_FALSE(watch("/v3").succeeded);
+    CHECK(release() == "/v2");
+}
+
+TEST_CASE_FIXTURE(WithWatch,
+                  "watch: a bad release excuses no class, not even one that it was not blamed for") {
+    start();
+    int mails = 0;
+    fails = [&](const ModelJob& job) {
+        return job.job_class == "Mail" ? ++mails % 2 == 0 : job.release == "/v1";
+    };
+    push_class("Charge", 200, 0.1);
+    CHECK_FALSE(watch("/v1").succeeded);
+    push_class("Mail", 100, 0.01);
+    REQUIRE(run_until([&] { return unfinished() == 0; }, 60));
+
+    push_class("Mail", 2000, 0.1);
+    CHECK_FALSE(watch("/v2").succeeded);
+}
+
+TEST_CASE("watch: a class that fails just too seldom to be blamed has not recovered") {
+    CHECK(policy::is_healthy({.failures = 0b110, .attempts = 64}));
+    CHECK_FALSE(policy::is_healthy({.failures = 0b1111110, .attempts = 64}));
+    CHECK_FALSE(policy::is_healthy({.failures = 0b1, .attempts = 64}));
 }
 
 TEST_CASE_FIXTURE(WithWatch, "watch: restarts during an outage do not put it down to the next release") {
