@@ -204,7 +204,7 @@ bool MessageHandler::handle(WorkerProcess& worker, const bridge::TimedOut& messa
 }
 
 bool MessageHandler::handle(WorkerProcess& worker, const bridge::Warning& message) {
-    if (policy::add_warning(worker.ref.pool, message.text, os::now()))
+    if (policy::add_warning(worker.ref, message.text, os::now()))
         events_.add(Level::warning, worker.ref.origin(), message.text);
     return true;
 }

@@ -168,8 +168,10 @@ void job_failed_on_timeout(WorkerRef ref) {
     ++edit(ref.pool).outcomes[JobOutcome::failed];
 }
 
-bool add_warning(Ref<Pool> ref, const std::string& text, Seconds now) {
-    auto& warnings = edit(ref).warnings;
+bool add_warning(WorkerRef ref, const std::string& text, Seconds now) {
+    if (ref.worker->generation < ref.app->current.id)
+        return false;
+    auto& warnings = edit(ref.pool).warnings;
     std::erase_if(warnings, [&](const auto& entry) { return now - entry.second > warning_life; });
     const bool is_news = !warnings.contains(text);
     if (is_news && warnings.size() >= warning_limit)

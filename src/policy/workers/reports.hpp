@@ -33,8 +33,8 @@ void job_failed_on_timeout(WorkerRef ref);
 
 /// For how long status shows a warning that no job repeats, unless a deploy comes first.
 constexpr Seconds warning_life = 3600;
-/// Returns whether the warning is news.
-bool add_warning(Ref<Pool> ref, const std::string& text, Seconds now);
+/// Returns whether the warning is news. One from a worker that a deploy has replaced is out of date.
+bool add_warning(WorkerRef ref, const std::string& text, Seconds now);
 
 /// For how long the master may leave this worker's reports unread, after a job. With a backlog of very quick
 /// jobs, to wake the master twice for each would slow the worker.
