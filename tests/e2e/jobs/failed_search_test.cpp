@@ -84,9 +84,21 @@ TEST_CASE_FIXTURE(FailedStore, "failed jobs: on MariaDB, a queue's name is match
     const MariaDb server(*this);
     dotenv["QUEUE_CONNECTION"] = "redis";
     settings["queue.failed.database"] = "server";
+    std::string table_charset = "utf8mb4";
+    SUBCASE("in a table of UTF-8") {}
+    SUBCASE("in a table of Latin-1") {
+        table_charset = "latin1";
+    }
+    SUBCASE("in a table of Latin-1, on a connection of Latin-1") {
+        table_charset = "latin1";
+        settings["database.connections.server"]["charset"] = "latin1";
+    }
+    const auto create_table = fmt::format(
+        R"((new PDO('mysql:host=127.0.0.1;port={};dbname=shop', 'root'))->exec('create table failed_jobs (id serial,
+            uuid text, connection text, queue text, payload text, exception text, failed_at timestamp) charset {}');)",
+        server.port(), table_charset);
+    REQUIRE(run({"php", "-r", create_table}, root).status == 0);
     start("main: {workers: 1}");
-    php(R"(app('db')->connection('server')->statement('create table failed_jobs (id serial, uuid text,
-               connection text, queue text, payload text, exception text, failed_at timestamp)');)");
     for (const char* queue : {"café", "cafe", "Café"})
         log_failure(queue, "new Invoice('Zoë')");
 

@@ -68,7 +68,7 @@ final class Batches
     private function testFor(array $request): Closure
     {
         $filter = new JobFilter($request);
-        $ofJobs = array_filter(array_intersect_key($request, array_flip(self::JOB_FILTERS)), 'strlen');
+        $ofJobs = array_diff(array_intersect_key($request, array_flip(self::JOB_FILTERS)), ['']);
         $uuids = $ofJobs === [] ? null : (new FailedJobs($this->app))->uuidsPassing(new JobFilter($ofJobs));
 
         return static fn (object $row): bool

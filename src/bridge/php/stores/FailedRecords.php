@@ -131,7 +131,8 @@ final class FailedRecords
             $query->where('queue', $filter->queue);
             // The usual collations of these two ignore letter case, and MySQL's ignore accents too.
             if ($query->getGrammar() instanceof MySqlGrammar) {
-                $query->whereRaw('cast(convert(queue using utf8mb4) as binary) = ?', [$filter->queue]);
+                $sameBytes = 'cast(convert(queue using utf8mb4) as binary) = cast(convert(? using utf8mb4) as binary)';
+                $query->whereRaw($sameBytes, [$filter->queue]);
             } elseif ($query->getGrammar() instanceof SqlServerGrammar) {
                 $query->whereRaw('queue collate Latin1_General_BIN2 = ?', [$filter->queue]);
             }
