@@ -15,6 +15,7 @@ static void serialize(Archive& archive, SavedReleases& saved) {
     archive.field("instead_of", saved.instead_of);
     archive.field("earlier", saved.earlier);
     archive.field("uid", saved.uid);
+    archive.field("blamed", saved.blamed);
 }
 
 } // namespace drover::policy
@@ -70,8 +71,8 @@ void ReleaseFile::restore(policy::Ref<policy::App> app, const policy::SavedRelea
 void ReleaseFile::write_if_changed() {
     SavedApps apps;
     for (const auto& [name, app] : host_->apps) {
-        const bool has_releases =
-            app.current.launch.directory != app.config.launch.directory || !app.releases.earlier.empty();
+        const bool has_releases = app.current.launch.directory != app.config.launch.directory ||
+                                  !app.releases.earlier.empty() || !app.releases.blamed.empty();
         if (has_releases && !app.removed)
             apps[name] = policy::save_releases(app);
     }

@@ -23,16 +23,6 @@ void add_earlier_release(App& app, const std::string& release) {
         earlier.erase(earlier.begin());
 }
 
-/// Asked only when a deploy needs to know: asked after every job, a lucky run would end the blame.
-void clear_recovered_classes(App& app) {
-    if (app.watch && app.watch->stage == WatchStage::going_back)
-        return;
-    std::erase_if(app.releases.blamed, [&](const std::string& job_class) {
-        const auto found = app.releases.present.find(job_class);
-        return found != app.releases.present.end() && is_healthy(found->second);
-    });
-}
-
 /// A class that has never passed on this code is still judged by the code before.
 void drop_records_without_a_pass(Releases& releases) {
     std::erase_if(releases.present, [&](const auto& entry) {
@@ -43,7 +33,25 @@ void drop_records_without_a_pass(Releases& releases) {
 /// A watch ends at the first class that it blames, so its release may have broken others too.
 void drop_failing_records(Releases& releases) {
     std::erase_if(releases.present, [&](const auto& entry) {
-        return !is_healthy(entry.second) && used_to_pass(releases.before, entry.first);
+        return !is_healthy(releases.before, entry.first, entry.second) &&
+               used_to_pass(releases.before, entry.first);
+    });
+}
+
+template <typename HasRecovered>
+void end_blame(Releases& releases, const HasRecovered& has_recovered) {
+    if (std::erase_if(releases.blamed, has_recovered) > 0 && releases.blamed.empty())
+        drop_failing_records(releases);
+}
+
+/// Asked only when a deploy needs to know: asked after every job, a lucky run would end the blame.
+void clear_recovered_classes(App& app) {
+    if (app.watch && app.watch->stage == WatchStage::going_back)
+        return;
+    Releases& releases = app.releases;
+    end_blame(releases, [&](const std::string& job_class) {
+        const auto found = releases.present.find(job_class);
+        return found != releases.present.end() && is_healthy(releases.before, job_class, found->second);
     });
 }
 
@@ -134,9 +142,15 @@ void begin_records_in_place(App& app) {
     begin_track_records(app);
 }
 
+void end_blame_of_passed_classes(Releases& releases, const Watch& watch) {
+    end_blame(releases, [&](const std::string& job_class) {
+        return watch.classes.contains(job_class) && watch.classes.at(job_class).passed > 0;
+    });
+}
+
 SavedReleases save_releases(const App& app) {
     return {app.current.launch.directory, app.current.instead_of, app.releases.earlier,
-            app.current.launch.user.uid};
+            app.current.launch.user.uid, app.releases.blamed};
 }
 
 void restore_releases(Ref<Host> host, Ref<App> ref, const SavedReleases& saved, bool can_run, Seconds now) {
@@ -145,8 +159,14 @@ void restore_releases(Ref<Host> host, Ref<App> ref, const SavedReleases& saved, 
     if (saved.uid != app.current.launch.user.uid)
         return;
     app.releases.earlier = saved.earlier;
-    if (saved.instead_of != live)
-        return add_earlier_release(app, saved.release);
+    if (saved.release == live)
+        app.releases.blamed = saved.blamed;
+    if (saved.instead_of != live) {
+        if (saved.blamed.empty())
+            add_earlier_release(app, saved.release);
+        std::erase(app.releases.earlier, live);
+        return;
+    }
     if (!can_run)
         return edit(host).note(
             Level::warning, app, nullptr, 0,
@@ -154,6 +174,7 @@ void restore_releases(Ref<Host> host, Ref<App> ref, const SavedReleases& saved, 
             Topic::deploy);
     app.current.launch.directory = saved.release;
     app.current.instead_of = live;
+    app.releases.blamed = saved.blamed;
     app.releases.rolled_back_at = now;
     edit(host).note(Level::warning, app, nullptr, 0, describe_rollback(app.current), Topic::deploy);
 }

@@ -21,12 +21,16 @@ void release_accepted(Host& host, App& app, const Generation& before, Seconds no
 /// Starts the track records anew, for a watch of code that may have overwritten the last.
 void begin_records_in_place(App& app);
 
+/// For a watch that has passed.
+void end_blame_of_passed_classes(Releases& releases, const Watch& watch);
+
 /// What a master keeps of an app's releases across its own restart.
 struct SavedReleases {
     std::string release;
     std::string instead_of;
     std::vector<std::string> earlier;
-    uid_t uid = 0; ///< Of the user that they ran as.
+    uid_t uid = 0;                ///< Of the user that they ran as.
+    std::set<std::string> blamed; ///< The classes for which a watch has found `release` bad.
 
     bool operator==(const SavedReleases&) const = default;
 };

@@ -107,9 +107,11 @@ bool used_to_pass(const TrackRecords& before, const std::string& job_class, cons
     return std::popcount(record.failures) <= highest_usual_share * record.attempts;
 }
 
-bool is_healthy(const TrackRecord& record) {
+bool is_healthy(const TrackRecords& before, const std::string& job_class, const TrackRecord& record) {
     const bool last_failed = (record.failures & 1U) != 0;
-    return !last_failed && std::popcount(record.failures) < highest_healthy_share * record.attempts;
+    const double share_before = before.contains(job_class) ? usual_share(before.at(job_class)) : 0;
+    const double healthy_share = std::max(highest_healthy_share, share_before);
+    return !last_failed && std::popcount(record.failures) < healthy_share * record.attempts;
 }
 
 std::vector<std::string> classes_to_blame(const TrackRecords& before,

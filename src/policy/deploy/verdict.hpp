@@ -19,8 +19,9 @@ void append_records(TrackRecords& records, const TrackRecords& later);
 /// release: its last three jobs failed, or its last two and with the kind of `error` that it has now.
 bool used_to_pass(const TrackRecords& before, const std::string& job_class, const std::string& error = "");
 
-/// Whether a class's last job passed, and it fails far too seldom to be blamed.
-bool is_healthy(const TrackRecord& record);
+/// Whether a class's last job passed, and it fails far too seldom to be blamed, or no more than it did
+/// `before`.
+bool is_healthy(const TrackRecords& before, const std::string& job_class, const TrackRecord& record);
 
 /// The classes that used to pass and now fail by more than chance explains. Once the watch `is_over`, no
 /// more evidence can come, so less of it is asked for.

@@ -175,14 +175,6 @@ void finish_going_back(Host& host, App& app, Watch& watch, Seconds now) {
                      fmt::format("so the workers are back on {}. The app's symlink is as it was", release));
 }
 
-/// The failures from before such a class was mended go too, or they would excuse the next release.
-void end_blame_of_passed_classes(Releases& releases, const Watch& watch) {
-    for (const auto& [job_class, seen] : watch.classes) {
-        if (seen.passed > 0 && releases.blamed.erase(job_class) > 0)
-            releases.present.erase(job_class);
-    }
-}
-
 std::optional<Result> watch_result(const Host& host, const std::string& app, int generation, bool drained) {
     const auto found = host.apps.find(app);
     if (found == host.apps.end())

@@ -173,7 +173,7 @@ TEST_CASE_FIXTURE(WithWatch, "watch: code that fails one job in five is found ba
 
 TEST_CASE_FIXTURE(WithWatch, "watch: a blamed class does not take the other classes' records with it") {
     start();
-    fails = [](const ModelJob& job) { return job.job_class == "Charge"; };
+    fails = [&](const ModelJob& job) { return job.job_class == "Charge" && app().current.id > 1; };
     push_class("Charge", 200, 0.1);
     CHECK_FALSE(watch("/v1").succeeded);
     push_class("Report", 70, 0.01);
@@ -207,7 +207,7 @@ TEST_CASE_FIXTURE(WithWatch,
     start();
     int mails = 0;
     fails = [&](const ModelJob& job) {
-        return job.job_class == "Mail" ? ++mails % 2 == 0 : job.release == "/v1";
+        return job.job_class == "Mail" ? ++mails % 2 == 0 : job.release == "/v1" && app().current.id > 1;
     };
     push_class("Charge", 200, 0.1);
     CHECK_FALSE(watch("/v1").succeeded);
@@ -218,10 +218,64 @@ TEST_CASE_FIXTURE(WithWatch,
     CHECK_FALSE(watch("/v2").succeeded);
 }
 
-TEST_CASE("watch: a class that fails just too seldom to be blamed has not recovered") {
-    CHECK(policy::is_healthy({.failures = 0b110, .attempts = 64}));
-    CHECK_FALSE(policy::is_healthy({.failures = 0b1111110, .attempts = 64}));
-    CHECK_FALSE(policy::is_healthy({.failures = 0b1, .attempts = 64}));
+TEST_CASE_FIXTURE(WithWatch, "watch: what failed on a release that was then mended excuses no later one") {
+    start();
+    fails = [](const ModelJob& job) { return job.release == "/v2"; };
+    deleted.insert("/v1");
+    push_class("Charge", 200, 0.1);
+    CHECK_FALSE(watch("/v2").succeeded);
+    push_class("Mail", 30, 0.01);
+    REQUIRE(run_until([&] { return unfinished() == 0; }, 60));
+
+    fails = [](const ModelJob& job) { return job.release == "/v3"; };
+    push_class("Mail", 3, 2);
+    SUBCASE("after a watch has passed") {
+        push_class("Charge", 10, 2);
+        CHECK(watch("/v2").succeeded);
+    }
+    SUBCASE("after the blamed class has recovered") {
+        push_class("Charge", 100, 0.01);
+    }
+    REQUIRE(run_until([&] { return unfinished() == 0; }, 60));
+
+    push_class("Mail", 2000, 0.1);
+    CHECK_FALSE(watch("/v3").succeeded);
+    CHECK(release() == "/v2");
+}
+
+TEST_CASE_FIXTURE(WithWatch,
+                  "watch: a bad release is none to go back to, even after a restart of the master") {
+    start();
+    fails = [](const ModelJob& job) { return job.release == "/v2"; };
+    deleted.insert("/v1");
+    push_class("Charge", 200, 0.1);
+    CHECK_FALSE(watch("/v2").succeeded);
+
+    WithWatch next;
+    next.link = "/v2";
+    SUBCASE("which starts on that release") {}
+    SUBCASE("which starts on a later one") {
+        next.link = "/v3";
+    }
+    next.file.apps[0].launch.directory = next.link;
+    next.load(next.file);
+    policy::restore_releases(next.host, next.app(), policy::save_releases(app()), true, next.now);
+    next.run(3);
+    next.link = "/v3";
+    next.deploy(next.link);
+    next.run(3);
+    CHECK(next.release() == "/v3");
+    CHECK(next.app().releases.earlier == std::vector<std::string>{"/v1"});
+}
+
+TEST_CASE("watch: a class has recovered once it fails very seldom, or no more than it used to") {
+    const policy::TrackRecords before{{"Charge", {.attempts = 64}},
+                                      {"Mail", {.failures = 0b111110, .attempts = 64}}};
+    CHECK(policy::is_healthy(before, "Charge", {.failures = 0b110, .attempts = 64}));
+    CHECK_FALSE(policy::is_healthy(before, "Charge", {.failures = 0b1, .attempts = 64}));
+    CHECK_FALSE(policy::is_healthy(before, "Charge", {.failures = 0b1111110, .attempts = 64}));
+    CHECK(policy::is_healthy(before, "Mail", {.failures = 0b1111110, .attempts = 64}));
+    CHECK_FALSE(policy::is_healthy(before, "Mail", {.failures = 0b11111111110, .attempts = 64}));
 }
 
 TEST_CASE_FIXTURE(WithWatch, "watch: restarts during an outage do not put it down to the next release") {
