@@ -60,6 +60,9 @@ struct Tour : WebSite {
                 "->allowFailures()->dispatch()->id;");
         AWAIT(failed_jobs().size() == 1);
         failed_job = failed_jobs()[0]["id"];
+        // So that `finished_at` has a type. A cancelled batch would have one too, but its job cannot be
+        // retried.
+        php("app(\\Illuminate\\Bus\\BatchRepository::class)->markAsFinished('" + batch + "');");
         hold("running");
         dispatch({{"id", "waiting"}});
         switch_to("broken", "throw new Exception('no');");
