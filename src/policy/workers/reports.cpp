@@ -170,7 +170,7 @@ void job_failed_on_timeout(WorkerRef ref) {
 
 bool add_warning(WorkerRef ref, const std::string& text, Seconds now) {
     if (ref.worker->generation < ref.app->current.id)
-        return false;
+        return true;
     auto& warnings = edit(ref.pool).warnings;
     std::erase_if(warnings, [&](const auto& entry) { return now - entry.second > warning_life; });
     const bool is_news = !warnings.contains(text);

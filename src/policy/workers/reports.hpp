@@ -33,7 +33,7 @@ void job_failed_on_timeout(WorkerRef ref);
 
 /// For how long status shows a warning that no job repeats, unless a deploy comes first.
 constexpr Seconds warning_life = 3600;
-/// Returns whether the warning is news. One from a worker that a deploy has replaced is out of date.
+/// Returns whether the warning is news. Status leaves out one from a worker that a deploy has replaced.
 bool add_warning(WorkerRef ref, const std::string& text, Seconds now);
 
 /// For how long the master may leave this worker's reports unread, after a job. With a backlog of very quick
