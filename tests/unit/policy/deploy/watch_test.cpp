@@ -37,6 +37,18 @@ struct WithWatch : World {
         return result().value_or(policy::Result());
     }
 
+    /// A watch blames Charge on /v2, which goes on serving because /v1 is gone.
+    void serve_bad_release() {
+        fails = [](const ModelJob& job) { return job.release == "/v2"; };
+        deleted.insert("/v1");
+        push_class("Charge", 200, 0.1);
+        CHECK_FALSE(watch("/v2").succeeded);
+    }
+
+    void finish_all_jobs() {
+        REQUIRE(run_until([&] { return unfinished() == 0; }, 60));
+    }
+
     void roll_back() {
         policy::request_rollback(app(), std::string(app().releases.earlier.back()), link);
         run(3);
@@ -167,7 +179,7 @@ TEST_CASE_FIXTURE(WithWatch, "watch: code that fails one job in five is found ba
     for (int round = 0; round < 2; ++round) {
         push_class("Charge", 1000, 0.1);
         CHECK_FALSE(watch("/v1").succeeded);
-        REQUIRE(run_until([&] { return unfinished() == 0; }, 60));
+        finish_all_jobs();
     }
 }
 
@@ -177,7 +189,7 @@ TEST_CASE_FIXTURE(WithWatch, "watch: a blamed class does not take the other clas
     push_class("Charge", 200, 0.1);
     CHECK_FALSE(watch("/v1").succeeded);
     push_class("Report", 70, 0.01);
-    REQUIRE(run_until([&] { return unfinished() == 0; }, 60));
+    finish_all_jobs();
 
     fails = [](const ModelJob& job) { return job.release == "/v2"; };
     push_class("Report", 2000, 0.1);
@@ -186,11 +198,8 @@ TEST_CASE_FIXTURE(WithWatch, "watch: a blamed class does not take the other clas
 
 TEST_CASE_FIXTURE(WithWatch, "watch: one that passes makes its release one to go back to") {
     start();
-    fails = [](const ModelJob& job) { return job.release == "/v2"; };
-    deleted.insert("/v1");
-    push_class("Charge", 200, 0.1);
-    CHECK_FALSE(watch("/v2").succeeded);
-    REQUIRE(run_until([&] { return unfinished() == 0; }, 60));
+    serve_bad_release();
+    finish_all_jobs();
 
     fails = [](const ModelJob&) { return false; };
     push_class("Charge", 10, 2);
@@ -212,7 +221,7 @@ TEST_CASE_FIXTURE(WithWatch,
     push_class("Charge", 200, 0.1);
     CHECK_FALSE(watch("/v1").succeeded);
     push_class("Mail", 100, 0.01);
-    REQUIRE(run_until([&] { return unfinished() == 0; }, 60));
+    finish_all_jobs();
 
     push_class("Mail", 2000, 0.1);
     CHECK_FALSE(watch("/v2").succeeded);
@@ -220,12 +229,9 @@ TEST_CASE_FIXTURE(WithWatch,
 
 TEST_CASE_FIXTURE(WithWatch, "watch: what failed on a release that was then mended excuses no later one") {
     start();
-    fails = [](const ModelJob& job) { return job.release == "/v2"; };
-    deleted.insert("/v1");
-    push_class("Charge", 200, 0.1);
-    CHECK_FALSE(watch("/v2").succeeded);
+    serve_bad_release();
     push_class("Mail", 30, 0.01);
-    REQUIRE(run_until([&] { return unfinished() == 0; }, 60));
+    finish_all_jobs();
 
     fails = [](const ModelJob& job) { return job.release == "/v3"; };
     push_class("Mail", 3, 2);
@@ -236,7 +242,7 @@ TEST_CASE_FIXTURE(WithWatch, "watch: what failed on a release that was then mend
     SUBCASE("after the blamed class has recovered") {
         push_class("Charge", 100, 0.01);
     }
-    REQUIRE(run_until([&] { return unfinished() == 0; }, 60));
+    finish_all_jobs();
 
     push_class("Mail", 2000, 0.1);
     CHECK_FALSE(watch("/v3").succeeded);
@@ -246,10 +252,7 @@ TEST_CASE_FIXTURE(WithWatch, "watch: what failed on a release that was then mend
 TEST_CASE_FIXTURE(WithWatch,
                   "watch: a bad release is none to go back to, even after a restart of the master") {
     start();
-    fails = [](const ModelJob& job) { return job.release == "/v2"; };
-    deleted.insert("/v1");
-    push_class("Charge", 200, 0.1);
-    CHECK_FALSE(watch("/v2").succeeded);
+    serve_bad_release();
 
     WithWatch next;
     next.link = "/v2";
