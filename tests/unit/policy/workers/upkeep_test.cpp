@@ -6,6 +6,7 @@
 
 #include "policy/simulation/world.hpp"
 #include "policy/workers/leftovers.hpp"
+#include "policy/workers/reports.hpp"
 
 using namespace drover;
 using namespace drover::policy;
@@ -81,4 +82,19 @@ TEST_CASE("leftovers: only processes that have been idle for the whole timeout a
           look_again);
     CHECK(review_leftovers(watch, {.processes = 2, .cpu_time = 51}, 300) == hang_up);
     CHECK(review_leftovers(watch, {}, 400) == all_gone);
+}
+
+TEST_CASE_FIXTURE(World,
+                  "warnings: one from a worker that a deploy has replaced is news, but stays out of status") {
+    load(host_of({pool_of("a", 1, 1)}));
+    push("a", 1, 100);
+    REQUIRE(run_until([&] { return running() == 1; }, 10));
+    const WorkerRef busy = get_worker(host, {"shop", "main"}, workers().at(0));
+    CHECK(add_warning(busy, "before", now));
+    CHECK(pool().warnings.contains("before"));
+
+    const int generation = deploy("/v2");
+    REQUIRE(run_until([&] { return app().current.id == generation; }, 10));
+    CHECK(add_warning(busy, "after", now));
+    CHECK(pool().warnings.empty());
 }
