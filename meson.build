@@ -10,7 +10,7 @@ add_project_arguments('-Wshadow', '-Wconversion', '-Wno-missing-field-initialize
 add_project_arguments('-DDROVER_VERSION="@0@"'.format(meson.project_version()), language: 'cpp')
 
 libraries = [dependency('threads')]
-foreach name : ['libuv', 'yaml-cpp', 'hiredis', 'fmt', 'nlohmann_json']
+foreach name : ['libuv', 'yaml-cpp', 'hiredis', 'fmt', 'nlohmann_json', 'sqlite3']
   libraries += dependency(name, include_type: 'system')
 endforeach
 

@@ -5,7 +5,8 @@
 FROM debian:bookworm-slim AS build
 RUN apt-get update \
     && apt-get install -y --no-install-recommends g++ meson ninja-build pkg-config libuv1-dev libyaml-cpp-dev \
-        libhiredis-dev libfmt-dev libcli11-dev nlohmann-json3-dev libmicrohttpd-dev libjs-chart.js \
+        libhiredis-dev libfmt-dev libcli11-dev nlohmann-json3-dev libsqlite3-dev libmicrohttpd-dev \
+        libjs-chart.js \
     && rm -rf /var/lib/apt/lists/*
 WORKDIR /source
 COPY . .
@@ -15,7 +16,7 @@ RUN meson setup build -Dman=disabled -Dstrip=true \
 FROM php:8.4-cli-bookworm
 # Drover loads libmicrohttpd only once `http` is set, so ldd does not list it. curl sends webhooks.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends libuv1 libyaml-cpp0.7 libhiredis0.14 libfmt9 libmicrohttpd12 \
+    && apt-get install -y --no-install-recommends libuv1 libyaml-cpp0.7 libhiredis0.14 libfmt9 libsqlite3-0 libmicrohttpd12 \
         curl ca-certificates \
     && rm -rf /var/lib/apt/lists/*
 # Job timeouts need pcntl, and a shared opcache needs both it and opcache. Add your app's own extensions.

@@ -1,6 +1,16 @@
 #include "base/json.hpp"
 
+#include <algorithm>
+
 namespace drover {
+namespace {
+
+bool is_deeper_than(const Json& value, int depth) {
+    const auto is_too_deep = [depth](const Json& item) { return is_deeper_than(item, depth - 1); };
+    return value.is_structured() && (depth == 0 || std::any_of(value.begin(), value.end(), is_too_deep));
+}
+
+} // namespace
 
 Json parse_flat_object(std::string_view text) {
     bool is_flat = true;
@@ -11,6 +21,12 @@ Json parse_flat_object(std::string_view text) {
         return is_flat;
     });
     return is_flat ? object : Json();
+}
+
+Json parse_shallow(std::string_view text, int depth) {
+    // The library parses and destroys a value without recursion.
+    Json value = Json::parse(text, nullptr, false);
+    return value.is_discarded() || is_deeper_than(value, depth) ? Json() : std::move(value);
 }
 
 std::string to_line(const Json& value) {

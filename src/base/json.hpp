@@ -13,6 +13,10 @@ using Json = nlohmann::json;
 /// Gives null for any other input that is valid JSON. Throws Json::exception.
 Json parse_flat_object(std::string_view text);
 
+/// For untrusted input that may be nested up to `depth`. To copy or print a deep value would overflow the
+/// stack. Gives null for any other input.
+Json parse_shallow(std::string_view text, int depth);
+
 /// One line, with its line break, for another process. Bytes that are not UTF-8 are replaced.
 std::string to_line(const Json& value);
 

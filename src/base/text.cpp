@@ -1,7 +1,11 @@
 #include "base/text.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
+#include <climits>
+#include <clocale>
+#include <cwctype>
 
 #include <fmt/core.h>
 #include <fnmatch.h>
@@ -55,6 +59,25 @@ std::string lower(std::string_view text) {
     std::string result(text);
     std::ranges::transform(result, result.begin(), [](unsigned char c) { return std::tolower(c); });
     return result;
+}
+
+std::string fold_case(std::string_view text) {
+    if (std::ranges::all_of(text, [](unsigned char c) { return c < 128; }))
+        return lower(text);
+    static const locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+    const locale_t usual = uselocale(unicode);
+    std::string folded;
+    while (!text.empty()) {
+        wchar_t character = L'?';
+        text.remove_prefix(
+            static_cast<std::size_t>(std::max(1, std::mbtowc(&character, text.data(), text.size()))));
+        std::array<char, MB_LEN_MAX> bytes{};
+        const int length =
+            std::wctomb(bytes.data(), static_cast<wchar_t>(std::towlower(static_cast<wint_t>(character))));
+        folded.append(bytes.data(), static_cast<std::size_t>(std::max(0, length)));
+    }
+    uselocale(usual);
+    return folded;
 }
 
 std::vector<std::string> split(std::string_view text, char separator) {

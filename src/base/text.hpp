@@ -8,6 +8,8 @@ namespace drover {
 
 std::string_view trim(std::string_view text);
 std::string lower(std::string_view text);
+/// Like lower(), but for all of Unicode.
+std::string fold_case(std::string_view text);
 std::vector<std::string> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 

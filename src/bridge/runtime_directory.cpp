@@ -116,6 +116,15 @@ os::Fd RuntimeDirectory::open_record(const std::string& token, const Account& us
     return open_for(user, token + ".job", O_RDWR | O_CREAT);
 }
 
+void RuntimeDirectory::create_details(const std::string& token, const Account& user) const {
+    const os::Fd created = open_for(user, token + ".details", O_RDWR | O_CREAT);
+}
+
+os::Fd RuntimeDirectory::read_details(const std::string& token) const {
+    return os::Fd(
+        openat(lock_.get(), (token + ".details").c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
+}
+
 os::Fd RuntimeDirectory::open_output_for_worker(const std::string& token) const {
     return os::Fd(
         os::check(openat(lock_.get(), (token + ".out").c_str(), O_WRONLY | O_CLOEXEC), "open its output"));
@@ -129,7 +138,7 @@ void RuntimeDirectory::write_process_file(const ProcessFile& file) const {
 }
 
 void RuntimeDirectory::remove_files(const std::string& token) const {
-    for (const char* kind : {".worker", ".job", ".out"})
+    for (const char* kind : {".worker", ".job", ".details", ".out"})
         unlinkat(lock_.get(), (token + kind).c_str(), 0);
 }
 

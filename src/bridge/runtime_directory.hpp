@@ -24,7 +24,7 @@ struct ProcessFile {
     std::string cgroup;
 };
 
-/// The directory beside the socket. It holds the bridge's files and three for each worker, and its lock is
+/// The directory beside the socket. It holds the bridge's files and four for each worker, and its lock is
 /// what makes a master the only one.
 class RuntimeDirectory {
 public:
@@ -36,9 +36,12 @@ public:
     [[nodiscard]] const std::string& socket() const { return socket_; }
     [[nodiscard]] int lock() const { return lock_.get(); }
 
-    /// These two create the file for `user` if it is missing, and throw std::system_error.
+    /// These three create the file for `user` if it is missing, and throw std::system_error.
     [[nodiscard]] os::Fd open_output(const std::string& token, const Account& user) const;
     [[nodiscard]] os::Fd open_record(const std::string& token, const Account& user) const;
+    void create_details(const std::string& token, const Account& user) const;
+    /// Empty if there is none, as for a worker of an earlier version.
+    [[nodiscard]] os::Fd read_details(const std::string& token) const;
     /// The end of the output that a worker writes to.
     [[nodiscard]] os::Fd open_output_for_worker(const std::string& token) const;
 

@@ -16,10 +16,21 @@ StoreRequest::StoreRequest(os::Reaper& reaper, const std::string& script, const 
     command.orphan_signal = SIGTERM;
     command.input = request.get();
     command.extra = answer_.get();
+    command.second_extra = plan.file;
     const auto on_exit = [this, limit = plan.answer_limit, on_end = std::move(on_end)](const os::Exit& exit) {
         on_end(os::read_file(answer_.get(), limit), exit.failure());
     };
-    child_.emplace(reaper, command, os::Child::Options{.on_exit = on_exit, .time_limit = plan.time_limit});
+    child_ = std::make_unique<os::Child>(
+        reaper, command, os::Child::Options{.on_exit = on_exit, .time_limit = plan.time_limit});
+}
+
+std::string StoreRequest::progress() const {
+    constexpr std::size_t longest_report = 1000;
+    return os::read_file(answer_.get(), longest_report);
+}
+
+void StoreRequest::ask_to_stop() const {
+    child_->send_signal(SIGTERM);
 }
 
 } // namespace drover::bridge

@@ -6,7 +6,7 @@
 
 namespace drover::bridge {
 
-/// One request about an app's failed jobs, batches or locks. A PHP process boots the app, answers, and exits.
+/// One request about an app's jobs, batches or locks. A PHP process boots the app, answers, and exits.
 /// It is killed if this is destroyed first.
 class StoreRequest {
 public:
@@ -17,6 +17,7 @@ public:
         Json request;
         Seconds time_limit = 0;
         std::size_t answer_limit = 0; ///< The answer is cut there.
+        int file = -1;                ///< It becomes the process's descriptor 4.
     };
     /// `failure` is empty if the process exited with 0. An app can do even that before it gets to the
     /// request, and the answer is then empty. The callback may destroy the request.
@@ -25,9 +26,14 @@ public:
     /// `script` is the bridge's main.php. Throws std::system_error.
     StoreRequest(os::Reaper& reaper, const std::string& script, const Plan& plan, OnEnd on_end);
 
+    /// The start of what it has written so far.
+    [[nodiscard]] std::string progress() const;
+    /// A change to waiting jobs then ends after the jobs in hand, and answers.
+    void ask_to_stop() const;
+
 private:
     os::Fd answer_;
-    std::optional<os::Child> child_;
+    std::unique_ptr<os::Child> child_;
 };
 
 } // namespace drover::bridge

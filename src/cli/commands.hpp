@@ -12,6 +12,7 @@ int check(const Invocation& invocation);
 int status(const Invocation& invocation);
 int logs(const Invocation& invocation);
 int top(const Invocation& invocation);
+int find_or_change_jobs(const Invocation& invocation);
 int failed(const Invocation& invocation);
 int batches(const Invocation& invocation);
 

@@ -7,9 +7,9 @@
 
 #include "base/text.hpp"
 #include "cli/commands.hpp"
+#include "cli/jobs/jobs.hpp"
 #include "cli/terminal/table.hpp"
 #include "config/values.hpp"
-#include "jobs/filter.hpp"
 
 namespace drover::cli {
 namespace {
@@ -27,15 +27,6 @@ std::vector<std::pair<std::string, Action>> actions_of(Store store) {
     if (store == Store::failed_jobs)
         actions.emplace_back("flush", Action::flush);
     return actions;
-}
-
-std::map<std::string, std::string> filters_of(const Invocation& invocation) {
-    std::map<std::string, std::string> filters;
-    for (const std::string name : jobs::filter_names) {
-        if (invocation.has("--" + name))
-            filters[name] = invocation.text("--" + name);
-    }
-    return filters;
 }
 
 /// What is wrong with the command line, if anything. An option that is ignored could widen a deletion.
@@ -72,18 +63,15 @@ void print_list(Store store, Json answer) {
                         cell(batch["name"])});
     if (rows.size() == 1)
         return fmt::print("no {}\n", of_jobs ? "failed jobs" : "batches");
-    // Only the end of a line gives way to a narrow window, so that ids stay whole.
-    const auto columns = window_size().first;
-    for (const auto& line : lay_out(rows))
-        fmt::print("{}\n", clip(line, columns == 0 ? SIZE_MAX : columns));
+    print_with_whole_ids(rows);
     if (!answer["next"].is_null())
         fmt::print("{}for more, add --before {}\n", of_jobs ? cell(answer["total"]) + " in all; " : "",
                    cell(answer["next"]));
 }
 
 void print_one(const Json& answer) {
-    static const std::set<std::string> is_shown_apart{"arguments", "encrypted", "exception", "payload",
-                                                      "cut"};
+    static const std::set<std::string> is_shown_apart{"arguments", "encrypted", "exception",
+                                                      "payload",   "cut",       "uuid"};
     for (const auto& [key, value] : answer.items()) {
         if (!is_shown_apart.contains(key) && !value.empty())
             fmt::print("{:12}{}\n", printable(key), cell(value));

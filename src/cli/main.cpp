@@ -1,6 +1,7 @@
 #include <fcntl.h>
 
 #include "cli/commands.hpp"
+#include "jobs/history/helpers.hpp"
 #include "master/upgrade/handover.hpp"
 #include "master/upgrade/take_over.hpp"
 #include "web/server.hpp"
@@ -28,6 +29,7 @@ int run_command(const cli::Invocation& invocation) {
         {"status", cli::status},
         {"logs", cli::logs},
         {"top", cli::top},
+        {"jobs", cli::find_or_change_jobs},
         {"failed", cli::failed},
         {"batches", cli::batches},
         {"scale", cli::scale},
@@ -56,10 +58,18 @@ int dispatch(int argc, char** argv) {
         master::take_over(std::stoi(state));
         return control::done;
     }
-    // These two do without the parser. The first has to stay small, and the second takes any words.
+    // These do without the parser. The helpers have to stay small, and completion takes any words.
     const std::string_view first = argc > 1 ? argv[1] : "";
     if (first == workers::keep_command && argc == 3) {
         workers::keep_outputs(argv[2]);
+        return control::done;
+    }
+    if (first == jobs::write_history_command && argc == 3) {
+        jobs::serve_history_writes(argv[2]);
+        return control::done;
+    }
+    if (first == jobs::search_history_command && argc == 3) {
+        jobs::serve_history_search(argv[2]);
         return control::done;
     }
     if (first == cli::complete_command && argc >= 3)

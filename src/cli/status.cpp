@@ -124,6 +124,8 @@ void print_master(const telemetry::Snapshot& snapshot) {
                       cell(file) + " cannot be written; its lines and the cause are on the master's output");
     if (snapshot.dashboard_problem)
         print_problem("", "no dashboard: " + *snapshot.dashboard_problem);
+    if (snapshot.history_problem)
+        print_problem("", "attempts are missing from the history: " + *snapshot.history_problem);
     for (const auto& alert : snapshot.alerts)
         print_problem("", fmt::format("alert {} for {}, since {}", cell(alert.kind), cell(alert.subject),
                                       format_duration(alert.age)));

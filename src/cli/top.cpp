@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "cli/commands.hpp"
+#include "cli/jobs/job_screen.hpp"
 #include "cli/terminal/screen.hpp"
 #include "cli/terminal/table.hpp"
 #include "os/clock.hpp"
@@ -47,28 +48,41 @@ WindowStatistics parse_statistics(const std::string& text) {
     return statistics;
 }
 
-/// Each row with how much it deserves to be seen, for a screen that has no room for all.
-using RankedRows = std::vector<std::pair<double, Row>>;
+struct RankedRow {
+    double rank = 0; ///< How much it deserves to be seen, on a screen that has no room for all.
+    Row row;
+    std::optional<JobName> job;
+};
+using RankedRows = std::vector<RankedRow>;
 
 /// Without a width, the text stays plain.
 std::string styled(const char* code, const std::string& text, std::size_t width) {
     return width == 0 ? text : fmt::format("\x1b[{}m{}\x1b[m", code, text);
 }
 
-void add_table(std::vector<std::string>& lines, const Row& heading, RankedRows ranked, std::size_t room,
-               std::size_t width) {
+/// Returns the jobs of the rows that it shows.
+std::vector<JobName> add_table(std::vector<std::string>& lines, const Row& heading, RankedRows ranked,
+                               std::size_t room, std::size_t width, const std::optional<JobName>& selected) {
     const auto shown = ranked.size() <= room ? ranked.size() : std::max<std::size_t>(room, 1) - 1;
     if (shown < ranked.size())
-        std::ranges::stable_sort(ranked, std::greater(), [](const auto& entry) { return entry.first; });
+        std::ranges::stable_sort(ranked, std::greater(), &RankedRow::rank);
     std::vector<Row> rows{heading};
     for (std::size_t i = 0; i < shown; ++i)
-        rows.push_back(ranked[i].second);
+        rows.push_back(ranked[i].row);
     auto table = lay_out(rows, width);
     table[0] = styled("1", table[0], width);
+    std::vector<JobName> jobs;
+    for (std::size_t i = 0; i < shown; ++i) {
+        if (const auto& job = ranked[i].job)
+            jobs.push_back(*job);
+        if (selected && ranked[i].job == selected)
+            table[i + 1] = styled("7", table[i + 1], width);
+    }
     lines.emplace_back();
     lines.insert(lines.end(), table.begin(), table.end());
     if (shown < ranked.size())
         lines.push_back(clip(fmt::format("and {} more", ranked.size() - shown), width));
+    return jobs;
 }
 
 std::string hold_line(const std::string& app, const telemetry::HoldSnapshot& hold) {
@@ -85,10 +99,10 @@ public:
                                     std::size_t width, std::size_t height) {
         collect(snapshot, statistics);
         const auto limit = width == 0 ? SIZE_MAX : width;
-        const auto title = fmt::format("Drover on {}, {}, up {}; {}, {} busy; last {}{}", cell(snapshot.host),
-                                       name_of(snapshot.state), format_duration(snapshot.uptime),
-                                       count_of(std::ssize(workers_), "worker"), busy_,
-                                       cell(statistics.window), height == 0 ? "" : "; q quits");
+        const auto title = fmt::format(
+            "Drover on {}, {}, up {}; {}, {} busy; last {}{}", cell(snapshot.host), name_of(snapshot.state),
+            format_duration(snapshot.uptime), count_of(std::ssize(workers_), "worker"), busy_,
+            cell(statistics.window), height == 0 ? "" : "; ↑↓ and Enter open a job, q quits");
         std::vector lines{clip(title, limit)};
         for (std::size_t i = 0; i < problems_.size() && (height == 0 || i < height / 6); ++i)
             lines.push_back(styled("31", clip(problems_[i], limit), width));
@@ -99,12 +113,27 @@ public:
         add_table(
             lines,
             {"POOL", "QUEUE", "READY", "OLDEST", "DELAYED", "RUN", "/MIN", "FAILED", "WAIT95", "TIME95"},
-            queues_, for_queues, width);
-        add_table(lines, {"PID", "POOL", "STATE", "CPU", "MEM", "JOBS", "FOR", "JOB"}, workers_,
-                  room - for_queues, width);
+            queues_, for_queues, width, std::nullopt);
+        jobs_ = add_table(lines, {"PID", "POOL", "STATE", "CPU", "MEM", "JOBS", "FOR", "JOB"}, workers_,
+                          room - for_queues, width, selected_);
         if (height > 0 && lines.size() > height)
             lines.resize(height);
         return lines;
+    }
+
+    /// The selection stays with its job, however the rows move.
+    void select(Key key) {
+        if (jobs_.empty() || (key != Key::up && key != Key::down))
+            return;
+        const auto place = std::ranges::find(jobs_, selected_) - jobs_.begin();
+        const auto last = std::ssize(jobs_) - 1;
+        const auto next = place > last ? 0 : std::clamp<long>(place + (key == Key::up ? -1 : 1), 0, last);
+        selected_ = jobs_.at(static_cast<std::size_t>(next));
+    }
+
+    /// The first job, if none is selected.
+    [[nodiscard]] std::optional<JobName> selected() const {
+        return selected_ || jobs_.empty() ? selected_ : jobs_[0];
     }
 
 private:
@@ -132,7 +161,7 @@ private:
                               past == statistics.queues.end() ? QueueStatistics() : past->second);
                 }
                 for (const auto& worker : pool.workers)
-                    add_worker(name, worker);
+                    add_worker(app.name, name, worker);
             }
         }
     }
@@ -157,10 +186,11 @@ private:
                       cell(past.failed),
                       wait_cell(past.wait_p95, past.wait_estimated),
                       duration_cell(past.run_p95)};
-        queues_.emplace_back(queue.waiting.value_or(0) + queue.running, row);
+        queues_.push_back({static_cast<double>(queue.waiting.value_or(0) + queue.running), row});
     }
 
-    void add_worker(const std::string& pool, const telemetry::WorkerSnapshot& worker) {
+    void add_worker(const std::string& app, const std::string& pool,
+                    const telemetry::WorkerSnapshot& worker) {
         const int pid = worker.pid.value_or(0);
         cpu_[pid] = worker.cpu_time;
         const auto cpu =
@@ -176,13 +206,16 @@ private:
                       cell(worker.jobs),
                       job ? format_duration(job->age) : "",
                       job ? cell(job->name) : ""};
-        workers_.emplace_back(job ? 1 + job->age : 0, row);
+        workers_.push_back(
+            {job ? 1 + job->age : 0, row, job ? std::optional(JobName{app, job->id}) : std::nullopt});
         busy_ += job ? 1 : 0;
     }
 
     std::vector<std::string> problems_;
     RankedRows queues_;
     RankedRows workers_;
+    std::vector<JobName> jobs_; ///< Those on the screen.
+    std::optional<JobName> selected_;
     int busy_ = 0;
     std::map<int, Seconds> cpu_; ///< By pid.
     std::map<int, Seconds> cpu_before_;
@@ -211,9 +244,17 @@ int top(const Invocation& invocation) {
     if (window_size().first == 0)
         return report({control::done, join(render(0, 0), "\n")});
     Screen screen;
-    do {
-        Screen::draw(render(window_size().first, window_size().second));
-    } while (screen.wait());
+    std::optional<JobScreen> opened;
+    for (Key key = Key::none; key != Key::quit; key = screen.wait()) {
+        if (key == Key::back)
+            opened.reset();
+        if (!opened)
+            view.select(key);
+        if (const auto job = view.selected(); job && !opened && key == Key::open)
+            opened.emplace(ask, *job);
+        const auto [width, height] = window_size();
+        Screen::draw(opened ? opened->render(width, height) : render(width, height));
+    }
     return control::done;
 }
 

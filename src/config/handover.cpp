@@ -92,6 +92,12 @@ static void serialize(Archive& archive, Prune& prune) {
     archive.field("batches", prune.batches);
 }
 
+void serialize(Archive& archive, History& history) {
+    archive.field("enabled", history.enabled);
+    archive.field("keep", history.keep);
+    archive.field("max_size", history.max_size);
+}
+
 void serialize(Archive& archive, Http& http) {
     archive.field("address", http.address);
     archive.field("port", http.port);

@@ -9,6 +9,7 @@ namespace drover::config {
 
 void serialize(Archive& archive, Alerts& alerts);
 void serialize(Archive& archive, App& app);
+void serialize(Archive& archive, History& history);
 void serialize(Archive& archive, Http& http);
 void serialize(Archive& archive, Invocation& invocation);
 void serialize(Archive& archive, Launch& launch);

@@ -74,6 +74,8 @@ public:
         }
         if (const auto* f = top.find("alerts"))
             read_alerts(*f, config.alerts);
+        if (const auto* f = top.find("history"))
+            read_history(*f, config.history);
         read_definitions(top);
         if (const auto* f = top.find("include"))
             read_includes(*f, file);
@@ -274,8 +276,9 @@ private:
 } // namespace
 
 const std::vector<std::string>& top_keys() {
-    static const std::vector<std::string> keys{"socket", "state_directory", "max_workers", "include", "log",
-                                               "apps",   "programs",        "http",        "alerts"};
+    static const std::vector<std::string> keys{
+        "socket", "state_directory", "max_workers", "include", "log",
+        "apps",   "programs",        "http",        "alerts",  "history"};
     return keys;
 }
 

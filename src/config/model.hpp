@@ -140,6 +140,14 @@ struct Http {
     bool operator==(const Http&) const = default;
 };
 
+struct History {
+    bool enabled = true;
+    Seconds keep = 7 * 86'400;
+    Bytes max_size = 1024 * megabyte;
+
+    bool operator==(const History&) const = default;
+};
+
 struct Fleet {
     bool enabled = false;
     RedisAddress redis; ///< Without a host: the app's own.
@@ -199,6 +207,7 @@ struct Config {
     LogFile log;
     Http http;
     Alerts alerts;
+    History history;
     VariableUsers variables;
 
     bool operator==(const Config&) const = default;

@@ -36,14 +36,14 @@ Argument filter(const char* name, const char* help, const char* value) {
     return {.name = name, .help = help, .value = value, .refuses_empty = true};
 }
 
-std::vector<Argument> batch_arguments() {
-    return {
-        {.name = "ACTION", .help = "By default, list", .words = {"list", "show", "retry", "forget", "prune"}},
-        {.name = "ID", .help = "For show, retry and forget", .is_list = true},
-        {"--app", "Needed only if there are several", "APP", apps},
+const Argument app_option{"--app", "Needed only if there are several", "APP", apps};
+
+/// The arguments, followed by those of any list of jobs.
+std::vector<Argument> with_list_options(std::vector<Argument> arguments) {
+    const std::vector<Argument> options{
+        app_option,
         {.name = "-n,--limit", .help = "How many to list; 50 by default", .value = "N", .range = {{1, 1000}}},
         {"--before", "List the next page", "CURSOR"},
-        {"--older-than", "What to prune; 24h by default", "AGE"},
         filter("--class", "Only those of this class; * stands for any characters", "CLASS"),
         filter("--queue", "Only those of this queue; * stands for any characters", "NAME"),
         filter("--tag", "Only those with this tag; * stands for any characters", "TAG"),
@@ -53,6 +53,42 @@ std::vector<Argument> batch_arguments() {
         filter("--search", "Only those with this in any value", "TEXT"),
         json_flag,
     };
+    arguments.insert(arguments.end(), options.begin(), options.end());
+    return arguments;
+}
+
+std::vector<Argument> job_arguments() {
+    return with_list_options({
+        {.name = "ACTION",
+         .help = "list (the default), count, show, delete, move, run-now, restore or cancel",
+         .words = {"list", "count", "show", "delete", "move", "run-now", "restore", "cancel"}},
+        {.name = "ID",
+         .help = "A job's id; for restore, the file that a delete has saved",
+         .offers = files,
+         .is_list = true},
+        {.name = "--state",
+         .help = "ready, delayed, running or ended; by default, all but ended",
+         .value = "STATE",
+         .words = {"ready", "delayed", "running", "ended"},
+         .refuses_empty = true},
+        {.name = "--by",
+         .help = "Count by class (the default), queue or tag",
+         .value = "WHAT",
+         .words = {"class", "queue", "tag"},
+         .refuses_empty = true},
+        {.name = "--to", .help = "The queue to move them to", .value = "QUEUE", .refuses_empty = true},
+        {"--all", "Delete, move or run all that match"},
+        {"--dry-run", "Only count what would be changed"},
+        {"-y,--yes", "Do not ask first"},
+    });
+}
+
+std::vector<Argument> batch_arguments() {
+    return with_list_options({
+        {.name = "ACTION", .help = "By default, list", .words = {"list", "show", "retry", "forget", "prune"}},
+        {.name = "ID", .help = "For show, retry and forget", .is_list = true},
+        {"--older-than", "What to prune; 24h by default", "AGE"},
+    });
 }
 
 std::vector<Argument> failed_job_arguments() {
@@ -108,6 +144,9 @@ std::vector<Command> make_table() {
          .help = "Print the dashboard's link, with its token",
          .who = Who::admin,
          .works_while_stopping = true},
+        {.name = "jobs",
+         .help = "Find, count, show, delete, move or cancel jobs, and search those that have ended",
+         .arguments = job_arguments()},
         {.name = "failed",
          .help = "List, show, retry, forget, flush or prune failed jobs",
          .arguments = failed_job_arguments()},
@@ -218,6 +257,16 @@ std::vector<Command> make_table() {
         data_request("figures", Http::get),
         data_request("recent", Http::get),
         data_request("timeline", Http::get),
+        data_request("jobs-list", Http::get),
+        data_request("jobs-count", Http::get),
+        data_request("jobs-show", Http::get),
+        data_request("jobs-cancel", Http::post),
+        data_request("jobs-delete", Http::post),
+        data_request("jobs-move", Http::post),
+        data_request("jobs-run-now", Http::post),
+        data_request("jobs-restore", Http::post),
+        data_request("jobs-progress", Http::get),
+        data_request("jobs-stop", Http::post),
         data_request("failed-list", Http::get),
         data_request("failed-show", Http::get),
         data_request("failed-retry", Http::post),

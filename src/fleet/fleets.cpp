@@ -48,6 +48,15 @@ bool Fleets::leave() {
     return all_have_left;
 }
 
+std::vector<std::pair<std::string, Question>> Fleets::take_questions() {
+    std::vector<std::pair<std::string, Question>> questions;
+    for (auto& [name, member] : members_) {
+        for (auto& question : member.take_questions())
+            questions.emplace_back(name, std::move(question));
+    }
+    return questions;
+}
+
 Member* Fleets::member_for(const std::string& app) {
     const auto found = members_.find(app);
     return found == members_.end() ? nullptr : &found->second;

@@ -20,6 +20,9 @@ public:
     /// Call again and again, once all workers are gone. True when each fleet knows, or cannot be told.
     bool leave();
 
+    /// What the fleets have asked since the last call, each with its app.
+    std::vector<std::pair<std::string, Question>> take_questions();
+
     /// Null if the app is in none.
     Member* member_for(const std::string& app);
     /// Empty if all is well, or the app is in no fleet.

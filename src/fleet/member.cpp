@@ -185,6 +185,7 @@ void Member::answered(const std::vector<policy::Bid>& bids, const Beat& beat, Se
     if (!problem_.empty())
         events_.add(Level::info, {app_->config.name}, "is back in its fleet");
     problem_.clear();
+    questions_ = beat.questions;
     std::map<std::string, int> granted;
     for (std::size_t i = 0; i < bids.size(); ++i)
         granted[bids[i].name] = beat.granted[i];

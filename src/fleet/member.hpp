@@ -39,6 +39,9 @@ public:
     void own_pause_ordered() { beat_now(); }
     void own_restart_ordered(std::int64_t order, const policy::Result& own_result);
 
+    /// Those that the last beat has brought, once.
+    std::vector<Question> take_questions() { return std::exchange(questions_, {}); }
+
     /// Null while Redis cannot be used.
     Store* store();
     [[nodiscard]] const std::string& id() const { return id_; }
@@ -80,6 +83,7 @@ private:
     std::unique_ptr<queues::RedisConnection> connection_;
     std::unique_ptr<Store> store_;
     policy::SentBids sent_bids_;
+    std::vector<Question> questions_;
     std::string problem_;
     Seconds sent_at_ = long_ago;
     std::optional<Seconds> first_connection_known_at_;

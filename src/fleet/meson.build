@@ -3,6 +3,7 @@ sources += files(
   'fleets.cpp',
   'handover.cpp',
   'member.cpp',
+  'questions.cpp',
   'reports.cpp',
   'store.cpp',
   'summary.cpp',

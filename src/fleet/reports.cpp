@@ -63,6 +63,13 @@ std::optional<policy::Result> result_on(const HostReport& host, Action action, s
 
 } // namespace
 
+std::vector<FleetHost> fleet_hosts(const std::vector<Peer>& peers) {
+    std::vector<FleetHost> hosts;
+    for (const HostReport& host : hosts_of(peers))
+        hosts.push_back({host.id, host.summary.name, host.is_silent()});
+    return hosts;
+}
+
 std::string status_report(const std::string& app, const std::vector<Peer>& peers, const std::string& own_id) {
     Json hosts = Json::array();
     for (const HostReport& host : hosts_of(peers)) {

@@ -10,6 +10,14 @@ namespace drover::fleet {
 /// `hold` is a pause with --queue, --class or --for, and `end_hold` a resume with --queue or --class.
 enum class Action { status, restart, pause, resume, hold, end_hold };
 
+struct FleetHost {
+    std::string id;
+    std::string name;
+    bool is_silent = false;
+};
+/// Leaves out a dead master whose host has a new one.
+std::vector<FleetHost> fleet_hosts(const std::vector<Peer>& peers);
+
 /// What `drover status --fleet --json` prints.
 std::string status_report(const std::string& app, const std::vector<Peer>& peers, const std::string& own_id);
 

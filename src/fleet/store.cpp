@@ -101,9 +101,19 @@ local function lease_of(count, life, rate)
   return lease .. ' ' .. math.max(0, count) .. ' ' .. (now + life + period)
 end
 
-local result = {now, redis.call('zcount', KEYS[1], now - 5000, '+inf'), restart, stored, held}
-for k = 7, #KEYS do
-  local at = 5 * (k - 7) + 7
+local asked, questions = redis.call('hgetall', KEYS[7]), {}
+for i = 1, #asked, 2 do
+  local at, text = string.match(asked[i + 1], '^(%d+) (.*)$')
+  if not at or math.abs(now - at) > 5000 then
+    redis.call('hdel', KEYS[7], asked[i])
+  elseif #questions < 100 and #text < 20000 then
+    questions[#questions + 1] = {asked[i], text}
+  end
+end
+
+local result = {now, redis.call('zcount', KEYS[1], now - 5000, '+inf'), restart, stored, held, questions}
+for k = 8, #KEYS do
+  local at = 5 * (k - 8) + 7
   local free, keep, want, is_lease = tonumber(ARGV[at]), tonumber(ARGV[at + 1]), tonumber(ARGV[at + 2]), ARGV[at + 3] == '1'
   local holders = redis.call('hgetall', KEYS[k])
   for i = 1, #holders, 2 do
@@ -153,6 +163,39 @@ redis.call('zrem', KEYS[2], '')
 local value = string.format('%.0f %.0f', now, math.min(now + ARGV[2], ARGV[3]))
 for i = 4, #ARGV do redis.call('hset', KEYS[1], ARGV[i], value) end
 return {now})";
+
+/// In the hash `questions`, a field is a question's id. Its value is the time and the text. The answers are a
+/// list that is named by that id. Both scripts first remove nothing, so that they work at maxmemory.
+constexpr const char* ask_script = R"(redis.call('zrem', KEYS[2], '')
+redis.call('hset', KEYS[1], ARGV[1], string.format('%.0f ', now) .. ARGV[2])
+return {})";
+
+constexpr const char* answer_script = R"(redis.call('zrem', KEYS[2], '')
+redis.call('rpush', KEYS[1], ARGV[1])
+redis.call('pexpire', KEYS[1], 30000)
+return {})";
+
+constexpr const char* take_answers_script = R"(local answers, bytes = {}, 0
+while bytes < 500000 and #answers < 1000 do
+  local answer = redis.call('lpop', KEYS[1])
+  if not answer then break end
+  answers[#answers + 1], bytes = string.sub(answer, 1, 3300000), bytes + #answer
+end
+return answers)";
+
+constexpr const char* withdraw_script = R"(redis.call('hdel', KEYS[1], ARGV[1])
+return {})";
+
+std::vector<Question> parse_questions(const redisReply& list) {
+    constexpr std::size_t longest_id = 64;
+    std::vector<Question> questions;
+    for (std::size_t i = 0; i < list.elements; ++i) {
+        if (const redisReply& row = *list.element[i]; row.elements == 2)
+            questions.push_back({std::string(text_of(*row.element[0]).substr(0, longest_id)),
+                                 std::string(text_of(*row.element[1]))});
+    }
+    return questions;
+}
 
 std::string field_of(const policy::HoldTarget& target) {
     return join({target.pool, target.queue, target.job_class}, "\n");
@@ -232,7 +275,7 @@ void Store::run(const char* script, const std::vector<std::string>& keys,
 
 void Store::beat(const std::string& id, const std::string& summary, const policy::Membership& membership,
                  const std::vector<policy::Bid>& bids, std::function<void(std::optional<Beat>)> done) {
-    std::vector<std::string> keys{"hosts", "summaries", "since", "pauses", "restart", "holds"};
+    std::vector<std::string> keys{"hosts", "summaries", "since", "pauses", "restart", "holds", "questions"};
     std::vector<std::string> arguments{id,
                                        summary,
                                        to_line(Archive::write(membership.pauses)),
@@ -245,7 +288,7 @@ void Store::beat(const std::string& id, const std::string& summary, const policy
                          {std::to_string(bid.limit), std::to_string(bid.keep), std::to_string(bid.want),
                           bid.is_lease ? "1" : "0", encode_rate(bid)});
     }
-    run(beat_script, keys, arguments, 5 + bids.size(),
+    run(beat_script, keys, arguments, 6 + bids.size(),
         [count = bids.size(), done = std::move(done)](const redisReply* reply) {
             if (!reply)
                 return done(std::nullopt);
@@ -257,8 +300,9 @@ void Store::beat(const std::string& id, const std::string& summary, const policy
                 beat.pauses[std::string(text_of(*stored.element[i]).substr(0, 64))] =
                     Archive::read<policy::FleetPause>(number_of(*stored.element[i + 1]));
             beat.holds = parse_holds(*reply->element[4]);
+            beat.questions = parse_questions(*reply->element[5]);
             for (std::size_t i = 0; i < count; ++i)
-                beat.granted.push_back(static_cast<int>(number_of(*reply->element[5 + i], 100'000)));
+                beat.granted.push_back(static_cast<int>(number_of(*reply->element[6 + i], 100'000)));
             done(std::move(beat));
         });
 }
@@ -292,6 +336,32 @@ void Store::order_hold(const std::vector<policy::HoldTarget>& targets, std::int6
     std::vector arguments{std::to_string(after), std::to_string(length), std::to_string(policy::no_end)};
     std::ranges::transform(targets, std::back_inserter(arguments), field_of);
     run(hold_script, {"holds", "hosts"}, arguments, 1, as_time(std::move(done)));
+}
+
+void Store::ask(const Question& question, std::function<void()> on_refused) {
+    run(ask_script, {"questions", "hosts"}, {question.id, question.text}, 0,
+        [on_refused = std::move(on_refused)](const redisReply* reply) {
+            if (!reply)
+                on_refused();
+        });
+}
+
+void Store::withdraw(const std::string& question) {
+    run(withdraw_script, {"questions"}, {question}, 0, [](const redisReply*) {});
+}
+
+void Store::answer(const std::string& question, const std::string& text) {
+    run(answer_script, {"answers:" + question, "hosts"}, {text}, 0, [](const redisReply*) {});
+}
+
+void Store::take_answers(const std::string& question, std::function<void(std::vector<std::string>)> done) {
+    run(take_answers_script, {"answers:" + question}, {}, 0,
+        [done = std::move(done)](const redisReply* reply) {
+            std::vector<std::string> answers;
+            for (std::size_t i = 0; reply && i < reply->elements; ++i)
+                answers.emplace_back(text_of(*reply->element[i]));
+            done(std::move(answers));
+        });
 }
 
 } // namespace drover::fleet

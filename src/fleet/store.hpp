@@ -23,6 +23,12 @@ void serialize(Archive& archive, FleetHold& hold);
 
 namespace drover::fleet {
 
+/// What one master asks of the others; see Questions.
+struct Question {
+    std::string id;
+    std::string text;
+};
+
 /// What Redis answers to a beat.
 struct Beat {
     std::int64_t now = 0;
@@ -31,6 +37,7 @@ struct Beat {
     policy::FleetPauses pauses;
     std::vector<policy::FleetHold> holds;
     std::vector<int> granted; ///< For each bid.
+    std::vector<Question> questions;
 };
 
 /// One master of the fleet.
@@ -60,6 +67,12 @@ public:
     /// A `length` of 0 ends the targets' pauses.
     void order_hold(const std::vector<policy::HoldTarget>& targets, std::int64_t length, std::int64_t after,
                     OnOrdered done);
+
+    void ask(const Question& question, std::function<void()> on_refused);
+    void withdraw(const std::string& question);
+    void answer(const std::string& question, const std::string& text);
+    /// Some of those that have come.
+    void take_answers(const std::string& question, std::function<void(std::vector<std::string>)> done);
 
     /// Why the last refusal was made.
     [[nodiscard]] const std::string& error() const { return error_; }

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cmath>
 #include <regex>
+#include <set>
 
 #include <fmt/core.h>
 
@@ -60,6 +61,24 @@ control::Request with_unix_times(control::Request request, Seconds unix_time) {
         request.options[name] = fmt::format("{:.0f}", *moment);
     }
     return request;
+}
+
+Options checked_options(const control::Request& request, Seconds unix_time) {
+    static const std::set<std::string> states{"ready", "delayed", "running", "ended"};
+    Options options = with_unix_times(request, unix_time).options;
+    std::erase_if(options, [](const auto& entry) { return entry.second.empty(); });
+    for (const char* name : {"state", "by"}) {
+        if (options.contains(name))
+            options[name] = lower(options[name]);
+    }
+    // An empty one would pick every job.
+    if (const auto job_class = config::class_pattern(request.option("class")); !job_class.empty())
+        options["class"] = job_class;
+    if (options.contains("state") && !states.contains(options["state"]))
+        throw control::CommandError(
+            control::bad_usage,
+            "`state` is ready, delayed, running or ended; `drover failed` has the failed jobs");
+    return options;
 }
 
 } // namespace drover::jobs

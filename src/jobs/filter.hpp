@@ -6,6 +6,7 @@
 
 #include "base/units.hpp"
 #include "control/protocol.hpp"
+#include "jobs/query.hpp"
 
 namespace drover::jobs {
 
@@ -20,5 +21,9 @@ std::optional<Seconds> parse_moment(std::string_view text, DayEdge edge, Seconds
 
 /// The request with its `since` and `until` in Unix seconds. Throws control::CommandError.
 control::Request with_unix_times(control::Request request, Seconds unix_time);
+
+/// The options of a request about jobs that have a value, with its times in Unix seconds and its `state` in
+/// lower case. Throws control::CommandError.
+Options checked_options(const control::Request& request, Seconds unix_time);
 
 } // namespace drover::jobs

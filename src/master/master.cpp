@@ -23,15 +23,19 @@ Master::Master(const Settings& settings, os::Fd lock, os::Fd listener)
       reaper_(loop_, [this] { ticker_.tick_now(); }), host_{.started = settings.started},
       log_(settings.quiet ? STDERR_FILENO : STDOUT_FILENO, settings.quiet), events_(host_, log_, statistics_),
       sampler_(host_, statistics_), pauses_(host_, state_files_), releases_(host_, events_, state_files_),
+      history_(host_, statistics_, events_, ticker_, reaper_, state_files_), searches_(history_, reaper_),
       brokers_(host_, events_, ticker_, reaper_, channels_, runtime_.bridge_script()),
-      workers_(host_, events_, statistics_, ticker_, reaper_, runtime_, channels_, brokers_,
-               machine_.cgroup()),
+      workers_(host_, events_, statistics_, std::bind_front(&jobs::Recorder::record, &history_), ticker_,
+               reaper_, runtime_, channels_, brokers_, machine_.cgroup()),
       programs_(host_, events_, ticker_, reaper_, runtime_),
       alerts_(host_, programs_.state(), statistics_, std::bind_front(&queues::Brokers::outage_of, &brokers_),
               events_, reaper_),
-      failed_jobs_(host_, events_, ticker_, reaper_, runtime_.bridge_script()),
+      store_requests_(host_, events_, ticker_, reaper_, runtime_.bridge_script()),
       fleets_(host_, brokers_, events_, ticker_, loop_, state_files_),
-      fleet_commands_(host_, fleets_, ticker_), dispatcher_(host_, ticker_),
+      fleet_commands_(host_, fleets_, ticker_),
+      host_jobs_(host_, workers_, runtime_, history_, searches_, store_requests_),
+      questions_(fleets_, ticker_, std::bind_front(&HostJobs::ask, &host_jobs_)),
+      finder_(host_, host_jobs_, store_requests_, questions_), dispatcher_(host_, ticker_),
       server_(loop_, listener ? std::move(listener) : os::listen_at(settings.socket),
               std::bind_front(&may_connect, std::cref(host_)),
               [this](const auto& caller, const auto& request) {
@@ -41,14 +45,15 @@ Master::Master(const Settings& settings, os::Fd lock, os::Fd listener)
                  [this](const auto& request, auto answer) {
                      dispatcher_.dispatch(own_call(request, std::move(answer)));
                  }),
-      snapshots_(host_, workers_, programs_, brokers_, fleets_, alerts_, log_, dashboard_),
+      snapshots_(host_, workers_, programs_, brokers_, fleets_, alerts_, log_, dashboard_, history_),
       upgrader_(host_, events_, ticker_, reaper_, server_,
                 {.activity = [this](Seconds now) { return activity(now); },
                  .save = [this] { return save(); },
                  .end_helpers = [this] { workers_.prepare_upgrade(); },
                  .before_exec =
                      [this] {
-                         failed_jobs_.drop_all();
+                         store_requests_.drop_all();
+                         searches_.drop_all();
                          log_.flush(0.5);
                      }}),
       cores_(machine_.cores()) {
@@ -84,7 +89,9 @@ void Master::add_commands() {
     add_scale_command(dispatcher_, host_, events_);
     add_pause_commands(dispatcher_, host_, events_, pauses_);
     add_reload_command(dispatcher_, host_, events_, settings_, notifier_, apply, programs_, dashboard_);
-    add_failed_job_commands(dispatcher_, host_, events_, failed_jobs_);
+    add_failed_job_commands(dispatcher_, host_, events_, store_requests_);
+    add_find_job_commands(dispatcher_, host_, finder_);
+    add_change_job_commands(dispatcher_, host_, settings_, events_, store_requests_);
     add_fleet_commands(dispatcher_, host_, fleet_commands_);
     add_lifecycle_commands(dispatcher_, host_, events_, settings_, notifier_, upgrader_);
     add_attach_command(dispatcher_, server_, channels_);
@@ -132,6 +139,9 @@ policy::Changes Master::configure(config::Config config) {
     const bool http_changed = dashboard_.configure(config.http);
     if (http_changed)
         changes.lines.emplace_back("http: changed");
+    const bool history_changed = history_.configure(config.history);
+    if (history_changed)
+        changes.lines.emplace_back("history: changed");
     pauses_.apply();
     brokers_.rewatch();
     return changes;
@@ -165,7 +175,8 @@ void Master::pause_all() {
 
 policy::Activity Master::activity(Seconds now) const {
     return {.commands_wait = dispatcher_.has_waiting_calls(),
-            .other_commands_run = failed_jobs_.is_writing() || fleet_commands_.is_busy(),
+            .other_commands_run =
+                store_requests_.is_writing() || workers_.is_cancelling() || fleet_commands_.is_busy(),
             .sends_alert = alerts_.is_sending(),
             .workers_boot_or_end = workers_.has_worker_booting_or_ending(),
             .hands_back_job = brokers_.is_handing_back(now, policy::upgrade_patience) ||
@@ -182,6 +193,7 @@ Handover Master::save() const {
             .pauses = pauses_.save(),
             .log = log_.settings(),
             .statistics = statistics_,
+            .history = history_.save(),
             .alerts = alerts_.save(),
             .brokers = brokers_.save(),
             .workers = workers_.save(),
@@ -195,6 +207,9 @@ void Master::restore(const Handover& handover) {
     pauses_.restore(handover.pauses);
     log_.configure(handover.log);
     statistics_ = handover.statistics;
+    history_.restore(handover.history.value_or(jobs::Recorder::Saved{}));
+    if (!handover.history)
+        history_.configure(settings_.load().config.history);
     alerts_.restore(handover.alerts);
     fleets_.restore(handover.fleets);
     dashboard_.restore(handover.dashboard);

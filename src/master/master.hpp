@@ -1,8 +1,8 @@
 #pragma once
 
 #include "fleet/commands.hpp"
-#include "jobs/failed_jobs.hpp"
 #include "master/commands/dispatcher.hpp"
+#include "master/jobs/job_finder.hpp"
 #include "master/pause_file.hpp"
 #include "master/release_file.hpp"
 #include "master/snapshot.hpp"
@@ -69,15 +69,20 @@ private:
     telemetry::Sampler sampler_;
     PauseFile pauses_;
     ReleaseFile releases_;
+    jobs::Recorder history_;
+    jobs::HistorySearches searches_;
 
     bridge::ChannelRegistry channels_;
     queues::Brokers brokers_;
     workers::Supervisor workers_;
     programs::Supervisor programs_;
     telemetry::AlertMonitor alerts_;
-    jobs::FailedJobs failed_jobs_;
+    jobs::StoreRequests store_requests_;
     fleet::Fleets fleets_;
     fleet::Commands fleet_commands_;
+    HostJobs host_jobs_;
+    fleet::Questions questions_;
+    JobFinder finder_;
 
     Dispatcher dispatcher_;
     control::Server server_;
@@ -91,6 +96,7 @@ private:
     Seconds tick_due_ = os::now(); ///< At the latest.
     Seconds symlinks_read_ = long_ago;
     std::optional<Seconds> drained_at_;
+    std::optional<Seconds> cleared_up_at_;
 };
 
 } // namespace drover::master

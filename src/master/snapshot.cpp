@@ -186,9 +186,10 @@ telemetry::DepthSource depth_source_of(const policy::Pool& pool, const queues::B
 SnapshotTaker::SnapshotTaker(const policy::Host& host, const workers::Supervisor& workers,
                              const programs::Supervisor& programs, const queues::Brokers& brokers,
                              const fleet::Fleets& fleets, const telemetry::AlertMonitor& alerts,
-                             const telemetry::Log& log, const web::Dashboard& dashboard)
+                             const telemetry::Log& log, const web::Dashboard& dashboard,
+                             const jobs::Recorder& history)
     : host_(host), workers_(workers), programs_(programs), brokers_(brokers), fleets_(fleets),
-      alerts_(alerts), log_(log), dashboard_(dashboard) {}
+      alerts_(alerts), log_(log), dashboard_(dashboard), history_(history) {}
 
 telemetry::Snapshot SnapshotTaker::take(const Scope& scope) const {
     const Seconds now = os::now();
@@ -213,6 +214,7 @@ telemetry::Snapshot SnapshotTaker::take(const Scope& scope) const {
     if (scope.whole_host) {
         snapshot.unwritable_logs = log_.unwritable();
         snapshot.dashboard_problem = unless_empty(dashboard_.problem());
+        snapshot.history_problem = unless_empty(history_.problem());
         snapshot.programs = programs_of(programs_.state(), "", now);
         for (const auto& [name, program] : programs_.state()) {
             if (!program.app.empty() && !host_.apps.contains(program.app))

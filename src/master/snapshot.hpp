@@ -1,6 +1,7 @@
 #pragma once
 
 #include "fleet/fleets.hpp"
+#include "jobs/history/recorder.hpp"
 #include "programs/supervisor.hpp"
 #include "telemetry/alerts/alert_monitor.hpp"
 #include "telemetry/snapshot.hpp"
@@ -22,7 +23,7 @@ public:
     SnapshotTaker(const policy::Host& host, const workers::Supervisor& workers,
                   const programs::Supervisor& programs, const queues::Brokers& brokers,
                   const fleet::Fleets& fleets, const telemetry::AlertMonitor& alerts,
-                  const telemetry::Log& log, const web::Dashboard& dashboard);
+                  const telemetry::Log& log, const web::Dashboard& dashboard, const jobs::Recorder& history);
 
     [[nodiscard]] telemetry::Snapshot take(const Scope& scope) const;
 
@@ -40,6 +41,7 @@ private:
     const telemetry::AlertMonitor& alerts_;
     const telemetry::Log& log_;
     const web::Dashboard& dashboard_;
+    const jobs::Recorder& history_;
 };
 
 /// One line for `systemctl status`.

@@ -14,7 +14,8 @@ constexpr Seconds between_symlink_looks = 0.5;
 constexpr Seconds tick_for_commands = 0.02;
 constexpr Seconds tick_while_stopping = 0.005;
 constexpr Seconds longest_rest = 0.1;
-/// How long a stop waits for a broker to take back the jobs that it has killed, and for fleets and alerts.
+/// How long a stop waits for a broker to take back the jobs that it has killed, and for fleets and alerts. It
+/// then waits as long for the history.
 constexpr Seconds stop_patience = 3;
 
 } // namespace
@@ -44,7 +45,9 @@ void Master::tick() {
     fleet_commands_.review(now);
     sampler_.review(now);
     alerts_.review(now);
-    failed_jobs_.review(now);
+    questions_.review(now);
+    store_requests_.review(now);
+    history_.review(now);
     if (dispatcher_.can_answer()) {
         // A worker that seems to be in its last job may already have reported the end of it.
         workers_.drain_channels();
@@ -88,8 +91,9 @@ void Master::schedule_next_tick(Seconds planned_at) {
 }
 
 bool Master::has_drained() const {
-    const bool awaits_failed_jobs = !host_.stopping_now && failed_jobs_.is_writing();
-    return host_.stopping && workers_.processes().empty() && !programs_.any_running() && !awaits_failed_jobs;
+    const bool awaits_changes =
+        (!host_.stopping_now && store_requests_.is_writing()) || workers_.is_cancelling();
+    return host_.stopping && workers_.processes().empty() && !programs_.any_running() && !awaits_changes;
 }
 
 void Master::finish_stopping(Seconds now) {
@@ -104,6 +108,10 @@ void Master::finish_stopping(Seconds now) {
     brokers_.close();
     const bool is_cleared_up = workers_.clear_up(now);
     if (!is_cleared_up)
+        return ticker_.tick_within(tick_while_stopping);
+    cleared_up_at_ = cleared_up_at_.value_or(now);
+    const bool is_history_written = history_.close();
+    if (!is_history_written && now - *cleared_up_at_ < stop_patience)
         return ticker_.tick_within(tick_while_stopping);
     has_stopped_ = true;
     runtime_.release();

@@ -20,6 +20,7 @@ sources += files(
   'processes/output_reader.cpp',
   'processes/process.cpp',
   'processes/reaper.cpp',
+  'processes/waiting.cpp',
   'sockets/lookup.cpp',
   'sockets/stream.cpp',
   'sockets/unix_socket.cpp',

@@ -13,7 +13,7 @@ void serialize(Archive& archive, Reason& reason) {
     archive.by_position(reason, {none,         deploy,       reload,   max_jobs,    max_time,     memory,
                                  surplus,      pause,        stop,     detached,    boot_timeout, pop_timeout,
                                  exit_timeout, stop_timeout, stop_now, kill_memory, hung,         timeout,
-                                 quit,         boot_failed,  crash});
+                                 quit,         boot_failed,  crash,    cancelled});
 }
 
 static void serialize(Archive& archive, Depth& depth) {
@@ -63,6 +63,7 @@ static void serialize(Archive& archive, Job& job) {
     archive.field("started", job.started);
     archive.field("due", job.due);
     archive.field("wait", job.wait);
+    archive.field("cpu_before", job.cpu_before);
     archive.field("timed_out", job.timed_out);
     archive.field("was_held", job.was_held);
     archive.field("is_warm", job.is_warm);

@@ -42,6 +42,8 @@ const char* name_of(Reason reason) {
         return "kill_memory";
     case Reason::hung:
         return "hung";
+    case Reason::cancelled:
+        return "cancelled";
     case Reason::timeout:
         return "timeout";
     case Reason::quit:

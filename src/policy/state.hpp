@@ -52,6 +52,7 @@ enum class Reason {
     stop_now,
     kill_memory,
     hung,
+    cancelled, ///< By `drover jobs cancel`.
     // On its own.
     timeout,
     quit,
@@ -74,6 +75,7 @@ struct Job {
     Seconds started = 0;
     Seconds due = 0;        ///< In whole Unix seconds: when it became ready, if the app records that.
     Seconds wait = -1;      ///< Below 0: not known.
+    Seconds cpu_before = 0; ///< What its worker had used at its start.
     bool timed_out = false; ///< Laravel is failing it, and will then end the worker.
     bool was_held = false;  ///< It has been taken from among those that were set aside.
     bool is_warm = false;   ///< Its worker has just run the same class.

@@ -48,7 +48,7 @@ static void serialize(Archive& archive, Levels& levels) {
     archive.field("workers", levels.workers);
 }
 
-static void serialize(Archive& archive, Slot& slot) {
+void serialize(Archive& archive, Slot& slot) {
     archive.field("number", slot.number);
     archive.field("outcomes", slot.outcomes);
     archive.field("run", slot.run);
@@ -76,6 +76,7 @@ void serialize(Archive& archive, Statistics& statistics) {
     archive.field("totals", statistics.totals);
     archive.field("recent", statistics.recent);
     archive.field("timeline", statistics.timeline);
+    archive.field("restored_from", statistics.restored_from);
 }
 
 } // namespace drover::telemetry

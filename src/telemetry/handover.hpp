@@ -9,6 +9,8 @@ namespace drover::telemetry {
 
 void serialize(Archive& archive, AlertMonitor::Saved& saved);
 void serialize(Archive& archive, Log::Settings& settings);
+/// The history's file has slots in this form too.
+void serialize(Archive& archive, Slot& slot);
 void serialize(Archive& archive, Statistics& statistics);
 
 } // namespace drover::telemetry

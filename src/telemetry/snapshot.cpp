@@ -205,6 +205,7 @@ static void serialize(Archive& archive, Snapshot& snapshot) {
     archive.field("log_lines_dropped", snapshot.log_lines_dropped);
     archive.field("unwritable_logs", snapshot.unwritable_logs);
     archive.field("dashboard_problem", snapshot.dashboard_problem);
+    archive.field("history_problem", snapshot.history_problem);
     archive.field("alerts", snapshot.alerts);
     archive.field("apps", snapshot.apps);
     archive.field("programs", snapshot.programs);

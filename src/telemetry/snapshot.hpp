@@ -183,6 +183,7 @@ struct Snapshot {
     std::int64_t log_lines_dropped = 0;
     std::vector<std::string> unwritable_logs;
     std::optional<std::string> dashboard_problem;
+    std::optional<std::string> history_problem;
     std::vector<AlertSnapshot> alerts;
     std::vector<AppSnapshot> apps;
     std::vector<ProgramSnapshot> programs; ///< Those outside any app.

@@ -49,10 +49,11 @@ bool kill_subprocesses(WorkerProcess& worker, const WorkerEnd& end, std::optiona
 
 ExitHandler::ExitHandler(policy::Ref<policy::Host> host, telemetry::EventLog& events, os::Ticker& ticker,
                          os::Reaper& reaper, const bridge::RuntimeDirectory& runtime, Templates& templates,
-                         SharedOutputs& shared_outputs, MessageHandler& messages, HandBacks& hand_backs)
+                         SharedOutputs& shared_outputs, MessageHandler& messages, HandBacks& hand_backs,
+                         Cancellations& cancellations)
     : host_(host), events_(events), ticker_(ticker), reaper_(reaper), runtime_(runtime),
       templates_(templates), shared_outputs_(shared_outputs), messages_(messages), hand_backs_(hand_backs),
-      leftovers_(events, ticker) {}
+      cancellations_(cancellations), leftovers_(events, ticker) {}
 
 void ExitHandler::child_exited(WorkerProcess& worker, const os::Exit& exit) {
     // Lines in a shared output find their worker by its pid, which works only until its end is noted.
@@ -97,7 +98,9 @@ void ExitHandler::report_gone(WorkerProcess& worker, const WorkerEnd& end, bool 
     const auto cause = cause_of_end(worker, reason, end.how);
     worker.lines.finish();
     events_.write_policy_events();
-    if (!all_ended)
+    if (worker.cancellation)
+        pass_on_cancellation(worker, *worker.cancellation);
+    else if (!all_ended)
         events_.add(Level::error, worker.ref.origin(),
                     fmt::format("KILL has not ended {} of its own, so its job is left to retry_after",
                                 count_of(std::ssize(worker.subprocesses), "task")));
@@ -105,18 +108,35 @@ void ExitHandler::report_gone(WorkerProcess& worker, const WorkerEnd& end, bool 
         hand_backs_.add(worker, reason, cause);
     else if (policy::left_in_good_order(worker.state(), end.clean))
         leftovers_.add(worker, !end.before_this_master, now);
-    if (worker.is_busy())
-        messages_.count_job(worker,
-                            {.outcome = worker.failed_on_timeout ? JobOutcome::failed : JobOutcome::died,
-                             .at = end.at,
-                             .tags = worker.attempt.tags,
-                             .error = cause.substr(0, 300)});
+    count_last_job(worker, end, cause);
     runtime_.remove_files(worker.token);
     if (!worker.cgroup.empty()) {
         old_cgroups_.push_back(worker.cgroup);
         remove_empty_cgroups();
     }
     policy::worker_gone(host_, worker.ref, reason, cause, now);
+}
+
+void ExitHandler::pass_on_cancellation(WorkerProcess& worker, Cancellation cancellation) {
+    // Its report of the job's end can arrive between the last look and the kill.
+    if (!worker.is_busy())
+        return cancellation.answer({false, job_has_ended});
+    cancellations_.add(worker, std::move(cancellation));
+}
+
+void ExitHandler::count_last_job(const WorkerProcess& worker, const WorkerEnd& end,
+                                 const std::string& cause) {
+    const os::Fd details = runtime_.read_details(worker.token);
+    if (const auto last = details ? bridge::read_last_job(details) : std::nullopt)
+        return messages_.count_unreported_job(worker, *last);
+    if (!worker.is_busy())
+        return;
+    const bool has_failed = worker.failed_on_timeout || worker.cancellation;
+    messages_.count_job(worker, {.outcome = has_failed ? JobOutcome::failed : JobOutcome::died,
+                                 .memory = std::max(worker.memory_in_job, worker.state().memory),
+                                 .at = end.at,
+                                 .tags = worker.attempt.tags,
+                                 .error = cause.substr(0, 300)});
 }
 
 void ExitHandler::remove_empty_cgroups() {

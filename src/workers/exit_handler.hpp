@@ -2,6 +2,7 @@
 
 #include "bridge/runtime_directory.hpp"
 #include "workers/message_handler.hpp"
+#include "workers/reservations/cancellations.hpp"
 #include "workers/reservations/hand_backs.hpp"
 #include "workers/subprocesses/leftovers.hpp"
 
@@ -13,7 +14,8 @@ class ExitHandler {
 public:
     ExitHandler(policy::Ref<policy::Host> host, telemetry::EventLog& events, os::Ticker& ticker,
                 os::Reaper& reaper, const bridge::RuntimeDirectory& runtime, Templates& templates,
-                SharedOutputs& shared_outputs, MessageHandler& messages, HandBacks& hand_backs);
+                SharedOutputs& shared_outputs, MessageHandler& messages, HandBacks& hand_backs,
+                Cancellations& cancellations);
 
     void child_exited(WorkerProcess& worker, const os::Exit& exit);
     /// Takes in the worker's last messages and output. Also for a process that never began, or is not our
@@ -30,6 +32,8 @@ public:
 
 private:
     void report_gone(WorkerProcess& worker, const WorkerEnd& end, bool all_ended, Seconds now);
+    void pass_on_cancellation(WorkerProcess& worker, Cancellation cancellation);
+    void count_last_job(const WorkerProcess& worker, const WorkerEnd& end, const std::string& cause);
     void remove_empty_cgroups();
 
     policy::Ref<policy::Host> host_;
@@ -41,6 +45,7 @@ private:
     SharedOutputs& shared_outputs_;
     MessageHandler& messages_;
     HandBacks& hand_backs_;
+    Cancellations& cancellations_;
     Leftovers leftovers_;
     std::vector<std::string> old_cgroups_; ///< Of workers that are gone, but have left something running.
     std::optional<Seconds> clearing_since_;

@@ -7,8 +7,11 @@ sources += files(
   'templates.cpp',
   'output/output_keeper.cpp',
   'output/shared_outputs.cpp',
+  'reservations/cancellations.cpp',
   'reservations/hand_backs.cpp',
   'reservations/renewer.cpp',
+  'running/running_job.cpp',
+  'running/waiting_on.cpp',
   'subprocesses/leftovers.cpp',
   'subprocesses/process_table.cpp',
 )

@@ -35,10 +35,11 @@ void forget_ticket(WorkerProcess& worker) {
 } // namespace
 
 MessageHandler::MessageHandler(policy::Ref<policy::Host> host, telemetry::EventLog& events,
-                               telemetry::Statistics& statistics, os::Ticker& ticker, os::Loop& loop,
-                               queues::Brokers& brokers, Templates& templates)
-    : host_(host), events_(events), statistics_(statistics), ticker_(ticker), loop_(loop), brokers_(brokers),
-      templates_(templates) {}
+                               telemetry::Statistics& statistics, telemetry::OnAttemptEnded on_attempt_ended,
+                               os::Ticker& ticker, os::Loop& loop, queues::Brokers& brokers,
+                               Templates& templates)
+    : host_(host), events_(events), statistics_(statistics), on_attempt_ended_(std::move(on_attempt_ended)),
+      ticker_(ticker), loop_(loop), brokers_(brokers), templates_(templates) {}
 
 void MessageHandler::connect(WorkerProcess& worker, std::unique_ptr<os::Stream> stream) {
     const auto on_message = [this, &worker](auto& message) { return handle(worker, std::move(message)); };
@@ -153,6 +154,7 @@ bool MessageHandler::handle(WorkerProcess& worker, bridge::JobStarted message) {
     worker.reservation = std::move(message.reservation);
     worker.attempt = {.tags = std::move(message.tags)};
     worker.renewals = {};
+    worker.memory_in_job = 0;
     brokers_.confirm_empty(worker.ref.pool_ref(), worker.state().job.queue);
     // Where depth is unknown, a job's start is the only sign that more may wait.
     if (worker.ref.pool->depth == policy::Depth::unknown)
@@ -238,25 +240,37 @@ bool MessageHandler::handle(WorkerProcess& worker, const bridge::FatalError& mes
 }
 
 void MessageHandler::count_job(const WorkerProcess& worker, const bridge::JobFinished& end) {
-    const policy::Job& job = worker.state().job;
     const auto ending = policy::ending_of(worker.state(), end.outcome, !end.error.empty(), end.has_run);
     const bool is_urgent = policy::attempt_ended(host_, worker.ref, {ending, end.error, end.at});
     if (is_urgent)
         ticker_.tick_now();
-    statistics_.count({.app = worker.ref.app->config.name,
-                       .pool = worker.ref.pool->config.name,
-                       .queue = job.queue,
-                       .name = job.name,
-                       .id = job.id,
-                       .attempt = job.attempt,
-                       .pid = worker.state().pid,
-                       .outcome = end.outcome,
-                       .ended = end.at,
-                       .run = std::max(0.0, end.at - job.started),
-                       .wait = job.wait,
-                       .wait_estimated = job.wait >= 0 && job.due == 0,
-                       .tags = end.tags,
-                       .error = end.error});
+    add_to_statistics(worker, worker.state().job, end);
+}
+
+void MessageHandler::count_unreported_job(const WorkerProcess& worker, const bridge::LastJob& last) {
+    bridge::JobFinished end = last.end;
+    end.at = std::min(end.at, os::now());
+    add_to_statistics(worker, last.start.job, end);
+}
+
+void MessageHandler::add_to_statistics(const WorkerProcess& worker, const policy::Job& job,
+                                       const bridge::JobFinished& end) {
+    telemetry::JobRun run{.app = worker.ref.app->config.name,
+                          .pool = worker.ref.pool->config.name,
+                          .queue = job.queue,
+                          .name = job.name,
+                          .id = job.id,
+                          .attempt = job.attempt,
+                          .pid = worker.process.pid,
+                          .outcome = end.outcome,
+                          .ended = end.at,
+                          .run = std::max(0.0, end.at - job.started),
+                          .wait = job.wait,
+                          .wait_estimated = job.wait >= 0 && job.due == 0,
+                          .tags = end.tags,
+                          .error = end.error};
+    on_attempt_ended_({run, worker.release, end.memory});
+    statistics_.count(std::move(run));
 }
 
 void MessageHandler::follow_record(WorkerProcess& worker) {

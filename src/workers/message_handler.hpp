@@ -1,5 +1,6 @@
 #pragma once
 
+#include "bridge/protocol/details.hpp"
 #include "queues/brokers.hpp"
 #include "workers/templates.hpp"
 #include "workers/worker_process.hpp"
@@ -10,8 +11,8 @@ namespace drover::workers {
 class MessageHandler {
 public:
     MessageHandler(policy::Ref<policy::Host> host, telemetry::EventLog& events,
-                   telemetry::Statistics& statistics, os::Ticker& ticker, os::Loop& loop,
-                   queues::Brokers& brokers, Templates& templates);
+                   telemetry::Statistics& statistics, telemetry::OnAttemptEnded on_attempt_ended,
+                   os::Ticker& ticker, os::Loop& loop, queues::Brokers& brokers, Templates& templates);
 
     /// Gives the worker its channel.
     void connect(WorkerProcess& worker, std::unique_ptr<os::Stream> stream);
@@ -21,8 +22,12 @@ public:
     void follow_record(WorkerProcess& worker);
     /// Counts the worker's job, which has just ended, in the statistics and for its class.
     void count_job(const WorkerProcess& worker, const bridge::JobFinished& end);
+    /// Counts, in the statistics alone, a job that has ended while its worker had no master.
+    void count_unreported_job(const WorkerProcess& worker, const bridge::LastJob& last);
 
 private:
+    void add_to_statistics(const WorkerProcess& worker, const policy::Job& job,
+                           const bridge::JobFinished& end);
     void channel_ended(WorkerProcess& worker, const std::string& fault);
 
     /// Each returns false for a message that is impossible in the worker's phase.
@@ -52,6 +57,7 @@ private:
     policy::Ref<policy::Host> host_;
     telemetry::EventLog& events_;
     telemetry::Statistics& statistics_;
+    telemetry::OnAttemptEnded on_attempt_ended_;
     os::Ticker& ticker_;
     os::Loop& loop_;
     queues::Brokers& brokers_;

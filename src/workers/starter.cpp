@@ -90,6 +90,7 @@ void Starter::open_files(WorkerProcess& worker, os::Fd output) {
     if (!output)
         output = runtime_.open_output(worker.token, worker.user);
     worker.record = runtime_.open_record(worker.token, worker.user);
+    runtime_.create_details(worker.token, worker.user);
     const auto on_output = [&worker](pid_t, std::string_view bytes) { worker.lines.add(bytes); };
     worker.output = std::make_unique<os::OutputReader>(reaper_.loop(), std::move(output), on_output);
 }

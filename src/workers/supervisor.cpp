@@ -9,6 +9,7 @@
 #include "os/users.hpp"
 #include "policy/workers/exits.hpp"
 #include "policy/workers/limits.hpp"
+#include "workers/running/running_job.hpp"
 
 namespace drover::workers {
 namespace {
@@ -39,16 +40,18 @@ void send(WorkerProcess& worker, const std::string& order) {
 } // namespace
 
 Supervisor::Supervisor(policy::Ref<policy::Host> host, telemetry::EventLog& events,
-                       telemetry::Statistics& statistics, os::Ticker& ticker, os::Reaper& reaper,
-                       const bridge::RuntimeDirectory& runtime, bridge::ChannelRegistry& channels,
-                       queues::Brokers& brokers, const std::string& cgroup)
+                       telemetry::Statistics& statistics, telemetry::OnAttemptEnded on_attempt_ended,
+                       os::Ticker& ticker, os::Reaper& reaper, const bridge::RuntimeDirectory& runtime,
+                       bridge::ChannelRegistry& channels, queues::Brokers& brokers, const std::string& cgroup)
     : host_(host), events_(events), ticker_(ticker), loop_(reaper.loop()), runtime_(runtime),
       brokers_(brokers), shared_outputs_(loop_, events, [this](pid_t writer) { return lines_of(writer); }),
       output_keeper_(reaper, runtime.socket()),
       templates_(*host, events, reaper, channels, shared_outputs_, runtime.bridge_script()),
-      messages_(host, events, statistics, ticker, loop_, brokers, templates_), renewer_(events),
-      hand_backs_(*host, events, ticker, reaper, runtime.bridge_script()),
-      exits_(host, events, ticker, reaper, runtime, templates_, shared_outputs_, messages_, hand_backs_),
+      messages_(host, events, statistics, std::move(on_attempt_ended), ticker, loop_, brokers, templates_),
+      renewer_(events), hand_backs_(*host, events, ticker, reaper, runtime.bridge_script()),
+      cancellations_(*host, events, ticker, reaper, runtime.bridge_script()),
+      exits_(host, events, ticker, reaper, runtime, templates_, shared_outputs_, messages_, hand_backs_,
+             cancellations_),
       starter_(*host, events, reaper, runtime, channels, templates_, messages_, exits_, cgroup) {}
 
 WorkerProcess& Supervisor::add(const WorkerInfo& info, policy::WorkerRef ref) {
@@ -125,6 +128,7 @@ void Supervisor::review(Seconds now) {
             renewer_.renew_if_due(worker, now);
     }
     hand_backs_.review(now);
+    cancellations_.review(now);
     exits_.review(now);
     templates_.review(now);
     shared_outputs_.drop_ended();
@@ -168,6 +172,7 @@ void Supervisor::watch_detached(WorkerProcess& worker, Seconds now) {
 void Supervisor::watch_job(WorkerProcess& worker, Seconds now) {
     worker.looked_at = now;
     note_subprocesses(worker);
+    worker.memory_in_job = os::anonymous_memory(worker.process.pid);
     if (const Bytes limit = worker.ref.pool->config.kill_memory; limit > 0)
         carry_out(policy::enforce_memory(worker.ref, memory_held(worker, limit), now));
 }
@@ -207,6 +212,41 @@ void Supervisor::drain_channels() {
         if (worker.channel)
             worker.channel->drain();
     }
+}
+
+void Supervisor::cancel_job(WorkerId id, const std::string& reason,
+                            std::function<void(const policy::Result&)> answer) {
+    WorkerProcess& worker = workers_.at(id);
+    if (worker.state().killed != policy::Reason::none)
+        return answer({false, "its worker is being killed already"});
+    const int job_number = worker.reservation.number;
+    Cancellation cancellation{reason, ticket_of_job(worker), body_of_job(worker, runtime_),
+                              std::move(answer)};
+    const bool is_supported = !cancellation.ticket.empty() && !cancellation.body.empty();
+    // A worker reports a job's end, and then reads its orders before it pops. So if no such report has come
+    // once the recall is sent, it can be in no later job than this one when it is killed.
+    if (is_supported)
+        carry_out(policy::recall_for_cancel(worker.ref, os::now()));
+    if (worker.channel)
+        worker.channel->drain();
+    if (!worker.channel)
+        messages_.follow_record(worker);
+    ticker_.tick_now();
+    if (!worker.is_busy() || worker.reservation.number != job_number)
+        return cancellation.answer({false, job_has_ended});
+    if (!is_supported)
+        return cancellation.answer(
+            {false, "it was left running, since it could not be kept from running again. A cancel "
+                    "needs Redis, a database or SQS, a payload of at most 16M, and a worker "
+                    "that this version has started"});
+    worker.cancellation = std::move(cancellation);
+    carry_out(policy::kill_for_cancel(worker.ref, reason, os::now()));
+}
+
+bool Supervisor::is_cancelling() const {
+    return cancellations_.is_busy() || std::ranges::any_of(workers_, [](const auto& entry) {
+               return entry.second.cancellation.has_value();
+           });
 }
 
 void Supervisor::adopt_survivors() {

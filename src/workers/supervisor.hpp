@@ -30,14 +30,20 @@ public:
 
     /// `cgroup` is the master's own, or empty.
     Supervisor(policy::Ref<policy::Host> host, telemetry::EventLog& events, telemetry::Statistics& statistics,
-               os::Ticker& ticker, os::Reaper& reaper, const bridge::RuntimeDirectory& runtime,
-               bridge::ChannelRegistry& channels, queues::Brokers& brokers, const std::string& cgroup);
+               telemetry::OnAttemptEnded on_attempt_ended, os::Ticker& ticker, os::Reaper& reaper,
+               const bridge::RuntimeDirectory& runtime, bridge::ChannelRegistry& channels,
+               queues::Brokers& brokers, const std::string& cgroup);
 
     void carry_out(const std::vector<policy::Order>& orders);
     /// Looks after running jobs, and reports the workers that are gone. Call it before each plan.
     void review(Seconds now);
     /// Takes in all that workers have reported so far.
     void drain_channels();
+
+    /// Kills the worker, unless its job has just ended, and has that job recorded as failed.
+    void cancel_job(WorkerId id, const std::string& reason,
+                    std::function<void(const policy::Result&)> answer);
+    [[nodiscard]] bool is_cancelling() const;
 
     /// Takes on the workers that an earlier master has left.
     void adopt_survivors();
@@ -83,6 +89,7 @@ private:
     MessageHandler messages_;
     Renewer renewer_;
     HandBacks hand_backs_;
+    Cancellations cancellations_;
     ExitHandler exits_;
     Starter starter_;
 };

@@ -40,6 +40,16 @@ struct WorkerEnd {
     bool before_this_master = false; ///< Its pid may then have been used again since.
 };
 
+/// An operator's order to end a worker's job for good.
+struct Cancellation {
+    std::string reason; ///< Such as "cancelled by root".
+    std::string ticket;
+    std::string body;
+    std::function<void(const policy::Result&)> answer;
+};
+
+constexpr const char* job_has_ended = "that job has just ended, so it was not cancelled";
+
 struct WorkerProcess : WorkerInfo {
     policy::WorkerRef ref;
     telemetry::OutputLines lines;
@@ -53,7 +63,9 @@ struct WorkerProcess : WorkerInfo {
 
     std::optional<Seconds> channel_closed;
     bool failed_on_timeout = false;
-    int session_nice = 0; ///< Until it has been set.
+    std::optional<Cancellation> cancellation;
+    Bytes memory_in_job = 0; ///< As last seen, for an attempt that does not live to report it.
+    int session_nice = 0;    ///< Until it has been set.
     Seconds looked_at = long_ago;
     policy::Renewals renewals;
     /// Lives as long as the reservation, so that its end cancels a renewal that waits for its turn.

@@ -76,6 +76,7 @@ Parsed read_job(const Fields& fields) {
                     .interruptible = fields.flag("interruptible"),
                     .started = fields.time("started"),
                     .due = fields.time("due"),
+                    .cpu_before = fields.span("cpu"),
                     .was_held = fields.flag("was_held")};
     Reservation reservation{.number = fields.count("number"),
                             .backoff = fields.span("backoff"),

@@ -5,22 +5,6 @@
 #include "os/files.hpp"
 
 namespace drover::bridge {
-namespace {
-
-/// Takes the first line off `content`, and gives its message if that is of this type.
-template <class Type>
-std::optional<Type> take_message(std::string_view& content) {
-    const auto end = content.substr(0, line_limit).find('\n');
-    if (end == std::string_view::npos)
-        return std::nullopt;
-    auto message = parse_message(content.substr(0, end));
-    content.remove_prefix(end + 1);
-    auto* from_worker = message ? std::get_if<WorkerMessage>(&*message) : nullptr;
-    auto* wanted = std::get_if<Type>(from_worker);
-    return wanted ? std::optional(std::move(*wanted)) : std::nullopt;
-}
-
-} // namespace
 
 std::optional<Record> parse_record(std::string_view content) {
     auto ready = take_message<Ready>(content);

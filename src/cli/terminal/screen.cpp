@@ -2,6 +2,7 @@
 
 #include <array>
 #include <csignal>
+#include <map>
 
 #include <fmt/core.h>
 #include <poll.h>
@@ -10,6 +11,28 @@
 #include "cli/terminal/table.hpp"
 
 namespace drover::cli {
+namespace {
+
+/// An arrow sends an escape and two more bytes at once. The Escape key sends it alone.
+Key read_key() {
+    static const std::map<std::string, Key> keys{
+        {"q", Key::quit},      {"Q", Key::quit},   {"k", Key::up},        {"\x1b[A", Key::up},
+        {"\x1bOA", Key::up},   {"j", Key::down},   {"\x1b[B", Key::down}, {"\x1bOB", Key::down},
+        {"\n", Key::open},     {"\r", Key::open},  {"\x1b[C", Key::open}, {"\x1b", Key::back},
+        {"\x1b[D", Key::back}, {"\x7f", Key::back}};
+    std::string typed;
+    pollfd input{STDIN_FILENO, POLLIN, 0};
+    do {
+        char byte = 0;
+        const auto got = read(STDIN_FILENO, &byte, 1);
+        if (got != 1)
+            return Key::quit;
+        typed += byte;
+    } while (typed[0] == '\x1b' && typed.size() < 3 && poll(&input, 1, 0) > 0);
+    return keys.contains(typed) ? keys.at(typed) : Key::none;
+}
+
+} // namespace
 
 Screen::Screen() : has_keys_(tcgetattr(STDIN_FILENO, &before_) == 0) {
     sigset_t signals;
@@ -39,19 +62,15 @@ void Screen::draw(const std::vector<std::string>& lines) {
     std::fflush(stdout);
 }
 
-bool Screen::wait() {
+Key Screen::wait() {
     std::array<pollfd, 2> inputs{{{signals_.get(), POLLIN, 0}, {has_keys_ ? STDIN_FILENO : -1, POLLIN, 0}}};
     poll(inputs.data(), inputs.size(), 1000);
     if (inputs[0].revents != 0) {
         signalfd_siginfo signal{};
         const auto got = read(signals_.get(), &signal, sizeof signal);
-        return got > 0 && signal.ssi_signo == SIGWINCH;
+        return got > 0 && signal.ssi_signo == SIGWINCH ? Key::none : Key::quit;
     }
-    if (inputs[1].revents == 0)
-        return true;
-    char key = 0;
-    const auto got = read(STDIN_FILENO, &key, 1);
-    return got == 1 && key != 'q' && key != 'Q';
+    return inputs[1].revents == 0 ? Key::none : read_key();
 }
 
 } // namespace drover::cli

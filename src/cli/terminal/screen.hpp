@@ -9,6 +9,8 @@
 
 namespace drover::cli {
 
+enum class Key { none, up, down, open, back, quit };
+
 /// The terminal's second screen, with keys read as they are typed. All is put back when this is destroyed.
 class Screen {
 public:
@@ -18,8 +20,8 @@ public:
     Screen& operator=(const Screen&) = delete;
 
     static void draw(const std::vector<std::string>& lines);
-    /// Waits for a second, a key or a resize. False if it is time to leave.
-    bool wait();
+    /// Waits for a second, a key or a resize.
+    Key wait();
 
 private:
     termios before_{};

@@ -94,6 +94,12 @@ void print_table(const std::vector<Row>& rows, std::string_view indent) {
         fmt::print("{}{}\n", indent, line);
 }
 
+void print_with_whole_ids(const std::vector<Row>& rows) {
+    const auto columns = window_size().first;
+    for (const auto& line : lay_out(rows))
+        fmt::print("{}\n", clip(line, columns == 0 ? SIZE_MAX : columns));
+}
+
 std::pair<std::size_t, std::size_t> window_size() {
     winsize size{};
     ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);

@@ -37,6 +37,9 @@ std::vector<std::string> lay_out(const std::vector<Row>& rows, std::size_t width
 /// Fits the window, if standard output is one.
 void print_table(const std::vector<Row>& rows, std::string_view indent = "");
 
+/// Only the end of each line gives way to a narrow window, so that the ids at its start can be copied.
+void print_with_whole_ids(const std::vector<Row>& rows);
+
 /// Columns and lines; both 0 unless standard output is a terminal.
 std::pair<std::size_t, std::size_t> window_size();
 

@@ -92,6 +92,20 @@ void read_alerts(const Field& field, Alerts& into) {
         f->integer(into.min_failures, 0, 1'000'000'000);
 }
 
+void read_history(const Field& field, History& into) {
+    if (field.node().kind == Node::Kind::scalar) {
+        field.boolean(into.enabled);
+        return;
+    }
+    if (!field.expect_map("{keep: 7d, max_size: 1G}"))
+        return;
+    const Section section(field, {"keep", "max_size"});
+    if (const auto* f = section.find("keep"); f && f->duration(into.keep) && into.keep < 1)
+        f->error("is at least 1s; to keep none, write `history: false`");
+    if (const auto* f = section.find("max_size"); f && f->size(into.max_size) && into.max_size < megabyte)
+        f->error("is at least 1M; to keep none, write `history: false`");
+}
+
 void read_prune(const Field& field, Prune& into) {
     if (!field.expect_map("{failed: 7d, batches: 2d}"))
         return;

@@ -14,7 +14,7 @@ namespace drover::fleet {
 class Commands;
 }
 namespace drover::jobs {
-class FailedJobs;
+class StoreRequests;
 }
 namespace drover::os {
 class Notifier;
@@ -31,6 +31,7 @@ class Supervisor;
 
 namespace drover::master {
 
+class JobFinder;
 class PauseFile;
 class SnapshotTaker;
 class Upgrader;
@@ -78,7 +79,14 @@ void add_reload_command(Dispatcher& dispatcher, HostRef host, telemetry::EventLo
 
 /// failed_jobs.cpp: all of failed-* and batches-*.
 void add_failed_job_commands(Dispatcher& dispatcher, HostRef host, telemetry::EventLog& events,
-                             jobs::FailedJobs& failed_jobs);
+                             jobs::StoreRequests& store_requests);
+
+/// find_jobs.cpp: jobs-list, jobs-count, jobs-show and jobs-cancel.
+void add_find_job_commands(Dispatcher& dispatcher, HostRef host, JobFinder& finder);
+
+/// change_jobs.cpp: the other jobs-*, which change waiting jobs.
+void add_change_job_commands(Dispatcher& dispatcher, HostRef host, const Settings& settings,
+                             telemetry::EventLog& events, jobs::StoreRequests& store_requests);
 
 /// fleet.cpp: all of fleet-*.
 void add_fleet_commands(Dispatcher& dispatcher, HostRef host, fleet::Commands& fleet);

@@ -15,6 +15,8 @@ struct Call {
     /// False once nobody waits for the answer any more.
     std::function<bool()> is_waiting = [] { return true; };
     control::Caller caller; ///< Only on the control socket.
+
+    [[nodiscard]] bool is_on_socket() const { return caller.id != 0; }
 };
 
 Call call_on_socket(control::Server& server, const control::Caller& caller, const control::Request& request);

@@ -1,20 +1,16 @@
 // The requests behind `drover failed` and `drover batches`.
 
-#include "jobs/failed_jobs.hpp"
-
-#include <algorithm>
-
 #include <fmt/core.h>
 
-#include "base/text.hpp"
 #include "jobs/filter.hpp"
+#include "jobs/store_requests.hpp"
 #include "master/commands/commands.hpp"
 #include "os/clock.hpp"
 
 namespace drover::master {
 namespace {
 
-using Access = jobs::FailedJobs::Access;
+using Access = jobs::StoreRequests::Access;
 
 struct StoreCommand {
     const char* name;
@@ -36,31 +32,24 @@ constexpr std::array<StoreCommand, 11> store_commands{{
     {"batches-prune", Access::write, false},
 }};
 
-/// An option that is ignored could widen a deletion.
-void require_known_options(const control::Request& request) {
-    static const std::set<std::string> known{"request_id", "target", "ids",  "all",
-                                             "before",     "limit",  "hours"};
-    for (const auto& entry : request.options) {
-        const bool is_filter = std::ranges::count(jobs::filter_names, std::string_view(entry.first)) > 0;
-        if (!is_filter && !known.contains(entry.first))
-            throw control::CommandError(control::bad_usage,
-                                        fmt::format("there is no option `{}`", printable(entry.first)));
-    }
-}
-
 void ask_store(const StoreCommand& command, const Call& call, HostRef host, telemetry::EventLog& events,
-               jobs::FailedJobs& failed_jobs) {
-    const Target target = find_target(host, call);
-    const auto& app = target.app->config.name;
-    if (target.pool)
-        throw control::CommandError(control::bad_usage,
-                                    "failed jobs and batches belong to a whole app; name only " + app);
-    require_known_options(call.request);
+               jobs::StoreRequests& store_requests) {
+    const auto app = find_whole_app(host, call, "failed jobs and batches")->config.name;
+    std::set<std::string> known{"ids", "all", "before", "limit", "hours"};
+    known.insert(jobs::filter_names.begin(), jobs::filter_names.end());
+    require_known_options(call.request, known);
     const bool has_ids = !call.request.option("ids").empty();
     const bool takes_all = call.request.option("all") == "true";
     if (command.takes_ids && has_ids == takes_all)
         throw control::CommandError(control::bad_usage, "give either ids or all");
-    failed_jobs.ask(app, jobs::with_unix_times(call.request, os::unix_time()), command.access, call.answer);
+    // A retry goes on if its caller leaves.
+    store_requests.ask(
+        {.app = app,
+         .command = command.name,
+         .options = jobs::checked_options(call.request, os::unix_time()),
+         .access = command.access,
+         .on_answer = [answer = call.answer](const jobs::StoreAnswer& given) { answer(given.reply()); },
+         .is_wanted = command.access == Access::read ? call.is_waiting : [] { return true; }});
     if (command.access == Access::write)
         events.add(Level::info, {app},
                    fmt::format("asked for {}{}", command.name,
@@ -71,10 +60,10 @@ void ask_store(const StoreCommand& command, const Call& call, HostRef host, tele
 } // namespace
 
 void add_failed_job_commands(Dispatcher& dispatcher, HostRef host, telemetry::EventLog& events,
-                             jobs::FailedJobs& failed_jobs) {
+                             jobs::StoreRequests& store_requests) {
     for (const StoreCommand& command : store_commands)
-        dispatcher.pass_on(command.name, [command, host, &events, &failed_jobs](const Call& call) {
-            ask_store(command, call, host, events, failed_jobs);
+        dispatcher.pass_on(command.name, [command, host, &events, &store_requests](const Call& call) {
+            ask_store(command, call, host, events, store_requests);
         });
 }
 

@@ -7,6 +7,8 @@
 
 #include "base/text.hpp"
 #include "config/values.hpp"
+#include "os/processes/waiting.hpp"
+#include "os/users.hpp"
 
 namespace drover::master {
 namespace {
@@ -54,6 +56,15 @@ bool may_connect(const policy::Host& host, uid_t uid) {
            });
 }
 
+std::string caller_name(const Call& call) {
+    if (!call.is_on_socket())
+        return "the dashboard's user";
+    const auto name_of = [&](uid_t uid) { return os::account_of(uid, call.caller.peer.gid).name; };
+    const auto login = os::login_user_of(call.caller.peer.pid).value_or(call.uid);
+    return login == call.uid ? name_of(call.uid)
+                             : fmt::format("{} (as {})", name_of(login), name_of(call.uid));
+}
+
 std::vector<policy::Ref<policy::App>> apps_visible_to(policy::Ref<policy::Host> host, uid_t uid) {
     auto apps = policy::apps_of(host);
     if (!is_admin(uid))
@@ -85,6 +96,14 @@ Target find_target(policy::Ref<policy::Host> host, const Call& call) {
         }
     }
     throw no_such_target(call, known);
+}
+
+policy::Ref<policy::App> find_whole_app(policy::Ref<policy::Host> host, const Call& call, const char* what) {
+    const Target target = find_target(host, call);
+    if (target.pool)
+        throw CommandError(control::bad_usage, fmt::format("{} belong to a whole app; name only {}", what,
+                                                           target.app->config.name));
+    return target.app;
 }
 
 std::vector<policy::Ref<policy::App>> find_apps(policy::Ref<policy::Host> host, const Call& call) {
@@ -119,6 +138,13 @@ std::int64_t number_in(const control::Request& request, const std::string& optio
     if (!number || *number < 0)
         throw CommandError(control::bad_usage, fmt::format("`{}` is a whole number, from 0", option));
     return *number;
+}
+
+void require_known_options(const control::Request& request, const std::set<std::string>& known) {
+    for (const auto& [name, value] : request.options) {
+        if (!known.contains(name) && name != "request_id" && name != "target")
+            throw CommandError(control::bad_usage, fmt::format("there is no option `{}`", printable(name)));
+    }
 }
 
 void refuse_mistyped_options(const control::Request& request, const std::vector<std::string>& options) {

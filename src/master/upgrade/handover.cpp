@@ -10,6 +10,7 @@
 #include <fmt/core.h>
 
 #include "fleet/handover.hpp"
+#include "jobs/handover.hpp"
 #include "os/files.hpp"
 #include "programs/handover.hpp"
 #include "queues/handover.hpp"
@@ -76,6 +77,7 @@ static void serialize(Archive& archive, Handover& handover) {
     archive.field("holds", handover.pauses.holds);
     archive.field("log", handover.log);
     archive.field("figures", handover.statistics);
+    archive.field("history", handover.history);
     // Each of these adds keys of its own to the same object.
     archive.whole(handover.alerts);
     archive.whole(handover.brokers);

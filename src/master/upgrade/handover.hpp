@@ -4,6 +4,7 @@
 // under, are in that component's folder: see each `handover.cpp`.
 
 #include "fleet/fleets.hpp"
+#include "jobs/history/recorder.hpp"
 #include "master/pause_file.hpp"
 #include "master/settings.hpp"
 #include "programs/supervisor.hpp"
@@ -35,6 +36,7 @@ struct Handover {
     PauseFile::Saved pauses;
     telemetry::Log::Settings log;
     telemetry::Statistics statistics;
+    std::optional<jobs::Recorder::Saved> history; ///< Nothing from a version without one.
     telemetry::AlertMonitor::Saved alerts;
     queues::Brokers::Saved brokers;
     workers::Supervisor::Saved workers;

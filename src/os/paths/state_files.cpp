@@ -54,12 +54,16 @@ std::string read_state_file(const std::string& path) {
     return read_file(path_of(traced.fd), state_file_limit);
 }
 
-void write_state_file(const std::string& path, std::string_view content, mode_t mode) {
+void prepare_state_file(const std::string& path) {
     const auto directory = std::filesystem::path(path).parent_path();
     // It is checked twice, because until it exists another user may be able to create it.
     refuse_other_writers(trace_path(directory), "write " + path);
     make_directory(directory, 0755);
     refuse_other_writers(trace_path(directory), "write " + path);
+}
+
+void write_state_file(const std::string& path, std::string_view content, mode_t mode) {
+    prepare_state_file(path);
     write_file(path, content, mode);
 }
 

@@ -31,6 +31,9 @@ std::vector<std::string> unsafe_directories(const std::string& socket, const std
 /// Empty if there is no such file. Throws std::system_error, as for one that another user has put there.
 std::string read_state_file(const std::string& path);
 
+/// Creates the file's directory, and makes sure that no other user controls it. Throws std::system_error.
+void prepare_state_file(const std::string& path);
+
 /// Creates the directory too. Throws std::system_error.
 void write_state_file(const std::string& path, std::string_view content, mode_t mode);
 

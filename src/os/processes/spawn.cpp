@@ -63,13 +63,20 @@ void exit_if_failed(long result, const char* what, const std::string& subject) {
     } else {
         exit_if_failed(dup2(command.input, STDIN_FILENO), "set up its input", {});
     }
-    if (command.extra >= 0) {
-        exit_if_failed(dup2(command.extra, extra_descriptor), "pass a descriptor", {});
-        exit_if_failed(fcntl(extra_descriptor, F_SETFD, 0), "pass a descriptor", {});
+    // The second may have the number that the first is about to get.
+    const int second_extra = command.second_extra == extra_descriptor
+                                 ? fcntl(extra_descriptor, F_DUPFD_CLOEXEC, extra_descriptor + 2)
+                                 : command.second_extra;
+    int first_to_close = extra_descriptor;
+    for (const int fd : {command.extra, second_extra}) {
+        if (fd < 0)
+            break;
+        exit_if_failed(dup2(fd, first_to_close), "pass a descriptor", {});
+        exit_if_failed(fcntl(first_to_close, F_SETFD, 0), "pass a descriptor", {});
+        ++first_to_close;
     }
     // Our own descriptors close on exec in any case. This also closes those that we inherited, and releases
     // the master's lock sooner.
-    const int first_to_close = command.extra < 0 ? extra_descriptor : extra_descriptor + 1;
     syscall(SYS_close_range, first_to_close, ~0U, 0);
     if (inherited_limit)
         setrlimit(RLIMIT_NOFILE, &*inherited_limit);

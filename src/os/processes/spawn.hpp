@@ -20,6 +20,7 @@ struct Command {
     int input = -1;        ///< Becomes 0; by default /dev/null does.
     int output = -1;       ///< Becomes 1 and 2.
     int extra = -1;        ///< Becomes 3.
+    int second_extra = -1; ///< Becomes 4. It needs `extra`.
     int umask = -1;        ///< Below 0: our own.
     int orphan_signal = 0; ///< What it gets if we die.
     std::string program;   ///< Empty: the first of argv.

@@ -31,7 +31,9 @@ bool repeats_failure(Holds& holds, const Job& job, const AttemptEnd& end) {
 Ending ending_of(const Worker& worker, JobOutcome outcome, bool has_error, bool has_run) {
     if (!has_run)
         return Ending::not_run;
-    if (worker.killed == Reason::stop_now || worker.killed == Reason::stop_timeout)
+    // An operator's order says nothing about the job's class or its release.
+    if (worker.killed == Reason::stop_now || worker.killed == Reason::stop_timeout ||
+        worker.killed == Reason::cancelled)
         return Ending::postponed;
     switch (outcome) {
     case JobOutcome::done:

@@ -57,6 +57,7 @@ bool is_kill(Reason reason) {
     case Reason::stop_now:
     case Reason::kill_memory:
     case Reason::hung:
+    case Reason::cancelled:
     case Reason::timeout:
         return true;
     default:

@@ -225,4 +225,16 @@ std::vector<Order> enforce_memory(WorkerRef ref, Bytes used, Seconds now) {
     return orders;
 }
 
+std::vector<Order> recall_for_cancel(WorkerRef ref, Seconds now) {
+    std::vector<Order> orders;
+    Orders(orders, edit(ref.app), edit(ref.pool), now).recall(edit(ref.worker));
+    return orders;
+}
+
+std::vector<Order> kill_for_cancel(WorkerRef ref, const std::string& why, Seconds now) {
+    std::vector<Order> orders;
+    Orders(orders, edit(ref.app), edit(ref.pool), now).kill(edit(ref.worker), Reason::cancelled, why);
+    return orders;
+}
+
 } // namespace drover::policy

@@ -16,4 +16,10 @@ void enforce_deadlines(const Host& host, const App& app, Pool& pool, Orders& ord
 /// Kills a worker whose job, with its subprocesses, holds `used` and so more than kill_memory.
 std::vector<Order> enforce_memory(WorkerRef ref, Bytes used, Seconds now);
 
+/// The two steps of `drover jobs cancel`. The first keeps the worker from starting another job. The second
+/// kills it, and is for a worker that has still not reported its job's end once the first has been carried
+/// out.
+std::vector<Order> recall_for_cancel(WorkerRef ref, Seconds now);
+std::vector<Order> kill_for_cancel(WorkerRef ref, const std::string& why, Seconds now);
+
 } // namespace drover::policy

@@ -9,18 +9,31 @@ namespace {
 constexpr Seconds first_bound = 0.0001;
 constexpr std::uint32_t count_mask = 0xffffff;
 
+void add_to_cell(std::vector<std::uint32_t>& cells, std::uint32_t empty_cell, std::uint32_t count) {
+    auto cell = std::ranges::lower_bound(cells, empty_cell);
+    if (cell == cells.end() || (*cell & ~count_mask) != empty_cell)
+        cell = cells.insert(cell, empty_cell);
+    *cell = empty_cell + std::min(count_mask, (*cell & count_mask) + count);
+}
+
 } // namespace
 
 void Histogram::add(Seconds span) {
     least = cells.empty() ? span : std::min(least, span);
     most = std::max(most, span);
     const double bucket = std::ceil(4 * std::log2(std::max(span, first_bound) / first_bound));
-    const auto empty_cell = static_cast<std::uint32_t>(std::min<double>(bucket, buckets - 1)) << 24;
-    const auto cell = std::ranges::lower_bound(cells, empty_cell);
-    if (cell == cells.end() || (*cell & ~count_mask) != empty_cell)
-        cells.insert(cell, empty_cell + 1);
-    else if ((*cell & count_mask) < count_mask)
-        ++*cell;
+    add_to_cell(cells, static_cast<std::uint32_t>(std::min<double>(bucket, buckets - 1)) << 24, 1);
+}
+
+void Histogram::add(const Histogram& other) {
+    if (other.cells.empty())
+        return;
+    least = cells.empty() ? other.least : std::min(least, other.least);
+    most = std::max({most, other.most, least});
+    for (const auto cell : other.cells) {
+        if (cell >> 24 < buckets)
+            add_to_cell(cells, cell & ~count_mask, cell & count_mask);
+    }
 }
 
 void Distribution::add(const Histogram& histogram) {

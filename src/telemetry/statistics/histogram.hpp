@@ -16,6 +16,8 @@ struct Histogram {
     Seconds most = 0;
 
     void add(Seconds span);
+    /// Leaves out a cell that no histogram can have.
+    void add(const Histogram& other);
 };
 
 /// Any number of histograms, taken together.

@@ -5,14 +5,13 @@
 namespace drover::telemetry {
 namespace {
 
-constexpr Seconds day = 86'400;
-
 template <class Value>
 Value& entry_for(std::map<Statistics::Key, Value>& all, Statistics::Key key, Seconds now) {
     if (all.size() >= Statistics::name_limit && !key[2].empty() && !all.contains(key))
         key[2] = Statistics::other;
+    const bool is_new = !all.contains(key);
     Value& value = all[key];
-    value.last_used = now;
+    value.last_used = is_new ? now : std::max(value.last_used, now);
     return value;
 }
 
@@ -28,6 +27,23 @@ void each_present_slot(Series& series, Seconds now, Change change) {
         }
         change(slots.back());
     }
+}
+
+Levels highest(const Levels& one, const Levels& other) {
+    return {std::max(one.waiting, other.waiting), std::max(one.running, other.running),
+            std::max(one.workers, other.workers)};
+}
+
+/// The commonest kind gives way, so that scaling or a crash loop does not push out the day's deploys.
+void trim_timeline(std::deque<Event>& timeline) {
+    if (timeline.size() <= Statistics::timeline_limit)
+        return;
+    std::map<Topic, int> counts;
+    for (const auto& each : timeline)
+        ++counts[each.topic];
+    const auto commonest =
+        std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; });
+    timeline.erase(std::ranges::find(timeline, commonest->first, &Event::topic));
 }
 
 } // namespace
@@ -56,11 +72,8 @@ void Statistics::count(JobRun job) {
 void Statistics::sample(const Key& key, Levels levels, Seconds now) {
     if (levels.waiting + levels.running + levels.workers == 0)
         return;
-    each_present_slot(entry_for(key[2].empty() ? pools : queues, key, now), now, [&](Slot& slot) {
-        slot.levels = {std::max(slot.levels.waiting, levels.waiting),
-                       std::max(slot.levels.running, levels.running),
-                       std::max(slot.levels.workers, levels.workers)};
-    });
+    each_present_slot(entry_for(key[2].empty() ? pools : queues, key, now), now,
+                      [&](Slot& slot) { slot.levels = highest(slot.levels, levels); });
 }
 
 void Statistics::expect(const std::string& app, const std::string& queue, Seconds now) {
@@ -70,15 +83,28 @@ void Statistics::expect(const std::string& app, const std::string& queue, Second
 void Statistics::add_to_timeline(Event event) {
     event.text.resize(std::min<std::size_t>(event.text.size(), 1000));
     timeline.push_back(std::move(event));
-    if (timeline.size() <= timeline_limit)
-        return;
-    // The commonest kind gives way, so that scaling or a crash loop does not push out the day's deploys.
-    std::map<Topic, int> counts;
-    for (const auto& each : timeline)
-        ++counts[each.topic];
-    const auto commonest =
-        std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; });
-    timeline.erase(std::ranges::find(timeline, commonest->first, &Event::topic));
+    ++timeline_changes;
+    trim_timeline(timeline);
+}
+
+void Statistics::restore(SeriesMap& series, const Key& key, std::size_t window, const Slot& slot) {
+    const Seconds start = static_cast<Seconds>(slot.number) * windows.at(window).step;
+    restored_from.at(window) = std::min(start, restored_from.at(window).value_or(start));
+    auto& slots = entry_for(series, key, start).slots.at(window);
+    auto place = std::ranges::lower_bound(slots, slot.number, {}, &Slot::number);
+    if (place == slots.end() || place->number != slot.number)
+        place = slots.insert(place, {slot.number});
+    place->outcomes.add(slot.outcomes);
+    place->run.add(slot.run);
+    place->wait.add(slot.wait);
+    place->wait_estimated = place->wait_estimated || slot.wait_estimated;
+    place->levels = highest(place->levels, slot.levels);
+}
+
+void Statistics::restore(Event event) {
+    const auto place = std::ranges::find_if(timeline, [&](const Event& each) { return each.at > event.at; });
+    timeline.insert(place, std::move(event));
+    trim_timeline(timeline);
 }
 
 void Statistics::forget_old(Seconds now) {

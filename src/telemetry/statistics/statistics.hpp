@@ -3,6 +3,7 @@
 // What has happened in the last 24 hours, in bounded memory. Plain data: time is an argument.
 
 #include <deque>
+#include <functional>
 #include <map>
 
 #include "base/event.hpp"
@@ -28,6 +29,16 @@ struct JobRun {
     std::string tags; ///< One on each line.
     std::string error;
 };
+
+/// What the history keeps of an attempt.
+struct EndedAttempt {
+    const JobRun& job;
+    const std::string& release;
+    Bytes memory = 0; ///< Its worker's, at its end.
+};
+using OnAttemptEnded = std::function<void(const EndedAttempt&)>;
+
+constexpr Seconds day = 86'400;
 
 struct Window {
     const char* name;
@@ -69,6 +80,7 @@ struct Totals {
 struct Statistics {
     /// App, pool, and a queue or a job class. A class has no pool, and a pool's workers have no queue.
     using Key = std::array<std::string, 3>;
+    using SeriesMap = std::map<Key, Series>;
 
     /// For queues, and again for classes. All further names are counted as `other`.
     static constexpr std::size_t name_limit = 200;
@@ -76,12 +88,15 @@ struct Statistics {
     static constexpr std::size_t recent_limit = 1000;
     static constexpr std::size_t timeline_limit = 1000;
 
-    std::map<Key, Series> pools;
-    std::map<Key, Series> queues;
-    std::map<Key, Series> classes;
+    SeriesMap pools;
+    SeriesMap queues;
+    SeriesMap classes;
     std::map<Key, Totals> totals; ///< By app and queue.
     std::deque<JobRun> recent;
     std::deque<Event> timeline;
+    std::int64_t timeline_changes = 0;
+    /// For each window, the start of the earliest slot that an earlier master has left.
+    std::array<std::optional<Seconds>, windows.size()> restored_from;
 
     void count(JobRun job);
     /// With no queue, the levels are the pool's.
@@ -90,6 +105,10 @@ struct Statistics {
     void expect(const std::string& app, const std::string& queue, Seconds now);
     void add_to_timeline(Event event);
     void forget_old(Seconds now);
+
+    /// These two add what an earlier master has stored. `series` is one of the three maps.
+    void restore(SeriesMap& series, const Key& key, std::size_t window, const Slot& slot);
+    void restore(Event event);
 
     [[nodiscard]] OutcomeCounts outcomes_of(const std::string& app, std::size_t window, Seconds now) const;
     [[nodiscard]] OutcomeCounts recent_outcomes(const std::string& app, policy::Period period,

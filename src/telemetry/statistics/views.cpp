@@ -113,7 +113,9 @@ private:
     }
 
     [[nodiscard]] Json summary(const std::string& name, const Sum& sum) const {
-        const Seconds span = std::clamp(moment_.uptime, 1.0, moment_.now - start_of(first_));
+        const Seconds restored = moment_.now - statistics_.restored_from.at(window_).value_or(moment_.now);
+        const Seconds span =
+            std::clamp(std::max(moment_.uptime, restored), 1.0, moment_.now - start_of(first_));
         Json result{{"name", name},
                     {"per_minute", trimmed(60 * sum.outcomes.total() / span)},
                     {"run_seconds", percentiles(sum.run)},
@@ -187,7 +189,7 @@ Json timeline_view(const Statistics& statistics, const Selection& selection, Mom
     static constexpr std::array topics{"problem", "deploy", "kill", "scale", "command", "alert", "hold"};
     Json events = Json::array();
     for (auto event = statistics.timeline.rbegin(); event != statistics.timeline.rend(); ++event) {
-        if (moment.unix_time - event->at < 86'400 &&
+        if (moment.unix_time - event->at < day &&
             (event->origin.app.empty() ? selection.whole_host : selection.apps.contains(event->origin.app)))
             events.push_back({{"time", format_time(event->at)},
                               {"level", name_of(event->level)},

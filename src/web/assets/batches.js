@@ -1,6 +1,6 @@
 import { get } from './api.js';
 import { button, card, confirmed, empty, fill, h, link, perform, pill, searchBox, table } from './dom.js';
-import { filterForm, filtersOf } from './filters.js';
+import { filterForm, filtersOf, jobsLink } from './filters.js';
 import { count, countOf, time } from './format.js';
 
 /** @param {any} batch */
@@ -41,7 +41,7 @@ export function batches(first) {
       fill(list, table([
         ['Batch', 'wide', (batch) => [batch.name || 'Unnamed', h('small.minor', {}, batch.id)]],
         ['State', '', (batch) => pill(batch.state)],
-        ['Progress', '', (batch) => [h('small.muted', {}, `${count(batch.done)} of ${count(batch.total)}`), progress(batch)]],
+        ['Progress', '', (batch) => [h('small', {}, jobsLink(view, { search: batch.id }, `${count(batch.done)} of ${count(batch.total)}`)), progress(batch)]],
         ['Failed', 'number.minor', (batch) => (batch.failed ? link('failed', { search: batch.id }, count(batch.failed)) : 0)],
         ['Created', 'minor', (batch) => time(batch.created_at)],
         ['Finished', 'minor', (batch) => time(batch.finished_at)],

@@ -1,6 +1,7 @@
 import { get } from './api.js';
 import { charts } from './charts.js';
 import { button, card, empty, fill, h, link, table } from './dom.js';
+import { jobsLink } from './filters.js';
 import { count, duration } from './format.js';
 import { pauseDialog } from './holds.js';
 
@@ -9,7 +10,8 @@ export function classes(first) {
   const list = h('div');
   const name = first.query.get('class') ?? '';
   const plots = name ? charts(false) : null;
-  const scope = name && h('div.row', {}, h('h2', {}, name), link('recent', { search: name }, 'Recent jobs', 'end'), '·', link('failed', { search: name }, 'Failed jobs'),
+  const scope = name && h('div.row', {}, h('h2', {}, name), jobsLink(first, { class: name }, 'Waiting and running', 'end'), '·',
+    jobsLink(first, { class: name, state: 'ended' }, 'Ended'), '·', link('failed', { class: name }, 'Failed jobs'),
     button('Pause', () => pauseDialog(first, name)));
   return {
     nodes: [scope, plots?.node, card(null, list)],
@@ -20,7 +22,7 @@ export function classes(first) {
       const rows = figures.apps[0].classes;
       fill(list, table([
         ['Class', 'wide', (row) => link('classes', { class: row.name }, row.name)],
-        ['Done', 'number', (row) => count(row.jobs.done)],
+        ['Done', 'number', (row) => jobsLink(view, { class: row.name, state: 'ended', since: view.window }, count(row.jobs.done))],
         ['Released', 'number.minor', (row) => count(row.jobs.released)],
         ['Failed', 'number', (row) => h(`span.${row.jobs.failed ? 'bad' : ''}`, {}, count(row.jobs.failed))],
         ['Died', 'number.minor', (row) => count(row.jobs.died)],

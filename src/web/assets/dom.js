@@ -59,7 +59,7 @@ const tones = {
   running: 'good', done: 'good', finished: 'good', deploy: 'good',
   busy: 'info', booting: 'info', starting: 'info', deploying: 'info', scale: 'info',
   paused: 'warn', released: 'warn', stopping: 'warn', cancelled: 'warn', alert: 'warn',
-  hold: 'warn', pause: 'warn', rate: 'info', max_running: 'info', watch: 'info', watched: 'info', breaker: 'bad', rollback: 'bad',
+  ready: 'info', held: 'warn', hold: 'warn', pause: 'warn', rate: 'info', max_running: 'info', watch: 'info', watched: 'info', breaker: 'bad', rollback: 'bad',
   failed: 'bad', failing: 'bad', died: 'bad', stuck: 'bad', kill: 'bad', problem: 'bad', silent: 'bad',
 };
 

@@ -1,10 +1,12 @@
 import { get } from './api.js';
 import { button, card, confirmed, empty, fill, h, link, notice, perform, searchBox, table } from './dom.js';
-import { filterForm, filtersOf } from './filters.js';
+import { filterForm, filtersOf, jobsLink } from './filters.js';
 import { countOf, time } from './format.js';
-import { tagLinks } from './recent.js';
 
 /** @typedef {import('./dom.js').View} View */
+
+/** @param {string[]} tags */
+const tagLinks = (tags) => h('div', {}, tags.map((tag) => link('failed', { tag }, tag, 'tag')));
 
 /**
  * @param {View} view @param {'Retry' | 'Forget'} verb
@@ -40,8 +42,8 @@ function detail(id) {
       /** @param {'Retry' | 'Forget'} verb */
       const act = (verb) => async () => { if (await change(view, verb, { ids: id }, 1)) location.hash = 'failed'; };
       fill(body,
-        card([h('h2', {}, job.name), h('div.row.end', {}, button('Retry', act('Retry'), 'primary'), button('Forget', act('Forget'), 'danger'))],
-          h('div.stack', {}, h('span.muted', {}, `${job.connection} · ${job.queue} · ${time(job.failed_at)} · ${job.id}`), job.tags.length > 0 && tagLinks(job.tags, 'failed', 'tag'))),
+        card([h('h2', {}, job.name), h('div.row.end', {}, job.uuid && jobsLink(view, { id: job.uuid }, 'Attempts'), button('Retry', act('Retry'), 'primary'), button('Forget', act('Forget'), 'danger'))],
+          h('div.stack', {}, h('span.muted', {}, `${job.connection} · ${job.queue} · ${time(job.failed_at)} · ${job.id}`), job.tags.length > 0 && tagLinks(job.tags))),
         job.cut && notice('warn', '', 'Long parts are cut here. A retry uses the whole job.'),
         card('Arguments', h('pre', {}, job.arguments)),
         card('Exception', h('pre', {}, job.exception)),
@@ -92,9 +94,9 @@ export function failed(first) {
       showBulk();
       fill(list, table([
         [all, '', (job) => boxes.get(job.id)],
-        ['Job', 'wide', (job) => [link('failed', { id: job.id }, job.name || job.id), h('small', {}, job.error), tagLinks(job.tags, 'failed', 'tag')]],
+        ['Job', 'wide', (job) => [link('failed', { id: job.id }, job.name || job.id), h('small', {}, job.error), tagLinks(job.tags)]],
         ['Queue', 'minor', (job) => job.queue],
-        ['Failed', 'minor', (job) => time(job.failed_at)],
+        ['Failed', 'minor', (job) => (job.uuid ? jobsLink(view, { id: job.uuid }, time(job.failed_at)) : time(job.failed_at))],
         ['', '', (job) => h('div.row', {}, act('Retry', 'Retry', [job.id]), h('span.minor', {}, act('Forget', 'Forget', [job.id])))],
       ], jobs, isFiltered ? empty('No failed job matches') : empty('No failed jobs', 'A job appears here once it has used up its tries.')));
       fill(paging, total > 0 && h('span.muted', {}, countOf(total, 'failed job')),

@@ -1,4 +1,5 @@
 import { button, card, confirmed, h, notice, perform, pill, table } from './dom.js';
+import { jobsLink } from './filters.js';
 import { count, duration } from './format.js';
 
 /** @typedef {import('./dom.js').View} View */
@@ -46,7 +47,7 @@ export function holdsCard(view) {
   return card(head, table([
     ['Held', 'wide', (hold) => [subjectOf(hold), h('small', {}, hold.detail)]],
     ['By', '', (hold) => pill(hold.reason)],
-    ['Jobs', 'number', (hold) => count(hold.jobs)],
+    ['Jobs', 'number', (hold) => jobsLink(view, { class: hold.class, queue: hold.queue, state: 'ready' }, count(hold.jobs))],
     ['Since', 'number.minor', (hold) => `${duration(hold.seconds)} ago`],
     ['Until', 'number.minor', (hold) => (hold.seconds_left === null ? '–' : `in ${duration(hold.seconds_left)}`)],
     ['', '', (hold) => endsByHand(hold) && button(hold.fleet ? 'Resume everywhere' : 'Resume', () => resume(view, hold))],

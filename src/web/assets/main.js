@@ -7,6 +7,7 @@ import { button, empty, fill, h, notice, toasts } from './dom.js';
 import { failed } from './failed.js';
 import { duration } from './format.js';
 import { hosts } from './hosts.js';
+import { jobs } from './jobs.js';
 import { overview } from './overview.js';
 import { queues } from './queues.js';
 import { recent } from './recent.js';
@@ -17,6 +18,7 @@ const pages = new Map([
   ['overview', { title: 'Overview', open: overview, hasWindow: true }],
   ['queues', { title: 'Queues and workers', open: queues, hasWindow: true }],
   ['classes', { title: 'Job classes', open: classes, hasWindow: true }],
+  ['jobs', { title: 'Jobs', open: jobs }],
   ['recent', { title: 'Recent jobs', open: recent }],
   ['failed', { title: 'Failed jobs', open: failed }],
   ['batches', { title: 'Batches', open: batches }],
@@ -26,7 +28,7 @@ const pages = new Map([
 
 const brand = () => h('div.brand', {}, h('img', { src: 'icon.svg', alt: '' }), 'Drover');
 const [nav, about, title, windows, trouble, content] = ['nav', 'span.muted', 'h1', 'div.segments', 'div.stack', 'div.stack'].map((name) => h(name));
-const apps = h('select', { ariaLabel: 'App', hidden: true, onchange: () => choose('app', apps.value) });
+const apps = h('select', { ariaLabel: 'App', hidden: true, onchange: chooseApp });
 const shell = h('div.shell', {},
   h('aside', {}, brand(), nav, h('footer', {}, about, h('div.row', {}, button('Theme', switchTheme), button('Sign out', signOut)))),
   h('main.stack', {}, h('div.row', {}, title, h('div.row.end', {}, apps, windows)), trouble, content),
@@ -43,6 +45,13 @@ let pageError = '';
 function choose(name, value) {
   sessionStorage.setItem(name, value);
   refresh();
+}
+
+/** An address that names an app is about that app's jobs, so it is left. */
+function chooseApp() {
+  const [name, query] = location.hash.split('?');
+  if (new URLSearchParams(query).has('app')) history.pushState(null, '', name);
+  choose('app', apps.value);
 }
 
 function applyTheme() {
@@ -92,11 +101,16 @@ function showFrame(status, app, name, window) {
     h('button', { ariaPressed: each === window, onclick: () => choose('window', each) }, each)));
 }
 
+/** @param {string | null} name */
+const noApp = (name) => (name ? empty(`This host has no app named ${name}`) : empty('No app is configured', 'Add one under `apps`, and reload.'));
+
 /** @param {any} status @param {boolean} routine */
 async function showPage(status, routine) {
   const [wanted, query] = location.hash.slice(1).split('?');
   const name = pages.has(wanted) ? wanted : 'overview';
-  const app = status.apps.find((/** @type {any} */ each) => each.name === sessionStorage.getItem('app')) ?? status.apps[0];
+  const named = new URLSearchParams(query).get('app');
+  if (named) sessionStorage.setItem('app', named);
+  const app = status.apps.find((/** @type {any} */ each) => each.name === sessionStorage.getItem('app')) ?? (named ? undefined : status.apps[0]);
   const view = { app, status, window: sessionStorage.getItem('window') ?? '5m', query: new URLSearchParams(query), refresh: () => void refresh() };
   showFrame(status, app, name, view.window);
   const identity = `${app?.name} ${location.hash}`;
@@ -104,7 +118,7 @@ async function showPage(status, routine) {
     shown = identity;
     page?.leave?.();
     page = app ? pages.get(name)?.open(view) ?? null : null;
-    content.replaceChildren(...(page?.nodes.flat().filter(Boolean) ?? [empty('No app is configured', 'Add one under `apps`, and reload.')]));
+    content.replaceChildren(...(page?.nodes.flat().filter(Boolean) ?? [noApp(named)]));
     pageError = '';
     nav.querySelector('[aria-current]')?.scrollIntoView({ block: 'nearest', inline: 'center' });
   } else if (routine && page?.still) {

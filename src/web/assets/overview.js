@@ -15,6 +15,7 @@ function troubles({ app, status }) {
   return [
     app.refused && notice('bad', 'Deploy refused', `${app.refused.release}: ${app.refused.error}`),
     rollbackNotice(app),
+    status.history_problem && notice('warn', 'Attempts are missing from the history', status.history_problem),
     app.fleet?.problem && notice('bad', app.name, app.fleet.problem),
     ...alerts.map((/** @type {any} */ alert) => notice('bad', `${alert.kind} · ${alert.subject}`, alert.message)),
     ...app.pools.flatMap((/** @type {any} */ pool) => [
@@ -54,7 +55,7 @@ export function overview(first) {
         pool.queues.map((/** @type {any} */ each) => ({ ...each, pool: pool.name, connection: pool.connection })));
       fill(problems, troubles(view), view.app.holds.length > 0 && holdsCard(view));
       fill(summary, tiles(queues, view.app.pools, figures.apps[0], view.window));
-      fill(list, queueTable(queues, figures.apps[0]) ?? empty('No queues', 'This app has only programs.'));
+      fill(list, queueTable(view, queues, figures.apps[0]) ?? empty('No queues', 'This app has only programs.'));
       plots.show(figures);
     },
   };

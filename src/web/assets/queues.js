@@ -1,21 +1,22 @@
 import { get } from './api.js';
 import { button, card, confirmed, fill, h, link, notice, perform, pill, table } from './dom.js';
+import { jobsLink } from './filters.js';
 import { count, duration, size } from './format.js';
 import { holdsCard, rollbackNotice } from './holds.js';
 
 /** @typedef {import('./dom.js').View} View */
 
-/** @param {any[]} queues Each with its `pool`. @param {any} past */
-export function queueTable(queues, past) {
+/** @param {View} view @param {any[]} queues Each with its `pool`. @param {any} past */
+export function queueTable(view, queues, past) {
   const history = new Map(past.queues.map((/** @type {any} */ each) => [`${each.pool} ${each.name}`, each]));
   const rows = queues.map((queue) => ({ ...queue, past: history.get(`${queue.pool} ${queue.name}`) }));
   return table([
     ['Queue', '', (row) => [row.name.includes('*') ? row.name : link('overview', { queue: row.name }, row.name), ' ', row.paused && pill('paused')]],
-    ['Ready', 'number', (row) => count(row.waiting) + (row.waiting_capped ? '+' : '')],
+    ['Ready', 'number', (row) => jobsLink(view, { queue: row.name, state: 'ready' }, count(row.waiting) + (row.waiting_capped ? '+' : ''))],
     ['Oldest', 'number', (row) => duration(row.oldest_wait_seconds, row.oldest_wait_estimated)],
-    ['Delayed', 'number.minor', (row) => count(row.delayed)],
+    ['Delayed', 'number.minor', (row) => jobsLink(view, { queue: row.name, state: 'delayed' }, count(row.delayed))],
     ['Held', 'number.minor', (row) => count(row.held)],
-    ['Running', 'number', (row) => count(row.running)],
+    ['Running', 'number', (row) => jobsLink(view, { queue: row.name, state: 'running' }, count(row.running))],
     ['A minute', 'number.minor', (row) => count(row.past?.per_minute ?? 0)],
     ['Failed', 'number.minor', (row) => h(`span.${row.past?.jobs.failed ? 'bad' : ''}`, {}, count(row.past?.jobs.failed ?? 0))],
     ['Wait p95', 'number.minor', (row) => duration(row.past?.wait_seconds.p95, row.past?.wait_estimated)],
@@ -50,11 +51,11 @@ function poolCard(view, pool, past, cpuOf) {
       button('Scale', () => scale(view, pool, target))),
   ],
   h('div.stack', {}, pool.problems.map((/** @type {string} */ problem) => notice('warn', '', problem)), exits && h('span.muted', {}, `Exits: ${exits}`)),
-  queueTable(pool.queues.map((/** @type {any} */ queue) => ({ ...queue, pool: pool.name })), past),
+  queueTable(view, pool.queues.map((/** @type {any} */ queue) => ({ ...queue, pool: pool.name })), past),
   table([
     ['Worker', '', (worker) => worker.pid ?? '–'],
     ['State', '', (worker) => [pill(worker.state), worker.leaving && h('span.muted', {}, ` leaving: ${worker.leaving}`)]],
-    ['Job', 'wide', ({ job, queue }) => (job ? [job.name, h('small', {}, `${job.queue} · ${duration(job.seconds)} · attempt ${job.attempt}`)] : h('span.muted', {}, queue && `waits for one in ${queue}`))],
+    ['Job', 'wide', ({ job, queue }) => (job ? [jobsLink(view, { id: job.id }, job.name), h('small', {}, `${job.queue} · ${duration(job.seconds)} · attempt ${job.attempt}`)] : h('span.muted', {}, queue && `waits for one in ${queue}`))],
     ['CPU', 'number.minor', cpuOf],
     ['Memory', 'number.minor', (worker) => size((worker.job ?? worker).memory_bytes)],
     ['Jobs', 'number.minor', (worker) => count(worker.jobs)],

@@ -1,9 +1,7 @@
 import { get } from './api.js';
-import { card, empty, fill, h, link, pill, searchBox, table } from './dom.js';
+import { card, empty, fill, h, pill, searchBox, table } from './dom.js';
+import { jobsLink, tagLinks } from './filters.js';
 import { duration, time } from './format.js';
-
-/** @param {string[]} tags @param {string} page @param {string} filter The one that is given the tag. */
-export const tagLinks = (tags, page, filter) => h('div', {}, tags.map((tag) => link(page, { [filter]: tag }, tag, 'tag')));
 
 /** @param {import('./dom.js').View} first @returns {import('./dom.js').Page} */
 export function recent(first) {
@@ -14,16 +12,16 @@ export function recent(first) {
     async update(view) {
       const { jobs } = await get('recent', { target: view.app.name, search: search.value });
       fill(list, table([
-        ['Job', 'wide', (job) => [link('classes', { class: job.name }, job.name), job.error && h('small', {}, job.error), tagLinks(job.tags, 'recent', 'search')]],
+        ['Job', 'wide', (job) => [jobsLink(view, { id: job.id }, job.name), job.error && h('small', {}, job.error), tagLinks(view, job.tags, { state: 'ended' })]],
         ['Outcome', '', (job) => pill(job.outcome)],
         ['Queue', 'minor', (job) => job.queue],
-        ['Id', 'minor', (job) => link('recent', { search: job.id }, h('code', { title: job.id }, job.id.slice(0, 8)))],
+        ['Id', 'minor', (job) => jobsLink(view, { id: job.id }, h('code', { title: job.id }, job.id.slice(0, 8)))],
         ['Attempt', 'number.minor', (job) => job.attempt],
         ['Wait', 'number.minor', (job) => duration(job.wait_seconds, job.wait_estimated)],
         ['Run', 'number', (job) => duration(job.run_seconds)],
         ['Ended', 'number.minor', (job) => time(job.ended_at)],
       ], jobs, search.value
-        ? empty('No recent job matches', 'The last 1,000 attempts on this host are searched.')
+        ? empty('No recent job matches', 'The last 1,000 attempts since this master started are searched. The Jobs page has all.')
         : empty('No job has run yet', 'Jobs appear here as they end.')));
     },
   };

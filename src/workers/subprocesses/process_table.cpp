@@ -14,9 +14,7 @@ namespace {
 constexpr std::size_t noted_limit = 1000;
 constexpr Seconds age_precision = 0.011;
 
-} // namespace
-
-void note_subprocesses(WorkerProcess& worker) {
+std::vector<os::Process> live_subprocesses(const WorkerProcess& worker) {
     auto found =
         worker.cgroup.empty() ? os::descendants_of(worker.process.pid) : os::members_of(worker.cgroup);
     std::erase_if(found, [&](const os::Process& process) { return process.pid == worker.process.pid; });
@@ -26,15 +24,33 @@ void note_subprocesses(WorkerProcess& worker) {
             found.push_back(earlier);
     }
     found.resize(std::min(found.size(), noted_limit));
-    worker.subprocesses = std::move(found);
+    return found;
+}
+
+bool began_during_job(const WorkerProcess& worker, const os::Process& process) {
+    return os::age_of(process) <= os::now() - worker.state().job.started + age_precision;
+}
+
+} // namespace
+
+void note_subprocesses(WorkerProcess& worker) {
+    worker.subprocesses = live_subprocesses(worker);
+}
+
+std::vector<os::Process> subprocesses_of_job(const WorkerProcess& worker) {
+    auto found = live_subprocesses(worker);
+    std::erase_if(found, [&](const os::Process& process) {
+        return process.zombie || !began_during_job(worker, process);
+    });
+    std::ranges::stable_sort(found, {}, &os::Process::started);
+    return found;
 }
 
 Bytes memory_held(const WorkerProcess& worker, Bytes limit) {
-    const Seconds job_age = os::now() - worker.state().job.started;
     const auto sum = [&](Bytes (*measure)(pid_t)) {
         Bytes total = measure(worker.process.pid);
         for (const auto& process : worker.subprocesses)
-            total += os::age_of(process) <= job_age + age_precision ? measure(process.pid) : 0;
+            total += began_during_job(worker, process) ? measure(process.pid) : 0;
         return total;
     };
     const Bytes at_most = sum(os::anonymous_memory);

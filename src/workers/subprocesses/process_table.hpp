@@ -9,6 +9,9 @@ namespace drover::workers {
 /// Brings `worker.subprocesses` up to date, while the worker lives.
 void note_subprocesses(WorkerProcess& worker);
 
+/// Those that its running job has started, each after its parent.
+std::vector<os::Process> subprocesses_of_job(const WorkerProcess& worker);
+
 /// Private memory of the worker and the noted subprocesses that began during its job. Exact only if it is
 /// above `limit`.
 Bytes memory_held(const WorkerProcess& worker, Bytes limit);

@@ -263,6 +263,16 @@ final class DatabaseDriver extends Driver
         return $updatedRows > 0;
     }
 
+    public function deleteReservation(string $queue, string $ticket): bool
+    {
+        return $this->reservedRow($ticket)->delete() > 0;
+    }
+
+    public function backlog(): Backlog
+    {
+        return new DatabaseBacklog($this, $this->database(), ProtectedAccess::get($this->queue, 'table'));
+    }
+
     /**
      * Throws if another transaction has the row, since to wait for it would hold up every other job's renewal.
      *

@@ -12,7 +12,8 @@ use RuntimeException;
 
 /**
  * A queue connection, as the booted app has resolved it. This class needs only Laravel's contract, and so suits any
- * driver; its subclasses know more. A worker uses the methods down to reconnect(), and the probe the rest.
+ * driver; its subclasses know more. A worker uses the methods down to reconnect(), the probe those down to
+ * handBack(), and a store request the rest.
  *
  * @phpstan-import-type Report from HeldPop
  * @phpstan-import-type Take from HeldPop
@@ -168,6 +169,26 @@ class Driver
     public function handBack(string $queue, string $ticket, int $backoff, string $crash): bool
     {
         return false;
+    }
+
+    /** Takes a running job out of its queue for good. False if the reservation had ended. */
+    public function deleteReservation(string $queue, string $ticket): bool
+    {
+        throw new RuntimeException("the {$this->setting('driver')} driver cannot remove a running job");
+    }
+
+    /** @return list<Driver> Itself, or the members of a failover connection. */
+    public function leaves(): array
+    {
+        return [$this];
+    }
+
+    public function backlog(): Backlog
+    {
+        throw new RuntimeException(
+            "the connection `$this->connection` uses the {$this->setting('driver')} driver, whose waiting jobs cannot"
+            . ' be listed or changed; only those on Redis and in a database can',
+        );
     }
 
     /**

@@ -157,6 +157,18 @@ final class FailoverDriver extends Driver
         return $member->handBack($name, $ticket, $backoff, $crash);
     }
 
+    public function deleteReservation(string $queue, string $ticket): bool
+    {
+        [$member, $name, $ticket] = $this->unwrapTicket($ticket);
+
+        return $member->deleteReservation($name, $ticket);
+    }
+
+    public function leaves(): array
+    {
+        return $this->members();
+    }
+
     protected function defaultQueue(): string
     {
         return $this->members()[0]->defaultQueue();

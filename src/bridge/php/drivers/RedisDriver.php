@@ -205,6 +205,21 @@ final class RedisDriver extends Driver
         return $this->moveToDelayed(self::$scripts['hand_back'], $queue, [$ticket, time() + $backoff, $crash]);
     }
 
+    public function deleteReservation(string $queue, string $ticket): bool
+    {
+        $script = "return redis.call('zrem', KEYS[1], ARGV[1])";
+
+        return $this->runScript($script, [$this->keyOf($queue) . ':reserved'], [$ticket]) === 1;
+    }
+
+    public function backlog(): Backlog
+    {
+        $address = array_intersect_key($this->client()->address(), array_flip(['host', 'port', 'database']));
+        $server = $address ?: [$this->setting('connection') ?? 'default'];
+
+        return new RedisBacklog($this, implode(' ', ['redis', ...array_values($server), $this->client()->prefix()]));
+    }
+
     /**
      * Runs a script that moves a job from the queue's reserved set to its delayed set, and returns 1 for success.
      *
@@ -248,7 +263,7 @@ final class RedisDriver extends Driver
      * @param list<string> $keys
      * @param list<string|int> $arguments
      */
-    private function runScript(string $script, array $keys, array $arguments): mixed
+    public function runScript(string $script, array $keys, array $arguments): mixed
     {
         $result = $this->queue->getConnection()->eval($script, count($keys), ...$keys, ...$arguments);
         if ($result === false) {
@@ -258,7 +273,7 @@ final class RedisDriver extends Driver
         return $result;
     }
 
-    private function keyOf(string $queue): string
+    public function keyOf(string $queue): string
     {
         $getKey = ProtectedAccess::method($this->queue, 'getQueueRedisKey') ?? [$this->queue, 'getQueue'];
 
@@ -270,7 +285,7 @@ final class RedisDriver extends Driver
         return $this->app['config']['database.redis.client'] ?? 'phpredis';
     }
 
-    private function isCluster(): bool
+    public function isCluster(): bool
     {
         $connection = $this->queue->getConnection();
 

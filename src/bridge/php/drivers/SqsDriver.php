@@ -133,6 +133,20 @@ final class SqsDriver extends Driver
         }
     }
 
+    public function deleteReservation(string $queue, string $ticket): bool
+    {
+        $url = $this->queue->getQueue($queue);
+        try {
+            $this->queue->getSqs()->deleteMessage(['QueueUrl' => $url, 'ReceiptHandle' => $ticket]);
+
+            return true;
+        } catch (Throwable $error) {
+            self::throwUnless($error, '/ReceiptHandleIsInvalid|InvalidParameterValue/');
+
+            return false;
+        }
+    }
+
     /**
      * A promise of these attributes of a queue.
      *

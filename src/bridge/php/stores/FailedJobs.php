@@ -75,13 +75,25 @@ final class FailedJobs
         $payload = new Payload($job->payload);
         $exception = substr((new ExceptionText($job->exception))->withShortMessages(), 0, self::SHOWN_BYTES);
 
-        return $this->summary($job) + [
-            'arguments' => Arguments::of($payload),
-            'encrypted' => $payload->isEncrypted(),
+        return $this->summary($job) + Arguments::answerFor($payload) + [
             'exception' => $exception,
             'payload' => substr($job->payload, 0, self::SHOWN_BYTES),
             'cut' => $exception !== $job->exception || strlen($job->payload) > self::SHOWN_BYTES,
         ];
+    }
+
+    /** @return Answer|null The job as `drover jobs show` has it. */
+    public function withUuid(string $uuid): ?array
+    {
+        $job = $this->records->withUuid($uuid);
+        if ($job === null) {
+            return null;
+        }
+        $summary = $this->summary($job);
+        $renamed = ['id' => $uuid, 'class' => $summary['name'], 'state' => 'ended', 'failed_job' => $summary['id']];
+        unset($summary['name'], $summary['uuid']);
+
+        return $renamed + $summary + Arguments::answerFor(new Payload($job->payload));
     }
 
     /**
@@ -238,17 +250,16 @@ final class FailedJobs
     private function summary(object $job): array
     {
         $payload = new Payload($job->payload);
-        // The `*` lets a cut tag still find its job.
-        $shorten = static fn (string $tag): string => strlen($tag) > 150 ? mb_strcut($tag, 0, 150) . '*' : $tag;
 
         return [
             'id' => $this->records->idOf($job),
+            'uuid' => substr($payload->uuid(), 0, 100),
             'connection' => $job->connection,
             'queue' => $job->queue,
             'name' => substr($payload->name(), 0, 300),
             'failed_at' => Carbon::parse($job->failed_at)->toIso8601ZuluString(),
             'error' => (new ExceptionText($job->exception))->firstLine(),
-            'tags' => array_map($shorten, array_slice($payload->tags(), 0, 20)),
+            'tags' => $payload->shownTags(),
         ];
     }
 }

@@ -47,6 +47,21 @@ final class FailedRecords
             : $this->table()->where('id', $position)->first();
     }
 
+    /** A store that has numbers for ids is searched. */
+    public function withUuid(string $uuid): ?object
+    {
+        if ($this->store instanceof DatabaseUuidFailedJobProvider) {
+            return $this->table()?->where('uuid', $uuid)->first();
+        }
+        foreach ($this->passing(new JobFilter(['search' => $uuid]), PHP_INT_MAX) as $job) {
+            if ((new Payload($job->payload))->uuid() === $uuid) {
+                return $job;
+            }
+        }
+
+        return null;
+    }
+
     /** The id that the store's own methods take. */
     public function idOf(object $job): string
     {

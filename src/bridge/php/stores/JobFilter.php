@@ -40,12 +40,17 @@ final class JobFilter
         return $time >= ($this->since ?? $time) && $time <= ($this->until ?? $time);
     }
 
+    public function coversQueue(string $queue): bool
+    {
+        return $this->queue === '' || self::matches($this->queue, $queue);
+    }
+
     /** All but the times. */
     public function covers(string $queue, Payload $payload, ExceptionText $exception): bool
     {
         $isTag = fn (string $tag): bool => self::matches($this->tag, $tag);
 
-        return ($this->queue === '' || self::matches($this->queue, $queue))
+        return $this->coversQueue($queue)
             && ($this->class === '' || self::matches($this->class, $payload->name()))
             && ($this->tag === '' || array_filter($payload->tags(), $isTag) !== [])
             && ($this->error === '' || self::occursIn($exception->messages(), $this->error))

@@ -5,7 +5,6 @@ declare(strict_types=1);
 namespace Drover\Bridge;
 
 use Illuminate\Foundation\Application;
-use Illuminate\Support\Str;
 use RuntimeException;
 
 /** Refuses a retry that Laravel would accept, and that would end with no record and no run. */
@@ -33,7 +32,7 @@ final class RetryCheck
                 "it failed on the connection `$connection`, which has no queue to put it in; the record stays",
             );
         }
-        $batch = $this->batchOf(new Payload($job->payload));
+        $batch = JobTies::read(new Payload($job->payload))->batch;
         if ($batch === null) {
             return;
         }
@@ -44,19 +43,5 @@ final class RetryCheck
                 . 'heed that, use `php artisan queue:retry`',
             );
         }
-    }
-
-    private function batchOf(Payload $payload): ?string
-    {
-        $job = $payload->data();
-        if ($payload->isEncrypted()) {
-            // Laravel serializes the job, and its encrypter serializes that text once more.
-            $serialized = SerializedReader::read($this->app['encrypter']->decrypt($payload->command(), false));
-            $job = SerializedReader::read((string) $serialized);
-        }
-        $batch = $job instanceof SerializedObject ? $job->members['batchId'] ?? null : null;
-
-        // A job may have a property of that name for its own ends.
-        return Str::isUuid($batch) ? $batch : null;
     }
 }

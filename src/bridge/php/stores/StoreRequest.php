@@ -12,8 +12,8 @@ use RuntimeException;
 use Throwable;
 
 /**
- * Answers one request about failed jobs, batches or locks. The request comes on standard input, and the answer goes to
- * file descriptor 3. A command such as `failed-retry` names a store and the public method to call on it.
+ * Answers one request about jobs, batches or locks. The request comes on standard input, and the answer goes to file
+ * descriptor 3. A command such as `failed-retry` names a store and the public method to call on it.
  */
 final class StoreRequest
 {
@@ -93,26 +93,36 @@ final class StoreRequest
         return $result;
     }
 
+    /** The master's directory may hold files of an earlier version too, so each is loaded only when it is used. */
+    private static function loadClasses(): void
+    {
+        spl_autoload_register(static function (string $class): void {
+            $name = substr($class, strlen(__NAMESPACE__) + 1);
+            $folders = str_starts_with($class, __NAMESPACE__) ? ['', 'payloads/', 'waiting/', 'running/'] : [];
+            foreach ($folders as $folder) {
+                if (is_file(__DIR__ . "/$folder$name.php")) {
+                    require __DIR__ . "/$folder$name.php";
+
+                    return;
+                }
+            }
+        });
+    }
+
     private static function serve(Application $app): int
     {
-        require __DIR__ . '/Batches.php';
-        require __DIR__ . '/ExceptionText.php';
-        require __DIR__ . '/FailedJobs.php';
-        require __DIR__ . '/FailedRecords.php';
-        require __DIR__ . '/JobFilter.php';
-        require __DIR__ . '/Locks.php';
-        require __DIR__ . '/RetryCheck.php';
-        require __DIR__ . '/payloads/Arguments.php';
-        require __DIR__ . '/payloads/Payload.php';
-        require __DIR__ . '/payloads/SerializedObject.php';
-        require __DIR__ . '/payloads/SerializedReader.php';
+        self::loadClasses();
         $request = json_decode((string) stream_get_contents(STDIN), true);
         [$store, $action] = explode('-', $request['command']);
+        $file = new AnswerFile();
         try {
             $app->loadDeferredProviders();
             $records = match ($store) {
                 'failed' => new FailedJobs($app),
                 'locks' => new Locks($app),
+                'waiting' => new WaitingJobs($app),
+                'changes' => new WaitingChanges($app, $file),
+                'running' => new RunningJobs($app, $file),
                 default => new Batches($app),
             };
             $result = $records->$action($request);
@@ -122,7 +132,7 @@ final class StoreRequest
             $answer = ErrorText::withoutQuery($error);
             $status = 1;
         }
-        file_put_contents('php://fd/3', $answer);
+        $file->finish($answer);
 
         return $status;
     }

@@ -4,6 +4,7 @@ declare(strict_types=1);
 
 namespace Drover\Bridge;
 
+use Illuminate\Container\Container;
 use Illuminate\Contracts\Events\Dispatcher;
 use Illuminate\Contracts\Queue\Job;
 use Illuminate\Queue\Events\JobExceptionOccurred;
@@ -28,7 +29,10 @@ final class JobReporter
     public bool $lastJobFailed = false;
     private ?Job $job = null;
     private string $name = '';
+    private string $startMessage = '';
     private Record $record;
+    private Details $details;
+    private ActivityTracker $activity;
     private ?InputInterface $input = null;
     private QueuePopper $popper;
     private JobCleanup $cleanup;
@@ -37,6 +41,7 @@ final class JobReporter
     private JobTags $tags;
     private string $error = '';
     private int $tries = 0;
+    private bool $ticketIsBody = false;
     private bool $crashedBefore = false;
     private bool $timedOut = false;
     private bool $wasOutOfTries = false;
@@ -48,6 +53,8 @@ final class JobReporter
     {
         $this->tags = new JobTags(fn () => $this->reportAttempt());
         $this->record = new Record();
+        $this->details = new Details();
+        $this->activity = new ActivityTracker($channel, $this->details);
     }
 
     public function listen(Dispatcher $events): void
@@ -83,8 +90,10 @@ final class JobReporter
         $this->input = $input;
         $this->popper = $popper;
         $this->cleanup = $cleanup;
+        $this->ticketIsBody = $ready['driver'] === 'redis' && $popper->driver instanceof RedisDriver;
         $this->supportsInterruptible = interface_exists(self::INTERRUPTIBLE);
         $this->record->begin(Channel::encode($ready));
+        ErrorGuard::run(fn () => $this->activity->listen(Container::getInstance()['events']));
     }
 
     /** Call this after Laravel has registered its own listeners, so that they log a job's start before it is failed. */
@@ -154,6 +163,7 @@ final class JobReporter
             'number' => $this->count,
             'queue' => $this->popper->lastQueue,
             'started' => hrtime(true) / 1e9,
+            'cpu' => self::cpuSeconds(),
             'length' => strlen($this->ticket),
             'lease' => $lease,
             'was_held' => $this->popper->permits->jobWasHeld,
@@ -162,6 +172,11 @@ final class JobReporter
         $message += ErrorGuard::run(fn (): array => $this->describe($job, $payload)) ?? ['name' => $job::class];
         $message += array_filter(['tags' => $this->tags->asLines()]);
         $line = Channel::encode($message);
+        $this->startMessage = $line;
+        $this->activity->begin($this->count);
+        if (!$this->ticketIsBody) {
+            ErrorGuard::run(fn () => $this->details->writeBody($this->count, (string) $job->getRawBody()));
+        }
         $isRecorded = $this->record->writeJob($line . $this->ticket);
         // If the master cannot read the ticket from the record, it gets it in the message, unless it is too long.
         if (!$isRecorded && strlen($this->ticket) < 200_000) {
@@ -198,6 +213,17 @@ final class JobReporter
             'interruptible' => $this->supportsInterruptible
                 && is_subclass_of($payload['data']['commandName'] ?? '', self::INTERRUPTIBLE),
         ];
+    }
+
+    private static function cpuSeconds(): float
+    {
+        $usage = function_exists('getrusage') ? getrusage() : false;
+        if ($usage === false) {
+            return 0;
+        }
+        $microseconds = $usage['ru_utime.tv_usec'] + $usage['ru_stime.tv_usec'];
+
+        return $usage['ru_utime.tv_sec'] + $usage['ru_stime.tv_sec'] + $microseconds / 1e6;
     }
 
     /**
@@ -280,6 +306,7 @@ final class JobReporter
             return false;
         }
         LockTracker::end();
+        $this->activity->end();
         $this->cleanup->finish();
         $outcome = ErrorGuard::run(static fn (): string => match (true) {
             $job->hasFailed() => 'failed',
@@ -290,6 +317,10 @@ final class JobReporter
         $message += array_filter(['tags' => $this->tags->asLines(), 'error' => $this->error]);
         $message += array_filter(['not_run' => $this->wasOutOfTries]);
         $this->channel->send($message);
+        // The next master adds it to the history.
+        if (!$this->channel->isOpen) {
+            $this->details->writeLastJob($this->startMessage . Channel::encode($message));
+        }
         $this->lastJobFailed = $outcome === 'failed' || $this->error !== '';
         $this->job = null;
         $this->ticket = '';

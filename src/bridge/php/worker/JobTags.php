@@ -159,16 +159,23 @@ final class JobTags
     /** Null if there is nothing to add. */
     private function bodyWithTags(Job $job): ?string
     {
-        if ($this->own === []) {
-            return null;
-        }
-        $body = rtrim($job->getRawBody());
+        return $this->own === [] ? null : self::addToBody($job->getRawBody(), $this->own);
+    }
+
+    /**
+     * Null if there is nothing to add.
+     *
+     * @param list<string> $tags
+     */
+    public static function addToBody(string $body, array $tags): ?string
+    {
+        $body = rtrim($body);
         $key = '"' . self::STORED_KEY . '":';
-        if (str_contains($body, $key) || !str_ends_with($body, '}')) {
+        if ($tags === [] || str_contains($body, $key) || !str_ends_with($body, '}')) {
             return null;
         }
 
-        return substr($body, 0, -1) . ",$key" . json_encode($this->own, JSON_INVALID_UTF8_SUBSTITUTE) . '}';
+        return substr($body, 0, -1) . ",$key" . json_encode($tags, JSON_INVALID_UTF8_SUBSTITUTE) . '}';
     }
 
     /** @param array<string, mixed> $payload */
@@ -185,13 +192,20 @@ final class JobTags
             return;
         }
         $this->awaitedClass = '';
-        $tags = $command instanceof CallQueuedListener
-            ? self::ofListener($command)
-            : self::of(isset(self::WRAPPERS[$command::class]) ? $command->{self::WRAPPERS[$command::class]} : $command);
-        $this->own = array_slice($tags, 0, self::OWN_TAG_LIMIT);
+        $this->own = self::ofCommand($command);
         if ($this->own !== []) {
             ($this->onOwnTags)();
         }
+    }
+
+    /** @return list<string> What the tags() of the job, or of what it wraps, gives. */
+    public static function ofCommand(object $command): array
+    {
+        $tags = $command instanceof CallQueuedListener
+            ? self::ofListener($command)
+            : self::of(isset(self::WRAPPERS[$command::class]) ? $command->{self::WRAPPERS[$command::class]} : $command);
+
+        return array_slice($tags, 0, self::OWN_TAG_LIMIT);
     }
 
     /**

@@ -23,7 +23,13 @@ final class Arguments
     {
     }
 
-    public static function of(Payload $payload): string
+    /** @return array{arguments: string, encrypted: bool} */
+    public static function answerFor(Payload $payload): array
+    {
+        return ['arguments' => self::of($payload), 'encrypted' => $payload->isEncrypted()];
+    }
+
+    private static function of(Payload $payload): string
     {
         if ($payload->isEncrypted()) {
             return 'This job is encrypted, so its arguments are not shown.';

@@ -6,7 +6,7 @@ namespace Drover\Bridge;
 
 use UnexpectedValueException;
 
-/** A job's stored body, which need not be Laravel's JSON. Nothing in it is unserialized. */
+/** A job's stored body, which need not be Laravel's JSON. Nothing in it is unserialized, unless for withOwnTags(). */
 final class Payload
 {
     /** `{"iv":` in Base64, which starts all that Laravel encrypts. */
@@ -14,11 +14,28 @@ final class Payload
 
     /** @var array<mixed>|null */
     private ?array $fields;
+    private bool $readsOwnTags = false;
+    /** @var list<string>|null */
+    private ?array $tags = null;
 
     public function __construct(private string $body)
     {
         $fields = json_decode($body, true);
         $this->fields = is_array($fields) ? $fields : null;
+    }
+
+    /** For a job that no worker has seen yet. Its tags then include what its own tags() gives. */
+    public function withOwnTags(): self
+    {
+        // Horizon stores them when it pushes the job.
+        $this->readsOwnTags = !isset($this->fields['tags']);
+
+        return $this;
+    }
+
+    public function field(string $name): mixed
+    {
+        return $this->fields[$name] ?? null;
     }
 
     public function uuid(): string
@@ -34,7 +51,29 @@ final class Payload
     /** @return list<string> */
     public function tags(): array
     {
-        return JobTags::inPayload($this->fields ?? []);
+        if ($this->tags === null) {
+            $own = $this->readsOwnTags ? JobObject::ownTags($this) : [];
+            $this->tags = array_values(array_unique([...$own, ...JobTags::inPayload($this->fields ?? [])]));
+        }
+
+        return $this->tags;
+    }
+
+    /** @return list<string> */
+    public function shownTags(): array
+    {
+        return array_map([self::class, 'shorten'], array_slice($this->tags(), 0, 20));
+    }
+
+    /** The `*` lets a cut tag still find its job. */
+    public static function shorten(string $tag): string
+    {
+        return strlen($tag) > 150 ? mb_strcut($tag, 0, 150) . '*' : $tag;
+    }
+
+    public function commandClass(): string
+    {
+        return self::text($this->fields['data']['commandName'] ?? null);
     }
 
     /** The serialized job, or an empty text for a payload that has none. */
@@ -66,12 +105,13 @@ final class Payload
     {
         yield $this->uuid();
         yield $this->name();
-        yield from $this->tags();
         if (!$this->isEncrypted()) {
             yield from self::valuesIn($this->data());
         }
         // Packages add their own, as Laravel does for its log context.
         yield from self::valuesIn(array_diff_key($this->fields ?? [], ['data' => true, 'job' => true]));
+        // They come last, since they may cost a query.
+        yield from $this->tags();
     }
 
     /** @return iterable<string> */
