@@ -79,6 +79,7 @@ final class Contender
         $app['template_timeout'] = count($queues) > 1 ? '1s' : '5m';
         $config = ['socket' => 'drover.sock', 'state_directory' => '.', 'apps' => ['shop' => $app]];
         $config += $this->tuning === 'http' ? ['http' => ['listen' => Site::freePort()]] : [];
+        $config['history'] = ['no history' => false, 'large history' => ['max_size' => '4G']][$this->tuning] ?? true;
         file_put_contents("$site->root/drover.yaml", json_encode($config));
 
         return $site->start(self::drover(), 'run');

@@ -62,6 +62,11 @@ final class Site
         }
     }
 
+    public function awaitLog(string $text): void
+    {
+        $this->await(fn (): bool => str_contains((string) file_get_contents("$this->root/log"), $text));
+    }
+
     /** @param array<string, mixed> $request See the app's `remote` command. */
     public function dispatch(array $request, ?callable $meanwhile = null): void
     {

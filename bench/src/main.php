@@ -4,7 +4,8 @@ declare(strict_types=1);
 
 namespace Drover\Bench;
 
-foreach (['Process', 'Site', 'Contender', 'Trials', 'Incidents', 'Scale', 'Tenants', 'Fleet', 'Report'] as $class) {
+$classes = ['Process', 'Site', 'Contender', 'Trials', 'Incidents', 'Scale', 'Tenants', 'Fleet', 'Backlog', 'History'];
+foreach ([...$classes, 'Report'] as $class) {
     require __DIR__ . "/$class.php";
 }
 // Through exit(), so that destructors end what was started.
@@ -58,6 +59,12 @@ if ($wanted('trials', 'tenants')) {
 }
 if ($wanted('trials', 'fleet')) {
     Fleet::report();
+}
+if ($wanted('trials', 'backlog')) {
+    Backlog::report();
+}
+if ($wanted('trials', 'history')) {
+    History::report();
 }
 if ($options['only'] . $options['trials'] === '') {
     file_put_contents(dirname(__DIR__, 2) . '/docs/benchmark.svg', $report->chart());

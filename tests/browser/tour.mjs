@@ -31,6 +31,46 @@ async function look(name) {
   }
 }
 
+// The queue `parked` has four jobs, of which one is delayed, and one job is running.
+async function tourJobs() {
+  await page.getByRole('link', { name: 'App\\Jobs\\Task' }).click();
+  await see('id: "endless"');
+  await see('Waiting on');
+  await look('job');
+  await press('Cancel job');
+  await confirm('End the job');
+  await see('was cancelled by the dashboard');
+
+  await page.getByRole('navigation').getByRole('link', { name: 'Jobs', exact: true }).click();
+  await press('By class');
+  await see('4 waiting jobs');
+  await look('job-counts');
+  await page.getByRole('link', { name: 'App\\Jobs\\TaggedTask' }).click();
+  await see('order:<img src=x>');
+  assert.equal(await page.locator('main img').count(), 0);
+  await look('jobs');
+  await page.reload();
+  await press('Delete matching');
+  await see('Delete 2 jobs of shop?');
+  await see('All with class App\\Jobs\\TaggedTask');
+  await confirm('Delete');
+  await see('No job matches');
+  await press('Undo');
+  await confirm('Restore');
+  await page.getByRole('row').filter({ hasText: 'order:<img' }).getByLabel('Select').check();
+  await press('Move 1 selected');
+  await page.getByRole('dialog').getByLabel('Queue').fill('elsewhere');
+  await confirm('Count them');
+  await confirm('Move');
+  await page.getByRole('link', { name: 'elsewhere' }).waitFor();
+
+  await press('Ended');
+  await page.getByRole('link', { name: 'order:70' }).click();
+  await page.waitForFunction(() => document.querySelectorAll('tbody tr').length === 1);
+  assert.match(page.url(), /#jobs\?app=shop&state=ended&tag=order%3A70$/);
+  await look('history');
+}
+
 try {
   await page.goto(link.origin);
   await page.getByLabel('Token').fill('not-the-token');
@@ -111,6 +151,8 @@ try {
   await see('No class or queue is held');
   await press('Pause');
   await page.getByRole('button', { name: 'Resume' }).waitFor();
+
+  await tourJobs();
 
   await visit('Hosts');
   await see('(this one)');

@@ -92,6 +92,7 @@ export function jobs(first) {
       [job, h('input', { type: 'checkbox', ariaLabel: 'Select', onchange: showBulk })]));
     function showBulk() {
       const ids = [...boxes].filter(([, box]) => box.checked).map(([job]) => job.id);
+      /** @type {Record<string, string>} */
       const which = ids.length > 0 ? { ids: ids.join() } : { all: 'true', ...filter };
       const label = ids.length > 0 ? `${ids.length} selected` : Object.keys(filter).length > 0 ? 'matching' : 'all waiting';
       fill(bulk, button('Refresh', view.refresh), boxes.size > 0 && changeButtons(view, which, label, state !== 'ready'),

@@ -59,7 +59,8 @@ TEST_CASE_FIXTURE(History, "history: each attempt is a row that the filters find
     const Json failed = shown(of_seven[0]["id"]);
     CHECK(failed["attempts"].size() == 2);
     CHECK_HAS(failed["arguments"].get<std::string>(), "Déclined");
-    CHECK_HAS(must({"jobs", "show", id_of({"--state", "ended", "--class", "App\\Jobs\\Task"})}), "outcome     done");
+    CHECK_HAS(must({"jobs", "show", id_of({"--state", "ended", "--class", "App\\Jobs\\Task"})}),
+              "outcome     done");
 
     stop_master();
     CHECK_FALSE(contains(os::read_file(file(), 1 << 30), "4111111111111111"));
@@ -67,15 +68,17 @@ TEST_CASE_FIXTURE(History, "history: each attempt is a row that the filters find
           (std::filesystem::perms::owner_read | std::filesystem::perms::owner_write));
 }
 
-TEST_CASE_FIXTURE(History, "history: attempts, figures and the timeline outlast a stop, a kill and an upgrade") {
+TEST_CASE_FIXTURE(History,
+                  "history: attempts, figures and the timeline outlast a stop, a kill and an upgrade") {
     start("main: {workers: 1}");
-    must({"restart"});
+    must({"pause", "--class", "Before"});
+    const auto event = api("timeline")["events"][0]["message"].dump();
     long jobs = 0;
     const auto run_and_check = [&] {
         run_job();
         ++jobs;
         AWAIT(done_today() == jobs);
-        CHECK(count_in(api("timeline").dump(), "now runs") == 1);
+        CHECK(count_in(api("timeline").dump(), event) == 1);
     };
     run_and_check();
     stop_master();
@@ -85,7 +88,8 @@ TEST_CASE_FIXTURE(History, "history: attempts, figures and the timeline outlast 
     run_and_check();
 
     // Nobody asks for this one before the kill.
-    AWAIT(jobs::Database(file(), jobs::Database::Mode::must_exist).number("select count(*) from attempts") == jobs);
+    AWAIT(jobs::Database(file(), jobs::Database::Mode::must_exist).number("select count(*) from attempts") ==
+          jobs);
     const int survivor = hold("survivor");
     master->signal(SIGKILL);
     master->wait();
@@ -104,7 +108,8 @@ TEST_CASE_FIXTURE(History, "history: attempts, figures and the timeline outlast 
     CHECK(count_in(listed({"--state", "ended"}).dump(), R"("outcome":"done")") == jobs);
 }
 
-TEST_CASE_FIXTURE(History, "history: a locked, damaged, newer or full file costs history, says so, and delays no job") {
+TEST_CASE_FIXTURE(
+    History, "history: a locked, damaged, newer or full file costs history, says so, and delays no job") {
     start("main: {workers: 1}");
     run_job();
     await_attempts(1);
@@ -139,7 +144,9 @@ TEST_CASE_FIXTURE(History, "history: a locked, damaged, newer or full file costs
     }
     SUBCASE("full") {
         AWAIT(processes("write-history").empty());
-        const auto limit = [&](const char* size) { run({"prlimit", "--pid", std::to_string(master->pid()), size}); };
+        const auto limit = [&](const char* size) {
+            run({"prlimit", "--pid", std::to_string(master->pid()), size});
+        };
         limit("--fsize=20000:unlimited");
         run_job();
         AWAIT(contains(history_problem(), "cannot write"));

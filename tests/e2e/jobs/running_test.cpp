@@ -23,7 +23,8 @@ struct Running : JobSite {
 
     Json await_waiting_on(const std::string& id, const std::string& kind) {
         Json waiting;
-        AWAIT((waiting = api("jobs-show?brief=true&ids=" + id)["waiting_on"]).is_object() && waiting["kind"] == kind);
+        AWAIT((waiting = api("jobs-show?brief=true&ids=" + id)["waiting_on"]).is_object() &&
+              waiting["kind"] == kind);
         return waiting;
     }
 };
@@ -34,7 +35,8 @@ bool kernel_shows_system_calls() {
 
 } // namespace
 
-TEST_CASE_FIXTURE(Running, "running jobs: show has the arguments, the usage and the subprocess, and disturbs nothing") {
+TEST_CASE_FIXTURE(
+    Running, "running jobs: show has the arguments, the usage and the subprocess, and disturbs nothing") {
     SUBCASE("Redis") {}
     SUBCASE("a database") {
         dotenv["QUEUE_CONNECTION"] = "database";
@@ -58,7 +60,9 @@ TEST_CASE_FIXTURE(Running, "running jobs: show has the arguments, the usage and 
     CHECK(finished("7") == false);
     finished("behind");
 
-    const auto id = begin_job("shell", "exec('PASSWORD=' . strrev('2retnuh') . ' sh -c \"exec sleep 7311\" ' . strrev('2retnuh'));");
+    const auto id = begin_job(
+        "shell",
+        "exec('PASSWORD=' . strrev('2retnuh') . ' sh -c \"exec sleep 7311\" ' . strrev('2retnuh'));");
     AWAIT(await_waiting_on(id, "subprocess")["program"] == "sleep");
     const auto text = must({"jobs", "show", id});
     CHECK_HAS(text, "waiting on  a subprocess: sleep");
@@ -68,39 +72,48 @@ TEST_CASE_FIXTURE(Running, "running jobs: show has the arguments, the usage and 
 }
 
 TEST_CASE_FIXTURE(Running, "running jobs: an HTTP request is shown without its secrets") {
-    SKIP_UNLESS(std::filesystem::exists(vendor() + "/guzzlehttp/guzzle"), "this Laravel comes without Guzzle");
+    SKIP_UNLESS(std::filesystem::exists(vendor() + "/guzzlehttp/guzzle"),
+                "this Laravel comes without Guzzle");
     const Port silent;
     const os::Fd listener = os::listen_tcp("127.0.0.1", silent.number);
     start("main: {workers: 1}");
     const auto id = begin_job(
-        "http", fmt::format(R"(\Illuminate\Support\Facades\Http::withOptions(['proxy' => ''])->timeout(90)->withToken('hunter2')
+        "http",
+        fmt::format(
+            R"(\Illuminate\Support\Facades\Http::withOptions(['proxy' => ''])->timeout(90)->withToken('hunter2')
                 ->post('http://me:hunter2@127.0.0.1:{}/v1/orders/4711/bot12:hunter2/pay?key=hunter2', ['a' => 'hunter2']);)",
-                            silent.number));
+            silent.number));
     const Json waiting = await_waiting_on(id, "http");
-    CHECK(waiting["text"] == fmt::format("an HTTP request: POST 127.0.0.1:{}/v1/orders/4711/*/pay", silent.number));
+    CHECK(waiting["text"] ==
+          fmt::format("an HTTP request: POST 127.0.0.1:{}/v1/orders/4711/*/pay", silent.number));
     CHECK(waiting["port"] == silent.number);
     CHECK_FALSE(contains(waiting.dump(), "hunter2"));
     must({"jobs", "cancel", id});
 }
 
 TEST_CASE_FIXTURE(Running, "running jobs: a query is shown without its values") {
-    SKIP_UNLESS(is_installed("mariadbd") && php_has("pdo_mysql"), "needs MariaDB and pdo_mysql");
+    SKIP_UNLESS(is_installed("/usr/sbin/mariadbd") && php_has("pdo_mysql"), "needs MariaDB and pdo_mysql");
     const MariaDb server(*this);
     start("main: {workers: 1}");
-    const auto id = begin_job("query", R"(app('db')->connection(config('queue.connections.database.connection'))
+    const auto id =
+        begin_job("query", R"(app('db')->connection(config('queue.connections.database.connection'))
         ->select("select sleep(?), 'hunter2', 4711 from dual", [90]);)");
     AWAIT(await_waiting_on(id, "query")["sql"] == "select sleep(?), ?, ? from dual");
     must({"jobs", "cancel", id});
 }
 
-TEST_CASE_FIXTURE(Running, "running jobs: a socket, a sleep and a loop are told apart, also after a query that failed") {
+TEST_CASE_FIXTURE(
+    Running, "running jobs: a socket, a sleep and a loop are told apart, also after a query that failed") {
     SKIP_UNLESS(kernel_shows_system_calls(), "this kernel does not show a process's system call");
     start("main: {workers: 1}");
     auto id = begin_job("socket", fmt::format(R"($socket = stream_socket_client('tcp://127.0.0.1:{}');
-        fwrite($socket, "BLPOP never 0\r\n"); fgets($socket);)", redis.port()));
-    CHECK(await_waiting_on(id, "network")["peers"] == Json::array({fmt::format("127.0.0.1:{}", redis.port())}));
+        fwrite($socket, "BLPOP never 0\r\n"); fgets($socket);)",
+                                              redis.port()));
+    CHECK(await_waiting_on(id, "network")["peers"] ==
+          Json::array({fmt::format("127.0.0.1:{}", redis.port())}));
     must({"jobs", "cancel", id});
-    id = begin_job("sleep", "try { app('db')->select('select nonsense'); } catch (\\Throwable) { sleep(90); }");
+    id = begin_job("sleep",
+                   "try { app('db')->select('select nonsense'); } catch (\\Throwable) { sleep(90); }");
     await_waiting_on(id, "sleep");
     must({"jobs", "cancel", id});
     id = begin_job("loop", "app('db')->select('select 1'); while (true);");
@@ -118,7 +131,8 @@ TEST_CASE_FIXTURE(Running, "running jobs: a cancelled job is recorded as failed,
     if (laravel_has("Queue/FailoverQueue")) {
         SUBCASE("a failover connection") {
             dotenv["QUEUE_CONNECTION"] = "either";
-            settings["queue.connections.either"] = {{"driver", "failover"}, {"connections", {"redis", "database"}}};
+            settings["queue.connections.either"] = {{"driver", "failover"},
+                                                    {"connections", {"redis", "database"}}};
         }
     }
     start("main: {workers: 2, tries: 9, sleep: 100ms}");
@@ -157,12 +171,14 @@ TEST_CASE_FIXTURE(Running, "running jobs: a cancel never hits the worker's next 
     int too_late = 0;
     const auto socket = root + "/run/drover.sock";
     AWAIT([&] {
-        const Json running = Json::parse(control::ask({socket}, {.command = "jobs-list", .options = {{"state", "running"}}}).text)["jobs"];
+        const Json running = Json::parse(
+            control::ask({socket}, {.command = "jobs-list", .options = {{"state", "running"}}}).text)["jobs"];
         if (running.empty())
             return counted() == 0;
         // Some cancels are to come as the job ends.
         usleep(static_cast<useconds_t>(300 * ((cancelled.size() + static_cast<std::size_t>(too_late)) % 10)));
-        const auto reply = control::ask({socket}, {.command = "jobs-cancel", .options = {{"ids", running[0]["id"]}}});
+        const auto reply =
+            control::ask({socket}, {.command = "jobs-cancel", .options = {{"ids", running[0]["id"]}}});
         if (reply.status == 0)
             cancelled.insert(running[0]["id"].get<std::string>());
         else
@@ -178,9 +194,12 @@ TEST_CASE_FIXTURE(Running, "running jobs: a cancel never hits the worker's next 
     CHECK(counted({"--state", "ended"}) == 400);
 }
 
-TEST_CASE_FIXTURE(Running, "running jobs: a cancel is finished once the app boots again, and works on a survivor") {
+TEST_CASE_FIXTURE(Running,
+                  "running jobs: a cancel is finished once the app boots again, and works on a survivor") {
     settings["queue.connections.redis.retry_after"] = 2;
-    switch_to("fragile", R"(if (file_exists(\App\Journal::path('broken')) && in_array('list', $_SERVER['argv'])) exit(3);)");
+    switch_to(
+        "fragile",
+        R"(if (file_exists(\App\Journal::path('broken')) && in_array('list', $_SERVER['argv'])) exit(3);)");
     start("main: {workers: 2, tries: 9, sleep: 100ms}");
     hold("job");
     const auto id = id_of({"--state", "running"});

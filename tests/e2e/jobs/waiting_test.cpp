@@ -20,8 +20,8 @@ struct Backlog : JobSite {
     std::string first = "default";
     std::string second = "other";
 
-    /// The jobs n-0, n-1 and so on, of which those with odd numbers are of `charge_class`. They are copies of two
-    /// payloads, since to dispatch each would take too long.
+    /// The jobs n-0, n-1 and so on, of which those with odd numbers are of `charge_class`. They are copies of
+    /// two payloads, since to dispatch each would take too long.
     void push_alternating(int count) {
         php(fmt::format(R"($queue = app('queue')->connection();
             $payloadOf = fn ($job) => (fn () => $this->createPayload($job, '{1}'))->call($queue);
@@ -37,7 +37,8 @@ struct Backlog : JobSite {
     }
 
     void serve_paused() {
-        start_paused(fmt::format("main: {{queues: ['{}', '{}'], balance: priority, workers: 1}}", first, second));
+        start_paused(
+            fmt::format("main: {{queues: ['{}', '{}'], balance: priority, workers: 1}}", first, second));
     }
 
     /// Every action, with what the jobs then do.
@@ -110,13 +111,13 @@ struct Backlog : JobSite {
         return "";
     }
 
-    /// Has each removal wait, inside the app's process, until the gate is open. So the jobs in hand are then saved, and
-    /// not yet removed.
+    /// Has each removal wait, inside the app's process, until the gate is open. So the jobs in hand are then
+    /// saved, and not yet removed.
     void slow_down_removals() {
         dotenv["QUEUE_CONNECTION"] = "database";
-        switch_to("slow", R"(app('db')->listen(function ($query) {
+        switch_to("slow", R"(app('db')->beforeExecuting(function ($sql) {
             static $deletes = 0;
-            if (str_contains($query->sql, 'where "id" in') && str_starts_with($query->sql, 'delete') && ++$deletes == 2) {
+            if (str_contains($sql, 'where "id" in') && str_starts_with($sql, 'delete') && ++$deletes == 2) {
                 file_put_contents(\App\Journal::path('deleting'), getmypid());
                 while (!file_exists(\App\Journal::path('go on'))) usleep(10000);
             }
@@ -129,12 +130,13 @@ struct Backlog : JobSite {
 } // namespace
 
 TEST_CASE_FIXTURE(Backlog, "waiting jobs: lists, counts and filters") {
+    std::string connection = "redis";
     SUBCASE("Redis") {}
     SUBCASE("a database") {
-        dotenv["QUEUE_CONNECTION"] = "database";
+        connection = "database";
     }
-    start_paused("main: {workers: 1}, same: {queues: default, workers: 1, connection: " +
-                 std::string(dotenv["QUEUE_CONNECTION"] == "database" ? "database" : "redis") + "}");
+    dotenv["QUEUE_CONNECTION"] = connection;
+    start_paused("main: {workers: 1}, same: {queues: default, workers: 1, connection: " + connection + "}");
     dispatch({{"id", "7"}, {"kind", "Tagged"}});
     dispatch({{"id", "70"}, {"kind", "Tagged"}, {"delay", 3600}});
     dispatch({{"id", "Renée\x1b[2J"}, {"queue", "unserved"}});
@@ -209,7 +211,7 @@ TEST_CASE_FIXTURE(Backlog, "waiting jobs: each action behind Sentinel") {
 }
 
 TEST_CASE_FIXTURE(Backlog, "waiting jobs: each action on MariaDB, also under load") {
-    SKIP_UNLESS(is_installed("mariadbd") && php_has("pdo_mysql"), "needs MariaDB and pdo_mysql");
+    SKIP_UNLESS(is_installed("/usr/sbin/mariadbd") && php_has("pdo_mysql"), "needs MariaDB and pdo_mysql");
     const MariaDb server(*this);
     SUBCASE("at rest") {
         check_actions();
@@ -235,7 +237,8 @@ TEST_CASE_FIXTURE(Backlog, "waiting jobs: while workers pop and the app pushes, 
     CHECK(redis.command({"keys", "*queues*"}).find("queues") == std::string::npos);
 }
 
-TEST_CASE_FIXTURE(Backlog, "waiting jobs: held ones are listed first, and can be deleted when Redis is full") {
+TEST_CASE_FIXTURE(Backlog,
+                  "waiting jobs: held ones are listed first, and can be deleted when Redis is full") {
     start("main: {workers: 1}");
     must({"pause", "--class", charge_class});
     push_alternating(20);
@@ -258,7 +261,8 @@ TEST_CASE_FIXTURE(Backlog, "waiting jobs: odd payloads are deleted and come back
                app('redis')->rpush('queues:default', $body);
            app('redis')->set('queues:not-a-queue', 1);)");
     const auto bodies = [&] {
-        return php("return array_map(fn ($b) => strlen($b) . ' ' . md5($b), app('redis')->lrange('queues:default', 0, -1));");
+        return php("return array_map(fn ($b) => strlen($b) . ' ' . md5($b), "
+                   "app('redis')->lrange('queues:default', 0, -1));");
     };
     const Json before = bodies();
     CHECK(jobs_json({"delete", "--all", "--search", "same", "--yes"})["count"] == 3);
@@ -276,12 +280,13 @@ TEST_CASE_FIXTURE(Backlog, "waiting jobs: odd payloads are deleted and come back
     CHECK(bodies() == Json{before[1], before[3], before[4], before[6]});
 }
 
-TEST_CASE_FIXTURE(Backlog, "waiting jobs: a delete frees locks, mends batches, tells of chains and names who did it") {
+TEST_CASE_FIXTURE(Backlog,
+                  "waiting jobs: a delete frees locks, mends batches, tells of chains and names who did it") {
     start_paused("main: {workers: 1}");
     dispatch({{"id", "unique"}, {"kind", "Unique"}});
     php(R"(\Illuminate\Support\Facades\Bus::chain([new ChargeTask('head'), new Task('tail-1'), new Task('tail-2')])->dispatch();
            \Illuminate\Support\Facades\Bus::batch([new Task('kept'), new ChargeTask('b1'), [new ChargeTask('b2'), new Task('b3')]])
-               ->then(unserialize('O:13:"App\Jobs\Note":1:{s:4:"name";s:4:"then";}'))->dispatch();)");
+               ->then(new Note('then', 'batch'))->dispatch();)");
     const auto trial = must({"jobs", "delete", "--all", "--class", charge_class, "--dry-run"});
     CHECK_HAS(trial, "would delete 3 jobs from default\nthis cuts 2 chains: 3 jobs that would have followed");
     CHECK(counted() == 5);
@@ -381,8 +386,8 @@ TEST_CASE_FIXTURE(Backlog, "waiting jobs: a command that could do more than was 
         line.insert(line.end(), words.begin(), words.end());
         CHECK_MESSAGE(drover(line).status == 2, join(line, " "));
     }
-    for (const char* body : {R"({"all": true, "clas": "X"})", R"({"all": true, "tag": ""})", R"({"ids": " , "})",
-                             R"({"all": true, "dry_run": "yes"})"})
+    for (const char* body : {R"({"all": true, "clas": "X"})", R"({"all": true, "tag": ""})",
+                             R"({"ids": " , "})", R"({"all": true, "dry_run": "yes"})"})
         CHECK(fetch("/api/jobs-delete", {"-H", bearer(), "-d", body}).status >= 400);
     CHECK(fetch("/api/jobs-restore", {"-H", bearer(), "-d", R"({"file": "/etc/hostname"})"}).status == 400);
     CHECK_HAS(drover({"jobs", "delete", "unknown", "--yes"}).text, "unknown: there is no such waiting job");
@@ -417,7 +422,8 @@ TEST_CASE_FIXTURE(Backlog, "waiting jobs: on a terminal a delete says what it wo
     CHECK(counted() == 0);
 }
 
-TEST_CASE_FIXTURE(Backlog, "waiting jobs: an app's user gets its own file, and cannot have another's opened") {
+TEST_CASE_FIXTURE(Backlog,
+                  "waiting jobs: an app's user gets its own file, and cannot have another's opened") {
     NEEDS_ROOT();
     const Account user = os::find_account("nobody").value_or(Account{});
     app_keys = "user: nobody";
@@ -437,7 +443,8 @@ TEST_CASE_FIXTURE(Backlog, "waiting jobs: an app's user gets its own file, and c
     CHECK(counted() == 1);
 }
 
-TEST_CASE_FIXTURE(Backlog, "waiting jobs: on SQS a clear message, though a running job can be shown and cancelled") {
+TEST_CASE_FIXTURE(Backlog,
+                  "waiting jobs: on SQS a clear message, though a running job can be shown and cancelled") {
     SKIP_UNLESS(!variable("DROVER_TEST_MOTO").empty(), "needs Moto and the AWS SDK");
     const Sqs sqs(*this, {"default"});
     start("main: {workers: 1, tries: 5, sleep: 100ms, poll: 200ms}");

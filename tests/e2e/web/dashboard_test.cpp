@@ -125,12 +125,18 @@ TEST_CASE_FIXTURE(WebSite, "in a browser, each page shows the app and its button
         "'rotten')])->name('Invoices')->allowFailures()->dispatch();");
     AWAIT(failed_jobs().size() == 5 && ended() == 4);
     open("mended");
+    hold("endless");
+    dispatch({{"id", "idle"}, {"count", 2}, {"queue", "parked"}});
+    dispatch({{"id", "<img src=x>"}, {"kind", "Tagged"}, {"queue", "parked"}});
+    dispatch({{"id", "later"}, {"kind", "Tagged"}, {"queue", "parked"}, {"delay", 3600}});
     Child tour(
         {.argv = {"node", SOURCE_ROOT "/tests/browser/tour.mjs", link()}, .env = os::own_environment()});
     REQUIRE_MESSAGE(tour.wait(280) == 0, tour.text());
     CHECK(ended("stuck") == 3);
     CHECK(started("markup") == 1);
-    CHECK(failed_jobs().size() == 1);
+    CHECK(failed_jobs().size() == 2);
+    CHECK(entries("failed", "endless").size() == 1);
+    CHECK(php("return [app('queue')->size('parked'), app('queue')->size('elsewhere')];") == Json{3, 1});
     CHECK(pool()["state"] == "paused");
     CHECK(pool()["max_workers"] == 3);
     CHECK(app()["generation"] == 2);

@@ -31,6 +31,7 @@ struct SchemaFiles : test::ConfigFiles {
                                     {"/definitions/log", "/log"},
                                     {"/definitions/http", "/http"},
                                     {"/definitions/alerts", "/alerts"},
+                                    {"/definitions/history", "/history"},
                                     {"/definitions/prune", "/apps/shop/prune"},
                                     {"/definitions/fleet", "/apps/shop/fleet"},
                                     {"/definitions/redis", "/apps/shop/fleet/redis"},
