@@ -37,7 +37,8 @@ final class History
         sort($ratios);
         $spread = [$ratios[intdiv(self::PAIRS, 2)], $ratios[0], $ratios[self::PAIRS - 1]];
         vprintf("\nEmpty jobs a second with the history, against without: %.2f (%.2f to %.2f)\n", $spread);
-        vprintf("PSS of an idle host with the history, and without: %.2f and %.2f MB\n", $measure('idle', 'idle_memory'));
+        $memory = $measure('idle', 'idle_memory');
+        vprintf("PSS of an idle host with the history, and without: %.2f and %.2f MB\n", $memory);
     }
 
     private static function reportSearches(): void
@@ -47,7 +48,8 @@ final class History
         $file = "$site->root/history" . strtr("$site->root/drover.sock", '/', '-') . '.sqlite';
         self::fill($file);
         $contender->start($site, ['default'], 1, 1);
-        printf("\n| Search among %d attempts, in %.0f MB | ms |\n|---|---|\n", self::ATTEMPTS, filesize($file) / 2 ** 20);
+        $megabytes = filesize($file) / 2 ** 20;
+        printf("\n| Search among %d attempts, in %.0f MB | ms |\n|---|---|\n", self::ATTEMPTS, $megabytes);
         $searches = [
             'One id' => ['show', self::idOf(1234)],
             'A tag that the oldest attempt has' => ['--tag', 'App\Models\Order:0'],

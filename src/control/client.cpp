@@ -26,7 +26,8 @@ Reply exchange(const os::Fd& fd, const Request& request) {
             break;
         answer.append(chunk.data(), static_cast<std::size_t>(got));
     }
-    auto reply = parse_reply(answer).value_or(Reply{failed, "the master went away before it answered"});
+    auto reply = parse_reply(answer).value_or(
+        Reply{.status = failed, .text = "the master went away before it answered", .is_cut_off = true});
     if (reply.is_unknown_command)
         reply.text += fmt::format(" as `{}`; this client is version {}, so run `drover upgrade` first",
                                   request.command, DROVER_VERSION);

@@ -107,6 +107,12 @@ Command data_request(const char* name, Http http) {
             .works_while_stopping = true};
 }
 
+Command change_of_jobs(const char* name) {
+    Command command = data_request(name, Http::post);
+    command.null_is_empty = true;
+    return command;
+}
+
 std::vector<Command> make_table() {
     return {
         {.name = "run", .help = "Run the master in the foreground"},
@@ -261,10 +267,10 @@ std::vector<Command> make_table() {
         data_request("jobs-count", Http::get),
         data_request("jobs-show", Http::get),
         data_request("jobs-cancel", Http::post),
-        data_request("jobs-delete", Http::post),
-        data_request("jobs-move", Http::post),
-        data_request("jobs-run-now", Http::post),
-        data_request("jobs-restore", Http::post),
+        change_of_jobs("jobs-delete"),
+        change_of_jobs("jobs-move"),
+        change_of_jobs("jobs-run-now"),
+        change_of_jobs("jobs-restore"),
         data_request("jobs-progress", Http::get),
         data_request("jobs-stop", Http::post),
         data_request("failed-list", Http::get),

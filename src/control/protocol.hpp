@@ -40,6 +40,7 @@ struct Reply {
     int status = done;
     std::string text;
     bool is_unknown_command = false;
+    bool is_cut_off = false; ///< The master went away first.
 };
 
 Reply reply_for(const policy::Result& result);

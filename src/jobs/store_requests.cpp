@@ -34,7 +34,10 @@ std::vector<std::string> environment_option_of(const policy::App& app) {
 control::Reply StoreAnswer::reply() const {
     if (text.size() > answer_limit)
         return {control::failed, "the app answered with more than 4M"};
-    if (text.empty() || is_unfinished())
+    if (is_unfinished())
+        return {control::failed,
+                "the app's process ended half-way" + (failure.empty() ? "" : " (" + failure + ")")};
+    if (text.empty())
         return {control::failed, failure.empty() ? "the app did not answer" : "the app " + failure};
     return {failure.empty() ? control::done : control::failed, text};
 }

@@ -88,7 +88,9 @@ std::optional<control::Request> request_for_master(const Request& request, const
             if (!body.is_object())
                 return std::nullopt;
             for (const auto& [key, value] : body.items()) {
-                if (!value.is_null() && value != false)
+                if (value.is_null() && control::find_command(name)->null_is_empty)
+                    command.options[key] = "";
+                else if (!value.is_null() && value != false)
                     command.options[key] = value.is_string() ? value.get<std::string>() : value.dump();
             }
         } catch (const Json::exception&) {

@@ -279,8 +279,11 @@ void MessageHandler::follow_record(WorkerProcess& worker) {
     // time.
     const policy::Job& job = worker.state().job;
     const bool is_overdue = worker.is_busy() && job.timeout > 0 && os::now() > job.started + job.timeout;
-    if (!is_overdue || job.timed_out)
-        return;
+    if (is_overdue && !job.timed_out)
+        follow_attempt(worker);
+}
+
+void MessageHandler::follow_attempt(WorkerProcess& worker) {
     if (auto record = bridge::read_record(worker.record, worker.reservation); record && record->attempt)
         handle(worker, std::move(*record->attempt));
 }
@@ -297,10 +300,12 @@ void MessageHandler::follow_job(WorkerProcess& worker) {
         return;
     policy::record_read(*host_, worker.ref, RecordShows::next_job, os::now());
     record->reservation.ticket.clear(); // it stays in the file until it is needed
-    const bool has_started = handle(worker, bridge::JobStarted{record->job, record->reservation});
+    const bool has_started =
+        handle(worker, bridge::JobStarted{record->job, record->reservation, record->tags});
     if (has_started && !worker.is_child) {
         set_connection(worker, record->connection);
         policy::place_survivor(worker.ref, os::now());
+        follow_attempt(worker);
     }
 }
 

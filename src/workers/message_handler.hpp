@@ -53,6 +53,7 @@ private:
 
     void set_connection(WorkerProcess& worker, const bridge::QueueConnection& connection);
     void follow_job(WorkerProcess& worker);
+    void follow_attempt(WorkerProcess& worker);
 
     policy::Ref<policy::Host> host_;
     telemetry::EventLog& events_;

@@ -11,7 +11,8 @@ std::optional<Record> parse_record(std::string_view content) {
     auto started = take_message<JobStarted>(content);
     if (!ready || !started)
         return std::nullopt;
-    Record record{std::move(ready->connection), std::move(started->job), std::move(started->reservation)};
+    Record record{std::move(ready->connection), std::move(started->job), std::move(started->reservation),
+                  std::move(started->tags)};
     const std::size_t length = record.reservation.length;
     record.reservation.ticket = content.size() < length ? "" : content.substr(0, length);
     content.remove_prefix(std::min(content.size(), length));

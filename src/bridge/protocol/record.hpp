@@ -16,6 +16,7 @@ struct Record {
     QueueConnection connection;
     policy::Job job;
     Reservation reservation;
+    std::string tags;
     std::optional<Attempt> attempt; ///< It follows the ticket, so a start of the record may lack it.
 };
 

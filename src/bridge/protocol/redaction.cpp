@@ -35,7 +35,7 @@ private:
         if (rest_.starts_with("/*"))
             return replace(end_of("*/", 2), "");
         if (rest_.starts_with("--") || (is_mysql_ && first == '#'))
-            return replace(end_of("\n", 1), " ");
+            return replace(end_of("\n", 1), shown_.ends_with(' ') ? "" : " ");
         if (first == '\'' || (first == '"' && is_mysql_))
             return replace(quoted_length(is_mysql_ || follows_escape_mark()), "?");
         if (first == '"' || first == '`')

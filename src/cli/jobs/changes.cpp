@@ -11,6 +11,7 @@
 #include "cli/jobs/jobs.hpp"
 #include "cli/terminal/table.hpp"
 #include "jobs/answers.hpp"
+#include "jobs/query.hpp"
 #include "os/clock.hpp"
 #include "os/random.hpp"
 
@@ -29,7 +30,7 @@ struct Verb {
 Verb verb_for(const std::string& action) {
     static const std::map<std::string, Verb> verbs{{"delete", {"delete", "deleted"}},
                                                    {"move", {"move", "moved"}},
-                                                   {"run-now", {"make ready", "made ready"}},
+                                                   {"run-now", {"end the delay of", "ended the delay of"}},
                                                    {"restore", {"restore", "restored"}}};
     return verbs.at(action);
 }
@@ -119,9 +120,12 @@ std::string describe_change(const jobs::Answer& answer, const std::string& actio
     };
     add_line("chains", fmt::format("this cuts {}: {} that would have followed will not run",
                                    count_of(answer.count("chains"), "chain"), jobs_in("chained_jobs")));
-    add_line("in_batches", fmt::format("{} in batches, which go on without them", jobs_in("in_batches")));
-    add_line("finished_batches",
-             fmt::format("batches that have ended with that: {}", answer.count("finished_batches")));
+    add_line("in_batches",
+             "this takes " + jobs_in("in_batches") +
+                 " out of batches; a batch that then waits for no job finishes, and may run its callbacks");
+    add_line("finished_batches", fmt::format("batches finished: {}", answer.count("finished_batches")));
+    add_line("unknown_class", "this release lacks the class of " + jobs_in("unknown_class") +
+                                  ", so a unique lock that such a job may have is not freed");
     add_line("unique", fmt::format("{} with a unique lock, which a delete frees", jobs_in("unique")));
     add_line("started_meanwhile", jobs_in("started_meanwhile") + " had left for a worker first");
     add_line("restored_before", jobs_in("restored_before") + " in the file had been restored before");
@@ -138,6 +142,10 @@ std::string describe_change(const jobs::Answer& answer, const std::string& actio
 
 int report_change(const Invocation& invocation, const std::string& action, const control::Request& request,
                   const control::Reply& reply) {
+    if (reply.is_cut_off && action == "delete")
+        return report({reply.status, reply.text +
+                                         "; any jobs that it has deleted are saved in `deleted` below its "
+                                         "state_directory, in the file that its log names"});
     if (reply.status != control::done)
         return report(reply);
     const auto answer = jobs::Answer::of(reply);
@@ -177,10 +185,13 @@ int change_jobs(const Invocation& invocation, const std::string& action, control
         print_problems(answer.value);
         if (!is_agreed(describe_change(answer, action, request)))
             return report({control::failed, "nothing was changed"});
+        for (const auto& [name, time] : answer.field("times").get<jobs::Options>())
+            request.options[name] = time;
     }
     catch_one_interrupt();
-    return report_change(invocation, action, request,
-                         send_with_progress(ask, request, verb_for(action).past));
+    return report_change(
+        invocation, action, request,
+        send_with_progress(ask, request, action == "run-now" ? "made ready" : verb_for(action).past));
 }
 
 } // namespace drover::cli

@@ -55,7 +55,10 @@ std::string fault_in_operands(const Invocation& invocation, const JobAction& act
     const auto operands = invocation.list("ID");
     switch (action.operands) {
     case Operands::none:
-        return operands.empty() ? "" : action.word + " takes no ids; use `drover jobs show ID`";
+        return operands.empty()
+                   ? ""
+                   : action.word +
+                         " takes no operand; name an app with --app, or a job with `drover jobs show ID`";
     case Operands::one_id:
         return operands.size() == 1 ? "" : "name one id";
     case Operands::one_file:

@@ -16,8 +16,9 @@ constexpr std::int64_t attempts_in_part = 50'000;
 /// A part is deleted whole, so it covers only this share of `keep`, and of `max_size`.
 constexpr double time_share_of_part = 0.01;
 constexpr Bytes parts_in_max_size = 20;
-/// The rest of `max_size` is for the write-ahead log.
-constexpr double tables_share_of_max_size = 0.85;
+/// The write-ahead log gets one in this many bytes of `max_size`, and no less than the least room.
+constexpr Bytes log_share_divisor = 7;
+constexpr Bytes least_room_for_log = 450 << 10;
 constexpr Bytes page_size = 4096;
 constexpr Bytes longest_log = 4 * megabyte;
 /// What an attempt takes beside its texts, with its terms.
@@ -214,8 +215,8 @@ void HistoryFile::write_figures(const Batch& batch, const Commit& commit) {
 
 void HistoryFile::prune(const Commit& commit) {
     const std::int64_t expired = key_at(commit.unix_time - commit.settings.keep);
-    const auto most_pages = static_cast<std::int64_t>(
-        static_cast<double>(commit.settings.max_size / page_size) * tables_share_of_max_size);
+    const Bytes room_for_log = std::max(least_room_for_log, commit.settings.max_size / log_share_divisor);
+    const std::int64_t most_pages = (commit.settings.max_size - room_for_log) / page_size;
     const auto pages = [&] { return file_->number("pragma page_count"); };
     const auto is_too_large = [&] { return pages() - file_->number("pragma freelist_count") > most_pages; };
     while (const auto part = file_->number("select part from parts where last < ? limit 1", expired))

@@ -13,6 +13,8 @@ namespace {
 
 /// A killed master loses what it has gathered in this time.
 constexpr Seconds gathering_time = 0.5;
+/// An event is sent sooner, so that who began a delete is on the disk before the first job goes.
+constexpr Seconds between_event_batches = 0.1;
 /// A batch up to this size fits the socket, so it reaches the writer whatever then becomes of the master.
 constexpr std::size_t large_batch = 128 << 10;
 constexpr std::size_t unsent_attempts_limit = 8 << 20;
@@ -81,7 +83,7 @@ void Recorder::record(const telemetry::EndedAttempt& ended) {
 
 void Recorder::review(Seconds now) {
     if (is_on() && sends_figures() && figures_.timeline_has_changed())
-        next_batch_.within(gathering_time);
+        next_batch_.within(std::max(0.0, sent_at_ + between_event_batches - now));
     if (is_on() && is_writing() && now - sent_at_ > slow_batch && problem_.empty())
         set_problem("the disk is too slow for " + path_);
     call_waiters(now);

@@ -21,20 +21,26 @@ public:
 
 private:
     struct Task {
+        std::int64_t number = 0;
         std::string app;
         Options options;
         Answer answer;
+        bool may_start = false; ///< Once the last batch is in the file.
         os::Fd result;
+        std::optional<os::Timer> deadline;
         std::optional<os::Child> process;
+
+        [[nodiscard]] bool is_by_id() const { return options.contains("ids"); }
     };
 
-    void start_waiting();
+    void start_next();
     void start(std::list<Task>::iterator task);
     void finish(std::list<Task>::iterator task, const control::Reply& reply);
 
     Recorder& recorder_;
     os::Reaper& reaper_;
     std::list<Task> tasks_;
+    std::int64_t last_number_ = 0;
 };
 
 } // namespace drover::jobs

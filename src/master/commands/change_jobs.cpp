@@ -12,6 +12,7 @@
 #include "master/settings.hpp"
 #include "os/clock.hpp"
 #include "os/users.hpp"
+#include "telemetry/log/log_format.hpp"
 
 namespace drover::master {
 namespace {
@@ -67,10 +68,8 @@ void check_selection(ChangeKind kind, const control::Request& request) {
     const bool has_ids = !request.option("ids").empty();
     if (has_ids == (request.option("all") == "true"))
         refuse_change("give either ids or all");
-    const auto state = request.option("state");
+    const auto state = lower(request.option("state"));
     for (const std::string name : jobs::filter_names) {
-        if (request.options.contains(name) && request.option(name).empty())
-            refuse_change(fmt::format("the filter `{}` is empty", name));
         if (has_ids && (request.options.contains(name) || !state.empty()))
             refuse_change("filters go with all, and not with ids");
     }
@@ -145,6 +144,12 @@ control::Reply finish_change(Change change, const jobs::StoreAnswer& given, tele
     result["dry_run"] = change.is_dry_run();
     result["file"] = text_or_null(change.file);
     result["notes"] = change.notes;
+    // With these in place of an age, a change covers no more than its dry run.
+    result["times"] = Json::object();
+    for (const char* name : {"since", "until"}) {
+        if (change.options.contains(name))
+            result["times"][name] = telemetry::format_time(std::stod(change.options.at(name)));
+    }
     return {control::done, to_ascii(result)};
 }
 
@@ -167,6 +172,11 @@ Change change_of(const ChangeCommand& command, const Call& call, const policy::A
     require_known_options(call.request, options_of(command.kind));
     Change change{command, app.config.name, jobs::checked_options(call.request, os::unix_time()),
                   caller_name(call)};
+    // A script's unset variable must not widen a change, nor turn a dry run into a real one.
+    for (const auto& [name, value] : call.request.options) {
+        if (value.empty() && name != "target")
+            refuse_change(fmt::format("`{}` is empty", name));
+    }
     if (change.is_dry_run() && change.options.at("dry_run") != "true")
         refuse_change("`dry_run` is true, or is left out");
     if (command.kind != ChangeKind::restore)

@@ -14,7 +14,7 @@ namespace drover::master {
 namespace {
 
 /// Of the payloads that one search passes to the app.
-constexpr std::size_t searched_bodies_limit = 32 << 20;
+constexpr std::size_t searched_bodies_limit = 8 << 20;
 constexpr const char* shown_attempts = "200";
 
 std::string option_in(const jobs::Options& options, const char* name) {
@@ -35,7 +35,7 @@ void HostJobs::ask(const std::string& app, const jobs::Options& question, const 
     if (kind == "running")
         return list_running(app, question, answer);
     if (kind == "ended")
-        return searches_.ask(app, question, answer);
+        return search_history(app, question, answer);
     if (kind == "show" && has_id)
         return show(app, question, answer);
     if (kind == "cancel" && has_id)
@@ -82,16 +82,18 @@ void HostJobs::list_running(const std::string& app, const jobs::Options& questio
     // Only the app's PHP can read a job's arguments.
     Json bodies = Json::object();
     std::size_t bytes = 0;
+    long unread = 0;
     for (const RunningJob& job : running) {
-        if (!query.passes_search(job.facts) && bytes < searched_bodies_limit) {
-            const auto body = workers::body_of_job(*job.worker, runtime_);
-            bytes += body.size();
-            bodies[job.facts.id] = body;
-        }
+        if (query.passes_search(job.facts))
+            continue;
+        const auto body = bytes < searched_bodies_limit ? workers::body_of_job(*job.worker, runtime_) : "";
+        bytes += body.size();
+        unread += body.empty() ? 1 : 0;
+        bodies[job.facts.id] = body;
     }
     if (bodies.empty())
-        return answer(reply_with(running, query));
-    const auto on_answer = [running, query, answer](const jobs::StoreAnswer& given) mutable {
+        return answer({control::done, to_ascii(result_of(running, query))});
+    const auto on_answer = [running, query, unread, answer](const jobs::StoreAnswer& given) mutable {
         const auto found = jobs::Answer::of(given.reply());
         if (!found.problem.empty())
             return answer({control::failed, found.problem});
@@ -100,7 +102,11 @@ void HostJobs::list_running(const std::string& app, const jobs::Options& questio
             return !query.passes_search(job.facts) &&
                    std::find(ids.begin(), ids.end(), job.facts.id) == ids.end();
         });
-        answer(reply_with(running, query));
+        Json result = result_of(running, query);
+        if (unread > 0)
+            result["problems"].push_back("the arguments of " + count_of(unread, "running job") +
+                                         " were not searched");
+        answer({control::done, to_ascii(result)});
     };
     store_requests_.ask({.app = app,
                          .command = "running-search",
@@ -108,7 +114,7 @@ void HostJobs::list_running(const std::string& app, const jobs::Options& questio
                          .on_answer = on_answer});
 }
 
-control::Reply HostJobs::reply_with(const std::vector<RunningJob>& running, const jobs::Query& query) {
+Json HostJobs::result_of(const std::vector<RunningJob>& running, const jobs::Query& query) {
     jobs::Counts counts(query.count_by);
     Json listed = Json::array();
     for (const RunningJob& job : running) {
@@ -117,7 +123,17 @@ control::Reply HostJobs::reply_with(const std::vector<RunningJob>& running, cons
             listed.push_back(job.summary);
     }
     const Json list{{"jobs", listed}, {"more", running.size() > listed.size()}};
-    return {control::done, to_ascii(query.count_by.empty() ? list : counts.to_json())};
+    return query.count_by.empty() ? list : counts.to_json();
+}
+
+void HostJobs::search_history(const std::string& app, const jobs::Options& question, const Answer& answer) {
+    searches_.ask(app, question, [this, answer](const control::Reply& reply) {
+        if (reply.status != control::done || recorder_.problem().empty())
+            return answer(reply);
+        Json result = jobs::Answer::of(reply).value;
+        result["problems"].push_back("attempts are missing from the history; `drover status` says why");
+        answer({control::done, to_ascii(result)});
+    });
 }
 
 void HostJobs::show(const std::string& app, const jobs::Options& question, const Answer& answer) {

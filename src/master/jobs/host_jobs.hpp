@@ -41,8 +41,9 @@ private:
     std::vector<RunningJob> running_jobs(const std::string& app, const jobs::Query& query);
     [[nodiscard]] RunningJob running_job(const workers::WorkerProcess& worker) const;
     void list_running(const std::string& app, const jobs::Options& question, const Answer& answer);
-    static control::Reply reply_with(const std::vector<RunningJob>& running, const jobs::Query& query);
+    static Json result_of(const std::vector<RunningJob>& running, const jobs::Query& query);
 
+    void search_history(const std::string& app, const jobs::Options& question, const Answer& answer);
     void show(const std::string& app, const jobs::Options& question, const Answer& answer);
     void add_attempts(const std::string& app, const std::string& id, Json found, const Answer& answer);
     void cancel(const std::string& app, const jobs::Options& question, const Answer& answer);

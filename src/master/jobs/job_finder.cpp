@@ -217,16 +217,20 @@ void JobFinder::count(const Search& search) {
 
 void JobFinder::show(const Search& search) {
     ask_this_host(search, "show", [=, this](Answers own) {
+        // A brief look is repeated each second, and needs no attempts from other hosts.
         if (search.options.contains("brief") && first_with(own.given, "running"))
             return show_found(search, std::move(own));
-        ask_other_hosts(search, "show", std::move(own), [=, this](Answers answers) {
-            if (search.options.contains("brief") || first_with(answers.given, "running"))
-                return show_found(search, std::move(answers));
-            ask_app(search, "waiting-show", [=, this](const jobs::Answer& stored) mutable {
-                answers.given.push_back(stored);
-                show_found(search, std::move(answers));
-            });
-        });
+        ask_other_hosts(search, "show", std::move(own),
+                        [=, this](Answers all) { show_stored(search, std::move(all)); });
+    });
+}
+
+void JobFinder::show_stored(const Search& search, Answers answers) {
+    if (search.options.contains("brief") || first_with(answers.given, "running"))
+        return show_found(search, std::move(answers));
+    ask_app(search, "waiting-show", [=, this](const jobs::Answer& stored) mutable {
+        answers.given.push_back(stored);
+        show_found(search, std::move(answers));
     });
 }
 
@@ -245,8 +249,10 @@ void JobFinder::show_found(const Search& search, Answers answers) {
     if (!job.is_object()) {
         const auto why = answers.failure().text;
         return search.answer(
-            {control::failed, why.empty() ? "there is no such job, and no attempt at one in the history"
-                                          : "no such job was found, but:\n" + why});
+            {control::failed,
+             why.empty()
+                 ? "there is no such job, and no attempt at one in the history; the timeline tells of deletes"
+                 : "no such job was found, but:\n" + why});
     }
     job["attempts"] = attempts;
     search.answer(answers.reply_with(job));

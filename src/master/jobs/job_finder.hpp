@@ -52,6 +52,8 @@ private:
 
     void list_ended(const Search& search);
     void list_waiting(Search search, Answers answers, std::vector<Json> page, std::size_t skip);
+    /// Asks the app too, unless the job runs.
+    void show_stored(const Search& search, Answers answers);
     void show_found(const Search& search, Answers answers);
 
     const policy::Host& host_;

@@ -19,7 +19,8 @@ const CHANGES = {
 /** @param {any} answer */
 const consequences = (answer) => [
   answer.chains > 0 && `This cuts ${countOf(answer.chains, 'chain')}: ${countOf(answer.chained_jobs, 'job')} that would have followed will not run.`,
-  answer.in_batches > 0 && `${countOf(answer.in_batches, 'job')} in batches, which go on without them.`,
+  answer.in_batches > 0 && `This takes ${countOf(answer.in_batches, 'job')} out of batches. A batch that then waits for no job finishes, and may run its callbacks.`,
+  answer.unknown_class > 0 && `This release lacks the class of ${countOf(answer.unknown_class, 'job')}, so a unique lock that such a job may have is not freed.`,
   answer.unique > 0 && `${countOf(answer.unique, 'job')} with a unique lock, which a delete frees.`,
   answer.started_meanwhile > 0 && `${countOf(answer.started_meanwhile, 'job')} had left for a worker first.`,
   answer.restored_before > 0 && `${countOf(answer.restored_before, 'job')} had been restored before.`,
@@ -74,7 +75,7 @@ async function change(view, action, which) {
   const lines = [describeSelection(body), `Queues: ${queues}`, ...consequences(trial)].filter(Boolean).map((line) => h('p', {}, line));
   const title = `${verb} ${countOf(trial.count, 'job')} of ${view.app.name}${which.to ? ` to ${which.to}` : ''}?`;
   if (!await confirmed(title, verb, lines, h('p.muted', {}, effect))) return;
-  const answer = await send(action, body);
+  const answer = await send(action, { ...body, ...trial.times });
   if (answer) {
     const saved = action === 'delete' && answer.file;
     const shown = toast(answer.error_count ? 'bad' : saved ? 'info' : 'good',

@@ -30,9 +30,12 @@ private:
         Seconds retry_after = 0;
         Seconds next_renewal = long_ago;
         Seconds next_try = long_ago;
+        Seconds started = 0; ///< The present try.
         int failures = 0;
         std::shared_ptr<bool> lives = std::make_shared<bool>(); ///< Its end cancels a renewal that waits.
         std::unique_ptr<bridge::StoreRequest> request;
+
+        void answer_once(const policy::Result& result);
     };
 
     void renew_if_due(Pending& pending, Seconds now);

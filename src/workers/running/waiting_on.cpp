@@ -66,8 +66,10 @@ Json waiting_on(const std::optional<bridge::Activity>& activity, const os::Waiti
         return {{"kind", "cpu"}, {"text", "nothing; it is computing"}};
     if (!subprocesses.empty()) {
         const Subprocess& last = subprocesses.back();
+        const auto others =
+            subprocesses.size() > 1 ? fmt::format(", or one of {} more", subprocesses.size() - 1) : "";
         return {{"kind", "subprocess"},
-                {"text", fmt::format("a subprocess: {}, pid {}", last.program, last.pid)},
+                {"text", fmt::format("a subprocess: {}, pid {}{}", last.program, last.pid, others)},
                 {"seconds", last.age},
                 {"program", last.program},
                 {"pid", last.pid}};

@@ -71,7 +71,7 @@ TEST_CASE_FIXTURE(History, "history: each attempt is a row that the filters find
 TEST_CASE_FIXTURE(History,
                   "history: attempts, figures and the timeline outlast a stop, a kill and an upgrade") {
     start("main: {workers: 1}");
-    must({"pause", "--class", "Before"});
+    must({"failed", "flush"});
     const auto event = api("timeline")["events"][0]["message"].dump();
     long jobs = 0;
     const auto run_and_check = [&] {

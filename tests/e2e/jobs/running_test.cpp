@@ -155,13 +155,22 @@ TEST_CASE_FIXTURE(Running, "running jobs: a cancelled job is recorded as failed,
     must({"jobs", "cancel", id_of({"--class", "*UniqueTask"})});
     run_job({{"kind", "Unique"}});
 
+    // One that hangs in its own failed(), which must not be called again.
+    dispatch({{"id", "failing"},
+              {"do", "fail"},
+              {"with", "no"},
+              {"whenFailed", "\\App\\Journal::write('in-failed', 'failing'); $this->hold('never');"}});
+    AWAIT(entries("in-failed").size() == 1);
+    CHECK_HAS(must({"jobs", "cancel", id_of({"--search", "failing"})}), "it had already left its queue");
+    CHECK(entries("in-failed").size() == 1);
+
     await_age("bystander", 4);
     open("bystander");
     CHECK(finished("bystander") == false);
     AWAIT(found() == 0);
     CHECK(php("return app('queue')->size();") == 0);
-    CHECK(started() == 5);
-    CHECK(failed_jobs().size() == 3);
+    CHECK(started() == 6);
+    CHECK(failed_jobs().size() == 4);
 }
 
 TEST_CASE_FIXTURE(Running, "running jobs: a cancel never hits the worker's next job") {
@@ -201,7 +210,8 @@ TEST_CASE_FIXTURE(Running,
         "fragile",
         R"(if (file_exists(\App\Journal::path('broken')) && in_array('list', $_SERVER['argv'])) exit(3);)");
     start("main: {workers: 2, tries: 9, sleep: 100ms}");
-    hold("job");
+    hold("job", {{"kind", "Tagged"}});
+    AWAIT(found({"--tag", "order:job"}) == 1);
     const auto id = id_of({"--state", "running"});
     SUBCASE("an app that does not boot") {
         open("broken");
@@ -213,6 +223,7 @@ TEST_CASE_FIXTURE(Running,
         master->signal(SIGKILL);
         master->wait();
         start_master();
+        CHECK(id_of({"--tag", "order:job"}) == id);
         must({"jobs", "cancel", id});
     }
     SUBCASE("a master that is stopping") {
@@ -224,6 +235,17 @@ TEST_CASE_FIXTURE(Running,
     }
     AWAIT(failed_jobs().size() == 1 && php("return app('queue')->size();") == 0);
     CHECK(started() == 1);
+}
+
+TEST_CASE_FIXTURE(Running, "running jobs: a cancel tells of a failed() that throws or hangs") {
+    start("main: {workers: 1}");
+    hold("throws", {{"whenFailed", "throw new \\Exception('no way');"}});
+    CHECK_HAS(must({"jobs", "cancel", id_of({})}), "its failed() did not go through: no way");
+    hold("hangs", {{"whenFailed", "$this->hold('let go');"}});
+    CHECK_HAS(must({"jobs", "cancel", id_of({})}), "its failed() has not finished");
+    CHECK(failed_jobs().size() == 2);
+    open("let go");
+    AWAIT(entries("failed", "hangs").size() == 1);
 }
 
 TEST_CASE_FIXTURE(Running, "running jobs: top opens the one that is selected") {

@@ -154,6 +154,7 @@ TEST_CASE_FIXTURE(Backlog, "waiting jobs: lists, counts and filters") {
     CHECK(found({"--class", "*Task", "--queue", "uns*"}) == 1);
     CHECK(found({"--search", "displayName"}) == 0);
     CHECK(found({"--search", "secret"}) == 0);
+    CHECK(found({"--search", std::to_string(time(nullptr) / 100)}) == 0); // as in their `createdAt`
     CHECK(found({"--until", "1h"}) == 0);
 
     const auto renee = id_of({"--search", "RENÉE"});
@@ -255,6 +256,21 @@ TEST_CASE_FIXTURE(Backlog,
     CHECK(counted() == 13);
 }
 
+TEST_CASE_FIXTURE(Backlog,
+                  "waiting jobs: a row that is moved while its queue has held jobs does not run there") {
+    dotenv["QUEUE_CONNECTION"] = "database";
+    start("main: {workers: 1, sleep: 50ms}");
+    must({"pause", "--class", charge_class});
+    dispatch({{"id", "moved"}, {"delay", 3600}});
+    dispatch(charges("held", 20));
+    run_job();
+    must({"jobs", "move", "--all", "--state", "delayed", "--to", "parked", "--yes"});
+    php("app('db')->table('jobs')->where('queue', 'parked')->update(['available_at' => time()]);");
+    run_job();
+    CHECK(started("moved") == 0);
+    CHECK(only({"--queue", "parked"})["state"] == "ready");
+}
+
 TEST_CASE_FIXTURE(Backlog, "waiting jobs: odd payloads are deleted and come back byte for byte") {
     start_paused("main: {workers: 1}");
     php(R"(foreach (['same', "\xff\0binary", 'same', 'keep', str_repeat('large', 200000), 'same', '[]'] as $body)
@@ -327,6 +343,30 @@ TEST_CASE_FIXTURE(Backlog,
     CHECK(started() == 3);
 }
 
+TEST_CASE_FIXTURE(Backlog,
+                  "waiting jobs: a delete of a whole batch calls nothing, and a lost class keeps no lock") {
+    start_paused("main: {workers: 1}");
+    php(R"(\Illuminate\Support\Facades\Bus::batch([new Task('a'), new Task('b')])
+               ->then(new Note('called', 'then'))->finally(new Note('called', 'finally'))->dispatch();)");
+    const Json deleted = jobs_json({"delete", "--all", "--yes"});
+    CHECK_FALSE(batch_row()["finished_at"].is_null());
+    CHECK(entries("called").empty());
+    must({"jobs", "restore", deleted["file"]});
+
+    dispatch({{"id", "old"}, {"kind", "Unique"}});
+    const bool notes_lock = contains(
+        redis.command(
+            {"eval", "return redis.call('lindex', redis.call('keys', '*queues:default')[1], -1)", "0"}),
+        "laravel_unique_job_key");
+    std::filesystem::remove(root + "/current/app/Jobs/UniqueTask.php");
+    const Json without_class = jobs_json({"delete", "--all", "--class", "*UniqueTask", "--yes"});
+    CHECK(without_class[notes_lock ? "unique" : "unknown_class"] == 1);
+    must({"resume"});
+    AWAIT(entries("called").size() == 2);
+    dispatch({{"id", "new"}, {"kind", "Unique"}, {"queue", "parked"}});
+    CHECK(found({"--queue", "parked"}) == (notes_lock ? 1 : 0));
+}
+
 TEST_CASE_FIXTURE(Backlog, "waiting jobs: an interrupt or a kill half-way loses nothing") {
     slow_down_removals();
     start_paused("main: {workers: 1}");
@@ -377,6 +417,7 @@ TEST_CASE_FIXTURE(Backlog, "waiting jobs: a command that could do more than was 
                                                  {"delete", "--all", "-n", "1", "--yes"},
                                                  {"delete", "--all", "--state", "running", "--yes"},
                                                  {"delete", "--all", "--error", "x", "--yes"},
+                                                 {"run-now", "--all", "--state", "Ready", "--yes"},
                                                  {"move", id, "--yes"},
                                                  {"move", id, "--to", "a,b", "--yes"},
                                                  {"--state", "failed"},
@@ -386,8 +427,9 @@ TEST_CASE_FIXTURE(Backlog, "waiting jobs: a command that could do more than was 
         line.insert(line.end(), words.begin(), words.end());
         CHECK_MESSAGE(drover(line).status == 2, join(line, " "));
     }
-    for (const char* body : {R"({"all": true, "clas": "X"})", R"({"all": true, "tag": ""})",
-                             R"({"ids": " , "})", R"({"all": true, "dry_run": "yes"})"})
+    for (const char* body :
+         {R"({"all": true, "clas": "X"})", R"({"all": true, "tag": ""})", R"({"all": true, "tag": null})",
+          R"({"ids": " , "})", R"({"all": true, "dry_run": "yes"})", R"({"all": true, "dry_run": ""})"})
         CHECK(fetch("/api/jobs-delete", {"-H", bearer(), "-d", body}).status >= 400);
     CHECK(fetch("/api/jobs-restore", {"-H", bearer(), "-d", R"({"file": "/etc/hostname"})"}).status == 400);
     CHECK_HAS(drover({"jobs", "delete", "unknown", "--yes"}).text, "unknown: there is no such waiting job");

@@ -125,7 +125,7 @@ TEST_CASE_FIXTURE(WebSite, "in a browser, each page shows the app and its button
         "'rotten')])->name('Invoices')->allowFailures()->dispatch();");
     AWAIT(failed_jobs().size() == 5 && ended() == 4);
     open("mended");
-    hold("endless");
+    hold("endless", {{"timeout", 600}});
     dispatch({{"id", "idle"}, {"count", 2}, {"queue", "parked"}});
     dispatch({{"id", "<img src=x>"}, {"kind", "Tagged"}, {"queue", "parked"}});
     dispatch({{"id", "later"}, {"kind", "Tagged"}, {"queue", "parked"}, {"delay", 3600}});

@@ -74,10 +74,17 @@ final class QueueRows
         return $this->exceptions === [] ? [$fromFloor] : [$this->withIds($this->exceptions), $fromFloor];
     }
 
-    /** @param list<int> $ids */
+    /**
+     * Leaves out a row that `drover jobs move` has put in another queue since its id was read.
+     *
+     * @param list<int> $ids
+     */
     public function withIds(array $ids): Builder
     {
-        return $this->table()->whereIntegerInRaw('id', $ids);
+        $rows = $this->table()->whereIntegerInRaw('id', $ids);
+
+        // The expression keeps the planner to the index of ids.
+        return $rows->whereRaw("coalesce(queue, '') = ?", [$this->name]);
     }
 
     /** @return list<stdClass> The first waiting rows, each with its `id` and the `start` of its payload. */

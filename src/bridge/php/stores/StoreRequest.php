@@ -39,6 +39,12 @@ final class StoreRequest
         return $output;
     }
 
+    /** Loads the app's console routes and commands, as a worker has them before it runs any of the app's code. */
+    public static function finishBoot(): void
+    {
+        ErrorGuard::run(static fn () => Container::getInstance()->make(Kernel::class)->bootstrap());
+    }
+
     /** @param array<string, string> $request */
     public static function limit(array $request): int
     {

@@ -272,8 +272,10 @@ private:
         const Seconds restarted_at = world_.now;
         // Only a worker can see the stamp, so one is needed.
         world_.push(pools()[0].queues[0].name, 1, 1);
+        // A worker that was already in its pop takes that job, and looks at the stamp only afterwards.
+        const auto is_deployed = [&] { return world_.app().current.launch.directory == world_.link; };
+        require(world_.run_until(is_deployed, 300), "queue:restart deploys nothing");
         settle();
-        require(world_.app().current.launch.directory == world_.link, "queue:restart deploys nothing");
         for (const auto& [name, pool] : world_.app().pools) {
             for (const auto& [id, worker] : pool.workers)
                 require(worker.born >= restarted_at, "a worker outlives queue:restart");

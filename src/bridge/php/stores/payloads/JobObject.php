@@ -11,6 +11,8 @@ use Illuminate\Queue\CallQueuedHandler;
 /** Makes a waiting job's object, for the two things that only the object knows: its own tags, and its unique lock. */
 final class JobObject
 {
+    public static int $jobsWithUnreadTags = 0;
+
     /** Runs the app's code, and loads the job's models. Throws if one of them is gone. */
     public static function of(Payload $payload): object
     {
@@ -28,11 +30,14 @@ final class JobObject
     public static function ownTags(Payload $payload): array
     {
         $classes = [$payload->commandClass(), $payload->name(), ...SerializedClasses::in($payload->command())];
-        if ($payload->command() === '' || !self::anyHas($classes, 'tags') || self::anyHas($classes, '__destruct')) {
+        if ($payload->command() === '' || !self::anyHas($classes, 'tags')) {
             return [];
         }
+        $read = static fn (): array => JobTags::ofCommand(self::of($payload));
+        $tags = self::anyHas($classes, '__destruct') ? null : ErrorGuard::run($read);
+        self::$jobsWithUnreadTags += $tags === null ? 1 : 0;
 
-        return ErrorGuard::run(static fn (): array => JobTags::ofCommand(self::of($payload))) ?? [];
+        return $tags ?? [];
     }
 
     /** @param list<string> $classes */

@@ -11,6 +11,13 @@ final class Payload
 {
     /** `{"iv":` in Base64, which starts all that Laravel encrypts. */
     private const ENCRYPTED_START = 'eyJpdiI6';
+    /** Beside `data`, these are the queue's own bookkeeping. An order's number may well occur in one of its times. */
+    private const NOT_SEARCHED = [
+        'data', 'job', 'id', 'attempts', 'createdAt', 'pushedAt', 'delay', 'backoff', 'timeout', 'timeoutAt',
+        'retryUntil', 'maxTries', 'maxExceptions', 'type', 'retry_of', 'telescope_uuid', 'sentry_publish_time',
+        'sentry_baggage_data', 'sentry_trace_parent_data', 'drover:crashes', 'drover:attempt', 'drover:cause',
+        'drover:left_at',
+    ];
 
     /** @var array<mixed>|null */
     private ?array $fields;
@@ -109,7 +116,7 @@ final class Payload
             yield from self::valuesIn($this->data());
         }
         // Packages add their own, as Laravel does for its log context.
-        yield from self::valuesIn(array_diff_key($this->fields ?? [], ['data' => true, 'job' => true]));
+        yield from self::valuesIn(array_diff_key($this->fields ?? [], array_flip(self::NOT_SEARCHED)));
         // They come last, since they may cost a query.
         yield from $this->tags();
     }

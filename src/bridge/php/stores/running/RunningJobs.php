@@ -4,6 +4,7 @@ declare(strict_types=1);
 
 namespace Drover\Bridge;
 
+use Illuminate\Bus\BatchRepository;
 use Illuminate\Contracts\Debug\ExceptionHandler;
 use Illuminate\Foundation\Application;
 use Throwable;
@@ -56,23 +57,46 @@ final class RunningJobs
         $this->record($request, $body, $reason);
         $wasReserved = Driver::forConnection($this->app, $request['connection'])
             ->deleteReservation($request['queue'], $request['ticket']);
-        if (!$wasReserved) {
-            $this->removeWaitingCopy($request);
-        }
+        $hadLeft = !$wasReserved && !$this->removeWaitingCopy($request);
+        $answer = ['is_removed' => true, 'had_left' => $hadLeft];
         // From here the job cannot run again, whatever the app's own code does to this process.
-        $this->file->reportProgress(['is_removed' => true]);
+        $this->file->reportProgress($answer);
         if ($request['locks'] !== '') {
             ErrorGuard::run(fn (): array => (new Locks($this->app))->release($request));
         }
         ['connection' => $connection, 'queue' => $queue, 'ids' => $id, 'attempt' => $attempt] = $request;
-        $job = new CancelledJob($this->app, $connection, $queue, $id, $body, (int) $attempt);
+        $job = new WaitingJob($connection, $queue, $body, null);
+        $job->attempts = (int) $attempt;
+        // Laravel may have completed or failed it already, and its batch must not count it twice.
+        if ($hadLeft) {
+            (new UniqueLocks($this->app))->release($job);
+
+            return $answer;
+        }
+        StoreRequest::finishBoot();
         try {
-            $job->fail($reason);
+            (new CancelledJob($this->app, $connection, $queue, $id, $body, (int) $attempt))->fail($reason);
         } catch (Throwable $error) {
             $this->app->make(ExceptionHandler::class)->report($error);
+            $answer['error'] = substr(ErrorText::withoutQuery($error), 0, 300);
+            ErrorGuard::run(fn () => $this->failWithoutObject($job, $reason));
         }
 
-        return ['is_removed' => true];
+        return $answer;
+    }
+
+    /** Laravel frees the lock and tells the batch only if it can make the job's object, which needs its models. */
+    private function failWithoutObject(WaitingJob $job, Throwable $reason): void
+    {
+        $payload = $job->payload();
+        if (ErrorGuard::run(static fn (): object => JobObject::of($payload)) !== null) {
+            return;
+        }
+        (new UniqueLocks($this->app))->release($job);
+        $batch = JobTies::of($payload)->batch;
+        if ($batch !== null) {
+            $this->app->make(BatchRepository::class)->find($batch)?->recordFailedJob($payload->uuid(), $reason);
+        }
     }
 
     /**
@@ -99,18 +123,20 @@ final class RunningJobs
     }
 
     /**
-     * The job has released itself, or its reservation has run out.
+     * There is one if the job has released itself, or its reservation has run out.
      *
      * @param Request $request
      */
-    private function removeWaitingCopy(array $request): void
+    private function removeWaitingCopy(array $request): bool
     {
         $scope = ['ids' => $request['ids'], 'connections' => $request['connection'], 'queue' => $request['queue']];
         $search = ErrorGuard::run(fn (): WaitingSearch => new WaitingSearch($this->app, $scope));
         foreach ($search?->chunks(true) ?? [] as $backlog => $jobs) {
             if ($jobs !== []) {
-                $backlog->remove($jobs);
+                return $backlog->remove($jobs) !== [];
             }
         }
+
+        return false;
     }
 }

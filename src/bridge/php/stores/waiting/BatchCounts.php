@@ -14,6 +14,9 @@ use Throwable;
 /** Keeps batches right when their jobs are deleted or restored. A batch goes on as if it had never had a deleted job. */
 final class BatchCounts
 {
+    /** Only newer versions of Laravel have it. */
+    private const FINISHED_EVENT = 'Illuminate\Bus\Events\BatchFinished';
+
     public function __construct(private Container $app)
     {
     }
@@ -43,20 +46,43 @@ final class BatchCounts
         }
     }
 
-    /** Does what the end of its last job would have done. A batch that has lost all its jobs has not succeeded. */
-    public function finish(Batch $batch): void
+    /**
+     * Does what the end of its last job would have done. A batch that has lost all its jobs calls nothing, since its
+     * callbacks may go on with a chain.
+     *
+     * @return list<string> What its callbacks have thrown.
+     */
+    public function finish(Batch $batch): array
     {
-        $callbacks = $batch->pendingJobs === $batch->failedJobs ? $batch->options['finally'] ?? [] : [];
         if ($batch->pendingJobs === 0) {
             $this->store()->markAsFinished($batch->id);
-            $callbacks = [...($batch->totalJobs > 0 ? $batch->options['then'] ?? [] : []), ...$callbacks];
         }
+        if ($batch->totalJobs === 0) {
+            return [];
+        }
+        StoreRequest::finishBoot();
+        $callbacks = $batch->pendingJobs === $batch->failedJobs ? $batch->options['finally'] ?? [] : [];
+        if ($batch->pendingJobs === 0) {
+            $announce = fn (Batch $ended) => $this->announce($ended);
+            $callbacks = [$announce, ...$batch->options['then'] ?? [], ...$callbacks];
+        }
+        $errors = [];
         foreach ($callbacks as $callback) {
             try {
                 $callback($batch->fresh() ?? $batch, null);
             } catch (Throwable $error) {
                 $this->app->make(ExceptionHandler::class)->report($error);
+                $errors[] = ErrorText::withoutQuery($error);
             }
+        }
+
+        return $errors;
+    }
+
+    private function announce(Batch $batch): void
+    {
+        if (class_exists(self::FINISHED_EVENT)) {
+            $this->app['events']->dispatch(new (self::FINISHED_EVENT)($batch));
         }
     }
 

@@ -10,8 +10,6 @@ use Throwable;
 /** A queue's ready jobs are in its list. Its `:delayed` set has the delayed ones, those now due, and the held ones. */
 final class RedisBacklog implements Backlog
 {
-    /** Held jobs have scores from here up to 0. */
-    private const LOWEST_SCORE = '-inf';
     /** A move between two slots of a cluster that is cut short leaves its jobs delayed for this long. */
     private const PARKED_SECONDS = 300;
 
@@ -60,13 +58,13 @@ final class RedisBacklog implements Backlog
             return;
         }
         $latest = $state === WaitingJob::READY ? time() + 1 : INF;
+        $held = fn (): iterable => $this->readSet($queue, '-inf', 0);
+        $ready = fn (): iterable => $this->readList($queue);
+        $scheduled = fn (): iterable => $this->readSet($queue, '0', $latest);
         // Jobs pass from the set to the list as they come due, and from the list to the set as they are held.
-        if ($toChange) {
-            yield from $this->readSet($queue, '0', $latest);
+        foreach ($toChange ? [$scheduled, $held, $ready, $held] : [$held, $ready, $scheduled] as $part) {
+            yield from $part();
         }
-        yield from $this->readSet($queue, self::LOWEST_SCORE, 0);
-        yield from $this->readList($queue);
-        yield from $toChange ? $this->readSet($queue, self::LOWEST_SCORE, 0) : $this->readSet($queue, '0', $latest);
     }
 
     /**
@@ -207,9 +205,14 @@ final class RedisBacklog implements Backlog
             [, $numbers] = $this->runAt($first->position, $take);
             $this->shift += count($numbers);
         }
-        $keyByNumber = [null, ...array_keys($jobs)];
+        $jobKeys = array_keys($jobs);
+        $taken = [];
+        foreach ($numbers as $number) {
+            $key = $jobKeys[$number - 1];
+            $taken[$key] = $jobs[$key];
+        }
 
-        return array_intersect_key($jobs, array_flip(array_intersect_key($keyByNumber, array_flip($numbers))));
+        return $taken;
     }
 
     private static function destinationOf(WaitingJob $job): string

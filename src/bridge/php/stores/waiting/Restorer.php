@@ -5,7 +5,6 @@ declare(strict_types=1);
 namespace Drover\Bridge;
 
 use Illuminate\Container\Container;
-use Throwable;
 
 /** Pushes back the jobs that a delete has saved. It marks each in the file, so a second restore pushes none twice. */
 final class Restorer
@@ -41,7 +40,7 @@ final class Restorer
                 => !in_array($this->file->markOf($number), [SavedJobs::NOT_DELETED, SavedJobs::RESTORED], true);
             $jobs = array_diff_key(array_filter($chunk, $isDue, ARRAY_FILTER_USE_KEY), $stillQueued);
             $this->report->add('restored_before', count($this->withMarks($chunk, [SavedJobs::RESTORED])));
-            $this->report->add('doubtful', count($this->withMarks($jobs, [SavedJobs::UNKNOWN, SavedJobs::RESTORING])));
+            $this->report->add('doubtful', count($this->withMarks($jobs, [SavedJobs::UNKNOWN, SavedJobs::PUSHING])));
             $this->report->countJobs($this->isDryRun || $jobs === [] ? $jobs : $this->push($jobs));
             if (!$this->report->mayGoOn($seen, $this->file->jobCount)) {
                 return;
@@ -58,7 +57,7 @@ final class Restorer
     {
         $numbersByPlace = [];
         foreach ($this->file->jobs() as $number => $job) {
-            if (in_array($this->file->markOf($number), [SavedJobs::UNKNOWN, SavedJobs::RESTORING], true)) {
+            if (in_array($this->file->markOf($number), [SavedJobs::UNKNOWN, SavedJobs::PUSHING], true)) {
                 $numbersByPlace[$job->connection][$job->queue][self::fingerprint($job)][] = $number;
             }
         }
@@ -126,7 +125,7 @@ final class Restorer
     {
         $first = reset($jobs);
         $backlog = $this->backlogOf($first->connection);
-        $this->file->mark(SavedJobs::RESTORING, $jobs);
+        $this->file->mark(SavedJobs::LOCKING, $this->withMarks($jobs, [SavedJobs::SETTLED]));
         $refused = $this->takeLocks($jobs);
         $this->file->mark(SavedJobs::SETTLED, $refused);
         $jobs = array_diff_key($jobs, $refused);
@@ -134,14 +133,9 @@ final class Restorer
             return [];
         }
         // The batches come first, because a job may end as soon as it is pushed.
-        $uncounted = $this->withMarks($jobs, [SavedJobs::SETTLED, SavedJobs::RESTORING]);
-        $this->batches->add($uncounted);
-        try {
-            $backlog->push($jobs, $first->queue);
-        } catch (Throwable $error) {
-            $this->batches->subtract($uncounted);
-            throw $error;
-        }
+        $this->batches->add($this->withMarks($jobs, [SavedJobs::SETTLED, SavedJobs::LOCKING]));
+        $this->file->mark(SavedJobs::PUSHING, $jobs);
+        $backlog->push($jobs, $first->queue);
         $this->file->mark(SavedJobs::RESTORED, $jobs);
 
         return $jobs;

@@ -19,11 +19,13 @@ final class SavedJobs
     public const DELETED = 'deleted';
     /** It is deleted, its unique lock is freed, and its batch no longer counts it. */
     public const SETTLED = 'settled';
-    /** Like UNKNOWN, for a restore. */
-    public const RESTORING = 'restoring';
+    /** It was settled, and a restore may since have taken its unique lock again. */
+    public const LOCKING = 'locking';
+    /** Its batch counts it again, and it may or may not have been pushed. */
+    public const PUSHING = 'pushing';
     public const RESTORED = 'restored';
     private const MARKS = [
-        self::UNKNOWN, self::NOT_DELETED, self::DELETED, self::SETTLED, self::RESTORING, self::RESTORED,
+        self::UNKNOWN, self::NOT_DELETED, self::DELETED, self::SETTLED, self::LOCKING, self::PUSHING, self::RESTORED,
     ];
     private const NUMBER_LIMIT = 100_000_000;
 
@@ -144,7 +146,8 @@ final class SavedJobs
     /** @param array<mixed> $line */
     private static function jobIn(array $line): ?WaitingJob
     {
-        $body = $line['payload'] ?? base64_decode((string) json_encode($line['payload_base64'] ?? ''));
+        $encoded = $line['payload_base64'] ?? null;
+        $body = is_string($encoded) ? base64_decode($encoded) : $line['payload'] ?? null;
         $texts = [$line['connection'] ?? null, $line['queue'] ?? null, $body];
         if (!self::isNumber($line['number'] ?? null) || array_filter($texts, 'is_string') !== $texts || $body === '') {
             return null;

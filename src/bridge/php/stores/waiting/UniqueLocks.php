@@ -26,9 +26,20 @@ final class UniqueLocks
     public static function isHeldBy(WaitingJob $job): bool
     {
         $payload = $job->payload();
+        if (!JobObject::exists($payload->commandClass())) {
+            return self::notedLock($payload) !== null;
+        }
         $isUntilProcessing = self::implements($payload, ShouldBeUniqueUntilProcessing::class);
 
         return self::implements($payload, ShouldBeUnique::class) && !($isUntilProcessing && $job->pastAttempts() > 0);
+    }
+
+    /** Whether its class is gone, so that nothing tells whether it has a lock. */
+    public static function isUnknown(WaitingJob $job): bool
+    {
+        $class = $job->payload()->commandClass();
+
+        return $class !== '' && !JobObject::exists($class) && !self::isHeldBy($job);
     }
 
     /** A listener or an event is queued inside another class, and gives the job its name. */
@@ -47,33 +58,56 @@ final class UniqueLocks
             return true;
         }
         try {
-            $release = ProtectedAccess::method($this->app->make(CallQueuedHandler::class), self::RELEASE);
-            $release?->__invoke(JobObject::of($job->payload()));
+            if (JobObject::exists($job->payload()->commandClass())) {
+                $release = ProtectedAccess::method($this->app->make(CallQueuedHandler::class), self::RELEASE);
+                $release?->__invoke(JobObject::of($job->payload()));
 
-            return true;
+                return true;
+            }
         } catch (Throwable) {
-            return ErrorGuard::run(fn (): bool => $this->releaseByContext($job->payload())) ?? false;
+            // One of its models is gone.
         }
+
+        return ErrorGuard::run(fn (): bool => $this->releaseNotedLock($job->payload())) ?? false;
     }
 
-    /** For a job whose model is gone. Newer versions of Laravel note the lock's key in the payload. */
-    private function releaseByContext(Payload $payload): bool
+    private function releaseNotedLock(Payload $payload): bool
+    {
+        $lock = self::notedLock($payload);
+        if ($lock !== null) {
+            $this->app['cache']->store($lock['store'])->lock($lock['key'])->forceRelease();
+        }
+
+        return $lock !== null;
+    }
+
+    /**
+     * Newer versions of Laravel note the lock in the payload's context. A job that a unique one dispatches inherits
+     * that note, so the key must name this job.
+     *
+     * @return array{store: string, key: string}|null
+     */
+    private static function notedLock(Payload $payload): ?array
     {
         $hidden = $payload->field('illuminate:log:context')['hidden'] ?? [];
-        if (!isset($hidden['laravel_unique_job_key'], $hidden['laravel_unique_job_cache_store'])) {
-            return false;
+        $read = static fn (string $name): mixed
+            => ErrorGuard::run(static fn (): mixed => SerializedReader::read($hidden[$name] ?? 'N;'));
+        $store = $read('laravel_unique_job_cache_store');
+        $key = $read('laravel_unique_job_key');
+        if (!is_string($store) || !is_string($key)) {
+            return null;
         }
-        $store = $this->app['cache']->store(SerializedReader::read($hidden['laravel_unique_job_cache_store']));
-        $store->lock(SerializedReader::read($hidden['laravel_unique_job_key']))->forceRelease();
+        $names = [$payload->commandClass(), $payload->name(), hash('xxh128', $payload->name())];
 
-        return true;
+        return in_array(explode(':', $key)[1] ?? '', $names, true) ? ['store' => $store, 'key' => $key] : null;
     }
 
     /** False if another job has the lock. A job that cannot be made needs none, since it cannot run. */
     public function acquire(WaitingJob $job): bool
     {
         $makeObject = static fn (): object => JobObject::of($job->payload());
-        $command = self::isHeldBy($job) ? ErrorGuard::run($makeObject) : null;
+        $needsObject = self::isHeldBy($job) && JobObject::exists($job->payload()->commandClass());
+        $command = $needsObject ? ErrorGuard::run($makeObject) : null;
         $isUnique = $command instanceof ShouldBeUnique || ($command->shouldBeUnique ?? false) === true;
         if (!$isUnique || !class_exists(UniqueLock::class)) {
             return true;

@@ -41,12 +41,13 @@ final class WaitingChanges
                 $this->report->add('chained_jobs', $ties->chainedJobs);
                 $this->report->add('in_batches', $ties->batch === null ? 0 : 1);
                 $this->report->add('unique', UniqueLocks::isHeldBy($job) ? 1 : 0);
+                $this->report->add('unknown_class', UniqueLocks::isUnknown($job) ? 1 : 0);
             }
 
             return $deleted;
         };
 
-        return $this->changeEach(new WaitingSearch($this->app, $request), $request, $delete, 'waiting job');
+        return $this->changeEach(new WaitingSearch($this->app, $request), $request, $delete, 'waiting job; if it runs, use `jobs cancel`');
     }
 
     /**
@@ -67,7 +68,11 @@ final class WaitingChanges
         $finishedBatches = $this->batches->subtract($deleted);
         $file->mark(SavedJobs::SETTLED, $deleted);
         $this->report->add('finished_batches', count($finishedBatches));
-        array_map([$this->batches, 'finish'], $finishedBatches);
+        foreach ($finishedBatches as $batch) {
+            foreach ($this->batches->finish($batch) as $error) {
+                $this->report->addError("a callback of the batch $batch->id has failed: $error");
+            }
+        }
 
         return $deleted;
     }
@@ -136,7 +141,7 @@ final class WaitingChanges
             }
         });
 
-        return $answer + ['problems' => array_values($search->problems)];
+        return $answer + ['problems' => $search->problems()];
     }
 
     /**

@@ -40,7 +40,8 @@ final class WaitingJob
     /** The same as a worker reports for it. A body without any id is named by its hash. */
     public function id(): string
     {
-        $ownId = $this->attempts === null ? $this->payload()->field('id') : $this->position;
+        $isRow = $this->createdAt !== null;
+        $ownId = $isRow ? $this->position : $this->payload()->field('id');
 
         return substr($this->payload()->uuid() ?: (is_scalar($ownId) ? (string) $ownId : sha1($this->body)), 0, 100);
     }

@@ -45,7 +45,7 @@ final class WaitingJobs
             }
         }
 
-        return ['jobs' => $jobs, 'more' => $hasMore, 'problems' => array_values($search->problems)];
+        return ['jobs' => $jobs, 'more' => $hasMore, 'problems' => $search->problems()];
     }
 
     /**
@@ -77,7 +77,7 @@ final class WaitingJobs
             'total' => $total,
             'groups' => $groups,
             'more' => count($counts) > self::LISTED_NAMES,
-            'problems' => array_values($search->problems),
+            'problems' => $search->problems(),
         ];
     }
 
@@ -105,7 +105,7 @@ final class WaitingJobs
             foreach ($search->jobs() as $job) {
                 return ['job' => $job->summary() + Arguments::answerFor($job->payload()), 'problems' => []];
             }
-            $problems = array_values($search->problems);
+            $problems = $search->problems();
         } catch (Throwable $error) {
             $problems[] = ErrorText::withoutQuery($error);
         }

@@ -17,9 +17,9 @@ final class WaitingSearch
     /** How many jobs it has read, and how many there were at first. */
     public int $seen = 0;
     public int $total = 0;
-    /** @var array<string, string> Why the search is not complete, each text under itself. */
-    public array $problems = [];
 
+    /** @var array<string, string> Each text under itself. */
+    private array $problems = [];
     private JobFilter $filter;
     private ExceptionText $noException;
     private string $state;
@@ -143,6 +143,15 @@ final class WaitingSearch
         foreach ($this->chunks(false) as $chunk) {
             yield from $chunk;
         }
+    }
+
+    /** @return list<string> Why the search, as far as it has come, may have missed jobs. */
+    public function problems(): array
+    {
+        $unread = JobObject::$jobsWithUnreadTags;
+        $ofTags = "the tags() of some jobs ($unread) could not be called, as when a job's model is gone";
+
+        return [...array_values($this->problems), ...($unread > 0 ? [$ofTags] : [])];
     }
 
     /** @return list<string> */
