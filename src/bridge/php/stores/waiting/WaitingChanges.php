@@ -46,8 +46,9 @@ final class WaitingChanges
 
             return $deleted;
         };
+        $search = new WaitingSearch($this->app, $request);
 
-        return $this->changeEach(new WaitingSearch($this->app, $request), $request, $delete, 'waiting job; if it runs, use `jobs cancel`');
+        return $this->changeEach($search, $request, $delete, 'waiting job; if it runs, use `jobs cancel`');
     }
 
     /**
