@@ -131,9 +131,11 @@ public:
         selected_ = jobs_.at(static_cast<std::size_t>(next));
     }
 
-    /// The first job, if none is selected.
+    /// The first job, if none on the screen is selected.
     [[nodiscard]] std::optional<JobName> selected() const {
-        return selected_ || jobs_.empty() ? selected_ : jobs_[0];
+        if (jobs_.empty())
+            return std::nullopt;
+        return std::ranges::count(jobs_, selected_) > 0 ? selected_ : jobs_[0];
     }
 
 private:

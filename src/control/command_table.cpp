@@ -109,7 +109,7 @@ Command data_request(const char* name, Http http) {
 
 Command change_of_jobs(const char* name) {
     Command command = data_request(name, Http::post);
-    command.null_is_empty = true;
+    command.unset_is_empty = true;
     return command;
 }
 

@@ -63,8 +63,8 @@ struct Command {
     Http http = Http::none;
     bool answers_json = false;         ///< Else the API wraps its text as {"message": ...}.
     bool works_while_stopping = false; ///< Else a master that is draining refuses it.
-    /// The API otherwise leaves out an option that is null, as a script's unset variable is.
-    bool null_is_empty = false;
+    /// The API otherwise leaves out an option that is null or false, as a script's unset variable is.
+    bool unset_is_empty = false;
     const char* newer_name = nullptr; ///< See Argument::needs_newer_master. It takes the same handler.
 
     [[nodiscard]] bool is_listed() const { return help != nullptr && *help != '\0'; }

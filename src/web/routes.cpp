@@ -88,10 +88,12 @@ std::optional<control::Request> request_for_master(const Request& request, const
             if (!body.is_object())
                 return std::nullopt;
             for (const auto& [key, value] : body.items()) {
-                if (value.is_null() && control::find_command(name)->null_is_empty)
-                    command.options[key] = "";
-                else if (!value.is_null() && value != false)
+                const bool is_unset = value.is_null() || value == false;
+                const bool is_flag_off = value == false && (key == "all" || key == "dry_run");
+                if (!is_unset)
                     command.options[key] = value.is_string() ? value.get<std::string>() : value.dump();
+                else if (control::find_command(name)->unset_is_empty && !is_flag_off)
+                    command.options[key] = "";
             }
         } catch (const Json::exception&) {
             return std::nullopt;

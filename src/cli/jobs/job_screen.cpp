@@ -18,6 +18,7 @@ void JobScreen::refresh() {
         Json now = Json::parse(ask_(brief).text, nullptr, false);
         if (now.is_object() && now["state"] == "running" && now["attempt"] == shown_["attempt"]) {
             now.erase("attempts");
+            now.erase("problems");
             return shown_.update(now);
         }
     }
@@ -29,6 +30,8 @@ void JobScreen::refresh() {
 std::vector<std::string> JobScreen::render(std::size_t width, std::size_t height) {
     refresh();
     auto lines = error_.empty() ? describe_job(shown_) : split(printable_lines(error_), '\n');
+    for (const Json& problem : shown_.value("problems", Json::array()))
+        lines.insert(lines.begin(), "! " + cell(problem));
     lines.insert(lines.begin(), {"Esc goes back; q quits", ""});
     lines.resize(std::min(lines.size(), height));
     for (auto& line : lines)

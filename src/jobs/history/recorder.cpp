@@ -172,7 +172,9 @@ void Recorder::batch_ended(const CommitResult& result) {
     if (!result.problem.empty() || result.is_new_file)
         figures_.resend_all();
     set_problem(result.problem);
-    dismissal_.start(attempts_in_batch_ > 0 ? writer_linger : 0);
+    if (attempts_in_batch_ > 0)
+        writer_stays_until_ = os::now() + writer_linger;
+    dismissal_.start(std::max(0.0, writer_stays_until_ - os::now()));
     next_batch_.within(problem_.empty() ? between_idle_batches : between_retries);
     call_waiters(os::now());
     if (!unsent_.empty())

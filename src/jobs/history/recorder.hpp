@@ -74,6 +74,7 @@ private:
     std::int64_t batches_sent_ = 0;
     std::int64_t batches_ended_ = 0;
     Seconds sent_at_ = 0;
+    Seconds writer_stays_until_ = long_ago;
     bool is_closing_ = false;
     std::string problem_;
     std::vector<Waiter> waiters_;

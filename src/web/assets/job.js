@@ -71,7 +71,7 @@ export function job(id) {
     const which = { target: view.app.name, ids: id };
     const brief = shown?.state === 'running' && await get('jobs-show', { ...which, brief: 'true' }).catch(() => null);
     if (brief?.state !== 'running' || brief.attempt !== shown.attempt) return get('jobs-show', which);
-    return { ...shown, ...brief, attempts: shown.attempts };
+    return { ...shown, ...brief, attempts: shown.attempts, problems: shown.problems };
   }
 
   return {

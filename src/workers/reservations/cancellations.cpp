@@ -25,10 +25,11 @@ Json report_in(const std::string& answer) {
 }
 
 std::string describe_cancellation(const std::string& job, const Json& report) {
-    auto text = "cancelled " + job + "; it is recorded as failed, and will not run again";
     if (report.value("had_left", Json()) == true)
-        return text + "\nit had already left its queue, so its failed() was not called; it may have done all "
-                      "its work";
+        return "killed " + job +
+               ", and recorded it as failed\nit had already left its queue, so its failed() was not "
+               "called; it may have done all its work, or another worker may have it now";
+    auto text = "cancelled " + job + "; it is recorded as failed, and will not run again";
     if (const Json error = report.value("error", Json()); error.is_string())
         return text + "\nits failed() did not go through: " + error.get<std::string>();
     return report.contains("unfinished") ? text + "\nits failed() has not finished" : text;

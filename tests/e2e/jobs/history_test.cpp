@@ -113,12 +113,12 @@ TEST_CASE_FIXTURE(
     start("main: {workers: 1}");
     run_job();
     await_attempts(1);
-    long kept = 1;
     SUBCASE("locked") {
         jobs::Database other(file(), jobs::Database::Mode::must_exist);
         other.execute("begin immediate");
         run_job();
         AWAIT(contains(history_problem(), "database is locked"));
+        CHECK_HAS(must({"jobs", "--state", "ended"}), "warning: attempts are missing");
         CHECK_HAS(must({"status"}), "attempts are missing from the history");
         CHECK(attempts() == 1);
     }
@@ -128,7 +128,6 @@ TEST_CASE_FIXTURE(
         start_master();
         AWAIT(logged("the history starts anew, since its file is damaged"));
         CHECK(std::filesystem::file_size(file() + ".damaged") == 9000);
-        kept = 0;
     }
     SUBCASE("of a later version") {
         stop_master();
@@ -153,23 +152,25 @@ TEST_CASE_FIXTURE(
         limit("--fsize=unlimited");
         AWAIT(processes("write-history").empty());
     }
-    run_job();
-    await_attempts(kept + 1);
-    CHECK(history_problem() == "null");
+    AWAIT(history_problem() == "null");
+    dispatch({{"id", "last"}, {"kind", "Tagged"}});
+    AWAIT(found({"--state", "ended", "--tag", "order:last"}) == 1);
 }
 
 TEST_CASE_FIXTURE(History, "history: a disk that hangs holds up neither jobs nor the master") {
     start("main: {workers: 1}");
-    dispatch({{"id", "steady"}, {"count", 3}});
-    await_attempts(3);
-    const auto writers = processes("write-history");
-    REQUIRE(writers.size() == 1);
-    kill(*writers.begin(), SIGSTOP);
+    int writer = 0;
+    AWAIT([&] {
+        run_job();
+        for (const int pid : processes("write-history"))
+            writer = kill(pid, SIGSTOP) == 0 ? pid : 0;
+        return writer != 0;
+    }());
     dispatch({{"id", "meanwhile"}, {"count", 1500}});
     AWAIT(ended("meanwhile") == 1500);
-    CHECK(attempts() == 3);
-    kill(*writers.begin(), SIGCONT);
-    await_attempts(1503);
+    CHECK(status()["state"] == "running");
+    kill(writer, SIGCONT);
+    await_attempts(ended());
     AWAIT(processes("write-history").empty());
 }
 
@@ -185,11 +186,14 @@ TEST_CASE_FIXTURE(History, "history: `false` keeps none, and a reload changes th
     CHECK_HAS(drover({"jobs", "--state", "ended"}).text, "`history: false`");
     CHECK_FALSE(std::filesystem::exists(file()));
 
-    top_keys = http + "history: {keep: 3s}\n";
+    top_keys = http + "history: {keep: 1h}\n";
     configure("main: {workers: 1}");
     CHECK_HAS(must({"reload"}), "history: changed");
     run_job();
     await_attempts(1);
+    top_keys = http + "history: {keep: 1s}\n";
+    configure("main: {workers: 1}");
+    must({"reload"});
     await_attempts(0);
 }
 

@@ -29,8 +29,9 @@ struct Running : JobSite {
     }
 };
 
-bool kernel_shows_system_calls() {
-    return !os::read_if_there("/proc/self/syscall").empty();
+bool kernel_shows_system_call_of(int child) {
+    const os::Fd memory(open(fmt::format("/proc/{}/mem", child).c_str(), O_RDONLY | O_CLOEXEC));
+    return memory && !os::read_if_there(fmt::format("/proc/{}/syscall", child)).empty();
 }
 
 } // namespace
@@ -104,8 +105,9 @@ TEST_CASE_FIXTURE(Running, "running jobs: a query is shown without its values") 
 
 TEST_CASE_FIXTURE(
     Running, "running jobs: a socket, a sleep and a loop are told apart, also after a query that failed") {
-    SKIP_UNLESS(kernel_shows_system_calls(), "this kernel does not show a process's system call");
     start("main: {workers: 1}");
+    SKIP_UNLESS(kernel_shows_system_call_of(master->pid()),
+                "this kernel does not show a process's system call");
     auto id = begin_job("socket", fmt::format(R"($socket = stream_socket_client('tcp://127.0.0.1:{}');
         fwrite($socket, "BLPOP never 0\r\n"); fgets($socket);)",
                                               redis.port()));
@@ -246,6 +248,20 @@ TEST_CASE_FIXTURE(Running, "running jobs: a cancel tells of a failed() that thro
     CHECK(failed_jobs().size() == 2);
     open("let go");
     AWAIT(entries("failed", "hangs").size() == 1);
+}
+
+TEST_CASE_FIXTURE(Running, "running jobs: a cancel counts a job whose model is gone once in its batch") {
+    start("main: {workers: 1}");
+    php(R"(app('db')->statement('create table orders (id integer primary key)');
+           app('db')->insert('insert into orders values (7)');
+           $job = new OrderTask('gone', 'hold', 'never');
+           $job->order = \App\Order::find(7);
+           \Illuminate\Support\Facades\Bus::batch([$job])->allowFailures()->dispatch();)");
+    AWAIT(started("gone") == 1);
+    php("app('db')->delete('delete from orders');");
+    CHECK_HAS(must({"jobs", "cancel", id_of({"--tag", "App\\Order:7"})}), "No query results for model");
+    CHECK(php("return app('db')->table('job_batches')->value('failed_jobs');") == 1);
+    CHECK(failed_jobs().size() == 1);
 }
 
 TEST_CASE_FIXTURE(Running, "running jobs: top opens the one that is selected") {

@@ -429,7 +429,8 @@ TEST_CASE_FIXTURE(Backlog, "waiting jobs: a command that could do more than was 
     }
     for (const char* body :
          {R"({"all": true, "clas": "X"})", R"({"all": true, "tag": ""})", R"({"all": true, "tag": null})",
-          R"({"ids": " , "})", R"({"all": true, "dry_run": "yes"})", R"({"all": true, "dry_run": ""})"})
+          R"({"all": true, "tag": false})", R"({"ids": " , "})", R"({"all": true, "dry_run": "yes"})",
+          R"({"all": true, "dry_run": ""})"})
         CHECK(fetch("/api/jobs-delete", {"-H", bearer(), "-d", body}).status >= 400);
     CHECK(fetch("/api/jobs-restore", {"-H", bearer(), "-d", R"({"file": "/etc/hostname"})"}).status == 400);
     CHECK_HAS(drover({"jobs", "delete", "unknown", "--yes"}).text, "unknown: there is no such waiting job");

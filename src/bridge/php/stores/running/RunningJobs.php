@@ -65,12 +65,9 @@ final class RunningJobs
             ErrorGuard::run(fn (): array => (new Locks($this->app))->release($request));
         }
         ['connection' => $connection, 'queue' => $queue, 'ids' => $id, 'attempt' => $attempt] = $request;
-        $job = new WaitingJob($connection, $queue, $body, null);
-        $job->attempts = (int) $attempt;
-        // Laravel may have completed or failed it already, and its batch must not count it twice.
+        // Laravel may have completed or failed it already. Its batch must not count it twice, and its unique lock may
+        // be another job's by now.
         if ($hadLeft) {
-            (new UniqueLocks($this->app))->release($job);
-
             return $answer;
         }
         StoreRequest::finishBoot();
@@ -79,24 +76,32 @@ final class RunningJobs
         } catch (Throwable $error) {
             $this->app->make(ExceptionHandler::class)->report($error);
             $answer['error'] = substr(ErrorText::withoutQuery($error), 0, 300);
-            ErrorGuard::run(fn () => $this->failWithoutObject($job, $reason));
+            $job = new WaitingJob($connection, $queue, $body, null);
+            $job->attempts = (int) $attempt;
+            $isLockFree = ErrorGuard::run(fn (): bool => $this->failWithoutObject($job, $reason));
+            $answer['error'] .= $isLockFree ? '' : '; its unique lock or its batch may be left as it was';
         }
 
         return $answer;
     }
 
-    /** Laravel frees the lock and tells the batch only if it can make the job's object, which needs its models. */
-    private function failWithoutObject(WaitingJob $job, Throwable $reason): void
+    /**
+     * Most versions of Laravel free the lock and tell the batch only if they can make the job's object, which needs its
+     * models. False if a lock is left.
+     */
+    private function failWithoutObject(WaitingJob $job, Throwable $reason): bool
     {
         $payload = $job->payload();
         if (ErrorGuard::run(static fn (): object => JobObject::of($payload)) !== null) {
-            return;
+            return true;
         }
-        (new UniqueLocks($this->app))->release($job);
-        $batch = JobTies::of($payload)->batch;
-        if ($batch !== null) {
-            $this->app->make(BatchRepository::class)->find($batch)?->recordFailedJob($payload->uuid(), $reason);
+        $id = JobTies::of($payload)->batch;
+        $batch = $id === null ? null : $this->app->make(BatchRepository::class)->find($id);
+        if ($batch !== null && !in_array($payload->uuid(), $batch->failedJobIds, true)) {
+            $batch->recordFailedJob($payload->uuid(), $reason);
         }
+
+        return (new UniqueLocks($this->app))->release($job);
     }
 
     /**

@@ -74,18 +74,24 @@ final class UniqueLocks
     private function releaseNotedLock(Payload $payload): bool
     {
         $lock = self::notedLock($payload);
-        if ($lock !== null) {
-            $this->app['cache']->store($lock['store'])->lock($lock['key'])->forceRelease();
+        if ($lock === null) {
+            return false;
+        }
+        $store = $this->app['cache']->store($lock['store']);
+        if ($lock['owner'] === '') {
+            $store->lock($lock['key'])->forceRelease();
+        } else {
+            $store->restoreLock($lock['key'], $lock['owner'])->release();
         }
 
-        return $lock !== null;
+        return true;
     }
 
     /**
      * Newer versions of Laravel note the lock in the payload's context. A job that a unique one dispatches inherits
      * that note, so the key must name this job.
      *
-     * @return array{store: string, key: string}|null
+     * @return array{store: string, key: string, owner: string}|null
      */
     private static function notedLock(Payload $payload): ?array
     {
@@ -98,8 +104,10 @@ final class UniqueLocks
             return null;
         }
         $names = [$payload->commandClass(), $payload->name(), hash('xxh128', $payload->name())];
+        $owner = $read('laravel_unique_job_lock_owner');
+        $lock = ['store' => $store, 'key' => $key, 'owner' => is_string($owner) ? $owner : ''];
 
-        return in_array(explode(':', $key)[1] ?? '', $names, true) ? ['store' => $store, 'key' => $key] : null;
+        return in_array(explode(':', $key)[1] ?? '', $names, true) ? $lock : null;
     }
 
     /** False if another job has the lock. A job that cannot be made needs none, since it cannot run. */
