@@ -25,7 +25,7 @@ async function look(name) {
     await page.setViewportSize({ width, height });
     await page.waitForFunction(() => document.documentElement.scrollWidth <= innerWidth);
     if (process.env.SCREENSHOTS) {
-      await page.waitForTimeout(2200); // the charts' next refresh
+      if (await page.locator('canvas').count() > 0) await page.waitForTimeout(2200); // the charts' next refresh
       await page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}-${colorScheme}-${width}.png` });
     }
   }
