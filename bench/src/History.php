@@ -25,20 +25,38 @@ final class History
     private static function reportCost(): void
     {
         $contenders = [new Contender('Drover', 'drover'), new Contender('Drover', 'drover', 'no history')];
-        $measure = static fn (string $trial, string $figure): array => array_map(
-            static fn (Contender $contender): float => (new Trials($contender))->$trial($contender->site())[$figure],
-            $contenders,
-        );
         $ratios = [];
+        $shares = [];
         for ($pair = 0; $pair < self::PAIRS; $pair++) {
-            [$with, $without] = $measure('throughput', 'throughput');
-            $ratios[] = $with / $without;
+            [$with, $without] = array_map([self::class, 'runEmptyJobs'], $contenders);
+            $ratios[] = $with['rate'] / $without['rate'];
+            $shares[] = 100 * ($with['cpu_share'] - $without['cpu_share']);
         }
-        sort($ratios);
-        $spread = [$ratios[intdiv(self::PAIRS, 2)], $ratios[0], $ratios[self::PAIRS - 1]];
-        vprintf("\nEmpty jobs a second with the history, against without: %.2f (%.2f to %.2f)\n", $spread);
-        $memory = $measure('idle', 'idle_memory');
-        vprintf("PSS of an idle host with the history, and without: %.2f and %.2f MB\n", $memory);
+        vprintf("\nJobs a second with the history, against without: %.2f (%.2f to %.2f)\n", self::spread($ratios));
+        vprintf("Its CPU time, in percent of the worker's: %.1f (%.1f to %.1f)\n", self::spread($shares));
+        $idle = static fn (Contender $each): float => (new Trials($each))->idle($each->site())['idle_memory'];
+        vprintf("PSS of an idle host with it, and without: %.2f and %.2f MB\n", array_map($idle, $contenders));
+    }
+
+    /** @return array{rate: float, cpu_share: float} The share is the master's and the writer's, of the worker's. */
+    private static function runEmptyJobs(Contender $contender): array
+    {
+        $site = $contender->site();
+        $rate = (new Trials($contender))->throughput($site)['throughput'];
+        $own = Process::cpuSoFar($site->manager?->tree('/drover (run|write-history)/') ?? []);
+
+        return ['rate' => $rate, 'cpu_share' => $own / Process::cpuSoFar($contender->workers($site))];
+    }
+
+    /**
+     * @param list<float> $figures
+     * @return list<float> The median, the least and the most.
+     */
+    private static function spread(array $figures): array
+    {
+        sort($figures);
+
+        return [$figures[intdiv(count($figures), 2)], $figures[0], $figures[count($figures) - 1]];
     }
 
     private static function reportSearches(): void

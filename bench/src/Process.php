@@ -81,12 +81,22 @@ final class Process
      */
     public static function cpu(array $pids, int $seconds): float
     {
-        $files = array_merge(...array_map(fn (int $id): array => glob("/proc/$id/task/*/schedstat") ?: [], $pids));
-        $used = static fn (): int => array_sum(array_map(static fn (string $f): int => (int) self::read($f), $files));
-        $before = $used();
+        $before = self::cpuSoFar($pids);
         sleep($seconds);
 
-        return ($used() - $before) / 1e6 / $seconds;
+        return (self::cpuSoFar($pids) - $before) / $seconds;
+    }
+
+    /**
+     * Milliseconds of CPU since their start.
+     *
+     * @param list<int> $pids
+     */
+    public static function cpuSoFar(array $pids): float
+    {
+        $files = array_merge(...array_map(fn (int $id): array => glob("/proc/$id/task/*/schedstat") ?: [], $pids));
+
+        return array_sum(array_map(static fn (string $file): int => (int) self::read($file), $files)) / 1e6;
     }
 
     private static function read(string $file): string

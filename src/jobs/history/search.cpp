@@ -204,6 +204,18 @@ Json list_attempts(Search& search, const std::string& app, const Query& query) {
     return {{"jobs", jobs}, {"more", newest.size() > query.limit}};
 }
 
+/// A search for the whole UUID of a known job means that job, and can use the index.
+Query narrowed_to_id(Database& file, const std::string& app, Query query) {
+    constexpr std::size_t uuid_length = 36;
+    if (query.search.size() != uuid_length || !query.id.empty())
+        return query;
+    const Query by_id{.id = query.search, .limit = 1};
+    Search search(file, by_id, 0);
+    if (!list_attempts(search, app, by_id)["jobs"].empty())
+        query.id = query.search;
+    return query;
+}
+
 } // namespace
 
 Json search_history(const std::string& path, const std::string& app, const Query& query, Seconds oldest) {
@@ -211,7 +223,8 @@ Json search_history(const std::string& path, const std::string& app, const Query
     Database file(is_missing ? ":memory:" : path, Database::Mode::must_exist);
     if (!has_tables(file))
         return query.count_by.empty() ? Json{{"jobs", Json::array()}, {"more", false}} : Counts("").to_json();
-    Search search(file, query, oldest);
+    const Query narrowed = narrowed_to_id(file, app, query);
+    Search search(file, narrowed, oldest);
     return query.count_by.empty() ? list_attempts(search, app, query) : count_attempts(search, app, query);
 }
 

@@ -36,6 +36,12 @@ const jobs::Answer* first_with(const std::vector<jobs::Answer>& answers, const c
     return found == answers.end() ? nullptr : &*found;
 }
 
+/// Such a job is neither waiting nor among the failed ones, so the app need not boot to look for it.
+bool has_succeeded(const std::vector<jobs::Answer>& answers) {
+    const auto attempts = jobs::merge_lists(answers, "attempts", "cursor");
+    return !attempts.empty() && attempts[0].value("outcome", Json()) == name_of(JobOutcome::done);
+}
+
 } // namespace
 
 jobs::Options queues_of(const policy::App& app) {
@@ -226,7 +232,8 @@ void JobFinder::show(const Search& search) {
 }
 
 void JobFinder::show_stored(const Search& search, Answers answers) {
-    if (search.options.contains("brief") || first_with(answers.given, "running"))
+    if (search.options.contains("brief") || first_with(answers.given, "running") ||
+        has_succeeded(answers.given))
         return show_found(search, std::move(answers));
     ask_app(search, "waiting-show", [=, this](const jobs::Answer& stored) mutable {
         answers.given.push_back(stored);

@@ -52,7 +52,7 @@ private:
 
     void list_ended(const Search& search);
     void list_waiting(Search search, Answers answers, std::vector<Json> page, std::size_t skip);
-    /// Asks the app too, unless the job runs.
+    /// Asks the app too, unless the job runs or has succeeded.
     void show_stored(const Search& search, Answers answers);
     void show_found(const Search& search, Answers answers);
 

@@ -56,6 +56,7 @@ TEST_CASE_FIXTURE(History, "history: each attempt is a row that the filters find
     const Json page = jobs_json({"--state", "ended", "-n", "3"});
     CHECK(found({"--state", "ended", "--before", page["next"]}) == 2);
 
+    CHECK(found({"--state", "ended", "--search", of_seven[0]["id"]}) == 2);
     const Json failed = shown(of_seven[0]["id"]);
     CHECK(failed["attempts"].size() == 2);
     CHECK_HAS(failed["arguments"].get<std::string>(), "Déclined");
