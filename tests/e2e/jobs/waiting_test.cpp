@@ -53,6 +53,7 @@ struct Backlog : JobSite {
         const Json deleted = jobs_json({"delete", "--all", "--class", charge_class, "--yes"});
         CHECK(deleted["count"] == 225);
         CHECK(jobs_json({"move", "--all", "--tag", "order:70", "--to", second, "--yes"})["count"] == 1);
+        CHECK(jobs_json({"move", "--all", "--tag", "order:70", "--to", second, "--yes"})["count"] == 0);
         CHECK(only({"--queue", second})["state"] == "delayed");
         CHECK(jobs_json({"move", "--all", "--search", "n-10", "--to", second, "--yes"})["count"] == 6);
         CHECK(jobs_json({"run-now", id_of({"--tag", "order:7"}), "--yes"})["count"] == 1);

@@ -16,6 +16,9 @@ interface Backlog
     /** @return list<string> Those that have jobs. */
     public function queues(): array;
 
+    /** One queue can have two names, as with and without braces on a cluster. */
+    public function isSameQueue(string $one, string $other): bool;
+
     /** How many jobs a queue has. */
     public function size(string $queue): int;
 

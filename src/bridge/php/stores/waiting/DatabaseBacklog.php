@@ -31,6 +31,11 @@ final class DatabaseBacklog implements Backlog
         return $this->driver->findQueues([])[0];
     }
 
+    public function isSameQueue(string $one, string $other): bool
+    {
+        return $one === $other;
+    }
+
     public function size(string $queue): int
     {
         return $this->rows()->where('queue', $queue)->count();

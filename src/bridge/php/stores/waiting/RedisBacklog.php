@@ -39,6 +39,11 @@ final class RedisBacklog implements Backlog
         return array_values($names);
     }
 
+    public function isSameQueue(string $one, string $other): bool
+    {
+        return $this->driver->keyOf($one) === $this->driver->keyOf($other);
+    }
+
     public function size(string $queue): int
     {
         return array_sum($this->sizes($queue));

@@ -115,7 +115,7 @@ final class WaitingSearch
     /** Leaves out one queue, such as the target of a move. */
     public function skipQueue(string $name): void
     {
-        $isOther = static fn (array $entry): bool => $entry[1] !== $name;
+        $isOther = static fn (array $entry): bool => !$entry[0]->isSameQueue($entry[1], $name);
         $this->queues = array_values(array_filter($this->queues, $isOther));
     }
 
