@@ -17,7 +17,8 @@ namespace {
 constexpr Seconds history_epoch = 1.9e9;
 
 struct HistoryOnDisk {
-    std::string directory = (std::filesystem::temp_directory_path() / ("drover-" + os::random_token())).string();
+    std::string directory =
+        (std::filesystem::temp_directory_path() / ("drover-" + os::random_token())).string();
     std::string path = directory + "/history.sqlite";
     jobs::HistoryFile file{path};
     jobs::Commit commit{.now = 100'000, .unix_time = history_epoch};
@@ -29,11 +30,14 @@ struct HistoryOnDisk {
     ~HistoryOnDisk() { std::filesystem::remove_all(directory); }
 
     void write(const jobs::Batch& batch) { REQUIRE(file.write(batch, commit, loaded).problem == ""); }
-    [[nodiscard]] Json search(const jobs::Query& query) const { return jobs::search_history(path, "shop", query, 0); }
+    [[nodiscard]] Json search(const jobs::Query& query) const {
+        return jobs::search_history(path, "shop", query, 0);
+    }
     [[nodiscard]] long total() const { return search({.count_by = "class"})["total"]; }
 
     /// Saves the figures as one master, and loads them as the next.
-    void pass_on(telemetry::Statistics& from, telemetry::Statistics& to, Seconds later_now, Seconds later_unix_time) {
+    void pass_on(telemetry::Statistics& from, telemetry::Statistics& to, Seconds later_now,
+                 Seconds later_unix_time) {
         jobs::Batch batch;
         for (const auto& line : split(jobs::SavedFigures(from).take_changes(commit.now), '\n')) {
             if (line.starts_with(static_cast<char>(jobs::LineKind::slot)))
@@ -53,18 +57,22 @@ jobs::Attempt attempt_at(Seconds time, const std::string& id) {
 
 } // namespace
 
-TEST_CASE_FIXTURE(HistoryOnDisk, "history file: a search gives, page by page, what a look at every attempt gives") {
+TEST_CASE_FIXTURE(HistoryOnDisk,
+                  "history file: a search gives, page by page, what a look at every attempt gives") {
     std::mt19937 random(15); // NOLINT(cert-msc51-cpp)
-    const auto pick = [&](const std::vector<std::string>& choices) { return choices.at(random() % choices.size()); };
+    const auto pick = [&](const std::vector<std::string>& choices) {
+        return choices.at(random() % choices.size());
+    };
     commit.settings.keep = 3000; // so that a part covers 30 s
     std::vector<jobs::Attempt> all;
     for (int i = 0; i < 1500; ++i) {
         // Ends are reported a little out of order.
         const Seconds time = history_epoch - 1500 + i + 0.001 * i - static_cast<Seconds>(random() % 4);
-        all.push_back({{fmt::format("{}-same-ending-here", random() % 500), pick({"A\\Mail", "A\\MailAll", "B", "é"}),
-                        pick({"high", "low", ""}), pick({"", "order:7", "order:70\nbilling", "order:7\norder:70"}),
-                        pick({"", "", "Timeout"}), time},
-                       pick({"shop", "shop", "blog"})});
+        all.push_back(
+            {{fmt::format("{}-same-ending-here", random() % 500), pick({"A\\Mail", "A\\MailAll", "B", "é"}),
+              pick({"high", "low", ""}), pick({"", "order:7", "order:70\nbilling", "order:7\norder:70"}),
+              pick({"", "", "Timeout"}), time},
+             pick({"shop", "shop", "blog"})});
     }
     write({.attempts = all});
     std::ranges::sort(all, std::greater(), &jobs::Attempt::time);
@@ -112,7 +120,8 @@ TEST_CASE_FIXTURE(HistoryOnDisk, "history file: old attempts go, by `keep` and b
     for (int round = 0; round < 100; ++round) {
         jobs::Batch batch;
         for (int i = 0; i < 200; ++i)
-            batch.attempts.push_back(attempt_at(history_epoch + round + i / 200.0, std::to_string(200 * round + i)));
+            batch.attempts.push_back(
+                attempt_at(history_epoch + round + i / 200.0, std::to_string(200 * round + i)));
         write(batch);
         REQUIRE(bytes_on_disk() <= commit.settings.max_size);
     }
@@ -129,7 +138,8 @@ TEST_CASE_FIXTURE(HistoryOnDisk, "history file: old attempts go, by `keep` and b
     CHECK(total() == 0);
 }
 
-TEST_CASE_FIXTURE(HistoryOnDisk, "history file: figures keep their age across a reboot, and are added to the new ones") {
+TEST_CASE_FIXTURE(HistoryOnDisk,
+                  "history file: figures keep their age across a reboot, and are added to the new ones") {
     telemetry::Statistics before;
     before.count({.app = "shop", .name = "Old", .ended = commit.now - 7200});
     before.count({.app = "shop", .name = "New", .ended = commit.now - 10});
