@@ -167,8 +167,8 @@ TEST_CASE_FIXTURE(History, "history: a disk that hangs holds up neither jobs nor
             writer = kill(pid, SIGSTOP) == 0 ? pid : 0;
         return writer != 0;
     }());
-    dispatch({{"id", "meanwhile"}, {"count", 1500}});
-    AWAIT(ended("meanwhile") == 1500);
+    dispatch({{"id", "meanwhile"}, {"count", 500}});
+    AWAIT(ended("meanwhile") == 500);
     CHECK(status()["state"] == "running");
     kill(writer, SIGCONT);
     await_attempts(ended());

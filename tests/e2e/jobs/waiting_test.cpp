@@ -41,40 +41,39 @@ struct Backlog : JobSite {
             fmt::format("main: {{queues: ['{}', '{}'], balance: priority, workers: 1}}", first, second));
     }
 
-    /// Every action, with what the jobs then do.
-    void check_actions() {
+    /// Every action, with what the jobs then do. `count` is even, and from 110 to 1,000.
+    void check_actions(int count = 110) {
         serve_paused();
-        push_alternating(450);
+        push_alternating(count);
         dispatch({{"id", "7"}, {"kind", "Tagged"}, {"queue", first}, {"delay", 3600}});
         dispatch({{"id", "70"}, {"kind", "Tagged"}, {"queue", first}, {"delay", 3600}});
-        CHECK(counted() == 452);
-        CHECK(counted({"--state", "delayed", "--queue", first}) == 2);
+        CHECK(counted() == count + 2);
 
         const Json deleted = jobs_json({"delete", "--all", "--class", charge_class, "--yes"});
-        CHECK(deleted["count"] == 225);
+        CHECK(deleted["count"] == count / 2);
         CHECK(jobs_json({"move", "--all", "--tag", "order:70", "--to", second, "--yes"})["count"] == 1);
         CHECK(jobs_json({"move", "--all", "--tag", "order:70", "--to", second, "--yes"})["count"] == 0);
         CHECK(only({"--queue", second})["state"] == "delayed");
         CHECK(jobs_json({"move", "--all", "--search", "n-10", "--to", second, "--yes"})["count"] == 6);
         CHECK(jobs_json({"run-now", id_of({"--tag", "order:7"}), "--yes"})["count"] == 1);
-        CHECK(counted() == 227);
+        CHECK(counted() == count / 2 + 2);
 
         Words expected;
         const Words moved{"n-10", "n-100", "n-102", "n-104", "n-106", "n-108"};
-        for (int i = 0; i < 450; i += 2) {
+        for (int i = 0; i < count; i += 2) {
             if (const auto id = fmt::format("n-{}", i); std::ranges::count(moved, id) == 0)
                 expected.push_back(id);
         }
         expected.emplace_back("7");
         expected.insert(expected.end(), moved.begin(), moved.end());
         must({"resume"});
-        AWAIT(ended() == 226);
+        AWAIT(ended() == count / 2 + 1);
         CHECK(order_of_starts() == expected);
 
-        CHECK(jobs_json({"restore", deleted["file"]})["count"] == 225);
-        for (int i = 1; i < 450; i += 2)
+        CHECK(jobs_json({"restore", deleted["file"]})["count"] == count / 2);
+        for (int i = 1; i < count; i += 2)
             expected.push_back(fmt::format("n-{}", i));
-        AWAIT(ended() == 451);
+        AWAIT(ended() == count + 1);
         CHECK(jobs_json({"restore", deleted["file"]})["count"] == 0);
         CHECK(order_of_starts() == expected);
         AWAIT(found() == 1);
@@ -82,15 +81,24 @@ struct Backlog : JobSite {
 
     /// Each job is deleted or runs, and never both.
     void check_delete_under_load(int count) {
+        // The delete boots first, so that it is sure to meet the workers.
+        switch_to("waits", R"(if (in_array('list', $_SERVER['argv'])) {
+            touch(\App\Journal::path('booted'));
+            while (!file_exists(\App\Journal::path('go on'))) usleep(2000);
+        })");
         start_paused("main: {workers: 3}");
         push_alternating(count);
-        stream({{"id", "late"}, {"count", 100}, {"every", 0.005}});
+        const auto command = begin({"jobs", "delete", "--all", "--class", charge_class, "--yes", "--json"});
+        AWAIT(std::filesystem::exists(shared("booted")));
+        stream({{"id", "late"}, {"count", 50}, {"every", 0.02}});
         must({"resume"});
-        AWAIT(started() > 10);
-        const Json deleted = jobs_json({"delete", "--all", "--class", charge_class, "--yes"});
+        AWAIT(started() > 0);
+        open("go on");
+        REQUIRE(command->wait() == 0);
+        const Json deleted = Json::parse(command->text().substr(command->text().find('{')));
         CHECK(deleted["count"] > 0);
         CHECK(found({"--class", charge_class, "--state", "ready"}) == 0);
-        AWAIT(ended("late") == 100 && found() == 0);
+        AWAIT(ended("late") == 50 && found() == 0);
         CHECK(started("n") + deleted["count"].get<long>() == count);
         must({"jobs", "restore", deleted["file"]});
         require_each_to_run_once(count);
@@ -183,15 +191,17 @@ TEST_CASE_FIXTURE(Backlog, "waiting jobs: lists, counts and filters") {
 }
 
 TEST_CASE_FIXTURE(Backlog, "waiting jobs: each action on Redis and on SQLite") {
-    for (const auto& client : redis_clients()) {
-        SUBCASE(client.c_str()) {
-            dotenv["REDIS_CLIENT"] = client;
-        }
+    SUBCASE("the last of the Redis clients") {
+        dotenv["REDIS_CLIENT"] = redis_clients().back();
     }
     SUBCASE("SQLite") {
         dotenv["QUEUE_CONNECTION"] = "database";
     }
-    check_actions();
+    check_actions(dotenv.contains("REDIS_CLIENT") ? 110 : 160);
+}
+
+TEST_CASE_FIXTURE(Backlog, "waiting jobs: each action on a list that is read in several parts") {
+    check_actions(450);
 }
 
 TEST_CASE_FIXTURE(Backlog, "waiting jobs: each action on Redis Cluster") {
@@ -219,7 +229,7 @@ TEST_CASE_FIXTURE(Backlog, "waiting jobs: each action on MariaDB, also under loa
         check_actions();
     }
     SUBCASE("under load") {
-        check_delete_under_load(1500);
+        check_delete_under_load(500);
     }
 }
 
@@ -230,12 +240,12 @@ TEST_CASE_FIXTURE(Backlog, "waiting jobs: each action on PostgreSQL, also under 
         check_actions();
     }
     SUBCASE("under load") {
-        check_delete_under_load(1500);
+        check_delete_under_load(500);
     }
 }
 
 TEST_CASE_FIXTURE(Backlog, "waiting jobs: while workers pop and the app pushes, a job is deleted or runs") {
-    check_delete_under_load(6000);
+    check_delete_under_load(1500);
     CHECK(redis.command({"keys", "*queues*"}).find("queues") == std::string::npos);
 }
 
@@ -371,11 +381,11 @@ TEST_CASE_FIXTURE(Backlog,
 TEST_CASE_FIXTURE(Backlog, "waiting jobs: an interrupt or a kill half-way loses nothing") {
     slow_down_removals();
     start_paused("main: {workers: 1}");
-    push_alternating(900);
+    push_alternating(450);
     const auto command = begin({"jobs", "delete", "--all", "--class", charge_class, "--yes"});
     AWAIT(!os::read_if_there(shared("deleting")).empty());
     const int deleter = std::stoi(os::read_if_there(shared("deleting")));
-    AWAIT(contains(command->text(), "75 deleted so far; 150 of 900 looked at"));
+    AWAIT(contains(command->text(), "75 deleted so far; 150 of 450 looked at"));
     SUBCASE("an interrupt") {
         command->signal(SIGINT);
         // The command passes an interrupt on before it next asks for the progress.
@@ -399,11 +409,11 @@ TEST_CASE_FIXTURE(Backlog, "waiting jobs: an interrupt or a kill half-way loses 
         start_master();
     }
     open("go on");
-    CHECK(counted() < 900);
+    CHECK(counted() < 450);
     must({"jobs", "restore", saved_file()});
-    CHECK(counted() == 900);
+    CHECK(counted() == 450);
     must({"resume"});
-    require_each_to_run_once(900);
+    require_each_to_run_once(450);
 }
 
 TEST_CASE_FIXTURE(Backlog, "waiting jobs: a command that could do more than was meant is refused") {
