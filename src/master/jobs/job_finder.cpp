@@ -225,7 +225,7 @@ void JobFinder::show(const Search& search) {
     ask_this_host(search, "show", [=, this](Answers own) {
         // A brief look is repeated each second, and needs no attempts from other hosts.
         if (search.options.contains("brief") && first_with(own.given, "running"))
-            return show_found(search, std::move(own));
+            return show_found(search, own);
         ask_other_hosts(search, "show", std::move(own),
                         [=, this](Answers all) { show_stored(search, std::move(all)); });
     });
@@ -234,14 +234,14 @@ void JobFinder::show(const Search& search) {
 void JobFinder::show_stored(const Search& search, Answers answers) {
     if (search.options.contains("brief") || first_with(answers.given, "running") ||
         has_succeeded(answers.given))
-        return show_found(search, std::move(answers));
+        return show_found(search, answers);
     ask_app(search, "waiting-show", [=, this](const jobs::Answer& stored) mutable {
         answers.given.push_back(stored);
-        show_found(search, std::move(answers));
+        show_found(search, answers);
     });
 }
 
-void JobFinder::show_found(const Search& search, Answers answers) {
+void JobFinder::show_found(const Search& search, const Answers& answers) {
     auto attempts = jobs::merge_lists(answers.given, "attempts", "cursor");
     std::ranges::reverse(attempts);
     for (Json& attempt : attempts)

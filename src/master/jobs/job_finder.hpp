@@ -54,7 +54,7 @@ private:
     void list_waiting(Search search, Answers answers, std::vector<Json> page, std::size_t skip);
     /// Asks the app too, unless the job runs or has succeeded.
     void show_stored(const Search& search, Answers answers);
-    void show_found(const Search& search, Answers answers);
+    void show_found(const Search& search, const Answers& answers);
 
     const policy::Host& host_;
     HostJobs& host_jobs_;
