@@ -77,14 +77,14 @@ void add_reload_command(Dispatcher& dispatcher, HostRef host, telemetry::EventLo
                         const Settings& settings, const os::Notifier& notifier, const Configure& configure,
                         const programs::Supervisor& programs, const web::Dashboard& dashboard);
 
-/// failed_jobs.cpp: all of failed-* and batches-*.
+/// jobs/failed.cpp: all of failed-* and batches-*.
 void add_failed_job_commands(Dispatcher& dispatcher, HostRef host, telemetry::EventLog& events,
                              jobs::StoreRequests& store_requests);
 
-/// find_jobs.cpp: jobs-list, jobs-count, jobs-show and jobs-cancel.
+/// jobs/find.cpp: jobs-list, jobs-count, jobs-show and jobs-cancel.
 void add_find_job_commands(Dispatcher& dispatcher, HostRef host, JobFinder& finder);
 
-/// change_jobs.cpp: the other jobs-*, which change waiting jobs.
+/// jobs/change.cpp: the other jobs-*, which change waiting jobs.
 void add_change_job_commands(Dispatcher& dispatcher, HostRef host, const Settings& settings,
                              telemetry::EventLog& events, jobs::StoreRequests& store_requests);
 
