@@ -43,5 +43,7 @@ apps:
         kill_memory: 1G                # kills mid-job
         nice: 10
 
+    schedule: true           # runs schedule:run each minute; remove the app's cron line
+
     programs:                # anything else that should stay alive
-      scheduler: {command: php artisan schedule:work}
+      reverb: {command: php artisan reverb:start}

@@ -51,3 +51,11 @@ groups:
         for: 2m
         labels: {severity: warning}
         annotations: {summary: "The program {{ $labels.program }} does not stay up on {{ $labels.instance }}"}
+      - alert: DroverSchedulerStalled
+        expr: time() - drover_schedule_last_minute_timestamp_seconds > 300
+        labels: {severity: critical}
+        annotations: {summary: "{{ $labels.instance }} has not run the scheduler of {{ $labels.app }} for 5 minutes"}
+      - alert: DroverTaskFailed
+        expr: increase(drover_task_runs_total{outcome=~"failed|died|missed"}[15m]) > 0
+        labels: {severity: warning}
+        annotations: {summary: "The task {{ $labels.task }} of {{ $labels.app }} has the outcome {{ $labels.outcome }}"}

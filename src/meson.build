@@ -5,7 +5,7 @@ embed = ['sh', files('bridge/embed')]
 parser_sources = []
 sources = []
 foreach folder : ['base', 'os', 'config', 'policy', 'bridge', 'control', 'telemetry', 'queues',
-                  'workers', 'programs', 'fleet', 'jobs', 'web', 'master', 'setup', 'cli']
+                  'workers', 'programs', 'fleet', 'jobs', 'web', 'schedule', 'master', 'setup', 'cli']
   subdir(folder)
 endforeach
 

@@ -64,6 +64,15 @@ std::vector<std::string> environment_option(const config::Pool& pool) {
     return {env, *env == "--env" && env + 1 != args.end() ? env + 2 : env + 1};
 }
 
+std::vector<std::string> environment_option(const policy::App& app) {
+    std::vector<std::string> last;
+    for (const auto& [name, pool] : app.pools) {
+        if (auto option = environment_option(pool.config); !option.empty())
+            last = std::move(option);
+    }
+    return last;
+}
+
 os::Command worker_command(const config::Launch& launch, const std::string& script, const std::string& token,
                            const std::vector<std::string>& arguments) {
     return php_command(launch, script, token, {}, arguments);

@@ -2,8 +2,8 @@
 
 // How PHP is started with the bridge in front of artisan.
 
-#include "config/model.hpp"
 #include "os/processes/spawn.hpp"
+#include "policy/state.hpp"
 
 namespace drover::bridge {
 
@@ -12,6 +12,9 @@ std::vector<std::string> worker_arguments(const config::Pool& pool);
 
 /// The pool's `--env`, which decides which stores the app has; or nothing.
 std::vector<std::string> environment_option(const config::Pool& pool);
+
+/// The same for a whole app: the last pool's that has one.
+std::vector<std::string> environment_option(const policy::App& app);
 
 /// `script` is the bridge's main.php. Each of these results refers to `launch`.
 os::Command worker_command(const config::Launch& launch, const std::string& script, const std::string& token,

@@ -3,6 +3,7 @@ parser_sources += files(
   'protocol/messages.cpp',
   'protocol/record.cpp',
   'protocol/redaction.cpp',
+  'protocol/schedule.cpp',
 )
 
 sources += files(
@@ -21,6 +22,7 @@ bridge = files(
   'php/ErrorGuard.php',
   'php/ErrorText.php',
   'php/ProtectedAccess.php',
+  'php/SourceHooks.php',
   'php/drivers/BeanstalkdDriver.php',
   'php/drivers/DatabaseDriver.php',
   'php/drivers/Driver.php',
@@ -35,6 +37,16 @@ bridge = files(
   'php/holds/QueueRows.php',
   'php/holds/RedisHolds.php',
   'php/main.php',
+  'php/schedule/Cadence.php',
+  'php/schedule/DueTasks.php',
+  'php/schedule/OverlapMutex.php',
+  'php/schedule/ReportFile.php',
+  'php/schedule/ScheduleHooks.php',
+  'php/schedule/ScheduleRun.php',
+  'php/schedule/TaskList.php',
+  'php/schedule/TaskReporter.php',
+  'php/schedule/TaskShell.php',
+  'php/schedule/task.sh',
   'php/stores/AnswerFile.php',
   'php/stores/Batches.php',
   'php/stores/ExceptionText.php',

@@ -19,6 +19,8 @@ namespace drover::bridge {
 
 namespace fs = std::filesystem;
 
+constexpr std::size_t process_file_limit = 16 << 20;
+
 /// Format 1 of `TOKEN.worker`.
 static void serialize(Archive& archive, ProcessFile& file) {
     archive.field("token", file.token);
@@ -125,6 +127,14 @@ os::Fd RuntimeDirectory::read_details(const std::string& token) const {
         openat(lock_.get(), (token + ".details").c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
 }
 
+os::Fd RuntimeDirectory::open_report(const std::string& token, const Account& user) const {
+    return open_for(user, token + ".report", O_RDWR | O_CREAT);
+}
+
+void RuntimeDirectory::create_interrupt(const std::string& token) const {
+    const os::Fd created = open_for({.uid = geteuid()}, token + ".interrupt", O_RDONLY | O_CREAT);
+}
+
 os::Fd RuntimeDirectory::open_output_for_worker(const std::string& token) const {
     return os::Fd(
         os::check(openat(lock_.get(), (token + ".out").c_str(), O_WRONLY | O_CLOEXEC), "open its output"));
@@ -134,11 +144,13 @@ void RuntimeDirectory::write_process_file(const ProcessFile& file) const {
     Json json = Archive::write(file);
     json["format"] = 1;
     json["epoch"] = epoch_;
+    if (file.kind == ProcessFile::Kind::run)
+        json["run"] = file.run;
     os::write_file(path_of(file.token + ".worker"), to_line(json), 0600);
 }
 
 void RuntimeDirectory::remove_files(const std::string& token) const {
-    for (const char* kind : {".worker", ".job", ".details", ".out"})
+    for (const char* kind : {".worker", ".job", ".details", ".out", ".report", ".interrupt"})
         unlinkat(lock_.get(), (token + kind).c_str(), 0);
 }
 
@@ -148,12 +160,18 @@ std::vector<ProcessFile> RuntimeDirectory::survivors(ProcessFile::Kind kind) con
         tokens.insert(entry.path().stem());
     std::vector<ProcessFile> found;
     for (const auto& token : tokens) {
-        const auto json = Json::parse(os::read_if_there(path_of(token + ".worker")), nullptr, false);
+        const auto text = os::read_if_there(path_of(token + ".worker"), process_file_limit);
+        const auto json = Json::parse(text, nullptr, false);
         if (!json.is_object() || json.value("epoch", "") != epoch_) {
             remove_files(token);
             continue;
         }
-        if (auto file = Archive::read<ProcessFile>(json); file.kind == kind)
+        auto file = Archive::read<ProcessFile>(json);
+        if (json.contains("run")) {
+            file.kind = ProcessFile::Kind::run;
+            file.run = json["run"];
+        }
+        if (file.kind == kind)
             found.push_back(std::move(file));
     }
     return found;

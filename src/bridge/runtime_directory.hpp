@@ -4,13 +4,15 @@
 #include <vector>
 
 #include "base/account.hpp"
+#include "base/json.hpp"
 #include "os/fd.hpp"
 
 namespace drover::bridge {
 
-/// What the next master needs to know of a worker or a program that outlives this one.
+/// What the next master needs to know of a worker, a program or a run of the scheduler that outlives this
+/// one.
 struct ProcessFile {
-    enum class Kind { worker, program };
+    enum class Kind { worker, program, run };
 
     Kind kind = Kind::worker;
     std::string token;
@@ -22,6 +24,7 @@ struct ProcessFile {
     pid_t pid = 0;
     long long started = 0;
     std::string cgroup;
+    Json run; ///< For that kind: how far it has come.
 };
 
 /// The directory beside the socket. It holds the bridge's files and four for each worker, and its lock is
@@ -42,6 +45,10 @@ public:
     void create_details(const std::string& token, const Account& user) const;
     /// Empty if there is none, as for a worker of an earlier version.
     [[nodiscard]] os::Fd read_details(const std::string& token) const;
+    /// What a run of the scheduler appends to. It is created for `user`, like the three above.
+    [[nodiscard]] os::Fd open_report(const std::string& token, const Account& user) const;
+    /// Tells a run of the scheduler to end its sub-minute tasks. Throws std::system_error.
+    void create_interrupt(const std::string& token) const;
     /// The end of the output that a worker writes to.
     [[nodiscard]] os::Fd open_output_for_worker(const std::string& token) const;
 

@@ -15,6 +15,7 @@ int top(const Invocation& invocation);
 int find_or_change_jobs(const Invocation& invocation);
 int failed(const Invocation& invocation);
 int batches(const Invocation& invocation);
+int show_or_run_tasks(const Invocation& invocation);
 
 // In requests.cpp.
 int scale(const Invocation& invocation);

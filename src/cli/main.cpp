@@ -32,6 +32,7 @@ int run_command(const cli::Invocation& invocation) {
         {"jobs", cli::find_or_change_jobs},
         {"failed", cli::failed},
         {"batches", cli::batches},
+        {"schedule", cli::show_or_run_tasks},
         {"scale", cli::scale},
         {"start", cli::start},
         {"stop", cli::stop},

@@ -12,6 +12,7 @@ cli_sources = files(
   'main.cpp',
   'requests.cpp',
   'run.cpp',
+  'schedule.cpp',
   'setup.cpp',
   'status.cpp',
   'terminal/screen.cpp',

@@ -90,6 +90,18 @@ void print_holds(const std::vector<telemetry::HoldSnapshot>& holds) {
     print_table(rows, "  ");
 }
 
+void print_scheduler(const telemetry::ScheduleSnapshot& schedule) {
+    std::vector<std::string> running;
+    running.reserve(schedule.running.size());
+    for (const auto& task : schedule.running)
+        running.push_back(fmt::format("{} for {}", cell(task.name), format_duration(task.age)));
+    fmt::print("  schedule: {}{}\n",
+               schedule.other_host ? "on " + cell(*schedule.other_host) + "; here, " : "",
+               running.empty() ? "no task is running" : "running " + join(running, ", "));
+    if (schedule.problem)
+        print_problem("  ", "no task is being run: " + *schedule.problem);
+}
+
 void print_app(const telemetry::AppSnapshot& app) {
     fmt::print("\n{}: {}, generation {}, as {}{}\n", cell(app.name), cell(app.release), app.generation,
                cell(app.user), app.deploying ? "; a deploy is under way" : "");
@@ -108,6 +120,8 @@ void print_app(const telemetry::AppSnapshot& app) {
                                         format_duration(app.refused->age), app.refused->error));
     if (app.fleet && app.fleet->problem)
         print_problem("  ", *app.fleet->problem);
+    if (app.schedule)
+        print_scheduler(*app.schedule);
     print_holds(app.holds);
     for (const auto& pool : app.pools)
         print_pool(app.name, pool);

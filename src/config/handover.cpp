@@ -127,6 +127,11 @@ static void serialize(Archive& archive, JobRule& rule) {
     archive.field("breaker", rule.breaker);
 }
 
+static void serialize(Archive& archive, Schedule& schedule) {
+    archive.field("enabled", schedule.enabled);
+    archive.field("on_one_host", schedule.on_one_host);
+}
+
 void serialize(Archive& archive, App& app) {
     archive.field("name", app.name);
     archive.field("launch", app.launch);
@@ -139,6 +144,7 @@ void serialize(Archive& archive, App& app) {
     archive.field("names_user", app.names_user);
     archive.field("breaker", app.breaker);
     archive.field("jobs", app.jobs);
+    archive.field("schedule", app.schedule);
 }
 
 void serialize(Archive& archive, LogFile& file) {

@@ -175,6 +175,13 @@ struct JobRule {
     bool operator==(const JobRule&) const = default;
 };
 
+struct Schedule {
+    bool enabled = false;
+    bool on_one_host = false; ///< Of its fleet.
+
+    bool operator==(const Schedule&) const = default;
+};
+
 struct App {
     std::string name;
     Launch launch;
@@ -190,6 +197,7 @@ struct App {
     bool names_user = true; ///< Else `launch.user` was chosen by who owns the app.
     Breaker breaker;
     std::vector<JobRule> jobs;
+    Schedule schedule;
 
     bool operator==(const App&) const = default;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <csignal>
 #include <map>
 #include <set>
@@ -13,6 +14,8 @@ namespace drover::config {
 
 /// Stands, in a program's command and env, for the number of each of its processes.
 constexpr const char* instance_placeholder = "{instance}";
+
+constexpr const char* scheduler_command = "schedule:work";
 
 enum class Restart { always, on_failure, never };
 
@@ -42,6 +45,12 @@ struct Program {
     Seconds stop_timeout = 10; ///< 0: wait for ever.
     bool restart_on_deploy = true;
 
+    /// Whether it is `artisan schedule:work`, perhaps behind a shell. Its tasks then outlast its replacement.
+    [[nodiscard]] bool is_scheduler() const {
+        return std::ranges::any_of(invocation.command, [](const std::string& word) {
+            return word.find(scheduler_command) != std::string::npos;
+        });
+    }
     bool operator==(const Program&) const = default;
 };
 

@@ -6,5 +6,6 @@ sources += files(
   'questions.cpp',
   'reports.cpp',
   'store.cpp',
+  'store_schedule.cpp',
   'summary.cpp',
 )

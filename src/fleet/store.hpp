@@ -47,6 +47,14 @@ struct Peer {
     std::string summary; ///< Whoever can write to Redis has written it.
 };
 
+/// What Redis answers to a host that asks to run a minute of the schedule.
+struct MinuteClaim {
+    bool is_granted = false;
+    std::int64_t previous = 0; ///< The last minute that was claimed before.
+    std::string host;          ///< The one that has the minute.
+    std::string tasks; ///< As the last host has saved them. Whoever can write to Redis has written it.
+};
+
 /// Each callback is given nothing if Redis refuses, and is never called if the connection drops.
 class Store {
 public:
@@ -73,6 +81,15 @@ public:
     void answer(const std::string& question, const std::string& text);
     /// Some of those that have come.
     void take_answers(const std::string& question, std::function<void(std::vector<std::string>)> done);
+
+    /// `known` is the last minute that this host knows to have been run, in case Redis has lost its own
+    /// record.
+    void claim_minute(const std::string& id, const std::string& host, std::int64_t minute, std::int64_t known,
+                      std::function<void(std::optional<MinuteClaim>)> done);
+    /// This host has not run the minutes after `previous`, so another may.
+    void give_back_minute(const std::string& id, std::int64_t minute, std::int64_t previous);
+    /// Does nothing unless this host has claimed the last minute.
+    void save_tasks(const std::string& id, const std::string& tasks);
 
     /// Why the last refusal was made.
     [[nodiscard]] const std::string& error() const { return error_; }

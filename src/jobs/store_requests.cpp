@@ -20,15 +20,6 @@ constexpr std::size_t answer_limit = 4 << 20;
 constexpr Seconds between_prunes = 3600;
 constexpr Seconds between_looks_at_callers = 0.1;
 
-std::vector<std::string> environment_option_of(const policy::App& app) {
-    std::vector<std::string> last;
-    for (const auto& [name, pool] : app.pools) {
-        if (auto option = bridge::environment_option(pool.config); !option.empty())
-            last = std::move(option);
-    }
-    return last;
-}
-
 } // namespace
 
 control::Reply StoreAnswer::reply() const {
@@ -135,7 +126,7 @@ void StoreRequests::start(std::list<Task>::iterator task) {
     request["command"] = task->command;
     const bridge::StoreRequest::Plan plan{.app = task->app,
                                           .launch = app.current.launch,
-                                          .artisan_options = environment_option_of(app),
+                                          .artisan_options = bridge::environment_option(app),
                                           .request = request,
                                           .time_limit =
                                               task->access == Access::write ? write_timeout : read_timeout,

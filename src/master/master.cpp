@@ -28,10 +28,12 @@ Master::Master(const Settings& settings, os::Fd lock, os::Fd listener)
       workers_(host_, events_, statistics_, std::bind_front(&jobs::Recorder::record, &history_), ticker_,
                reaper_, runtime_, channels_, brokers_, machine_.cgroup()),
       programs_(host_, events_, ticker_, reaper_, runtime_),
-      alerts_(host_, programs_.state(), statistics_, std::bind_front(&queues::Brokers::outage_of, &brokers_),
-              events_, reaper_),
       store_requests_(host_, events_, ticker_, reaper_, runtime_.bridge_script()),
       fleets_(host_, brokers_, events_, ticker_, loop_, state_files_),
+      scheduler_(host_, events_, ticker_, reaper_, runtime_, state_files_, channels_, workers_.templates(),
+                 workers_.shared_outputs(), fleets_, history_),
+      alerts_(host_, programs_.state(), scheduler_.state(), statistics_,
+              std::bind_front(&queues::Brokers::outage_of, &brokers_), events_, reaper_),
       fleet_commands_(host_, fleets_, ticker_),
       host_jobs_(host_, workers_, runtime_, history_, searches_, store_requests_),
       questions_(fleets_, ticker_, std::bind_front(&HostJobs::ask, &host_jobs_)),
@@ -45,11 +47,16 @@ Master::Master(const Settings& settings, os::Fd lock, os::Fd listener)
                  [this](const auto& request, auto answer) {
                      dispatcher_.dispatch(own_call(request, std::move(answer)));
                  }),
-      snapshots_(host_, workers_, programs_, brokers_, fleets_, alerts_, log_, dashboard_, history_),
+      snapshots_(host_, workers_, programs_, scheduler_.state(), brokers_, fleets_, alerts_, log_, dashboard_,
+                 history_),
       upgrader_(host_, events_, ticker_, reaper_, server_,
                 {.activity = [this](Seconds now) { return activity(now); },
                  .save = [this] { return save(); },
-                 .end_helpers = [this] { workers_.prepare_upgrade(); },
+                 .end_helpers =
+                     [this] {
+                         workers_.prepare_upgrade();
+                         scheduler_.prepare_upgrade();
+                     },
                  .before_exec =
                      [this] {
                          store_requests_.drop_all();
@@ -72,6 +79,7 @@ Master::Master(const Settings& settings, const config::Config& config) : Master(
     note_lasting_pauses();
     workers_.adopt_survivors();
     programs_.adopt_survivors();
+    scheduler_.resume();
 }
 
 Master::Master(const Handover& handover)
@@ -84,7 +92,7 @@ void Master::add_commands() {
     add_status_commands(dispatcher_, host_, snapshots_, statistics_, dashboard_);
     add_statistics_commands(dispatcher_, host_, statistics_);
     add_logs_command(dispatcher_, host_, programs_, log_);
-    add_deploy_commands(dispatcher_, host_, events_, workers_, programs_);
+    add_deploy_commands(dispatcher_, host_, events_, workers_, programs_, scheduler_);
     add_program_commands(dispatcher_, host_, events_, programs_);
     add_scale_command(dispatcher_, host_, events_);
     add_pause_commands(dispatcher_, host_, events_, pauses_);
@@ -92,6 +100,7 @@ void Master::add_commands() {
     add_failed_job_commands(dispatcher_, host_, events_, store_requests_);
     add_find_job_commands(dispatcher_, host_, finder_);
     add_change_job_commands(dispatcher_, host_, settings_, events_, store_requests_);
+    add_schedule_commands(dispatcher_, host_, events_, scheduler_);
     add_fleet_commands(dispatcher_, host_, fleet_commands_);
     add_lifecycle_commands(dispatcher_, host_, events_, settings_, notifier_, upgrader_);
     add_attach_command(dispatcher_, server_, channels_);
@@ -180,7 +189,8 @@ policy::Activity Master::activity(Seconds now) const {
             .sends_alert = alerts_.is_sending(),
             .workers_boot_or_end = workers_.has_worker_booting_or_ending(),
             .hands_back_job = brokers_.is_handing_back(now, policy::upgrade_patience) ||
-                              workers_.is_handing_back(now, policy::upgrade_patience)};
+                              workers_.is_handing_back(now, policy::upgrade_patience),
+            .scheduler_is_starting = scheduler_.is_starting()};
 }
 
 Handover Master::save() const {
@@ -199,6 +209,7 @@ Handover Master::save() const {
             .workers = workers_.save(),
             .programs = programs_.save(),
             .fleets = fleets_.save(),
+            .scheduler = scheduler_.save(),
             .dashboard = dashboard_.save()};
 }
 
@@ -221,6 +232,7 @@ void Master::restore(const Handover& handover) {
     }
     brokers_.restore(handover.brokers);
     workers_.restore(handover.workers);
+    scheduler_.restore(handover.scheduler);
 }
 
 } // namespace drover::master

@@ -76,9 +76,10 @@ private:
     queues::Brokers brokers_;
     workers::Supervisor workers_;
     programs::Supervisor programs_;
-    telemetry::AlertMonitor alerts_;
     jobs::StoreRequests store_requests_;
     fleet::Fleets fleets_;
+    schedule::Scheduler scheduler_;
+    telemetry::AlertMonitor alerts_;
     fleet::Commands fleet_commands_;
     HostJobs host_jobs_;
     fleet::Questions questions_;

@@ -18,6 +18,7 @@ sources += files(
   'commands/programs.cpp',
   'commands/reload.cpp',
   'commands/scale.cpp',
+  'commands/schedule.cpp',
   'commands/statistics.cpp',
   'commands/status.cpp',
   'commands/targets.cpp',

@@ -11,6 +11,7 @@
 #include "policy/deploy/watch.hpp"
 #include "policy/holds/list.hpp"
 #include "policy/holds/review.hpp"
+#include "schedule/view.hpp"
 
 namespace drover::master {
 namespace {
@@ -70,7 +71,7 @@ telemetry::QueueSnapshot queue_of(const policy::Pool& pool, const std::string& n
 }
 
 /// In the order of the file.
-std::vector<telemetry::QueueSnapshot> queues_of(const policy::Pool& pool, Seconds now) {
+std::vector<telemetry::QueueSnapshot> queue_snapshots_of(const policy::Pool& pool, Seconds now) {
     std::map<int, int> workers_by_lane;
     for (const auto& [id, worker] : pool.workers)
         workers_by_lane[worker.lane] += worker.holds_slot() ? 1 : 0;
@@ -184,12 +185,12 @@ telemetry::DepthSource depth_source_of(const policy::Pool& pool, const queues::B
 } // namespace
 
 SnapshotTaker::SnapshotTaker(const policy::Host& host, const workers::Supervisor& workers,
-                             const programs::Supervisor& programs, const queues::Brokers& brokers,
-                             const fleet::Fleets& fleets, const telemetry::AlertMonitor& alerts,
-                             const telemetry::Log& log, const web::Dashboard& dashboard,
-                             const jobs::Recorder& history)
-    : host_(host), workers_(workers), programs_(programs), brokers_(brokers), fleets_(fleets),
-      alerts_(alerts), log_(log), dashboard_(dashboard), history_(history) {}
+                             const programs::Supervisor& programs, const policy::Schedules& schedules,
+                             const queues::Brokers& brokers, const fleet::Fleets& fleets,
+                             const telemetry::AlertMonitor& alerts, const telemetry::Log& log,
+                             const web::Dashboard& dashboard, const jobs::Recorder& history)
+    : host_(host), workers_(workers), programs_(programs), schedules_(schedules), brokers_(brokers),
+      fleets_(fleets), alerts_(alerts), log_(log), dashboard_(dashboard), history_(history) {}
 
 telemetry::Snapshot SnapshotTaker::take(const Scope& scope) const {
     const Seconds now = os::now();
@@ -234,7 +235,8 @@ telemetry::AppSnapshot SnapshotTaker::app_of(const policy::App& app, const Scope
                                     .user = app.current.launch.user.name,
                                     .deploying = app.is_deploying(),
                                     .template_pid = workers_.templates().pid_of(app),
-                                    .programs = programs_of(programs_.state(), name, now)};
+                                    .programs = programs_of(programs_.state(), name, now),
+                                    .schedule = schedule::snapshot_of(app, schedules_, now)};
     if (!app.removed)
         snapshot.plain_start_reason = unless_empty(workers_.templates().obstacle(app));
     add_releases(app, snapshot, now);
@@ -265,7 +267,7 @@ telemetry::PoolSnapshot SnapshotTaker::pool_of(const PoolId& id, const policy::P
                                      .jobs = {pool.outcomes[JobOutcome::done],
                                               pool.outcomes[JobOutcome::released],
                                               pool.outcomes[JobOutcome::failed]},
-                                     .queues = queues_of(pool, now),
+                                     .queues = queue_snapshots_of(pool, now),
                                      .is_paused = pool.is_paused(),
                                      .startable_jobs = pool.is_paused() ? 0 : pool.waiting()};
     if (const auto known = brokers_.known().find(id); known != brokers_.known().end()) {

@@ -21,9 +21,10 @@ public:
     };
 
     SnapshotTaker(const policy::Host& host, const workers::Supervisor& workers,
-                  const programs::Supervisor& programs, const queues::Brokers& brokers,
-                  const fleet::Fleets& fleets, const telemetry::AlertMonitor& alerts,
-                  const telemetry::Log& log, const web::Dashboard& dashboard, const jobs::Recorder& history);
+                  const programs::Supervisor& programs, const policy::Schedules& schedules,
+                  const queues::Brokers& brokers, const fleet::Fleets& fleets,
+                  const telemetry::AlertMonitor& alerts, const telemetry::Log& log,
+                  const web::Dashboard& dashboard, const jobs::Recorder& history);
 
     [[nodiscard]] telemetry::Snapshot take(const Scope& scope) const;
 
@@ -36,6 +37,7 @@ private:
     const policy::Host& host_;
     const workers::Supervisor& workers_;
     const programs::Supervisor& programs_;
+    const policy::Schedules& schedules_;
     const queues::Brokers& brokers_;
     const fleet::Fleets& fleets_;
     const telemetry::AlertMonitor& alerts_;

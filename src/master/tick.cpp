@@ -40,6 +40,7 @@ void Master::tick() {
 
     workers_.carry_out(orders);
     programs_.review(now);
+    scheduler_.review();
     events_.write_policy_events();
     fleets_.after_plan(now);
     fleet_commands_.review(now);
@@ -93,7 +94,8 @@ void Master::schedule_next_tick(Seconds planned_at) {
 bool Master::has_drained() const {
     const bool awaits_changes =
         (!host_.stopping_now && store_requests_.is_writing()) || workers_.is_cancelling();
-    return host_.stopping && workers_.processes().empty() && !programs_.any_running() && !awaits_changes;
+    return host_.stopping && workers_.processes().empty() && !programs_.any_running() &&
+           !scheduler_.is_busy() && !awaits_changes;
 }
 
 void Master::finish_stopping(Seconds now) {
@@ -114,6 +116,7 @@ void Master::finish_stopping(Seconds now) {
     if (!is_history_written && now - *cleared_up_at_ < stop_patience)
         return ticker_.tick_within(tick_while_stopping);
     has_stopped_ = true;
+    scheduler_.close();
     runtime_.release();
     events_.add(Level::info, {}, "stopped");
     dispatcher_.answer_all();

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "policy/deploy/rollback.hpp"
+#include "policy/schedule/concerns.hpp"
 #include "policy/workers/exits.hpp"
 
 namespace drover::policy {
@@ -46,6 +47,7 @@ public:
                 raise(AlertKind::rolled_back, name, name, describe_rollback(app.current));
             check_breakers(app);
             check_failures(app);
+            check_schedule(app);
             for (const auto& [pool_name, pool] : app.pools)
                 check_pool(app, pool, fmt::format("{}/{}", name, pool_name));
         }
@@ -165,6 +167,15 @@ private:
             alert->usual_share = has_usual_share ? usual : -1;
     }
 
+    void check_schedule(const App& app) {
+        const auto& name = app.config.name;
+        const auto schedule = from_.schedules.find(name);
+        if (schedule == from_.schedules.end() || !app.config.schedule.enabled)
+            return;
+        for (const auto& [kind, task, text] : concerns_of(schedule->second, now_))
+            raise(kind, name, Origin{name, task}.subject(), text);
+    }
+
     void check_program(const std::string& name, const Program& program) {
         for (const auto& [number, instance] : program.instances) {
             const bool has_recovered = instance.running && now_ - instance.since > calm;
@@ -201,6 +212,12 @@ const char* name_of(AlertKind kind) {
         return "max_wait";
     case AlertKind::rolled_back:
         return "rolled_back";
+    case AlertKind::task_failed:
+        return "task_failed";
+    case AlertKind::task_missed:
+        return "task_missed";
+    case AlertKind::task_skipped:
+        return "task_skipped";
     }
     return "";
 }

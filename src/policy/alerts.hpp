@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "policy/programs.hpp"
+#include "policy/schedule/state.hpp"
 
 namespace drover::policy {
 
@@ -17,14 +18,17 @@ enum class AlertKind {
     job_killed,
     max_backlog,
     max_wait,
-    rolled_back
+    rolled_back,
+    task_failed,
+    task_missed,
+    task_skipped
 };
 const char* name_of(AlertKind kind);
 
 struct Alert {
     AlertKind kind = AlertKind::broker_unreachable;
     std::string app;     ///< Empty for a top-level program.
-    std::string subject; ///< APP, APP/POOL, APP/POOL/QUEUE or APP/CLASS.
+    std::string subject; ///< APP, APP/POOL, APP/POOL/QUEUE, APP/CLASS or APP/TASK.
     std::string text;
     Seconds since = 0;
     Seconds last_true = 0;
@@ -51,6 +55,7 @@ struct Outage {
 struct AlertSources {
     const Host& host;
     const Programs& programs;
+    const Schedules& schedules;
     std::function<OutcomeCounts(const App&, Period)> outcomes;
     int min_failures = -1; ///< The top level's.
     std::function<Outage(const PoolId&)> outage;

@@ -40,7 +40,7 @@ static void serialize(Archive& archive, DeployCause& cause) {
 void serialize(Archive& archive, AlertKind& kind) {
     using enum AlertKind;
     archive.by_name(kind, {breaker_open, broker_unreachable, crash_loop, deploy_refused, failures, job_killed,
-                           max_backlog, max_wait, rolled_back});
+                           max_backlog, max_wait, rolled_back, task_failed, task_missed, task_skipped});
 }
 
 void serialize(Archive& archive, Alert& alert) {
@@ -271,6 +271,7 @@ static void serialize(Archive& archive, Instance& instance) {
     archive.field("failures", instance.failures);
     archive.field("retry_at", instance.retry_at);
     archive.field("last_exit", instance.last_exit);
+    archive.field("only_tasks", instance.only_tasks);
 }
 
 void serialize(Archive& archive, Program& program) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <cmath>
 #include <set>
 #include <utility>
 
@@ -16,6 +17,12 @@ namespace {
 
 /// A process that ends sooner than this is started again with back-off.
 constexpr Seconds steady_run = 10;
+/// `schedule:work` starts a run only in a minute's first second. Between these two seconds the old one has
+/// started this minute's, and the new one has time to boot before the next.
+constexpr Seconds replace_scheduler_from = 2;
+constexpr Seconds replace_scheduler_until = 50;
+/// Laravel 13's would stay until its tasks have ended.
+constexpr Seconds scheduler_stop_timeout = 2;
 
 bool has_place(const Program& program, int number) {
     return program.wanted && !program.removed && number >= 0 && number < program.config.count;
@@ -85,14 +92,46 @@ bool is_running(const Program& program) {
     return std::ranges::any_of(program.instances, [](const auto& entry) { return entry.second.running; });
 }
 
+/// The first number below 0 that is free.
+int spare_number(const Program& program) {
+    return program.instances.empty() ? -1 : std::min(0, program.instances.begin()->first) - 1;
+}
+
 /// Whether an earlier master's process of it still runs, or the same command under the name that it had
 /// before a reload.
 bool has_predecessor(const Program& program, const Programs& programs) {
-    return program.instances.begin()->first < 0 || std::ranges::any_of(programs, [&](const auto& entry) {
+    const auto runs_below = [](const Program& each, int limit) {
+        return std::ranges::any_of(each.instances, [limit](const auto& entry) {
+            return entry.first < limit && entry.second.running && !entry.second.only_tasks;
+        });
+    };
+    return runs_below(program, 0) || std::ranges::any_of(programs, [&](const auto& entry) {
                const auto& command = entry.second.config.invocation.command;
-               return entry.second.removed && is_running(entry.second) &&
+               return entry.second.removed && runs_below(entry.second, INT_MAX) &&
                       (command.empty() || command == program.config.invocation.command);
            });
+}
+
+bool may_be_replaced(const Program& program, Seconds unix_time) {
+    const Seconds second = std::fmod(unix_time, 60);
+    return !program.config.is_scheduler() ||
+           (second >= replace_scheduler_from && second < replace_scheduler_until);
+}
+
+/// From the stop signal to KILL. 0: for ever.
+Seconds patience_with(const Program& program, const Instance& instance, const Host& host) {
+    if (host.stopping_now)
+        return 1;
+    return program.config.is_scheduler() && !instance.only_tasks ? scheduler_stop_timeout
+                                                                 : program.config.stop_timeout;
+}
+
+/// Tasks get no signal, and their stop_timeout runs only during a stop.
+void time_tasks(const Program& program, Instance& instance, const Host& host, Seconds now) {
+    if (host.stopping || !program.wanted)
+        instance.stop_sent = instance.stop_sent.value_or(now);
+    else
+        instance.stop_sent.reset();
 }
 
 } // namespace
@@ -157,7 +196,7 @@ int adopt_surviving_program(Programs& programs, const Origin& origin, Seconds no
     Program& program = entry->second;
     if (is_new)
         program = {.config = {.name = origin.pool}, .app = origin.app, .removed = true};
-    const int number = -1 - static_cast<int>(program.instances.size());
+    const int number = spare_number(program);
     program.instances[number] = {.running = true, .since = now};
     // The kernel sent it its stop signal when its master died, but did not send that to its children.
     if (!program.config.stop_group)
@@ -169,7 +208,27 @@ void instance_started(Program& program, int number, int pid) {
     program.instances[number].pid = pid;
 }
 
-std::vector<ProgramOrder> plan_programs(Programs& programs, const Host& host, Seconds now, int starts) {
+int keep_tasks(Program& program, int number, Seconds now) {
+    const Instance& scheduler = program.instances.at(number);
+    const int own_number = spare_number(program);
+    program.instances[own_number] = {.running = true,
+                                     .pid = scheduler.pid,
+                                     .since = now,
+                                     .stop_sent = scheduler.stop_sent,
+                                     .only_tasks = true};
+    return own_number;
+}
+
+void tasks_ended(Ref<Host> host, Program& program, int number, bool were_killed) {
+    const Origin origin{program.app, program.config.name, program.instances.at(number).pid};
+    program.instances.at(number).running = false;
+    edit(host).events.push_back(
+        were_killed ? Event{Level::warning, origin, "its last tasks did not end in time, and were killed"}
+                    : Event{Level::info, origin, "its last tasks have ended"});
+}
+
+std::vector<ProgramOrder> plan_programs(Programs& programs, const Host& host, Seconds now, Seconds unix_time,
+                                        int starts) {
     using Kind = ProgramOrder::Kind;
     int lowest_not_up = INT_MAX;
     int highest_running = INT_MIN;
@@ -197,6 +256,8 @@ std::vector<ProgramOrder> plan_programs(Programs& programs, const Host& host, Se
     for (auto& [name, program] : programs) {
         const auto& config = program.config;
         for (auto& [number, instance] : program.instances) {
+            if (instance.only_tasks)
+                time_tasks(program, instance, host, now);
             if (!instance.running) {
                 // The order holds back only a first start, so that no crash waits for another program.
                 const bool in_turn = config.order <= lowest_not_up || instance.starts > 0;
@@ -210,10 +271,13 @@ std::vector<ProgramOrder> plan_programs(Programs& programs, const Host& host, Se
                 ++instance.starts;
                 orders.push_back({Kind::start, name, number});
             } else if (instance.stop_sent) {
-                const Seconds patience = host.stopping_now ? 1 : config.stop_timeout;
+                const Seconds patience = patience_with(program, instance, host);
                 if (patience > 0 && now - *instance.stop_sent >= patience)
                     orders.push_back({Kind::kill, name, number});
-            } else if (instance.outdated || !has_place(program, number) || host.stopping_now ||
+            } else if (instance.only_tasks) {
+                continue;
+            } else if ((instance.outdated && may_be_replaced(program, unix_time)) ||
+                       !has_place(program, number) || host.stopping_now ||
                        (host.stopping && config.order >= highest_running)) {
                 instance.stop_sent = now;
                 orders.push_back({Kind::stop, name, number});
@@ -258,13 +322,18 @@ void instance_ended(Ref<Host> host, Program& program, int number, int exit_code,
 
 bool has_outgoing(const Program& program) {
     return std::ranges::any_of(program.instances, [&](const auto& entry) {
-        return entry.second.running &&
+        return entry.second.running && !entry.second.only_tasks &&
                (entry.second.outdated || entry.second.stop_sent || !has_place(program, entry.first));
     });
 }
 
+bool has_only_tasks(const Program& program) {
+    return std::ranges::any_of(
+        program.instances, [](const auto& entry) { return entry.second.running && entry.second.only_tasks; });
+}
+
 InstanceState state_of(const Program& program, const Instance& instance, Seconds now) {
-    if (instance.running && instance.stop_sent)
+    if (instance.running && (instance.stop_sent || instance.only_tasks))
         return InstanceState::stopping;
     if (instance.running)
         return now - instance.since < program_start_time ? InstanceState::starting : InstanceState::running;
@@ -296,7 +365,8 @@ const char* name_of(InstanceState state) {
 bool is_changing(const Programs& programs, Seconds now) {
     for (const auto& [name, program] : programs) {
         for (const auto& [number, instance] : program.instances) {
-            if (instance.stop_sent || instance.retry_at > now || now - instance.since < program_start_time)
+            if (instance.stop_sent || instance.outdated || instance.retry_at > now ||
+                now - instance.since < program_start_time)
                 return true;
         }
     }
@@ -310,7 +380,7 @@ std::optional<Result> program_result(const Host& host, const Programs& programs,
     const Program& program = programs.at(name);
     if (program.wanted != to_run || program.removed)
         return Result{false, name + ": another command has come between"};
-    if (has_outgoing(program))
+    if (has_outgoing(program) || (!to_run && has_only_tasks(program)))
         return std::nullopt;
     if (!to_run)
         return Result{true, name + ": stopped"};

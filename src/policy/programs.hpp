@@ -18,6 +18,7 @@ struct Instance {
     int failures = 0; ///< In a row.
     Seconds retry_at = long_ago;
     std::string last_exit;
+    bool only_tasks = false; ///< All that is left of a scheduler is its running tasks.
 };
 
 struct Program {
@@ -26,7 +27,7 @@ struct Program {
     bool wanted = false;
     bool removed = false;
     int generation = 0;                        ///< Of its app, when it last followed a deploy.
-    std::map<int, Instance> instances;         ///< Those below 0 were left by an earlier master.
+    std::map<int, Instance> instances;         ///< Those below 0 are an earlier master's, or only tasks.
     std::optional<config::Invocation> pending; ///< Waits for the deploy that a reload has begun.
 };
 
@@ -64,8 +65,13 @@ int adopt_surviving_program(Programs& programs, const Origin& origin, Seconds no
 
 void instance_started(Program& program, int number, int pid);
 
+/// A scheduler's own processes have ended, and its tasks go on. Returns the number of the instance for those.
+int keep_tasks(Program& program, int number, Seconds now);
+void tasks_ended(Ref<Host> host, Program& program, int number, bool were_killed);
+
 /// Orders no more than `starts` starts.
-std::vector<ProgramOrder> plan_programs(Programs& programs, const Host& host, Seconds now, int starts);
+std::vector<ProgramOrder> plan_programs(Programs& programs, const Host& host, Seconds now, Seconds unix_time,
+                                        int starts);
 
 /// `exit_code` is below 0 for a signal.
 void instance_ended(Ref<Host> host, Program& program, int number, int exit_code, const std::string& how,
@@ -73,6 +79,8 @@ void instance_ended(Ref<Host> host, Program& program, int number, int exit_code,
 
 /// Whether a process that should be gone, or replaced, still runs.
 bool has_outgoing(const Program& program);
+/// Whether tasks of a scheduler that has been stopped or replaced still run. They do not count as outgoing.
+bool has_only_tasks(const Program& program);
 
 enum class InstanceState { starting, running, stopping, failing, exited, stopped };
 const char* name_of(InstanceState state);

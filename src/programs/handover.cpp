@@ -20,6 +20,7 @@ static void serialize(Archive& archive, Supervisor::SavedProcess& process) {
     archive.field("facts", process.info);
     archive.field("output", process.output);
     archive.field("unfinished_line", process.unfinished_line);
+    archive.field("run_outputs", process.run_outputs);
 }
 
 void serialize(Archive& archive, Supervisor::Saved& saved) {

@@ -1,5 +1,6 @@
 sources += files(
   'command.cpp',
   'handover.cpp',
+  'scheduler_processes.cpp',
   'supervisor.cpp',
 )

@@ -8,6 +8,7 @@
 #include "os/files.hpp"
 #include "os/random.hpp"
 #include "programs/command.hpp"
+#include "programs/scheduler_processes.hpp"
 
 namespace drover::programs {
 namespace {
@@ -52,12 +53,12 @@ void Supervisor::stop(const std::string& name) {
 void Supervisor::review(Seconds now) {
     for (auto next = running_.begin(); next != running_.end();) {
         const auto entry = next++;
-        if (has_ended(entry->second)) {
+        if (is_scheduler(entry->second) ? review_scheduler(entry->second, now) : has_ended(entry->second)) {
             report_end(entry->second, now);
             running_.erase(entry);
         }
     }
-    for (const auto& order : policy::plan_programs(programs_, *host_, now, starts_at_once)) {
+    for (const auto& order : policy::plan_programs(programs_, *host_, now, os::unix_time(), starts_at_once)) {
         ticker_.tick_soon();
         carry_out(order);
     }
@@ -72,10 +73,14 @@ void Supervisor::carry_out(const policy::ProgramOrder& order) {
     case policy::ProgramOrder::Kind::start:
         return start_process(place);
     case policy::ProgramOrder::Kind::stop:
+        if (config.is_scheduler())
+            return signal_scheduler(running_.at(place), config.stop_signal);
         if (config.stop_group)
             return signal_session(running_.at(place).process, config.stop_signal);
         return os::send_signal(running_.at(place).process, config.stop_signal);
     case policy::ProgramOrder::Kind::kill:
+        if (config.is_scheduler() && !instance_of(running_.at(place)).only_tasks)
+            return signal_scheduler(running_.at(place), SIGKILL);
         running_.at(place).killed = true;
         return signal_session(running_.at(place).process, SIGKILL);
     }
@@ -178,17 +183,82 @@ bool Supervisor::has_ended(const Running& running) {
         return true;
     // After a stop, what it has started gets the rest of stop_timeout. After any other end, nothing waits for
     // that.
-    if (!programs_.at(running.program).instances.at(running.instance).stop_sent)
+    if (!instance_of(running).stop_sent)
         signal_session(running.process, SIGKILL);
     ticker_.tick_within(0.1);
+    return false;
+}
+
+bool Supervisor::is_scheduler(const ProgramInfo& info) const {
+    return programs_.at(info.program).config.is_scheduler() || instance_of(info).only_tasks;
+}
+
+const policy::Instance& Supervisor::instance_of(const ProgramInfo& info) const {
+    return programs_.at(info.program).instances.at(info.instance);
+}
+
+void Supervisor::signal_scheduler(Running& running, int signal) {
+    const auto processes = scheduler_processes(running.process);
+    std::vector<int> open{running.output ? running.output->fd() : -1};
+    for (const auto& output : running.run_outputs)
+        open.push_back(output->fd());
+    read_run_outputs(running, open_outputs_of(processes.runs, open));
+    for (const auto& process : processes.own)
+        os::send_signal(process, signal);
+}
+
+void Supervisor::read_run_outputs(Running& running, std::vector<os::Fd> pipes) {
+    const auto on_output = [&running](pid_t, std::string_view bytes) { running.lines.add(bytes); };
+    for (auto& pipe : pipes)
+        running.run_outputs.push_back(
+            std::make_unique<os::OutputReader>(reaper_.loop(), std::move(pipe), on_output));
+}
+
+bool Supervisor::review_scheduler(Running& running, Seconds now) {
+    const bool leader_runs = running.is_child ? !running.wait_status : os::is_running(running.process);
+    if (leader_runs || std::ranges::any_of(running.tasks, os::is_running))
+        return false;
+    const auto processes = scheduler_processes(running.process);
+    ticker_.tick_within(0.1);
+    if (!instance_of(running).only_tasks)
+        signal_scheduler(running, SIGKILL);
+    if (!processes.own.empty() && !instance_of(running).only_tasks)
+        return false;
+    running.tasks = processes.tasks;
+    if (running.tasks.empty()) {
+        signal_session(running.process, SIGKILL);
+        return os::session_of(running.process).empty();
+    }
+    if (instance_of(running).only_tasks)
+        return false;
+    const int number = policy::keep_tasks(programs_.at(running.program), running.instance, now);
+    report_exit(running, now);
+    events_.add(
+        Level::info,
+        {programs_.at(running.program).app, programs_.at(running.program).config.name, running.process.pid},
+        "its running tasks are left to finish");
+    // The node keeps its address, which the readers refer to.
+    auto node = running_.extract({running.program, running.instance});
+    running.instance = number;
+    node.key().second = number;
+    running_.insert(std::move(node));
     return false;
 }
 
 void Supervisor::report_end(Running& running, Seconds now) {
     if (running.output)
         running.output->drain();
+    for (const auto& output : running.run_outputs)
+        output->drain();
     running.lines.finish();
     runtime_.remove_files(running.token);
+    if (instance_of(running).only_tasks)
+        policy::tasks_ended(host_, programs_.at(running.program), running.instance, running.killed);
+    else
+        report_exit(running, now);
+}
+
+void Supervisor::report_exit(const Running& running, Seconds now) {
     const os::Exit exit{running.wait_status.value_or(0)};
     auto how = running.is_child ? exit.describe() : "was left by an earlier master";
     if (running.killed)
@@ -209,17 +279,23 @@ std::vector<std::string> Supervisor::releases_of(const std::string& app) const {
 
 Supervisor::Saved Supervisor::save() const {
     Saved saved{programs_};
-    for (const auto& [place, running] : running_)
-        saved.processes.push_back(
-            {running, running.output ? running.output->fd() : -1, running.lines.unfinished()});
+    for (const auto& [place, running] : running_) {
+        SavedProcess process{running, running.output ? running.output->fd() : -1, running.lines.unfinished()};
+        for (const auto& output : running.run_outputs)
+            process.run_outputs.push_back(output->fd());
+        saved.processes.push_back(std::move(process));
+    }
     return saved;
 }
 
 void Supervisor::restore(const Saved& saved) {
     programs_ = saved.programs;
-    for (const auto& [info, output, unfinished_line] : saved.processes) {
+    for (const auto& [info, output, unfinished_line, run_outputs] : saved.processes) {
         Running& running = add(info, os::inherit(output));
         running.lines.add(unfinished_line);
+        std::vector<os::Fd> pipes;
+        std::ranges::transform(run_outputs, std::back_inserter(pipes), os::inherit);
+        read_run_outputs(running, std::move(pipes));
         if (info.is_child && !info.wait_status)
             running.child = std::make_unique<os::Child>(reaper_, info.process.pid,
                                                         child_options({info.program, info.instance}));
@@ -228,9 +304,10 @@ void Supervisor::restore(const Saved& saved) {
 
 std::vector<int> Supervisor::Saved::descriptors() const {
     std::vector<int> all;
-    all.reserve(processes.size());
-    for (const auto& process : processes)
+    for (const auto& process : processes) {
         all.push_back(process.output);
+        std::ranges::copy(process.run_outputs, std::back_inserter(all));
+    }
     return all;
 }
 

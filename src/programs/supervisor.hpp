@@ -28,6 +28,7 @@ public:
         ProgramInfo info;
         int output = -1;
         std::string unfinished_line;
+        std::vector<int> run_outputs;
     };
     /// Its part of an upgrade's handover.
     struct Saved {
@@ -67,6 +68,9 @@ private:
         telemetry::OutputLines lines;
         std::unique_ptr<os::Child> child;
         std::unique_ptr<os::OutputReader> output;
+        // For a scheduler.
+        std::vector<std::unique_ptr<os::OutputReader>> run_outputs;
+        std::vector<os::Process> tasks; ///< As last seen.
     };
 
     void carry_out(const policy::ProgramOrder& order);
@@ -78,6 +82,15 @@ private:
     [[nodiscard]] os::Child::Options child_options(const Place& place);
     bool has_ended(const Running& running);
     void report_end(Running& running, Seconds now);
+
+    [[nodiscard]] bool is_scheduler(const ProgramInfo& info) const;
+    [[nodiscard]] const policy::Instance& instance_of(const ProgramInfo& info) const;
+    /// Sends the signal to the scheduler's own processes, and not to its tasks.
+    void signal_scheduler(Running& running, int signal);
+    void read_run_outputs(Running& running, std::vector<os::Fd> pipes);
+    /// Returns whether all of it has ended. Once only tasks are left, it moves to another place.
+    bool review_scheduler(Running& running, Seconds now);
+    void report_exit(const Running& running, Seconds now);
 
     policy::Ref<policy::Host> host_;
     telemetry::EventLog& events_;

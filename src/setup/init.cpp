@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "os/machine.hpp"
 #include "setup/doctor/host.hpp"
+#include "setup/doctor/scheduler_checks.hpp"
 #include "setup/inquiry.hpp"
 #include "setup/pool_draft.hpp"
 
@@ -51,22 +52,24 @@ void add_first_pool(const Json& facts, Item& pool, Draft& draft) {
     pool.set("tries", "1", "raise it for jobs that are safe to run again");
 }
 
+void note_other_schedulers(const Json& facts, const std::string& directory, Draft& draft) {
+    const auto entries = cron_entries(directory, read_crontabs());
+    for (const auto& entry : entries)
+        draft.note(entry, "cron runs this app's scheduler; remove that line, or each task will run twice");
+    if (entries.empty() && facts.at("scheduled") > 0)
+        draft.note("schedule",
+                   "if anything else runs this app's scheduler, stop that, or each task will run twice");
+}
+
 /// Commented out, because something else may run them already.
 void suggest_programs(const Json& facts, const std::string& php, Item& app) {
     static const std::vector<std::pair<std::string, std::string>> known{
         {"reverb", "reverb:start"}, {"octane", "octane:start"}, {"pulse", "pulse:check"}};
     Item programs{.key = "programs", .comment = "enable those that nothing else runs", .commented_out = true};
-    const auto suggest = [&](const std::string& name, const std::string& command) -> Item& {
-        Item& program = programs.map(name);
-        program.set_list("command", {literal(php), "artisan", command});
-        return program;
-    };
-    if (facts.at("scheduled") > 0)
-        suggest("scheduler", "schedule:work").comment = "in place of cron's schedule:run";
     const std::set<std::string> commands = facts.at("commands");
     for (const auto& [name, command] : known) {
         if (commands.contains(command))
-            suggest(name, command);
+            programs.map(name).set_list("command", {literal(php), "artisan", command});
     }
     if (!programs.items.empty())
         app.items.push_back(programs);
@@ -85,6 +88,8 @@ Draft first_file(const std::string& directory, const std::string& php) {
         facts.at("connections").at(facts.at("default_connection").get<std::string>()).value("driver", "");
     if (driver == "redis" || driver == "database")
         app.set("breaker", "true", "holds a class whose jobs keep failing, and tries one now and then");
+    app.set("schedule", "true", "runs schedule:run each minute, in place of cron");
+    note_other_schedulers(facts, directory, draft);
     add_first_pool(facts, app.map("pools").map("main"), draft);
     suggest_programs(facts, php, app);
     if (facts.at("horizon"))

@@ -15,7 +15,7 @@ struct Family {
     const char* help;
 };
 
-constexpr std::array<Family, 26> families{{
+constexpr std::array<Family, 31> families{{
     {"build_info", "gauge", "Always 1, with the version as a label."},
     {"uptime_seconds", "gauge", "Time since the master started."},
     {"log_lines_dropped_total", "counter", "Lines of the log that could not be written."},
@@ -42,6 +42,13 @@ constexpr std::array<Family, 26> families{{
     {"program_wanted_processes", "gauge", "Processes that the program should have."},
     {"program_processes", "gauge", "Processes that the program has."},
     {"program_starts_total", "counter", "Starts of the program's processes."},
+    {"schedule_last_minute_timestamp_seconds", "gauge",
+     "The last minute for which the scheduler was started."},
+    {"task_runs_total", "counter",
+     "Times that a scheduled task has ended, or was skipped or missed, on this host."},
+    {"task_running", "gauge", "Runs of the task that are under way on this host."},
+    {"task_last_duration_seconds", "gauge", "How long the task's last run took."},
+    {"task_last_success_timestamp_seconds", "gauge", "When the task last ended well."},
 }};
 
 std::string label(const char* name, const std::string& value) {
@@ -127,6 +134,23 @@ private:
         }
         for (const auto& program : app.programs)
             add_program(app.name, program);
+        if (app.schedule)
+            add_schedule(app.name, *app.schedule);
+    }
+
+    void add_schedule(const std::string& app, const ScheduleSnapshot& schedule) {
+        add("schedule_last_minute_timestamp_seconds", {label("app", app)}, schedule.last_minute);
+        for (const auto& task : schedule.tasks) {
+            const auto labels = join({label("app", app), label("task", task.name)}, ",");
+            for (const auto& [outcome, count] : task.outcomes)
+                add("task_runs_total", {labels, label("outcome", outcome)}, count);
+            add("task_running", {labels},
+                std::ranges::count(schedule.running, task.name, &RunningTaskSnapshot::name));
+            if (task.last_duration)
+                add("task_last_duration_seconds", {labels}, *task.last_duration);
+            if (task.last_success > 0)
+                add("task_last_success_timestamp_seconds", {labels}, task.last_success);
+        }
     }
 
     void add_hold(const std::string& app, const HoldSnapshot& hold) {

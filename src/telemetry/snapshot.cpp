@@ -168,6 +168,19 @@ static void serialize(Archive& archive, FleetSnapshot& fleet) {
     archive.field("problem", fleet.problem);
 }
 
+static void serialize(Archive& archive, RunningTaskSnapshot& task) {
+    archive.field("name", task.name);
+    archive.field("pid", task.pid);
+    archive.field("seconds", task.age);
+}
+
+static void serialize(Archive& archive, ScheduleSnapshot& schedule) {
+    archive.field("on_one_host", schedule.on_one_host);
+    archive.field("other_host", schedule.other_host);
+    archive.field("problem", schedule.problem);
+    archive.field("running", schedule.running);
+}
+
 static void serialize(Archive& archive, AppSnapshot& app) {
     archive.field("name", app.name);
     archive.field("directory", app.directory);
@@ -185,6 +198,7 @@ static void serialize(Archive& archive, AppSnapshot& app) {
     archive.field("pools", app.pools);
     archive.field("programs", app.programs);
     archive.field("fleet", app.fleet);
+    archive.field("schedule", app.schedule);
 }
 
 static void serialize(Archive& archive, AlertSnapshot& alert) {

@@ -144,6 +144,30 @@ struct FleetSnapshot {
     std::optional<std::string> problem;
 };
 
+struct RunningTaskSnapshot {
+    std::string name;
+    int pid = 0; ///< Of the `schedule:run` that has started it.
+    Seconds age = 0;
+};
+
+struct TaskSnapshot {
+    std::string name;
+    std::map<std::string, std::int64_t> outcomes;
+    Seconds last_success = 0; ///< In Unix seconds. 0: never.
+    std::optional<Seconds> last_duration;
+};
+
+struct ScheduleSnapshot {
+    bool on_one_host = false;
+    std::optional<std::string> other_host; ///< The one that runs the tasks, unless this host does.
+    std::optional<std::string> problem;
+    std::vector<RunningTaskSnapshot> running;
+
+    // Only the metrics have these two.
+    Seconds last_minute = 0;
+    std::vector<TaskSnapshot> tasks;
+};
+
 struct AppSnapshot {
     std::string name;
     std::string directory;
@@ -161,6 +185,7 @@ struct AppSnapshot {
     std::vector<PoolSnapshot> pools;
     std::vector<ProgramSnapshot> programs;
     std::optional<FleetSnapshot> fleet;
+    std::optional<ScheduleSnapshot> schedule;
 };
 
 struct AlertSnapshot {

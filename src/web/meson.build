@@ -29,6 +29,7 @@ assets = files(
   'assets/overview.js',
   'assets/queues.js',
   'assets/recent.js',
+  'assets/schedule.js',
   'assets/style.css',
   'assets/timeline.js',
 )

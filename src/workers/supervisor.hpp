@@ -53,6 +53,9 @@ public:
 
     [[nodiscard]] const WorkerProcesses& processes() const { return workers_; }
     [[nodiscard]] const Templates& templates() const { return templates_; }
+    /// The scheduler uses these two as well.
+    [[nodiscard]] Templates& templates() { return templates_; }
+    [[nodiscard]] SharedOutputs& shared_outputs() { return shared_outputs_; }
     /// Whether any worker is booting, or has ended and is not yet reported.
     [[nodiscard]] bool has_worker_booting_or_ending() const;
     [[nodiscard]] bool is_handing_back(Seconds now, Seconds patience) const {

@@ -39,6 +39,11 @@ std::string Templates::fork(const std::string& app, const policy::Generation& ge
     return entry.token;
 }
 
+bool Templates::is_ready(const std::string& app, int generation) const {
+    const auto token = token_of({app, generation});
+    return !token.empty() && templates_.at(token).ready;
+}
+
 Templates::Template& Templates::find_or_start(const std::string& app, const policy::Generation& generation) {
     if (const auto token = token_of({app, generation.id}); !token.empty())
         return templates_.at(token);

@@ -154,6 +154,19 @@ try {
 
   await tourJobs();
 
+  await visit('Schedule');
+  for (const [name, outcome] of [['tidy', 'done'], ['<img src=y>', 'failed']]) {
+    const row = page.getByRole('row').filter({ hasText: name });
+    await press('Run now', row);
+    await confirm('Run');
+    await row.getByText(outcome).waitFor();
+  }
+  await see('<img src=x> is broken');
+  assert.equal(await page.locator('main img').count(), 0);
+  await look('schedule');
+  await page.getByRole('link', { name: 'tidy' }).click();
+  await page.getByRole('row').filter({ hasText: '(schedule)' }).waitFor();
+
   await visit('Hosts');
   await see('(this one)');
   await look('hosts');

@@ -1,7 +1,9 @@
 #include <cstdint>
 #include <cstdlib>
 
+#include "base/text.hpp"
 #include "bridge/protocol/record.hpp"
+#include "bridge/protocol/schedule.hpp"
 
 using namespace drover;
 
@@ -41,6 +43,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     const std::string_view text(reinterpret_cast<const char*>(data), size);
     const auto message = bridge::parse_message(text);
     if (message && !is_bounded(*message))
+        std::abort();
+    const auto report = bridge::parse_run_report(text);
+    const auto* output = report ? std::get_if<policy::TaskOutput>(&*report) : nullptr;
+    if (output && printable_lines(output->text) != output->text)
         std::abort();
     const auto record = bridge::parse_record(text);
     if (record && !record->reservation.ticket.empty() &&

@@ -6,12 +6,12 @@ namespace Drover\Bridge;
 
 use Closure;
 
-/** Turns this process into a worker, a probe or a store request that is about to run the app's own artisan. */
+/** Turns this process into a worker, a probe, a store request or a scheduler run that is about to run artisan. */
 final class Entry
 {
     /**
-     * @param list<string> $argv `template TITLE`; `probe TITLE CONNECTION OPTION...`; `store TITLE OPTION...`; or the
-     *                           worker's own settings and then artisan's arguments
+     * @param list<string> $argv `template TITLE`; `probe TITLE CONNECTION OPTION...`; `store TITLE OPTION...`;
+     *                           `schedule OPTION...`; or the worker's own settings and then artisan's arguments
      * @return string the path of artisan
      */
     public static function prepare(array $argv): string
@@ -19,8 +19,8 @@ final class Entry
         $arguments = match ($argv[1]) {
             'probe' => self::becomeProbe($argv[2], array_slice($argv, 3)),
             'store' => self::becomeStoreRequest($argv[2], array_slice($argv, 3)),
-            'template' => self::becomeWorker(Template::serve($argv[2]), true),
-            default => self::becomeWorker(array_slice($argv, 1), false),
+            'template' => self::becomeWorkerOrRun(Template::serve($argv[2]), true),
+            default => self::becomeWorkerOrRun(array_slice($argv, 1), false),
         };
         self::setArguments($arguments);
 
@@ -69,6 +69,42 @@ final class Entry
         BootHook::install(Closure::fromCallable([StoreRequest::class, 'listen']));
 
         return ['list', ...$arguments];
+    }
+
+    /**
+     * @param list<string> $arguments
+     * @return list<string> artisan's
+     */
+    private static function becomeWorkerOrRun(array $arguments, bool $forked): array
+    {
+        return $arguments[0] === 'schedule'
+            ? self::becomeScheduleRun(array_slice($arguments, 1), $forked)
+            : self::becomeWorker($arguments, $forked);
+    }
+
+    /**
+     * @param list<string> $options
+     * @return list<string> artisan's
+     */
+    private static function becomeScheduleRun(array $options, bool $forked): array
+    {
+        $classes = [
+            'Cadence', 'DueTasks', 'OverlapMutex', 'ReportFile', 'ScheduleHooks', 'ScheduleRun', 'TaskList',
+            'TaskReporter', 'TaskShell',
+        ];
+        foreach ($classes as $class) {
+            require __DIR__ . "/schedule/$class.php";
+        }
+        $channel = Channel::attach($forked);
+        $order = $channel->receiveOneOf(['minute', 'rest', 'task', 'list']) ?? exit(1);
+        $channel->close();
+        $run = new ScheduleRun($order);
+        ScheduleHooks::$run = $run;
+        $arguments = [$run->artisanCommand(), ...$options];
+        @cli_set_process_title('php artisan ' . implode(' ', $arguments));
+        BootHook::install(Closure::fromCallable([$run, 'listen']), Closure::fromCallable([ScheduleHooks::class, 'load']));
+
+        return $arguments;
     }
 
     /**

@@ -14,6 +14,7 @@ require __DIR__ . '/Entry.php';
 require __DIR__ . '/ErrorGuard.php';
 require __DIR__ . '/ErrorText.php';
 require __DIR__ . '/ProtectedAccess.php';
+require __DIR__ . '/SourceHooks.php';
 require __DIR__ . '/drivers/Driver.php';
 require __DIR__ . '/drivers/RedisClient.php';
 require __DIR__ . '/holds/DatabaseHolds.php';

@@ -78,6 +78,39 @@ void read_launch(const Section& section, const Field& field, Launch& launch) {
                                launch.php.empty() ? "" : launch.php[0]));
 }
 
+/// Whether the program runs the very scheduler that `schedule` would.
+bool runs_same_scheduler(const Program& program, const Launch& launch) {
+    const Invocation& invocation = program.invocation;
+    const auto& words = invocation.command;
+    const auto artisan = std::ranges::find(words, "artisan");
+    const bool is_plain =
+        artisan != words.end() && artisan + 1 != words.end() && artisan[1] == scheduler_command &&
+        std::ranges::none_of(words, [](const auto& word) { return word.starts_with("--env"); });
+    return is_plain && program.autostart && program.count > 0 && invocation.directory.empty() &&
+           invocation.env == launch.env;
+}
+
+/// Call it last, since it looks at the app's fleet and programs.
+void read_schedule(const Field& field, App& app) {
+    if (field.node().kind == Node::Kind::map) {
+        app.schedule.enabled = true;
+        const Section section(field, {"hosts"});
+        std::size_t chosen = 0;
+        if (const auto* f = section.find("hosts"); f && f->choice(chosen, {"all", "one"}))
+            app.schedule.on_one_host = chosen == 1;
+    } else {
+        field.boolean(app.schedule.enabled);
+    }
+    if (app.schedule.on_one_host && !app.fleet.enabled)
+        field.error("`hosts: one` needs a fleet; set `fleet: true` for the app, or write `schedule: true`");
+    for (const Program& program : app.programs) {
+        if (app.schedule.enabled && runs_same_scheduler(program, app.launch))
+            field.error(fmt::format("the program `{}` runs the scheduler too, so each task would run twice; "
+                                    "remove that program",
+                                    program.name));
+    }
+}
+
 } // namespace
 
 const std::vector<std::string>& app_keys() {
@@ -86,13 +119,15 @@ const std::vector<std::string>& app_keys() {
         "share_opcache", "follow_symlink", "boot_timeout", "template_timeout",
         "defaults",      "pools",          "programs",     "log",
         "alerts",        "prune",          "fleet",        "breaker",
-        "jobs"};
+        "jobs",          "schedule"};
     return keys;
 }
 
 App read_app(const std::string& name, const Field& field) {
     std::map<std::string, std::string> elsewhere{
         {"environment", "did you mean `env`?"},
+        {"scheduler", "did you mean `schedule`?"},
+        {"cron", "did you mean `schedule`?"},
         {"path", "did you mean `directory`?"},
         {"rate", "it belongs to a class, under `jobs`, or to a queue"},
         {"max_running", "it belongs to a class, under `jobs`"}};
@@ -156,7 +191,9 @@ App read_app(const std::string& name, const Field& field) {
                 break;
         }
     }
-    if (app.pools.empty() && app.programs.empty())
+    if (const auto* f = section.find("schedule"))
+        read_schedule(*f, app);
+    if (app.pools.empty() && app.programs.empty() && !app.schedule.enabled)
         (pools ? *pools : field)
             .error("defines no pool; add one, as in `pools: {main: {queues: [default]}}`");
     return app;

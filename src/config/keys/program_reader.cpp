@@ -53,7 +53,7 @@ Invocation read_invocation(const Section& section, const Field& field, const Lau
     if (const auto* f = section.find("command"))
         read_command(*f, invocation.command);
     else
-        field.error("has no `command`; add one, as in `command: php artisan schedule:work`");
+        field.error("has no `command`; add one, as in `command: php artisan reverb:start`");
     if (const auto* f = section.find("directory"))
         app ? f->text(invocation.directory) : f->path(invocation.directory);
     if (const auto* f = section.find("user"))
@@ -95,6 +95,8 @@ void read_lifecycle(const Section& section, Program& program) {
         f->boolean(program.stop_group);
     if (const auto* f = section.find("stop_timeout"))
         f->duration(program.stop_timeout);
+    else if (program.is_scheduler())
+        program.stop_timeout = 0;
 }
 
 } // namespace
@@ -119,7 +121,7 @@ void read_command(const Field& field, std::vector<std::string>& into) {
         }
     }
     if (into.empty() || into[0].empty()) {
-        field.error("expected a command, as in `php artisan schedule:work`, or a list of its words");
+        field.error("expected a command, as in `php artisan reverb:start`, or a list of its words");
         into.clear();
     }
 }
@@ -150,7 +152,7 @@ bool add_program(const std::string& name, const Field& field, const Launch* app,
     check_name(name, field);
     auto& program = into.emplace_back(Program{.name = name, .restart_on_deploy = app != nullptr});
     if (field.node().kind == Node::Kind::scalar || field.node().kind == Node::Kind::list) {
-        field.error("expected a map, as in {command: php artisan schedule:work}");
+        field.error("expected a map, as in {command: php artisan reverb:start}");
         return true;
     }
     const Section section(field, program_keys(), elsewhere);

@@ -60,22 +60,30 @@ void Recorder::record(const telemetry::EndedAttempt& ended) {
         return;
     const telemetry::JobRun& job = ended.job;
     figures_.job_ended(job.ended);
+    add({{job.id, job.name, job.queue, job.tags, job.error, os::unix_time_of(job.ended)},
+         job.app,
+         job.pool,
+         job.attempt,
+         name_of(job.outcome),
+         job.run,
+         job.wait,
+         "",
+         ended.release,
+         job.pid,
+         ended.memory});
+}
+
+void Recorder::add(Attempt attempt) {
+    if (!is_on())
+        return;
     if (unsent_.size() > unsent_attempts_limit) {
         ++lost_attempts_;
         return set_problem("the disk is too slow for " + path_);
     }
-    const std::string& fleet_name = host_.apps.at(job.app).config.fleet.host;
-    const Attempt attempt{{job.id, job.name, job.queue, job.tags, job.error, os::unix_time_of(job.ended)},
-                          job.app,
-                          job.pool,
-                          job.attempt,
-                          name_of(job.outcome),
-                          job.run,
-                          job.wait,
-                          fleet_name.empty() ? os::host_name() : fleet_name,
-                          ended.release,
-                          job.pid,
-                          ended.memory};
+    if (const auto app = host_.apps.find(attempt.app); app != host_.apps.end())
+        attempt.host = app->second.config.fleet.host;
+    if (attempt.host.empty())
+        attempt.host = os::host_name();
     unsent_ += line_of(LineKind::attempt, attempt);
     ++unsent_attempts_;
     next_batch_.within(unsent_.size() >= large_batch ? 0 : gathering_time);

@@ -27,6 +27,8 @@ public:
     /// Returns whether the settings have changed.
     bool configure(const config::History& settings);
     void record(const telemetry::EndedAttempt& ended);
+    /// For the run of a scheduled task. Its host is filled in.
+    void add(Attempt attempt);
     void review(Seconds now);
     /// Calls back once all that is recorded so far is in the file, or after a moment if the disk is slow.
     void when_written(os::Callback callback);

@@ -22,6 +22,9 @@ class Notifier;
 namespace drover::programs {
 class Supervisor;
 }
+namespace drover::schedule {
+class Scheduler;
+}
 namespace drover::web {
 class Dashboard;
 }
@@ -53,7 +56,8 @@ void add_logs_command(Dispatcher& dispatcher, HostRef host, const programs::Supe
 
 /// deploy.cpp: restart, rollback and releases.
 void add_deploy_commands(Dispatcher& dispatcher, HostRef host, telemetry::EventLog& events,
-                         const workers::Supervisor& workers, programs::Supervisor& programs);
+                         const workers::Supervisor& workers, programs::Supervisor& programs,
+                         const schedule::Scheduler& scheduler);
 /// The call's `watch`, or 0. It refuses a second watch of one app.
 Seconds watch_length_of(const Call& call, const policy::App& app);
 
@@ -87,6 +91,10 @@ void add_find_job_commands(Dispatcher& dispatcher, HostRef host, JobFinder& find
 /// jobs/change.cpp: the other jobs-*, which change waiting jobs.
 void add_change_job_commands(Dispatcher& dispatcher, HostRef host, const Settings& settings,
                              telemetry::EventLog& events, jobs::StoreRequests& store_requests);
+
+/// schedule.cpp: schedule and schedule-run.
+void add_schedule_commands(Dispatcher& dispatcher, HostRef host, telemetry::EventLog& events,
+                           schedule::Scheduler& scheduler);
 
 /// fleet.cpp: all of fleet-*.
 void add_fleet_commands(Dispatcher& dispatcher, HostRef host, fleet::Commands& fleet);

@@ -10,6 +10,7 @@
 #include "os/files.hpp"
 #include "policy/deploy/watch.hpp"
 #include "programs/supervisor.hpp"
+#include "schedule/scheduler.hpp"
 #include "workers/supervisor.hpp"
 
 namespace drover::master {
@@ -29,7 +30,8 @@ std::vector<policy::Ref<policy::App>> apps_to_deploy(HostRef host, const Call& c
     return {target.app};
 }
 
-Dispatcher::Progress deploy(const Call& call, HostRef host, const policy::Programs& programs) {
+Dispatcher::Progress deploy(const Call& call, HostRef host, const policy::Programs& programs,
+                            const schedule::Scheduler& scheduler) {
     const auto apps = apps_to_deploy(host, call);
     Seconds watch = 0;
     for (const auto app : apps)
@@ -42,12 +44,18 @@ Dispatcher::Progress deploy(const Call& call, HostRef host, const policy::Progra
                                         : policy::request_deploy(app, release, policy::DeployCause::restart);
     }
     const auto result_of = watch > 0 ? policy::watched_deploy_result : policy::deploy_result;
-    return progress_of([host, &programs, deploys, result_of,
+    return progress_of([host, &programs, &scheduler, deploys, result_of,
                         drained = call.request.wait_drained]() -> std::optional<policy::Result> {
         const auto runs_old_code = [&](const auto& entry) {
-            return deploys.contains(entry.second.app) && policy::has_outgoing(entry.second);
+            return deploys.contains(entry.second.app) &&
+                   (policy::has_outgoing(entry.second) || policy::has_only_tasks(entry.second));
         };
-        if (drained && std::ranges::any_of(programs, runs_old_code))
+        const auto has_old_tasks = [&](const auto& entry) {
+            const auto app = host->apps.find(entry.first);
+            return app != host->apps.end() && scheduler.has_run_before(entry.first, app->second.current.id);
+        };
+        if (drained &&
+            (std::ranges::any_of(programs, runs_old_code) || std::ranges::any_of(deploys, has_old_tasks)))
             return std::nullopt;
         return result_of(*host, deploys, drained);
     });
@@ -76,9 +84,12 @@ Dispatcher::Progress roll_back(const Call& call, HostRef host) {
 }
 
 std::set<std::string> releases_in_use(const policy::App& app, const workers::Supervisor& workers,
-                                      const programs::Supervisor& programs) {
+                                      const programs::Supervisor& programs,
+                                      const schedule::Scheduler& scheduler) {
     const auto of_programs = programs.releases_of(app.config.name);
     std::set<std::string> releases(of_programs.begin(), of_programs.end());
+    for (const auto& release : scheduler.releases_of(app.config.name))
+        releases.insert(release);
     for (const auto& [name, pool] : app.pools) {
         for (const auto& entry : pool.workers)
             releases.insert(workers.processes().at(entry.first).release);
@@ -110,10 +121,11 @@ Seconds watch_length_of(const Call& call, const policy::App& app) {
 }
 
 void add_deploy_commands(Dispatcher& dispatcher, HostRef host, telemetry::EventLog& events,
-                         const workers::Supervisor& workers, programs::Supervisor& programs) {
-    dispatcher.answer_when_done("restart", [host, &events, &programs](const Call& call) {
+                         const workers::Supervisor& workers, programs::Supervisor& programs,
+                         const schedule::Scheduler& scheduler) {
+    dispatcher.answer_when_done("restart", [host, &events, &programs, &scheduler](const Call& call) {
         if (program_named_by(host, programs.state(), call).empty())
-            return deploy(call, host, programs.state());
+            return deploy(call, host, programs.state(), scheduler);
         if (call.request.options.contains("watch"))
             throw control::CommandError(control::bad_usage, "a program has no jobs to watch; name an app");
         return restart_program(call, host, events, programs);
@@ -121,10 +133,10 @@ void add_deploy_commands(Dispatcher& dispatcher, HostRef host, telemetry::EventL
 
     dispatcher.answer_when_done("rollback", [host](const Call& call) { return roll_back(call, host); });
 
-    dispatcher.answer_at_once("releases", [host, &workers, &programs](const Call& call) {
+    dispatcher.answer_at_once("releases", [host, &workers, &programs, &scheduler](const Call& call) {
         std::set<std::string> releases;
         for (const auto app : find_apps(host, call))
-            releases.merge(releases_in_use(*app, workers, programs));
+            releases.merge(releases_in_use(*app, workers, programs, scheduler));
         return join({releases.begin(), releases.end()}, "\n");
     });
 }

@@ -5,6 +5,7 @@
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "master/commands/commands.hpp"
+#include "policy/schedule/state.hpp"
 #include "programs/supervisor.hpp"
 
 namespace drover::master {
@@ -23,6 +24,10 @@ struct LogFilter {
 
 LogFilter filter_of(HostRef host, const policy::Programs& programs, const Call& call) {
     LogFilter filter{.subject = program_named_by(host, programs, call)};
+    for (const auto app : apps_visible_to(host, call.uid)) {
+        if (call.request.target == Origin{app->config.name, policy::scheduler_name}.subject())
+            filter.subject = call.request.target;
+    }
     if (filter.subject.empty() && !call.request.target.empty())
         filter.subject = find_target(host, call).name();
     if (is_admin(call.uid))

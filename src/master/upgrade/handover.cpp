@@ -14,6 +14,7 @@
 #include "os/files.hpp"
 #include "programs/handover.hpp"
 #include "queues/handover.hpp"
+#include "schedule/handover.hpp"
 #include "telemetry/handover.hpp"
 #include "web/handover.hpp"
 #include "workers/handover.hpp"
@@ -84,6 +85,7 @@ static void serialize(Archive& archive, Handover& handover) {
     archive.whole(handover.workers);
     archive.whole(handover.programs);
     archive.whole(handover.fleets);
+    archive.whole(handover.scheduler);
     archive.whole(handover.dashboard);
     if (archive.is_reading()) {
         handover.host.started = handover.settings.started;
@@ -95,6 +97,7 @@ std::vector<int> Handover::descriptors() const {
     std::vector<int> all{lock, listener, caller, old_binary, dashboard.listener};
     std::ranges::copy(workers.descriptors(), std::back_inserter(all));
     std::ranges::copy(programs.descriptors(), std::back_inserter(all));
+    std::ranges::copy(scheduler.descriptors(), std::back_inserter(all));
     std::erase(all, -1);
     return all;
 }

@@ -8,6 +8,7 @@
 #include "master/pause_file.hpp"
 #include "master/settings.hpp"
 #include "programs/supervisor.hpp"
+#include "schedule/scheduler.hpp"
 #include "telemetry/alerts/alert_monitor.hpp"
 #include "web/dashboard.hpp"
 #include "workers/supervisor.hpp"
@@ -42,6 +43,7 @@ struct Handover {
     workers::Supervisor::Saved workers;
     programs::Supervisor::Saved programs;
     fleet::Fleets::Saved fleets;
+    schedule::Scheduler::Saved scheduler;
     web::Dashboard::Saved dashboard;
 
     /// All that have to stay open across exec.

@@ -12,8 +12,6 @@
 namespace drover::os {
 namespace {
 
-constexpr std::size_t state_file_limit = 1 << 20;
-
 void refuse_other_writers(const TracedPath& traced, const std::string& what) {
     if (const auto stranger = traced.untrusted_writer(); stranger && geteuid() == 0)
         throw std::system_error(EPERM, std::generic_category(), what + ", since " + stranger->describe());
@@ -46,12 +44,12 @@ std::vector<std::string> unsafe_directories(const std::string& socket, const std
     return problems;
 }
 
-std::string read_state_file(const std::string& path) {
+std::string read_state_file(const std::string& path, std::size_t limit) {
     const auto traced = trace_path(path);
     if (!traced.fd)
         return "";
     refuse_other_writers(traced, "trust " + path);
-    return read_file(path_of(traced.fd), state_file_limit);
+    return read_file(path_of(traced.fd), limit);
 }
 
 void prepare_state_file(const std::string& path) {

@@ -29,7 +29,7 @@ private:
 std::vector<std::string> unsafe_directories(const std::string& socket, const std::string& state_directory);
 
 /// Empty if there is no such file. Throws std::system_error, as for one that another user has put there.
-std::string read_state_file(const std::string& path);
+std::string read_state_file(const std::string& path, std::size_t limit = 1 << 20);
 
 /// Creates the file's directory, and makes sure that no other user controls it. Throws std::system_error.
 void prepare_state_file(const std::string& path);

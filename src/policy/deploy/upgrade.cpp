@@ -29,6 +29,8 @@ std::string UpgradeTiming::obstacle(const Host& host, const Activity& activity, 
         return "workers are still booting or ending";
     if (activity.hands_back_job)
         return "a job is still to be handed back";
+    if (activity.scheduler_is_starting)
+        return "the scheduler is starting a run";
     return "";
 }
 

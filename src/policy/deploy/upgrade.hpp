@@ -16,6 +16,7 @@ struct Activity {
     bool sends_alert = false;
     bool workers_boot_or_end = false;
     bool hands_back_job = false;
+    bool scheduler_is_starting = false; ///< A run has yet to get its order, or the fleet to answer.
 };
 
 class UpgradeTiming {

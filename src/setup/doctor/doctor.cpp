@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "os/files.hpp"
 #include "setup/doctor/checklist.hpp"
+#include "setup/doctor/scheduler_checks.hpp"
 #include "setup/inquiry.hpp"
 
 namespace drover::setup {
@@ -50,13 +51,21 @@ std::vector<Finding> examine_app(const config::Config& config, const config::App
                      program_calls(config, app.launch.directory));
 }
 
+std::vector<Finding> examine_scheduler(const config::Config& config, const config::App& app) {
+    const auto& directory = app.launch.directory;
+    return check_scheduler(app, program_calls(config, directory), cron_entries(directory, read_crontabs()),
+                           foreign_commands(directory));
+}
+
 } // namespace
 
 std::vector<Finding> examine(const config::Config& config, const std::string& app) {
     auto findings = check_memory(config, total_memory());
     for (const auto& each : config.apps) {
-        if (app.empty() || each.name == app)
-            std::ranges::move(examine_app(config, each), std::back_inserter(findings));
+        if (!app.empty() && each.name != app)
+            continue;
+        std::ranges::move(examine_app(config, each), std::back_inserter(findings));
+        std::ranges::move(examine_scheduler(config, each), std::back_inserter(findings));
     }
     std::ranges::stable_sort(findings, {}, &Finding::severity);
     return findings;

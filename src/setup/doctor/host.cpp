@@ -30,12 +30,12 @@ std::string working_directory_of(const std::string& proc) {
     return fs::read_symlink(proc + "/cwd", unreadable);
 }
 
+} // namespace
+
 bool is_release_of(const fs::path& release, const fs::path& current) {
     return release == current ||
            (release.parent_path() == current.parent_path() && current.parent_path().filename() == "releases");
 }
-
-} // namespace
 
 Bytes total_memory() {
     Bytes total = Bytes{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);

@@ -10,25 +10,6 @@
 namespace drover::setup {
 namespace {
 
-/// Finds artisan inside a longer shell command, and reads the words from there to the shell's next operator.
-std::optional<ArtisanCall> find_call_in_script(const std::vector<std::string>& words,
-                                               std::filesystem::path directory) {
-    auto text = join(words, " ");
-    std::erase_if(text, [](char c) { return c == '"' || c == '\''; });
-    const auto start = text.find("artisan ");
-    if (start == std::string::npos)
-        return std::nullopt;
-    auto parts = split(text.substr(0, text.find_first_of("|&;<>\n", start)), ' ');
-    std::erase(parts, "");
-    for (auto part = parts.begin(); part != parts.end(); ++part) {
-        if (part->ends_with("artisan"))
-            return find_artisan_call({part, parts.end()}, directory);
-        if (part != parts.begin() && part[-1] == "cd")
-            directory /= part->substr(0, part->find_first_of(";&"));
-    }
-    return std::nullopt;
-}
-
 std::vector<std::string> command_of_instance(std::vector<std::string> words, int number) {
     const std::string_view mark = config::instance_placeholder;
     for (auto& word : words) {
@@ -57,6 +38,24 @@ ProgramCall describe_call(const config::Program& program, ArtisanCall call, bool
 }
 
 } // namespace
+
+std::optional<ArtisanCall> find_call_in_script(const std::vector<std::string>& words,
+                                               std::filesystem::path directory) {
+    auto text = join(words, " ");
+    std::erase_if(text, [](char c) { return c == '"' || c == '\''; });
+    const auto start = text.find("artisan ");
+    if (start == std::string::npos)
+        return std::nullopt;
+    auto parts = split(text.substr(0, text.find_first_of("|&;<>\n", start)), ' ');
+    std::erase(parts, "");
+    for (auto part = parts.begin(); part != parts.end(); ++part) {
+        if (part->ends_with("artisan"))
+            return find_artisan_call({part, parts.end()}, directory);
+        if (part != parts.begin() && part[-1] == "cd")
+            directory /= part->substr(0, part->find_first_of(";&"));
+    }
+    return std::nullopt;
+}
 
 std::vector<ProgramCall> program_calls(const config::Config& config, const std::string& directory) {
     const auto wanted = os::resolve(directory);

@@ -2,7 +2,10 @@
 
 // The artisan commands that the configured programs run.
 
+#include <filesystem>
+
 #include "config/model.hpp"
+#include "setup/import/worker_command.hpp"
 
 namespace drover::setup {
 
@@ -13,6 +16,10 @@ struct ProgramCall {
     config::Pool as_pool{.max_workers = 0};
     bool certain = true; ///< False if its command line does not show which app or queues it uses.
 };
+
+/// Finds artisan inside a longer shell command, and reads the words from there to the shell's next operator.
+std::optional<ArtisanCall> find_call_in_script(const std::vector<std::string>& words,
+                                               std::filesystem::path directory);
 
 /// The calls that run, or may run, the app in `directory`. It looks at every program with `autostart`, at the
 /// top level or in any app.

@@ -8,6 +8,7 @@
 #include "config/command_line.hpp"
 #include "config/program.hpp"
 #include "config/values.hpp"
+#include "setup/import/scheduler_command.hpp"
 #include "setup/import/supervisor_files.hpp"
 #include "setup/import/supervisor_secrets.hpp"
 #include "setup/import/worker_command.hpp"
@@ -31,6 +32,7 @@ struct ImportedApp {
     Item pools{"pools"};
     Item programs{"programs"};
     std::set<std::string> names;
+    bool has_schedule = false;
 };
 
 std::vector<std::string> all_unmarked(std::vector<std::string> words) {
@@ -92,6 +94,20 @@ std::string obstacle_to_pool(const SupervisorProgram& process, const std::option
     return "";
 }
 
+/// Why `schedule: true` would not do what this scheduler did; nothing if it would.
+std::string obstacle_to_schedule(const SupervisorProgram& process, const ArtisanCall& call) {
+    if (process.option("autostart", "true") != "true")
+        return "it does not always start by itself";
+    if (call.command == "schedule:run" && !call.is_in_loop && process.option("autorestart") != "true")
+        return "it runs once and stays down";
+    const auto is_env = [](const std::string& option) { return option.starts_with("--env"); };
+    if (std::ranges::any_of(call.other_options, is_env))
+        return "it has an --env of its own";
+    if (process.command.find_first_of({instance_mark, padded_instance_mark}) != std::string::npos)
+        return "its processes differ by number";
+    return "";
+}
+
 class Importer {
 public:
     Draft draft;
@@ -120,8 +136,10 @@ public:
         if (pools_priority_)
             priorities_.insert(*pools_priority_);
         // Programs come after the pools, so that they can join the apps that the pools have created.
-        for (const auto* process : programs)
-            add_program(*process);
+        for (const auto* process : programs) {
+            if (!add_schedule(*process))
+                add_program(*process);
+        }
         write();
     }
 
@@ -262,6 +280,30 @@ private:
         return priorities_.size() > 1 ? rank(process.priority) + 1 : 0;
     }
 
+    /// Returns false if it is no scheduler, or one that has to stay a program.
+    bool add_schedule(const SupervisorProgram& process) {
+        const auto call = find_scheduler_call(process.words, process.directory);
+        if (!call)
+            return false;
+        if (const auto obstacle = obstacle_to_schedule(process, *call); !obstacle.empty()) {
+            draft.note(process.section,
+                       "stays a program, and does not become `schedule: true`, as " + obstacle);
+            return false;
+        }
+        AppSettings settings = settings_of(process, *call);
+        for (const auto& [name, value] : call->env)
+            settings.env[name] = value;
+        const auto found = std::ranges::find(apps_, settings, &ImportedApp::settings);
+        auto& app = found != apps_.end() ? *found : apps_.emplace_back(ImportedApp{settings});
+        draft.note(process.section,
+                   app.has_schedule || process.count != "1"
+                       ? "ran the app's scheduler more than once; `schedule: true` runs it once"
+                       : "became `schedule: true`, which lets running tasks finish; their results go to "
+                         "Drover's log and to `drover schedule`");
+        app.has_schedule = true;
+        return true;
+    }
+
     void add_program(const SupervisorProgram& process) {
         const auto call = find_artisan_call(process.words, process.directory);
         ImportedApp* app = call ? &app_for_program(settings_of(process, *call)) : nullptr;
@@ -343,6 +385,8 @@ private:
             else if (php[0] != "php")
                 item.set("php", php[0]);
             add_env(app.settings.env, {}, item);
+            if (app.has_schedule)
+                item.set("schedule", "true");
             for (const Item* part : {&app.pools, &app.programs}) {
                 if (!part->items.empty())
                     item.items.push_back(*part);

@@ -19,6 +19,7 @@ struct ArtisanCall {
     long nice = 0;
     bool login_shell = false;
     bool redirected = false;
+    bool is_in_loop = false; ///< Only find_scheduler_call() looks into one.
 
     std::string command;
     std::vector<std::string> arguments;

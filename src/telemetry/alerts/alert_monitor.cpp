@@ -15,10 +15,10 @@ constexpr Seconds between_reviews = 0.9;
 } // namespace
 
 AlertMonitor::AlertMonitor(const policy::Host& host, const policy::Programs& programs,
-                           const Statistics& statistics, OutageOf outage_of, EventLog& events,
-                           os::Reaper& reaper)
-    : host_(host), programs_(programs), statistics_(statistics), outage_of_(std::move(outage_of)),
-      events_(events), reaper_(reaper) {}
+                           const policy::Schedules& schedules, const Statistics& statistics,
+                           OutageOf outage_of, EventLog& events, os::Reaper& reaper)
+    : host_(host), programs_(programs), schedules_(schedules), statistics_(statistics),
+      outage_of_(std::move(outage_of)), events_(events), reaper_(reaper) {}
 
 bool AlertMonitor::configure(const config::Alerts& settings) {
     const bool changed = state_.settings != settings;
@@ -32,6 +32,7 @@ void AlertMonitor::review(Seconds now) {
     reviewed_at_ = now;
     const policy::AlertSources sources{.host = host_,
                                        .programs = programs_,
+                                       .schedules = schedules_,
                                        .outcomes =
                                            [&](const policy::App& app, policy::Period period) {
                                                return statistics_.recent_outcomes(app.config.name, period,

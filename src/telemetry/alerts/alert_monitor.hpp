@@ -15,8 +15,9 @@ public:
         policy::Alerts firing;
     };
 
-    AlertMonitor(const policy::Host& host, const policy::Programs& programs, const Statistics& statistics,
-                 OutageOf outage_of, EventLog& events, os::Reaper& reaper);
+    AlertMonitor(const policy::Host& host, const policy::Programs& programs,
+                 const policy::Schedules& schedules, const Statistics& statistics, OutageOf outage_of,
+                 EventLog& events, os::Reaper& reaper);
 
     /// Returns whether the settings have changed.
     bool configure(const config::Alerts& settings);
@@ -35,6 +36,7 @@ private:
 
     const policy::Host& host_;
     const policy::Programs& programs_;
+    const policy::Schedules& schedules_;
     const Statistics& statistics_;
     OutageOf outage_of_;
     EventLog& events_;

@@ -28,7 +28,7 @@ async function call(path, init) {
 
 /** @param {string} command @param {Record<string, string>} [query] */
 export const get = (command, query = {}) =>
-  call(`${command}?${new URLSearchParams(query)}`, { signal: AbortSignal.timeout(/-/.test(command) ? 300_000 : 8000) });
+  call(`${command}?${new URLSearchParams(query)}`, { signal: AbortSignal.timeout(/-|schedule/.test(command) ? 300_000 : 8000) });
 
 /** @param {string} command @param {Record<string, string | number | boolean>} body */
 export const post = (command, body) => call(command, { method: 'POST', body: JSON.stringify(body) });

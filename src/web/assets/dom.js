@@ -58,9 +58,9 @@ export function fill(parent, ...children) {
 const tones = {
   running: 'good', done: 'good', finished: 'good', deploy: 'good',
   busy: 'info', booting: 'info', starting: 'info', deploying: 'info', scale: 'info',
-  paused: 'warn', released: 'warn', stopping: 'warn', cancelled: 'warn', alert: 'warn',
+  paused: 'warn', released: 'warn', stopping: 'warn', cancelled: 'warn', skipped: 'warn', alert: 'warn',
   ready: 'info', held: 'warn', hold: 'warn', pause: 'warn', rate: 'info', max_running: 'info', watch: 'info', watched: 'info', breaker: 'bad', rollback: 'bad',
-  failed: 'bad', failing: 'bad', died: 'bad', stuck: 'bad', kill: 'bad', problem: 'bad', silent: 'bad',
+  failed: 'bad', failing: 'bad', died: 'bad', missed: 'bad', stuck: 'bad', kill: 'bad', problem: 'bad', silent: 'bad',
 };
 
 /** @param {string} state */

@@ -11,6 +11,7 @@ import { jobs } from './jobs.js';
 import { overview } from './overview.js';
 import { queues } from './queues.js';
 import { recent } from './recent.js';
+import { schedule } from './schedule.js';
 import { timeline } from './timeline.js';
 
 /** @type {Map<string, {title: string, open: (view: import('./dom.js').View) => import('./dom.js').Page, hasWindow?: boolean}>} */
@@ -22,6 +23,7 @@ const pages = new Map([
   ['recent', { title: 'Recent jobs', open: recent }],
   ['failed', { title: 'Failed jobs', open: failed }],
   ['batches', { title: 'Batches', open: batches }],
+  ['schedule', { title: 'Schedule', open: schedule }],
   ['timeline', { title: 'Timeline', open: timeline }],
   ['hosts', { title: 'Hosts', open: hosts }],
 ]);

@@ -4,5 +4,5 @@ namespace App;
 
 class Kernel extends \Illuminate\Foundation\Console\Kernel
 {
-    protected $commands = [Commands\Remote::class];
+    protected $commands = [Commands\Chore::class, Commands\Remote::class];
 }

@@ -199,10 +199,11 @@ TEST_CASE_FIXTURE(Site, "overlapping restarts merge") {
     restarts.push_back(begin({"restart"}));
     AWAIT(app()["deploying"] == true);
     switch_to("three");
-    const long descriptors = descriptors_of(master->pid());
     for (int i = 0; i < 12; ++i)
         restarts.push_back(begin({"restart"}));
-    AWAIT(descriptors_of(master->pid()) >= descriptors + 12);
+    AWAIT(std::ranges::all_of(restarts, [](const auto& restart) { return awaits_answer(restart->pid()); }));
+    // The master takes calls in order, so it has all of them once it has answered a later one.
+    CHECK(app()["deploying"] == true);
     open("may-boot");
     for (const auto& restart : restarts)
         CHECK(restart->wait() == 0);

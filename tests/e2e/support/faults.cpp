@@ -9,6 +9,7 @@
 #include <ctime>
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <netdb.h>
 #include <pthread.h>
 #include <sys/syscall.h>
@@ -26,6 +27,22 @@ bool is_on(const char* fault) {
                     access(path.data(), F_OK) == 0;
     errno = error;
     return on;
+}
+
+/// The Unix time at which the file `clock` has the clock stand, or 0.
+time_t frozen_time() {
+    const char* directory = std::getenv("FAULTS");
+    std::array<char, 256> text{};
+    if (directory == nullptr || std::snprintf(text.data(), text.size(), "%s/clock", directory) <= 0)
+        return 0;
+    const int error = errno;
+    const int fd = open(text.data(), O_RDONLY | O_CLOEXEC);
+    text = {};
+    const bool has_read = fd >= 0 && read(fd, text.data(), text.size() - 1) > 0;
+    if (fd >= 0)
+        close(fd);
+    errno = error;
+    return has_read ? std::strtol(text.data(), nullptr, 10) : 0;
 }
 
 template <class Function>
@@ -51,8 +68,11 @@ extern "C" pid_t fork() noexcept {
 extern "C" int clock_gettime(clockid_t clock, timespec* now) noexcept {
     static auto* const original = real(clock_gettime, "clock_gettime");
     const int result = original(clock, now);
-    if (clock == CLOCK_REALTIME)
-        now->tv_sec += is_on("clock-ahead") ? 7200 : is_on("clock-behind") ? -7200 : 0;
+    if (clock != CLOCK_REALTIME)
+        return result;
+    if (const time_t frozen = frozen_time(); frozen != 0)
+        *now = {frozen, 0};
+    now->tv_sec += is_on("clock-ahead") ? 7200 : is_on("clock-behind") ? -7200 : 0;
     return result;
 }
 

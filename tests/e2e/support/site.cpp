@@ -383,6 +383,16 @@ long figure_of(int pid, const std::string& label) {
     return os::number_after(os::read_if_there(fmt::format("/proc/{}/status", pid)), label).value();
 }
 
+bool awaits_answer(int pid) {
+    const auto proc = fmt::format("/proc/{}", pid);
+    std::error_code gone;
+    const bool has_socket =
+        std::ranges::any_of(fs::directory_iterator(proc + "/fd", gone), [&](const auto& fd) {
+            return fs::read_symlink(fd, gone).string().starts_with("socket:");
+        });
+    return has_socket && contains(os::read_if_there(proc + "/stat"), ") S ");
+}
+
 long descriptors_of(int pid) {
     return std::distance(fs::directory_iterator(fmt::format("/proc/{}/fd", pid)), {});
 }

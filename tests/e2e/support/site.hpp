@@ -144,6 +144,8 @@ private:
 /// A figure from /proc/PID/status, such as `RssAnon:`.
 long figure_of(int pid, const std::string& label);
 long descriptors_of(int pid);
+/// Whether a command has sent its request, and sleeps until the master answers.
+bool awaits_answer(int pid);
 double cpu_seconds_of(int pid);
 
 } // namespace e2e

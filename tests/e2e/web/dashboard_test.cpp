@@ -95,8 +95,10 @@ TEST_CASE_FIXTURE(WebSite, "figures and metrics tell what happened to the jobs, 
 TEST_CASE_FIXTURE(WebSite,
                   "promtool accepts the metrics and the rules, and the shipped queries name real metrics") {
     SKIP_UNLESS(is_installed("promtool"), "needs promtool");
-    app_keys = "programs: {idle: {command: sleep 999}}";
+    app_keys = "programs: {idle: {command: sleep 999}}\nschedule: true";
+    switch_to("one", yearly_tasks);
     start("main: {workers: 1}");
+    must({"schedule", "run", "tidy"});
     run_job();
     AWAIT(contains(fetch("/metrics").body, "drover_jobs_total"));
     const auto metrics = fetch("/metrics").body;
@@ -114,7 +116,8 @@ TEST_CASE_FIXTURE(WebSite,
 
 TEST_CASE_FIXTURE(WebSite, "in a browser, each page shows the app and its buttons steer it") {
     SKIP_UNLESS(!variable("DROVER_TEST_NODE").empty(), "needs Chromium, Node and Playwright");
-    app_keys = "fleet: true";
+    app_keys = "fleet: true\nschedule: true";
+    switch_to("one", yearly_tasks);
     start("main: {workers: 2}");
     dispatch({{"id", "stuck"}, {"count", 3}, {"do", "throwUntil"}, {"with", "mended"}});
     dispatch({{"id", "markup"}, {"do", "throw"}, {"with", "<img src=x onerror=alert(1)>"}});
@@ -134,6 +137,7 @@ TEST_CASE_FIXTURE(WebSite, "in a browser, each page shows the app and its button
     REQUIRE_MESSAGE(tour.wait(280) == 0, tour.text());
     CHECK(ended("stuck") == 3);
     CHECK(started("markup") == 1);
+    CHECK(ended("tidy") == 1);
     CHECK(failed_jobs().size() == 2);
     CHECK(entries("failed", "endless").size() == 1);
     CHECK(php("return [app('queue')->size('parked'), app('queue')->size('elsewhere')];") == Json{3, 1});

@@ -173,3 +173,20 @@ TEST_CASE_FIXTURE(ConfigFiles, "config: variables") {
     refuses(pool("workers: ${UNIT_COUNT}"), "drover.yaml:3: inside { } or [ ]");
     refuses(top_program("command: [sh, ${UNIT_COUNT}]"), "drover.yaml:3: inside { } or [ ]");
 }
+
+TEST_CASE_FIXTURE(ConfigFiles, "schedule: its forms, and what would run each task twice or never") {
+    const auto app = [&](const std::string& keys) {
+        return load("apps: {shop: {directory: ., user: nobody, " + keys + "}}");
+    };
+    CHECK(app("schedule: yes").config.apps.at(0).schedule == config::Schedule{true, false});
+    CHECK(app("fleet: true, Schedule: {Hosts: ONE}").config.apps.at(0).schedule ==
+          config::Schedule{true, true});
+    CHECK(problems(app("schedule: {hosts: one}")).find("needs a fleet") != std::string::npos);
+    CHECK(problems(app("schedule: false")).find("defines no pool") != std::string::npos);
+
+    const std::string program = "programs: {cron: {command: php artisan schedule:work";
+    CHECK(problems(app("schedule: true, " + program + "}}")).find("run twice") != std::string::npos);
+    CHECK_FALSE(app("schedule: true, " + program + ", env: {TENANT: b}}}").problems.has_errors());
+    CHECK(app(program + "}}").config.apps.at(0).programs.at(0).stop_timeout == 0);
+    CHECK(app(program + ", stop_timeout: 45s}}").config.apps.at(0).programs.at(0).stop_timeout == 45);
+}

@@ -13,6 +13,7 @@ namespace {
 struct Watched : World {
     policy::Alerts alerts;
     policy::Programs programs;
+    policy::Schedules schedules;
     telemetry::Statistics statistics;
 
     /// The notices of the next `seconds`, as in "+max_wait shop/main/a".
@@ -26,6 +27,7 @@ struct Watched : World {
                                   .ended = now});
             const policy::AlertSources sources{.host = host,
                                                .programs = programs,
+                                               .schedules = schedules,
                                                .outcomes =
                                                    [&](const policy::App& app, policy::Period period) {
                                                        return statistics.recent_outcomes(app.config.name,

@@ -14,6 +14,7 @@ struct Keeper {
     policy::Host host;
     policy::Programs programs;
     Seconds now = 100;
+    Seconds unix_time = 6030;
 
     config::Program& add(const std::string& name, int order = 0) {
         return config.programs.emplace_back(
@@ -25,7 +26,7 @@ struct Keeper {
     /// The orders after `span`, as in "start a, stop b".
     std::string after(Seconds span) {
         std::vector<std::string> words;
-        for (const auto& order : policy::plan_programs(programs, host, now += span, 100))
+        for (const auto& order : policy::plan_programs(programs, host, now += span, unix_time += span, 100))
             words.push_back(std::array{"start ", "stop ", "kill "}.at(static_cast<std::size_t>(order.kind)) +
                             order.program + (order.instance > 0 ? std::to_string(order.instance) : ""));
         return join(words, ", ");
@@ -144,4 +145,30 @@ TEST_CASE_FIXTURE(
     CHECK(after(0) == "start shop/clock");
     CHECK(programs.at("shop/clock").config.invocation.env.size() == 1);
     CHECK(after(5).empty());
+}
+
+TEST_CASE_FIXTURE(Keeper,
+                  "programs: schedule:work is replaced in mid-minute, and its tasks hold up only a stop") {
+    add("cron").invocation.command = {"sh", "-c", "php artisan schedule:work"};
+    load();
+    CHECK(after(0) == "start cron");
+    policy::Program& program = programs.at("cron");
+    policy::start_program(program, true);
+    CHECK(after(20).empty());
+    CHECK(after(11.9).empty());
+    CHECK(after(0.2) == "stop cron");
+    CHECK(after(2) == "kill cron");
+    const int tasks = policy::keep_tasks(program, 0, now);
+    end("cron");
+    CHECK(after(0) == "start cron");
+    CHECK(after(3600).empty());
+    CHECK_FALSE(policy::has_outgoing(program));
+
+    host.stopping = true;
+    CHECK(after(0) == "stop cron");
+    end("cron");
+    CHECK(after(9).empty());
+    CHECK(after(1) == "kill cron");
+    policy::tasks_ended(host, program, tasks, true);
+    CHECK_FALSE(policy::has_only_tasks(program));
 }

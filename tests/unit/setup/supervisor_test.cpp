@@ -157,7 +157,7 @@ TEST_CASE_FIXTURE(Import, "import supervisor: other commands become programs") {
 
 TEST_CASE_FIXTURE(Import, "import supervisor: what shares a directory, user, PHP and variables is one app") {
     const auto apps = imported("[DEFAULT]\nuser=nobody\ndirectory=@\n"
-                               "[program:cron]\ncommand=@/php artisan schedule:work\n"
+                               "[program:cron]\ncommand=@/php artisan pulse:check\n"
                                "[program:a]\ncommand=@/php artisan queue:work\n"
                                "[program:b]\ncommand=@/php @/artisan queue:work\n"
                                "[program:c]\ncommand=@/php artisan queue:work\nenvironment=A=1\n")
@@ -167,6 +167,27 @@ TEST_CASE_FIXTURE(Import, "import supervisor: what shares a directory, user, PHP
     CHECK(apps[0].programs.at(0).name == "cron");
     CHECK(apps[1].launch.env == Env{{"A", "1"}});
     CHECK(noted("an app of its own"));
+}
+
+TEST_CASE_FIXTURE(Import,
+                  "import supervisor: a scheduler becomes `schedule`, unless that would behave otherwise") {
+    const auto has_schedule = [&](const std::string& keys) {
+        const auto app =
+            worker("@/php @/artisan queue:work", "[program:s]\nuser=nobody\ndirectory=@\n" + keys);
+        CHECK(app.programs.empty() == app.schedule.enabled);
+        return app.schedule.enabled;
+    };
+    CHECK(has_schedule("command=@/php artisan schedule:work"));
+    CHECK(noted("became `schedule: true`"));
+    CHECK(has_schedule("command=sh -c 'while true; do @/php artisan schedule:run; sleep 60; done'"));
+    CHECK(has_schedule("command=sh -c '@/php artisan schedule:run && sleep 60'\nautorestart=true"));
+    CHECK_FALSE(has_schedule("command=@/php artisan schedule:run"));
+    CHECK_FALSE(has_schedule("command=@/php artisan schedule:work --env=staging"));
+    CHECK_FALSE(has_schedule("command=@/php artisan schedule:work\nautostart=false"));
+    CHECK(noted("does not always start by itself"));
+    CHECK(imported("[program:s]\nuser=nobody\ncommand=@/php @/artisan schedule:work")
+              .apps.at(0)
+              .schedule.enabled);
 }
 
 TEST_CASE_FIXTURE(Import, "import supervisor: a program below a pool outlasts its jobs") {
@@ -196,9 +217,9 @@ TEST_CASE_FIXTURE(Import, "import supervisor: a program below a pool outlasts it
 }
 
 TEST_CASE_FIXTURE(Import, "import supervisor: a program does not get the workers' PHP") {
-    const std::string cron = "[program:cron]\nuser=nobody\ndirectory=@\ncommand=php artisan schedule:work";
+    const std::string cron = "[program:cron]\nuser=nobody\ndirectory=@\ncommand=php artisan pulse:check";
     CHECK(worker("@/php -d memory_limit=64M @/artisan queue:work", cron).programs.at(0).invocation.command ==
-          Words{"env", "php", "artisan", "schedule:work"});
+          Words{"env", "php", "artisan", "pulse:check"});
     CHECK(draft("[program:w]\nuser=nobody\ncommand=php @/artisan queue:work\n" + cron)
               .yaml()
               .find("command: php artisan") != std::string::npos);

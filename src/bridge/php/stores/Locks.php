@@ -7,7 +7,7 @@ namespace Drover\Bridge;
 use Illuminate\Foundation\Application;
 use RuntimeException;
 
-/** Releases the locks that LockTracker has listed for an attempt whose processes are gone. */
+/** Releases the locks of an attempt or a scheduled task whose processes are gone. */
 final class Locks
 {
     public function __construct(private Application $app)
@@ -38,5 +38,21 @@ final class Locks
         }
 
         return ['count' => count($locks)];
+    }
+
+    /**
+     * Frees a task's overlap mutex, as OverlapMutex has described it, unless another start of the task owns it by now.
+     *
+     * @param array<string, mixed> $request
+     * @return array<string, bool>
+     */
+    public function mutex(array $request): array
+    {
+        $cache = $this->app['cache']->store($request['store'] ?: null);
+        if ($request['is_lock']) {
+            return ['freed' => (bool) $cache->restoreLock($request['name'], $request['owner'])->release()];
+        }
+
+        return ['freed' => $cache->get($request['name']) === $request['owner'] && $cache->forget($request['name'])];
     }
 }

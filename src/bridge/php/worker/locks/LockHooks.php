@@ -4,12 +4,9 @@ declare(strict_types=1);
 
 namespace Drover\Bridge;
 
-use Illuminate\Container\Container;
-use ReflectionClass;
-
 /**
  * Laravel raises no event when a job takes a lock or a rate limit's slot. So three of its classes are loaded with a few
- * more statements, which call LockTracker and change nothing else. No file is written.
+ * more statements, which call LockTracker and change nothing else.
  */
 final class LockHooks
 {
@@ -42,17 +39,10 @@ final class LockHooks
         if (!isset(self::CALLS[$class])) {
             return;
         }
-        $source = ErrorGuard::run(static fn (): string => (string) file_get_contents(self::fileOf($class))) ?? '';
-        foreach (self::CALLS[$class] as $place => $call) {
-            // The call is added without a line break, so that line numbers in stack traces stay correct.
-            $append = static fn (array $match): string => $match[0] . '\\' . LockTracker::class . "::$call;";
-            $source = (string) preg_replace_callback("/$place/", $append, $source, -1, $count);
-            if ($count === 0 || !str_starts_with($source, '<?php')) {
-                return;
-            }
+        $statement = static fn (string $call): string => '\\' . LockTracker::class . "::$call;";
+        if (SourceHooks::load($class, array_map($statement, self::CALLS[$class]))) {
+            self::$hooked[$class] = true;
         }
-        eval(substr($source, strlen('<?php')));
-        self::$hooked[$class] = true;
     }
 
     /** False once one of the classes has been loaded without its hooks. */
@@ -65,17 +55,5 @@ final class LockHooks
         }
 
         return true;
-    }
-
-    private static function fileOf(string $class): string
-    {
-        $file = Autoloaders::findFile($class);
-        if ($file !== null) {
-            return $file;
-        }
-        // Without Composer, the class lies in the same tree as Illuminate/Container/Container.php.
-        $containerFile = (string) (new ReflectionClass(Container::class))->getFileName();
-
-        return dirname($containerFile, 3) . '/' . strtr($class, '\\', '/') . '.php';
     }
 }

@@ -1,0 +1,42 @@
+#!/bin/sh
+# Runs one scheduled command, and appends its status and the end of its output to the run's report file.
+# Usage: task.sh REPORT NUMBER COMMAND [FILE]
+# FILE is where the command sends its output. Without one, Laravel would discard the output.
+report=$1
+number=$2
+
+# The file is gone if the command has left a process that outlasts the run.
+add_report() {
+    [ ! -f "$report" ] || printf '{"type":"%s","number":%s,%s}\n' "$1" "$number" "$2" >>"$report"
+}
+
+# It is short enough for one write, which keeps the line whole.
+add_output() {
+    add_report output "\"hex\":\"$(tail -c 1500 | od -An -v -tx1 | tr -d ' \n')\""
+}
+
+# Nothing waits for this reader, since a process that the command leaves behind may keep its input open.
+start_reader() {
+    exec 4<&0
+    (
+        exec <&4 >/dev/null 2>&1 3>&- 4<&-
+        add_output
+    ) &
+}
+
+# The status goes to descriptor 3, because a pipeline gives only its last command's.
+run_command() {
+    sh -c "$1 >&4 2>&1 4>&-" 4>&1 2>&1 3>&-
+    echo $? >&3
+}
+
+if [ $# -gt 3 ]; then
+    sh -c "$3"
+    status=$?
+    [ "$status" = 0 ] || [ ! -f "$4" ] || add_output <"$4"
+else
+    status=$({ run_command "$3" | start_reader; } 3>&1)
+fi
+status=${status:-137}
+add_report exited "\"code\":$status"
+exit "$status"
