@@ -102,7 +102,8 @@ final class Entry
         ScheduleHooks::$run = $run;
         $arguments = [$run->artisanCommand(), ...$options];
         @cli_set_process_title('php artisan ' . implode(' ', $arguments));
-        BootHook::install(Closure::fromCallable([$run, 'listen']), Closure::fromCallable([ScheduleHooks::class, 'load']));
+        $listen = Closure::fromCallable([$run, 'listen']);
+        BootHook::install($listen, Closure::fromCallable([ScheduleHooks::class, 'load']));
 
         return $arguments;
     }

@@ -71,7 +71,8 @@ extern "C" int clock_gettime(clockid_t clock, timespec* now) noexcept {
     if (clock != CLOCK_REALTIME)
         return result;
     if (const time_t frozen = frozen_time(); frozen != 0)
-        *now = {frozen, 0};
+        *now = {frozen,
+                1'000'000}; // Laravel 8 would take a minute's very first instant as one that it has run
     now->tv_sec += is_on("clock-ahead") ? 7200 : is_on("clock-behind") ? -7200 : 0;
     return result;
 }

@@ -8,6 +8,17 @@
 
 using namespace e2e;
 
+namespace {
+
+const char* const yearly_tasks = R"(
+    $this->callAfterResolving(Illuminate\Console\Scheduling\Schedule::class, function ($schedule) {
+        $schedule->command('chore tidy')->yearly()->name('tidy');
+        $schedule->call(fn () => throw new Exception('<img src=x> is broken'))->yearly()->name('<img src=y>');
+    });
+)";
+
+} // namespace
+
 TEST_CASE_FIXTURE(WebSite,
                   "the dashboard needs its token, and refuses other sites, other names and large requests") {
     start("main: {workers: 1}");

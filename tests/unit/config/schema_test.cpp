@@ -24,6 +24,7 @@ struct SchemaFiles : test::ConfigFiles {
     const Json schema = Json::parse(std::ifstream(SOURCE_ROOT "/config/drover.schema.json"));
     const Json base = Json::parse(R"({"log": {"file": "log"}, "http": {"listen": 9750}, "apps": {"shop": {
         "fleet": {"redis": {"host": "localhost"}},
+        "schedule": {"hosts": "one"},
         "breaker": {},
         "directory": ".", "user": "nobody", "php": "sh", "programs": {"clock": {"command": "sh"}},
         "pools": {"main": {}, "named": {"queues": [{"name": "high"}], "max_workers": 10000}}}}})");
@@ -34,6 +35,7 @@ struct SchemaFiles : test::ConfigFiles {
                                     {"/definitions/history", "/history"},
                                     {"/definitions/prune", "/apps/shop/prune"},
                                     {"/definitions/fleet", "/apps/shop/fleet"},
+                                    {"/definitions/schedule", "/apps/shop/schedule"},
                                     {"/definitions/redis", "/apps/shop/fleet/redis"},
                                     {"/definitions/program", "/apps/shop/programs/clock"},
                                     {"/definitions/breaker", "/apps/shop/breaker"},

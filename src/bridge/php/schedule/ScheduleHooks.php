@@ -30,9 +30,8 @@ final class ScheduleHooks
                 . ': $this->buildForegroundCommand($event))';
             $usualBody = '\s*if \(\$event->runInBackground\) \{\s*return \$this->buildBackgroundCommand\(\$event\);'
                 . '\s*\}\s*return \$this->buildForegroundCommand\(\$event\);';
-            SourceHooks::load($class, [
-                "function buildCommand\([^{;]*\{(?=$usualBody)" => "return {$run}->reporter->commandLine($built, \$event);",
-            ]);
+            $statement = "return {$run}->reporter->commandLine($built, \$event);";
+            SourceHooks::load($class, ["function buildCommand\([^{;]*\{(?=$usualBody)" => $statement]);
         }
     }
 
