@@ -11,7 +11,7 @@
 #include "os/files.hpp"
 #include "setup/doctor/doctor.hpp"
 #include "setup/import/horizon.hpp"
-#include "setup/import/supervisor.hpp"
+#include "setup/import/supervisor/importer.hpp"
 #include "setup/init.hpp"
 
 namespace drover::cli {

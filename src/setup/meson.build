@@ -9,15 +9,15 @@ sources += files(
   'doctor/redis_checks.cpp',
   'doctor/scheduler_checks.cpp',
   'import/horizon.cpp',
-  'import/ini.cpp',
   'import/program_calls.cpp',
   'import/scheduler_command.cpp',
-  'import/section_reader.cpp',
-  'import/supervisor.cpp',
-  'import/supervisor_files.cpp',
-  'import/supervisor_secrets.cpp',
-  'import/supervisor_values.cpp',
   'import/worker_command.cpp',
+  'import/supervisor/files.cpp',
+  'import/supervisor/importer.cpp',
+  'import/supervisor/ini.cpp',
+  'import/supervisor/secrets.cpp',
+  'import/supervisor/section_reader.cpp',
+  'import/supervisor/values.cpp',
 )
 
 inquiry = files(

@@ -4,7 +4,7 @@
 // down to.
 
 #include "setup/draft.hpp"
-#include "setup/import/supervisor_values.hpp"
+#include "setup/import/supervisor/values.hpp"
 
 namespace drover::setup {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "setup/import/supervisor_values.hpp"
+#include "setup/import/supervisor/values.hpp"
 
 namespace drover::setup {
 

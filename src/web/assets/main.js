@@ -1,18 +1,18 @@
 // The frame around the pages: signing in, navigation, and the refresh.
 
 import { get, keepToken, Refused } from './api.js';
-import { batches } from './batches.js';
-import { classes } from './classes.js';
+import { batches } from './pages/batches.js';
+import { classes } from './pages/classes.js';
 import { button, empty, fill, h, notice, toasts } from './dom.js';
-import { failed } from './failed.js';
+import { failed } from './pages/failed.js';
 import { duration } from './format.js';
-import { hosts } from './hosts.js';
-import { jobs } from './jobs.js';
-import { overview } from './overview.js';
-import { queues } from './queues.js';
-import { recent } from './recent.js';
-import { schedule } from './schedule.js';
-import { timeline } from './timeline.js';
+import { hosts } from './pages/hosts.js';
+import { jobs } from './pages/jobs.js';
+import { overview } from './pages/overview.js';
+import { queues } from './pages/queues.js';
+import { recent } from './pages/recent.js';
+import { schedule } from './pages/schedule.js';
+import { timeline } from './pages/timeline.js';
 
 /** @type {Map<string, {title: string, open: (view: import('./dom.js').View) => import('./dom.js').Page, hasWindow?: boolean}>} */
 const pages = new Map([

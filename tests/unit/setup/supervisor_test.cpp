@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "config/files.hpp"
-#include "setup/import/supervisor.hpp"
+#include "setup/import/supervisor/importer.hpp"
 
 using namespace drover;
 

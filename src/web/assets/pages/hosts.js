@@ -1,6 +1,6 @@
-import { get } from './api.js';
-import { button, card, confirmed, empty, fill, h, perform, pill, table } from './dom.js';
-import { count, countOf, duration } from './format.js';
+import { get } from '../api.js';
+import { button, card, confirmed, empty, fill, h, perform, pill, table } from '../dom.js';
+import { count, countOf, duration } from '../format.js';
 
 /** @type {Record<string, string>} */
 const effects = {
@@ -9,7 +9,7 @@ const effects = {
   Restart: 'This host goes first, and the others follow only if the release boots here.',
 };
 
-/** @returns {import('./dom.js').Page} */
+/** @returns {import('../dom.js').Page} */
 export function hosts() {
   const body = h('div');
   return {

@@ -1,4 +1,4 @@
-#include "setup/import/supervisor_files.hpp"
+#include "setup/import/supervisor/files.hpp"
 
 #include <algorithm>
 
@@ -12,8 +12,8 @@
 #include "config/yaml/document.hpp"
 #include "os/files.hpp"
 #include "os/paths/path_writers.hpp"
-#include "setup/import/ini.hpp"
-#include "setup/import/section_reader.hpp"
+#include "setup/import/supervisor/ini.hpp"
+#include "setup/import/supervisor/section_reader.hpp"
 #include "setup/import/worker_command.hpp"
 
 namespace drover::setup {

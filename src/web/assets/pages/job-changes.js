@@ -1,10 +1,10 @@
 // Deleting, moving and restoring waiting jobs, and making delayed ones ready.
 
-import { get, post } from './api.js';
-import { button, confirmed, h, toast } from './dom.js';
-import { count, countOf } from './format.js';
+import { get, post } from '../api.js';
+import { button, confirmed, h, toast } from '../dom.js';
+import { count, countOf } from '../format.js';
 
-/** @typedef {import('./dom.js').View} View */
+/** @typedef {import('../dom.js').View} View */
 
 const BETWEEN_PROGRESS_LOOKS = 500;
 

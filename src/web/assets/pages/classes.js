@@ -1,11 +1,11 @@
-import { get } from './api.js';
-import { charts } from './charts.js';
-import { button, card, empty, fill, h, link, table } from './dom.js';
-import { jobsLink } from './filters.js';
-import { count, duration } from './format.js';
-import { pauseDialog } from './holds.js';
+import { get } from '../api.js';
+import { charts } from '../charts.js';
+import { button, card, empty, fill, h, link, table } from '../dom.js';
+import { jobsLink } from '../filters.js';
+import { count, duration } from '../format.js';
+import { pauseDialog } from '../holds.js';
 
-/** @param {import('./dom.js').View} first @returns {import('./dom.js').Page} */
+/** @param {import('../dom.js').View} first @returns {import('../dom.js').Page} */
 export function classes(first) {
   const list = h('div');
   const name = first.query.get('class') ?? '';

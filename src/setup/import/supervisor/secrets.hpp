@@ -1,6 +1,6 @@
 #pragma once
 
-#include "setup/import/supervisor_files.hpp"
+#include "setup/import/supervisor/files.hpp"
 
 namespace drover::setup {
 

@@ -1,4 +1,4 @@
-#include "setup/import/supervisor_secrets.hpp"
+#include "setup/import/supervisor/secrets.hpp"
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include "setup/import/ini.hpp"
+#include "setup/import/supervisor/ini.hpp"
 
 #include <algorithm>
 

@@ -5,8 +5,8 @@
 #include <fmt/core.h>
 
 #include "setup/draft.hpp"
-#include "setup/import/ini.hpp"
-#include "setup/import/supervisor_values.hpp"
+#include "setup/import/supervisor/ini.hpp"
+#include "setup/import/supervisor/values.hpp"
 
 namespace drover::setup {
 

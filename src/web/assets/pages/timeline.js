@@ -1,10 +1,10 @@
-import { get } from './api.js';
-import { card, empty, fill, h, pill, table } from './dom.js';
-import { time } from './format.js';
+import { get } from '../api.js';
+import { card, empty, fill, h, pill, table } from '../dom.js';
+import { time } from '../format.js';
 
 const topics = { '': 'Everything', deploy: 'Deploys', scale: 'Scaling', kill: 'Kills', hold: 'Holds', alert: 'Alerts', command: 'Commands', problem: 'Problems' };
 
-/** @param {import('./dom.js').View} first @returns {import('./dom.js').Page} */
+/** @param {import('../dom.js').View} first @returns {import('../dom.js').Page} */
 export function timeline(first) {
   const list = h('div');
   const topic = h('select', { ariaLabel: 'Kind of event', onchange: first.refresh }, Object.entries(topics).map(([value, label]) => h('option', { value }, label)));

@@ -1,4 +1,4 @@
-#include "setup/import/section_reader.hpp"
+#include "setup/import/supervisor/section_reader.hpp"
 
 #include <filesystem>
 

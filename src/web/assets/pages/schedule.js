@@ -1,6 +1,6 @@
-import { get } from './api.js';
-import { button, card, confirmed, empty, fill, h, link, notice, perform, pill, table } from './dom.js';
-import { countOf, duration, time } from './format.js';
+import { get } from '../api.js';
+import { button, card, confirmed, empty, fill, h, link, notice, perform, pill, table } from '../dom.js';
+import { countOf, duration, time } from '../format.js';
 
 /** @param {any} task */
 const expression = (task) =>
@@ -21,7 +21,7 @@ const remarks = (app) => [
   app.problem && notice('bad', '', app.problem),
 ];
 
-/** @returns {import('./dom.js').Page} */
+/** @returns {import('../dom.js').Page} */
 export function schedule() {
   const body = h('div.stack');
   return {

@@ -1,12 +1,12 @@
 // One job: its arguments, its attempts and, while it runs, what it is doing.
 
-import { get } from './api.js';
-import { button, card, confirmed, empty, fill, h, link, notice, perform, pill, table } from './dom.js';
-import { jobsLink, tagLinks } from './filters.js';
-import { duration, size, time } from './format.js';
-import { changeButtons } from './job-changes.js';
+import { get } from '../api.js';
+import { button, card, confirmed, empty, fill, h, link, notice, perform, pill, table } from '../dom.js';
+import { jobsLink, tagLinks } from '../filters.js';
+import { duration, size, time } from '../format.js';
+import { changeButtons } from './pages/job-changes.js';
 
-/** @typedef {import('./dom.js').View} View */
+/** @typedef {import('../dom.js').View} View */
 
 /** @param {View} view @param {any} job */
 async function cancel(view, job) {
@@ -60,7 +60,7 @@ const attemptTable = (attempts) => table([
   ['Where', 'minor', (each) => h('span', { title: each.release }, `${each.host} · ${each.release.split('/').pop()}`)],
 ], attempts, empty('No attempt has ended'));
 
-/** @param {string} id @returns {import('./dom.js').Page} */
+/** @param {string} id @returns {import('../dom.js').Page} */
 export function job(id) {
   const body = h('div.stack', {}, empty('Looking…'));
   /** @type {any} */

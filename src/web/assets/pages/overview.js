@@ -1,15 +1,15 @@
-import { get } from './api.js';
-import { charts } from './charts.js';
-import { card, empty, fill, h, link, notice } from './dom.js';
-import { count, duration, sum } from './format.js';
-import { holdsCard, rollbackNotice } from './holds.js';
+import { get } from '../api.js';
+import { charts } from '../charts.js';
+import { card, empty, fill, h, link, notice } from '../dom.js';
+import { count, duration, sum } from '../format.js';
+import { holdsCard, rollbackNotice } from '../holds.js';
 import { queueTable } from './queues.js';
 
 /** @param {string} label @param {string} figure @param {string} note @param {string} [tone] */
 const tile = (label, figure, note, tone = '') =>
   h('div.card.tile', {}, h('span.muted', {}, label), h(`b.${tone}`, {}, figure), h('small', {}, note));
 
-/** @param {import('./dom.js').View} view */
+/** @param {import('../dom.js').View} view */
 function troubles({ app, status }) {
   const alerts = status.alerts.filter((/** @type {any} */ alert) => [null, app.name].includes(alert.app) && !['deploy_refused', 'rolled_back'].includes(alert.kind));
   return [
@@ -40,7 +40,7 @@ function tiles(queues, pools, past, window) {
   ];
 }
 
-/** @param {import('./dom.js').View} first @returns {import('./dom.js').Page} */
+/** @param {import('../dom.js').View} first @returns {import('../dom.js').Page} */
 export function overview(first) {
   const [problems, summary, list] = [h('div.stack'), h('div.tiles'), h('div')];
   const plots = charts(true);

@@ -1,4 +1,4 @@
-#include "setup/import/supervisor.hpp"
+#include "setup/import/supervisor/importer.hpp"
 
 #include <algorithm>
 
@@ -9,8 +9,8 @@
 #include "config/program.hpp"
 #include "config/values.hpp"
 #include "setup/import/scheduler_command.hpp"
-#include "setup/import/supervisor_files.hpp"
-#include "setup/import/supervisor_secrets.hpp"
+#include "setup/import/supervisor/files.hpp"
+#include "setup/import/supervisor/secrets.hpp"
 #include "setup/import/worker_command.hpp"
 #include "setup/pool_draft.hpp"
 

@@ -5,7 +5,7 @@
 #include <compare>
 
 #include "setup/draft.hpp"
-#include "setup/import/supervisor_values.hpp"
+#include "setup/import/supervisor/values.hpp"
 
 namespace drover::setup {
 

@@ -1,9 +1,9 @@
-import { get } from './api.js';
-import { button, card, confirmed, empty, fill, h, link, notice, perform, searchBox, table } from './dom.js';
-import { filterForm, filtersOf, jobsLink } from './filters.js';
-import { countOf, time } from './format.js';
+import { get } from '../api.js';
+import { button, card, confirmed, empty, fill, h, link, notice, perform, searchBox, table } from '../dom.js';
+import { filterForm, filtersOf, jobsLink } from '../filters.js';
+import { countOf, time } from '../format.js';
 
-/** @typedef {import('./dom.js').View} View */
+/** @typedef {import('../dom.js').View} View */
 
 /** @param {string[]} tags */
 const tagLinks = (tags) => h('div', {}, tags.map((tag) => link('failed', { tag }, tag, 'tag')));
@@ -28,7 +28,7 @@ function indented(text) {
   }
 }
 
-/** @param {string} id @returns {import('./dom.js').Page} */
+/** @param {string} id @returns {import('../dom.js').Page} */
 function detail(id) {
   const body = h('div.stack', {}, empty('Asking the app…'));
   return {
@@ -52,7 +52,7 @@ function detail(id) {
   };
 }
 
-/** @param {View} first @returns {import('./dom.js').Page} */
+/** @param {View} first @returns {import('../dom.js').Page} */
 export function failed(first) {
   const id = first.query.get('id');
   if (id) return detail(id);

@@ -1,4 +1,4 @@
-#include "setup/import/supervisor_values.hpp"
+#include "setup/import/supervisor/values.hpp"
 
 #include <cctype>
 

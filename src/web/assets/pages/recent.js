@@ -1,9 +1,9 @@
-import { get } from './api.js';
-import { card, empty, fill, h, pill, searchBox, table } from './dom.js';
-import { jobsLink, tagLinks } from './filters.js';
-import { duration, time } from './format.js';
+import { get } from '../api.js';
+import { card, empty, fill, h, pill, searchBox, table } from '../dom.js';
+import { jobsLink, tagLinks } from '../filters.js';
+import { duration, time } from '../format.js';
 
-/** @param {import('./dom.js').View} first @returns {import('./dom.js').Page} */
+/** @param {import('../dom.js').View} first @returns {import('../dom.js').Page} */
 export function recent(first) {
   const list = h('div');
   const search = searchBox('Search by class, tag, queue, id, outcome or error', first, first.refresh);

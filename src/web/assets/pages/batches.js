@@ -1,7 +1,7 @@
-import { get } from './api.js';
-import { button, card, confirmed, empty, fill, h, link, perform, pill, searchBox, table } from './dom.js';
-import { filterForm, filtersOf, jobsLink } from './filters.js';
-import { count, countOf, time } from './format.js';
+import { get } from '../api.js';
+import { button, card, confirmed, empty, fill, h, link, perform, pill, searchBox, table } from '../dom.js';
+import { filterForm, filtersOf, jobsLink } from '../filters.js';
+import { count, countOf, time } from '../format.js';
 
 /** @param {any} batch */
 function progress(batch) {
@@ -13,7 +13,7 @@ function progress(batch) {
   return h('div.bar', { role: 'progressbar', ariaValueNow: batch.done, ariaValueMax: batch.total }, parts);
 }
 
-/** @param {import('./dom.js').View} first @returns {import('./dom.js').Page} */
+/** @param {import('../dom.js').View} first @returns {import('../dom.js').Page} */
 export function batches(first) {
   const [list, paging] = [h('div', {}, empty('Asking the app…')), h('div.row')];
   let before = first.query.get('before') ?? '';

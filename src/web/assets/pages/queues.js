@@ -1,10 +1,10 @@
-import { get } from './api.js';
-import { button, card, confirmed, fill, h, link, notice, perform, pill, table } from './dom.js';
-import { jobsLink } from './filters.js';
-import { count, duration, size } from './format.js';
-import { holdsCard, rollbackNotice } from './holds.js';
+import { get } from '../api.js';
+import { button, card, confirmed, fill, h, link, notice, perform, pill, table } from '../dom.js';
+import { jobsLink } from '../filters.js';
+import { count, duration, size } from '../format.js';
+import { holdsCard, rollbackNotice } from '../holds.js';
 
-/** @typedef {import('./dom.js').View} View */
+/** @typedef {import('../dom.js').View} View */
 
 /** @param {View} view @param {any[]} queues Each with its `pool`. @param {any} past */
 export function queueTable(view, queues, past) {
@@ -103,7 +103,7 @@ function releaseCard(view) {
   ], (app.refused || app.rollback) && h('div.stack', {}, app.refused && notice('bad', 'Deploy refused', app.refused.error), rollbackNotice(app)));
 }
 
-/** @returns {import('./dom.js').Page} */
+/** @returns {import('../dom.js').Page} */
 export function queues() {
   const body = h('div.stack');
   let before = { at: 0, cpu: new Map() };

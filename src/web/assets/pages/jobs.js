@@ -1,14 +1,14 @@
 // The Jobs page: lists and counts. job.js shows one job, and job-changes.js changes waiting ones.
 
-import { get } from './api.js';
-import { button, card, empty, fill, h, link, notice, pill, searchBox, table } from './dom.js';
-import { filterForm, filtersOf, jobsLink, tagLinks } from './filters.js';
-import { count, countOf, duration, time } from './format.js';
-import { changeButtons, restoreDialog } from './job-changes.js';
-import { job as oneJob } from './job.js';
+import { get } from '../api.js';
+import { button, card, empty, fill, h, link, notice, pill, searchBox, table } from '../dom.js';
+import { filterForm, filtersOf, jobsLink, tagLinks } from '../filters.js';
+import { count, countOf, duration, time } from '../format.js';
+import { changeButtons, restoreDialog } from './pages/job-changes.js';
+import { job as oneJob } from './pages/job.js';
 
-/** @typedef {import('./dom.js').View} View */
-/** @typedef {[import('./dom.js').Child, string, (row: any) => import('./dom.js').Child]} Column */
+/** @typedef {import('../dom.js').View} View */
+/** @typedef {[import('../dom.js').Child, string, (row: any) => import('../dom.js').Child]} Column */
 
 const STATES = { '': 'Not ended', ready: 'Ready', delayed: 'Delayed', running: 'Running', ended: 'Ended' };
 const COUNTS = { '': 'List', class: 'By class', queue: 'By queue', tag: 'By tag' };
@@ -65,7 +65,7 @@ function countTable(view, filter, answer) {
     answer.groups, empty('No job matches'));
 }
 
-/** @param {View} first @returns {import('./dom.js').Page} */
+/** @param {View} first @returns {import('../dom.js').Page} */
 export function jobs(first) {
   const id = first.query.get('id');
   if (id) return oneJob(id);
