@@ -73,6 +73,14 @@ std::vector<std::string> environment_option(const policy::App& app) {
     return last;
 }
 
+std::vector<std::string> common_environment_option(const policy::App& app) {
+    auto option = environment_option(app);
+    const auto has_it = [&](const auto& entry) { return environment_option(entry.second.config) == option; };
+    if (!std::ranges::all_of(app.pools, has_it))
+        option.clear();
+    return option;
+}
+
 os::Command worker_command(const config::Launch& launch, const std::string& script, const std::string& token,
                            const std::vector<std::string>& arguments) {
     return php_command(launch, script, token, {}, arguments);

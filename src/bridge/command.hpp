@@ -16,6 +16,9 @@ std::vector<std::string> environment_option(const config::Pool& pool);
 /// The same for a whole app: the last pool's that has one.
 std::vector<std::string> environment_option(const policy::App& app);
 
+/// For the scheduler, which belongs to no pool: only an `--env` that all pools have.
+std::vector<std::string> common_environment_option(const policy::App& app);
+
 /// `script` is the bridge's main.php. Each of these results refers to `launch`.
 os::Command worker_command(const config::Launch& launch, const std::string& script, const std::string& token,
                            const std::vector<std::string>& arguments);

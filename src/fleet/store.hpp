@@ -7,6 +7,7 @@
 
 #include "policy/fleet/bids.hpp"
 #include "policy/fleet/membership.hpp"
+#include "policy/schedule/minutes.hpp"
 #include "queues/redis/connection.hpp"
 
 namespace drover {
@@ -82,9 +83,9 @@ public:
     /// Some of those that have come.
     void take_answers(const std::string& question, std::function<void(std::vector<std::string>)> done);
 
-    /// `known` is the last minute that this host knows to have been run, in case Redis has lost its own
-    /// record.
-    void claim_minute(const std::string& id, const std::string& host, std::int64_t minute, std::int64_t known,
+    /// `record` is this host's own, in case Redis has lost some of its.
+    void claim_minute(const std::string& id, const std::string& host, std::int64_t minute,
+                      const policy::MinuteRecord& record,
                       std::function<void(std::optional<MinuteClaim>)> done);
     /// This host has not run the minutes after `previous`, so another may.
     void give_back_minute(const std::string& id, std::int64_t minute, std::int64_t previous);

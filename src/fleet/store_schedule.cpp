@@ -6,7 +6,6 @@
 #include "base/text.hpp"
 #include "config/values.hpp"
 #include "fleet/store.hpp"
-#include "policy/schedule/minutes.hpp"
 
 namespace drover::fleet {
 namespace {
@@ -16,8 +15,16 @@ namespace {
 constexpr const char* claim_script = R"(redis.call('zrem', KEYS[2], '')
 local id, minute, gap = ARGV[1], tonumber(ARGV[3]), tonumber(ARGV[5])
 local held = redis.call('hmget', KEYS[1], 'minute', 'previous', 'at', 'id', 'host', 'tasks')
-local last, tasks = tonumber(held[1]) or tonumber(ARGV[4]), string.sub(held[6] or '', 1, 1000000)
+local known, tasks = tonumber(ARGV[4]), string.sub(held[6] or '', 1, 1000000)
+local last = tonumber(held[1]) or known
 if held[4] == id and last == minute then return {'yes', held[2] or '', ARGV[2], ''} end
+if held[4] == id and known < last and last < minute then
+  -- It has not run its last claim: the answer was lost, or it could not give the claim back.
+  last = tonumber(held[2]) or last
+elseif held[4] ~= '' and ARGV[6] == '1' and known < minute then
+  -- Redis may have gone back to a snapshot. A claim that was given back has an empty id.
+  last = math.max(last, known)
+end
 local is_taken = minute <= last and last - minute <= gap
 local is_skewed = math.abs(minute - last) > gap and held[4] ~= id and now - (tonumber(held[3]) or 0) < 90000
 if is_taken or is_skewed then return {'no', '', held[5] or '', tasks} end
@@ -46,9 +53,14 @@ MinuteClaim claim_in(const redisReply& reply) {
 } // namespace
 
 void Store::claim_minute(const std::string& id, const std::string& host, std::int64_t minute,
-                         std::int64_t known, std::function<void(std::optional<MinuteClaim>)> done) {
-    const std::vector arguments{id, host, std::to_string(minute), std::to_string(known),
-                                std::to_string(policy::longest_gap)};
+                         const policy::MinuteRecord& record,
+                         std::function<void(std::optional<MinuteClaim>)> done) {
+    const std::vector arguments{id,
+                                host,
+                                std::to_string(minute),
+                                std::to_string(record.last),
+                                std::to_string(policy::longest_gap),
+                                std::string(record.has_run() ? "1" : "0")};
     run(claim_script, {"schedule", "hosts"}, arguments, 4, [done = std::move(done)](const redisReply* reply) {
         done(reply ? std::optional(claim_in(*reply)) : std::nullopt);
     });

@@ -35,7 +35,7 @@ void FleetMinutes::claim(const std::string& app, policy::Minute minute, Seconds 
         return policy::claim_failed(schedule, knows_why ? member->problem() : "it has not joined yet", now);
     }
     asked_[app] = member->losses();
-    member->store()->claim_minute(member->id(), member->host_name(), minute, schedule.minutes.last,
+    member->store()->claim_minute(member->id(), member->host_name(), minute, schedule.minutes,
                                   [this, app, minute](const auto& claim) { answered(app, minute, claim); });
 }
 

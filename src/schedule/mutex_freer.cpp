@@ -21,7 +21,7 @@ void MutexFreer::review(const std::string& name, policy::Schedule& schedule, con
     if (app && !(schedule.runs.empty() && schedule.stale_mutexes.empty()))
         own.plan = {.app = name,
                     .launch = app->current.launch,
-                    .artisan_options = bridge::environment_option(*app),
+                    .artisan_options = bridge::common_environment_option(*app),
                     .time_limit = free_timeout,
                     .answer_limit = free_answer_limit};
     const policy::StaleMutex* next = own.request ? nullptr : policy::next_mutex_to_free(schedule, clocks);

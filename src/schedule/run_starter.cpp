@@ -20,7 +20,7 @@ void RunStarter::start(RunProcess& run, const policy::App& app) {
             return process_ended(run, "was not started: " + objection);
     }
     run.launch = app.current.launch;
-    run.arguments = bridge::environment_option(app);
+    run.arguments = bridge::common_environment_option(app);
     run.arguments.insert(run.arguments.begin(), "schedule");
     run.awaited = channels_.await(run.token, run.user.uid,
                                   [this, &run](const auto& incoming) { return attach(run, incoming); });

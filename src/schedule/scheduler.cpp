@@ -107,7 +107,7 @@ void Scheduler::send_order(RunProcess& run) {
     policy::Run& state = state_of(run);
     policy::run_attached(schedules_.at(run.app), state, run.process.pid);
     write_process_file(run);
-    if (state.kind == policy::RunKind::minute || state.kind == policy::RunKind::rest_of_minute)
+    if (state.may_repeat())
         file_.write_now();
     run.channel->send(bridge::attached_order() + bridge::run_order(state));
     ticker_.tick_soon();

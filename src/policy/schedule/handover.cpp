@@ -109,6 +109,7 @@ void serialize(Archive& archive, Run& run) {
     archive.field("waiting", run.waiting);
     archive.field("tasks", run.tasks);
     archive.field("is_interrupted", run.is_interrupted);
+    archive.field("has_left_rest", run.has_left_rest);
     archive.field("fatal_error", run.fatal_error);
     archive.field("end", run.end);
 }

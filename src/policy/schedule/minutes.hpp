@@ -30,13 +30,16 @@ struct DueMinutes {
 };
 
 struct MinuteRecord {
-    Minute last = 0; ///< The latest that has been started. 0: the scheduler has never run.
+    Minute last = 0; ///< The latest that has been started. 0 while the scheduler is off.
     Minute unbroken_since = 0;
     Minute stopping_until = 0; ///< The latest in which a master was waiting to stop.
     Minute not_before = 0;     ///< An earlier one may have been run without a record, before a power loss.
     /// Those that had been run when the clock stepped back.
     Minute repeated_from = 0;
     Minute repeated_to = 0;
+
+    /// Else `last` is only the minute in which the scheduler was switched on.
+    [[nodiscard]] bool has_run() const { return unbroken_since != 0; }
 };
 
 /// Nothing if the present minute has been run.

@@ -39,7 +39,7 @@ bool is_stuck(const Run& run, const App* app, Seconds now) {
     if (run.stage == RunStage::starting)
         return now - run.started > attach_timeout;
     const Seconds boot_timeout = app ? app->config.boot_timeout : attach_timeout;
-    return run.kind == RunKind::listing && boot_timeout > 0 && now - run.started > boot_timeout;
+    return run.stage == RunStage::booting && boot_timeout > 0 && now - run.started > boot_timeout;
 }
 
 void review_runs(Schedule& schedule, const Host& host, const App* app, Seconds now, SchedulePlan& plan) {
@@ -47,11 +47,12 @@ void review_runs(Schedule& schedule, const Host& host, const App* app, Seconds n
         // Time in which the master itself stood still is not the run's fault.
         const bool is_overdue = is_stuck(run, app, now) && now - host.stalled_until > attach_timeout;
         const bool is_unwanted = host.stopping && run.kind == RunKind::listing;
+        if (is_overdue)
+            run.fatal_error = "it was still booting after the boot_timeout";
         if (host.stopping_now || is_overdue || is_unwanted)
             plan.kill.push_back(token);
-        const bool may_repeat = run.kind == RunKind::minute || run.kind == RunKind::rest_of_minute;
         const bool is_outdated = host.stopping || !runs_minutes(app) || run.generation != app->current.id;
-        if (may_repeat && is_outdated && !run.is_interrupted && !run.end) {
+        if (run.may_repeat() && is_outdated && !run.is_interrupted && !run.end) {
             run.is_interrupted = true;
             plan.interrupt.push_back(token);
         }
@@ -101,7 +102,8 @@ SchedulePlan plan_schedule(Schedule& schedule, const Host& host, const App* app,
         plan.starts.push_back(new_run(RunKind::minute, *granted, *app, clocks.now));
     else
         plan_minute(schedule, *app, clocks, plan);
-    if (const auto rest = std::exchange(schedule.rest, {}); rest.minute == clocks.minute()) {
+    if (const auto rest = std::exchange(schedule.rest, {});
+        rest.minute == clocks.minute() && schedule.runs.size() < run_limit) {
         const DueMinutes minute{rest.minute, rest.minute, rest.minute};
         plan.starts.push_back(new_run(RunKind::rest_of_minute, minute, *app, clocks.now));
         plan.starts.back().cadence = rest.cadence;
@@ -204,7 +206,9 @@ void mutex_tried(Schedule& schedule, const std::string& owner, bool was_asked, S
 }
 
 bool is_busy(const Schedule& schedule) {
-    return !schedule.runs.empty() || std::ranges::count(schedule.stale_mutexes, 0, &StaleMutex::failures) > 0;
+    const auto& mutexes = schedule.stale_mutexes;
+    const bool has_failed = std::ranges::any_of(mutexes, [](const auto& each) { return each.failures > 0; });
+    return !schedule.runs.empty() || (!mutexes.empty() && !has_failed);
 }
 
 std::string describe(const std::string& task, const TaskResult& result) {

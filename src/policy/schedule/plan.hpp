@@ -45,7 +45,7 @@ const StaleMutex* next_mutex_to_free(Schedule& schedule, Clocks clocks);
 /// With `was_asked`, the cache has answered, whether or not the mutex was still the dead task's.
 void mutex_tried(Schedule& schedule, const std::string& owner, bool was_asked, Seconds now);
 
-/// Whether a stop has to wait for it. A mutex that cannot be freed now is left to the next master.
+/// Whether a stop has to wait for it. Once one mutex cannot be freed, all are left to the next master.
 bool is_busy(const Schedule& schedule);
 
 /// "emails:send failed after 2s: exited with status 1"

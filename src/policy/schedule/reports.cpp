@@ -115,7 +115,13 @@ public:
         run_.listing = {};
     }
 
-    void operator()(const TaskReached& report) { std::erase(run_.waiting, report.name); }
+    void operator()(const TaskReached& report) {
+        std::erase(run_.waiting, report.name);
+        if (Task* task = ref_.schedule.find_task(report.name)) {
+            task->skips = {};
+            task->missed.clear();
+        }
+    }
 
     void operator()(const TaskSkipped& report) {
         std::erase(run_.waiting, report.name);
@@ -126,21 +132,17 @@ public:
                 task->skips = {.first = now, .holder = report.holder};
             ++task->skips.count;
             task->skips.last = now;
+            task->missed.clear();
         }
         count_result(ref_, report.name,
                      {.outcome = TaskOutcome::skipped, .started = now, .error = "its overlap mutex is held"});
     }
 
     void operator()(const TaskStarted& report) {
-        std::erase(run_.waiting, report.name);
-        if (run_.tasks.size() >= task_limit)
-            return;
-        run_.tasks[report.number] = {
-            .name = report.name, .started = time_of(report.at), .mutex = report.mutex};
-        if (Task* task = ref_.schedule.find_task(report.name)) {
-            task->skips = {};
-            task->missed.clear();
-        }
+        (*this)(TaskReached{report.name});
+        if (run_.tasks.size() < task_limit)
+            run_.tasks[report.number] = {
+                .name = report.name, .started = time_of(report.at), .mutex = report.mutex};
     }
 
     void operator()(const TaskLaunched& report) {
@@ -187,7 +189,8 @@ public:
     }
 
     void operator()(const RunInterrupted& report) {
-        ref_.schedule.rest = {run_.minutes.last, report.cadence};
+        if (run_.may_repeat() && !std::exchange(run_.has_left_rest, true))
+            ref_.schedule.rest = {run_.minutes.last, report.cadence};
     }
 
     void operator()(const RunError& report) { run_.fatal_error = report.text; }

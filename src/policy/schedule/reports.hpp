@@ -18,7 +18,7 @@ struct TaskListed {
     bool is_due = false;
 };
 struct ListEnded {};
-/// Its turn has come, though a condition or another server may keep it from starting.
+/// Its turn has come and its mutex is free, though a condition or another server may keep it from starting.
 struct TaskReached {
     std::string name;
 };

@@ -62,7 +62,7 @@ struct Task : TaskDefinition {
     std::optional<TaskResult> last; ///< Of the latest time that it has run.
     Seconds last_success = 0;       ///< In Unix seconds.
     Skips skips;
-    std::string missed; ///< Why, until it next starts.
+    std::string missed; ///< Why, until its turn next comes.
     std::map<TaskOutcome, std::int64_t> counts;
 };
 
@@ -116,9 +116,14 @@ struct Run {
     std::vector<std::string> waiting; ///< The due tasks that it has not come to.
     std::map<int, RunningTask> tasks; ///< By their number in this run.
     bool is_interrupted = false;
+    bool has_left_rest = false; ///< It has followed the interruption, and left the rest of its minute.
     std::string fatal_error;
     std::optional<std::string> end; ///< How its own process has ended. Its tasks may go on.
     std::optional<Result> result;   ///< For whoever has asked for it.
+
+    [[nodiscard]] bool may_repeat() const {
+        return kind == RunKind::minute || kind == RunKind::rest_of_minute;
+    }
 };
 
 /// A dead task's mutex, which is to be freed.

@@ -260,6 +260,14 @@ TEST_CASE_FIXTURE(
     CHECK(processes("sleep").empty());
     start_master();
     CHECK(task("throws")["outcome"] == "failed");
+
+    // Neither one pool's environment nor the app's PATH changes what runs.
+    app_keys += "\nenv: {PATH: /nowhere}\nphp: " + os::find_program("php", {}, "/").value_or("");
+    configure("main: {workers: 1}, other: {workers: 1, args: [--env=staging]}");
+    put(root + "/current/.env.staging", os::read_if_there(root + "/current/.env"));
+    must({"reload"});
+    CHECK(task("staging").is_null());
+    CHECK_HAS(drover({"schedule", "run", "chore front"}).text, "luck</b> for front");
 }
 
 TEST_CASE_FIXTURE(
@@ -321,7 +329,9 @@ TEST_CASE_FIXTURE(Scheduled, "schedule: sub-minute tasks move to the new release
 
 TEST_CASE_FIXTURE(Scheduled,
                   "schedule: with hosts: one, each minute runs on one host, and moves on when that dies") {
-    tasks = "$schedule->call($chore('tick'))->everyMinute()->name('tick');";
+    tasks = R"($schedule->call($chore('third'))->dailyAt('12:03');
+               $schedule->call($chore('sixth'))->dailyAt('12:06');
+               $schedule->call($chore('tick'))->everyMinute()->name('tick');)";
     deploy_tasks("first");
     app_keys = "schedule: {hosts: one}";
     pools = "main: {min_workers: 0}";
@@ -359,4 +369,17 @@ TEST_CASE_FIXTURE(Scheduled,
     run_minute(4, "tick");
     AWAIT(all_have_settled(4));
     CHECK(minutes_of("tick") == Minutes{1, 2, 3, 4});
+
+    // Redis goes back to a snapshot, which must not make the minutes since then due again.
+    const std::string key = "drover:1:shop:schedule";
+    meeting.command({"hset", key, "minute", std::to_string(noon / 60 + 2)});
+    run_minute(5, "tick");
+    AWAIT(all_have_settled(5));
+    CHECK(minutes_of("third") == Minutes{3});
+
+    // The answer to a claim is lost, until the minute is over.
+    meeting.command(
+        {"hset", key, "minute", std::to_string(noon / 60 + 6), "previous", std::to_string(noon / 60 + 5)});
+    set_clock(7, 1);
+    AWAIT(ended("sixth") == 1);
 }

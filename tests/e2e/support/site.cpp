@@ -207,7 +207,12 @@ void Site::start_master() {
 }
 
 std::unique_ptr<Child> Site::begin(const Words& words, const Account* user) const {
-    os::Command command{.argv = {binary}, .directory = root, .user = user};
+    // Under ASan a start takes twenty times as long, so a command that is repeated comes from the plain
+    // build.
+    const auto kind = join({words.begin(), words.begin() + std::min<long>(2, std::ssize(words))}, " ");
+    const bool is_repeat = binary == current_binary() && !commands_used_.insert(kind).second;
+    const auto program = is_repeat ? variable("DROVER_TEST_PLAIN_BINARY", binary) : binary;
+    os::Command command{.argv = {program}, .directory = root, .user = user};
     command.argv.insert(command.argv.end(), words.begin(), words.end());
     return std::make_unique<Child>(command);
 }

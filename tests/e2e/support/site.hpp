@@ -139,6 +139,7 @@ private:
     Jobs journal_;
     long journal_read_ = 0;
     int last_job_ = 0;
+    mutable std::set<std::string> commands_used_;
 };
 
 /// A figure from /proc/PID/status, such as `RssAnon:`.

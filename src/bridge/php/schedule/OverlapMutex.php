@@ -8,6 +8,7 @@ use Illuminate\Console\Scheduling\CacheEventMutex;
 use Illuminate\Console\Scheduling\Event;
 use Illuminate\Contracts\Cache\LockProvider;
 use Illuminate\Contracts\Cache\Repository;
+use ReflectionClass;
 
 /**
  * The mutex of withoutOverlapping(). Laravel 10 and later keep it as a lock with a random owner, where the store has
@@ -66,6 +67,14 @@ final class OverlapMutex
 
     private static function isLock(CacheEventMutex $mutex): bool
     {
-        return (bool) ProtectedAccess::method($mutex, 'shouldUseLocks')?->__invoke(self::cacheOf($mutex)->getStore());
+        $store = self::cacheOf($mutex)->getStore();
+        $usesLocks = ProtectedAccess::method($mutex, 'shouldUseLocks');
+        if ($usesLocks !== null) {
+            return $usesLocks($store);
+        }
+        // The first releases that used locks did not have that method yet.
+        $source = file_get_contents((string) (new ReflectionClass(CacheEventMutex::class))->getFileName());
+
+        return $store instanceof LockProvider && str_contains((string) $source, 'LockProvider');
     }
 }

@@ -22,7 +22,7 @@ final class ScheduleHooks
                 '->dueEvents\(\$this->laravel\)' => "->pipe(fn (\$due) => {$run}->chooseTasks(\$this, \$due))",
             ], [
                 'function runSingleServerEvent\([^{;]*\{' => "{$run}->reporter->reached(\\func_get_arg(0));",
-                'function shouldInterrupt\([^{;]*\{' => "if ({$run}->isInterrupted()) { return true; }",
+                'function shouldInterrupt\([^{;]*\{' => "if ({$run}->isInterrupted(\$this)) { return true; }",
             ]);
         }
         if ($class === CommandBuilder::class) {

@@ -93,12 +93,15 @@ final class ScheduleRun
     }
 
     /** The master creates that file, since a signal would cut a task's sleep() short. */
-    public function isInterrupted(): bool
+    public function isInterrupted(Command $command): bool
     {
         if (!file_exists(Channel::runtimeFile('interrupt'))) {
             return false;
         }
-        $this->file->add('interrupted', ['cadence' => Cadence::save($this->schedule(), $this->tasks())]);
+        // One that a task has called in turn would otherwise be taken for this run's own.
+        if ($command === $this->command && !$this->reporter->isInTask()) {
+            $this->file->add('interrupted', ['cadence' => Cadence::save($this->schedule(), $this->tasks())]);
+        }
 
         return true;
     }

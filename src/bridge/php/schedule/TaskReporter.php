@@ -70,10 +70,15 @@ final class TaskReporter
         return $wrapped ?? $built;
     }
 
+    public function isInTask(): bool
+    {
+        return $this->task !== null;
+    }
+
     /** Whether the app has reported this error in a task, or as a task's failure. */
     public function isAboutTask(Throwable $error): bool
     {
-        return $this->task !== null || $error === $this->taskError;
+        return $this->isInTask() || $error === $this->taskError;
     }
 
     /** PHP is ending, perhaps in the middle of a task. */
@@ -86,10 +91,11 @@ final class TaskReporter
 
     private function passedOver(Event $task): void
     {
-        $this->reached($task);
         $name = ($this->nameOf)($task);
         $holder = $name !== null && $task->withoutOverlapping ? OverlapMutex::holder($task) : null;
-        if ($holder !== null) {
+        if ($holder === null) {
+            $this->reached($task);
+        } else {
             $this->file->add('skipped', ['name' => $name, 'holder' => md5($holder)]);
         }
     }

@@ -17,7 +17,7 @@ final class TaskShell
         $command = $task->command . $redirection . ProcessUtils::escapeArgument($task->output) . ' 2>&1';
         $isDiscarded = $task->output === $task->getDefaultOutput();
         $arguments = $isDiscarded ? [(string) $task->command] : [$command, $task->output];
-        $words = ['sh', __DIR__ . '/task.sh', $reportFile, (string) $number, ...$arguments];
+        $words = ['/bin/sh', __DIR__ . '/task.sh', $reportFile, (string) $number, ...$arguments];
         $wrapped = implode(' ', array_map([self::class, 'quote'], $words));
         if ($built === $command) {
             return $wrapped;

@@ -10,9 +10,9 @@ add_report() {
     [ ! -f "$report" ] || printf '{"type":"%s","number":%s,%s}\n' "$1" "$number" "$2" >>"$report"
 }
 
-# It is short enough for one write, which keeps the line whole.
+# It is short enough for one write, which keeps the line whole. The app's PATH may lack these programs.
 add_output() {
-    add_report output "\"hex\":\"$(tail -c 1500 | od -An -v -tx1 | tr -d ' \n')\""
+    add_report output "\"hex\":\"$(command -p tail -c 1500 | command -p od -An -v -tx1 | command -p tr -d ' \n')\""
 }
 
 # Nothing waits for this reader, since a process that the command leaves behind may keep its input open.
@@ -26,12 +26,12 @@ start_reader() {
 
 # The status goes to descriptor 3, because a pipeline gives only its last command's.
 run_command() {
-    sh -c "$1 >&4 2>&1 4>&-" 4>&1 2>&1 3>&-
+    /bin/sh -c "$1 >&4 2>&1 4>&-" 4>&1 2>&1 3>&-
     echo $? >&3
 }
 
 if [ $# -gt 3 ]; then
-    sh -c "$3"
+    /bin/sh -c "$3"
     status=$?
     [ "$status" = 0 ] || [ ! -f "$4" ] || add_output <"$4"
 else

@@ -177,6 +177,8 @@ TEST_CASE_FIXTURE(Scheduling, "schedule: a deploy or a stop interrupts a run onc
     REQUIRE(starts.size() == 1);
     CHECK(starts[0].kind == RunKind::rest_of_minute);
     CHECK(starts[0].cadence == "cadence");
+    report(run, {RunInterrupted{"again"}});
+    CHECK(plan().starts.empty());
 
     host.stopping = true;
     wait(86'400);
@@ -235,7 +237,7 @@ TEST_CASE_FIXTURE(Scheduling, "schedule: skips raise an alert only if one owner 
     CHECK(concerns().empty());
     report(list(7, 8), {TaskSkipped{"a", "5"}});
     CHECK(concerns() == "task_skipped a;");
-    report(list(8, 9), {start_of_a()});
+    report(list(8, 9), {TaskReached{"a"}});
     CHECK(concerns().empty());
 }
 
@@ -293,4 +295,16 @@ TEST_CASE_FIXTURE(Scheduling,
         wait(2);
         CHECK(plan().claim == noon + 5);
     }
+}
+
+TEST_CASE_FIXTURE(Scheduling,
+                  "schedule: a run that hangs in its boot is killed, and its minute is run later") {
+    Run& run = *begin(1);
+    wait(59);
+    CHECK(plan().kill.empty());
+    wait(2);
+    CHECK(plan().kill.size() == 1);
+    run_ended(ref(run), "was killed by SIGKILL");
+    CHECK(schedule.problem.find("boot_timeout") != std::string::npos);
+    CHECK(minutes_at(3) == "1..3");
 }
