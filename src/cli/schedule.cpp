@@ -71,6 +71,8 @@ void print_schedule(const Json& app, const Json& all_tasks) {
     fmt::print("{}: {}\n", cell(app["name"]), who_runs(app));
     if (!app["problem"].is_null())
         fmt::print("! {}\n", printable_lines(app["problem"].get<std::string>()));
+    if (app["maintenance"] == true)
+        fmt::print("! the app is in maintenance mode, so only tasks with evenInMaintenanceMode() are due\n");
     std::vector<Json> tasks;
     std::ranges::copy_if(all_tasks, std::back_inserter(tasks),
                          [&](const Json& task) { return task["app"] == app["name"]; });

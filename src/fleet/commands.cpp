@@ -47,6 +47,7 @@ void Commands::ask(const Order& order, policy::Ref<policy::App> app, Answer answ
 void Commands::review(Seconds now) {
     for (auto next = pending_.begin(); next != pending_.end();) {
         const auto entry = next++;
+        // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the entry is erased below
         const SharedCommand command = *entry;
         if (!command->reply)
             advance(command, now);
@@ -137,7 +138,7 @@ void Commands::send_order(const SharedCommand& command, Member& member, Store& s
     else
         store.order_pause(pool.empty() ? policy::whole_app : pool, command->action == Action::pause,
                           std::max(membership.last_pause(), membership.last_hold()), on_answer);
-}
+} // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): the analyzer loses track of a std::function
 
 void Commands::send_hold(const Command& command, const Member& member, Store& store,
                          Store::OnOrdered on_answer) const {

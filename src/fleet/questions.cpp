@@ -68,6 +68,7 @@ void Questions::review(Seconds now) {
     }
     for (auto next = pending_.begin(); next != pending_.end();) {
         const auto entry = next++;
+        // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the entry is erased below
         const SharedQuestion pending = *entry;
         if (is_over(*pending, now)) {
             pending_.erase(entry);

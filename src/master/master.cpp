@@ -227,8 +227,9 @@ void Master::restore(const Handover& handover) {
     programs_.restore(handover.programs);
     // Before any probe is made, since that takes its variables from the app.
     if (!handover.has_secrets) {
-        policy::adopt_rules_of_file(host_, settings_.load().config);
-        programs_.withhold_secrets();
+        const auto file = settings_.load().config;
+        policy::adopt_rules_of_file(host_, file);
+        programs_.adopt_rules_of_file(file);
     }
     brokers_.restore(handover.brokers);
     workers_.restore(handover.workers);

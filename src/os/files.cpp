@@ -110,7 +110,7 @@ std::optional<std::string> find_program(const std::string& name,
     const bool is_bare_name = name.find('/') == std::string::npos;
     const auto places = is_bare_name ? split(path, ':') : std::vector<std::string>{""};
     for (const auto& place : places) {
-        const auto file = fs::path(directory) / place / name;
+        auto file = fs::path(directory) / place / name;
         if (std::error_code unreadable;
             fs::is_regular_file(file, unreadable) && access(file.c_str(), X_OK) == 0)
             return file;

@@ -177,8 +177,12 @@ void stop_program(Program& program) {
     program.wanted = false;
 }
 
-void withhold_secrets(Programs& programs, const Host& host) {
+void adopt_rules_of_file(Programs& programs, const Host& host, const config::Config& file) {
+    Programs in_file;
+    configure_programs(in_file, host, file);
     for (auto& [name, program] : programs) {
+        if (program.config.is_scheduler() && in_file.contains(name))
+            program.config.stop_timeout = in_file.at(name).config.stop_timeout;
         config::Invocation& invocation = program.config.invocation;
         invocation.withheld = config::withheld_from(invocation.user, host.secrets);
         if (program.pending)
@@ -187,7 +191,7 @@ void withhold_secrets(Programs& programs, const Host& host) {
 }
 
 void follow_live_release(Ref<App> app, const std::string& release) {
-    if (!app->current.is_rollback())
+    if (!app->current.is_rollback() && !app->is_proved_by_scheduler())
         edit(app).current.launch.directory = release;
 }
 
@@ -208,12 +212,12 @@ void instance_started(Program& program, int number, int pid) {
     program.instances[number].pid = pid;
 }
 
-int keep_tasks(Program& program, int number, Seconds now) {
+int keep_tasks(Program& program, int number) {
     const Instance& scheduler = program.instances.at(number);
     const int own_number = spare_number(program);
     program.instances[own_number] = {.running = true,
                                      .pid = scheduler.pid,
-                                     .since = now,
+                                     .since = scheduler.since,
                                      .stop_sent = scheduler.stop_sent,
                                      .only_tasks = true};
     return own_number;
@@ -223,8 +227,10 @@ void tasks_ended(Ref<Host> host, Program& program, int number, bool were_killed)
     const Origin origin{program.app, program.config.name, program.instances.at(number).pid};
     program.instances.at(number).running = false;
     edit(host).events.push_back(
-        were_killed ? Event{Level::warning, origin, "its last tasks did not end in time, and were killed"}
-                    : Event{Level::info, origin, "its last tasks have ended"});
+        were_killed
+            ? Event{Level::warning, origin,
+                    "its last tasks were killed; `artisan schedule:clear-cache` frees their overlap mutexes"}
+            : Event{Level::info, origin, "its last tasks have ended"});
 }
 
 std::vector<ProgramOrder> plan_programs(Programs& programs, const Host& host, Seconds now, Seconds unix_time,

@@ -53,11 +53,11 @@ void start_program(Program& program, bool anew);
 
 void stop_program(Program& program);
 
-/// After an upgrade from a version that withheld no variable.
-void withhold_secrets(Programs& programs, const Host& host);
+/// After an upgrade from 0.1.0, which withheld no variable, and gave a scheduler the usual `stop_timeout`.
+void adopt_rules_of_file(Programs& programs, const Host& host, const config::Config& file);
 
 /// An app without pools has no worker to prove a release or to see `queue:restart`. So each start of one of
-/// its programs takes the release that is live.
+/// its programs takes the release that is live, unless its scheduler proves releases.
 void follow_live_release(Ref<App> app, const std::string& release);
 
 /// Enters a process that an earlier master left running, to be stopped. Returns the number of its instance.
@@ -66,7 +66,7 @@ int adopt_surviving_program(Programs& programs, const Origin& origin, Seconds no
 void instance_started(Program& program, int number, int pid);
 
 /// A scheduler's own processes have ended, and its tasks go on. Returns the number of the instance for those.
-int keep_tasks(Program& program, int number, Seconds now);
+int keep_tasks(Program& program, int number);
 void tasks_ended(Ref<Host> host, Program& program, int number, bool were_killed);
 
 /// Orders no more than `starts` starts.

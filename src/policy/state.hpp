@@ -291,6 +291,7 @@ struct App {
     int last_generation = 0;
     Generation current;
     std::optional<Generation> candidate; ///< Being proved.
+    int listed_generation = 0;           ///< The last candidate that has booted for the scheduler.
     std::optional<Generation> next;      ///< Every request made since the candidate began.
     RefusedDeploy refused;
 
@@ -308,6 +309,8 @@ struct App {
     [[nodiscard]] bool is_proving(const Worker& worker) const {
         return candidate && candidate->id == worker.generation;
     }
+    /// With no worker to prove a release, a listing of its scheduled tasks does.
+    [[nodiscard]] bool is_proved_by_scheduler() const { return config.schedule.enabled && pools.empty(); }
     [[nodiscard]] bool is_deploying() const { return candidate || next; }
     /// The one that the app will run if all its deploys go through.
     [[nodiscard]] const Generation& newest() const;

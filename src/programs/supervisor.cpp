@@ -231,12 +231,12 @@ bool Supervisor::review_scheduler(Running& running, Seconds now) {
     }
     if (instance_of(running).only_tasks)
         return false;
-    const int number = policy::keep_tasks(programs_.at(running.program), running.instance, now);
+    const int number = policy::keep_tasks(programs_.at(running.program), running.instance);
     report_exit(running, now);
     events_.add(
         Level::info,
         {programs_.at(running.program).app, programs_.at(running.program).config.name, running.process.pid},
-        "its running tasks are left to finish");
+        "its running tasks get no signal, and go on");
     // The node keeps its address, which the readers refer to.
     auto node = running_.extract({running.program, running.instance});
     running.instance = number;

@@ -59,8 +59,10 @@ public:
     [[nodiscard]] Saved save() const;
     /// Takes the descriptors too.
     void restore(const Saved& saved);
-    /// After an upgrade from a version that withheld no variable.
-    void withhold_secrets() { policy::withhold_secrets(programs_, *host_); }
+    /// After an upgrade from 0.1.0.
+    void adopt_rules_of_file(const config::Config& file) {
+        policy::adopt_rules_of_file(programs_, *host_, file);
+    }
 
 private:
     using Place = std::pair<std::string, int>; ///< A program and the number of its instance.

@@ -13,22 +13,22 @@ RunStarter::RunStarter(os::Ticker& ticker, os::Reaper& reaper, const bridge::Run
     : ticker_(ticker), reaper_(reaper), runtime_(runtime), channels_(channels), templates_(templates),
       on_attached_(std::move(on_attached)) {}
 
-void RunStarter::start(RunProcess& run, const policy::App& app) {
-    // With no pool, no deploy has made this check.
+void RunStarter::start(RunProcess& run, const policy::App& app, const policy::Generation& generation) {
+    // With no pool, no worker has made this check.
     if (app.pools.empty() && !app.config.names_user) {
         if (const auto objection = config::release_owner_error(run.release, run.user); !objection.empty())
             return process_ended(run, "was not started: " + objection);
     }
-    run.launch = app.current.launch;
+    run.launch = generation.launch;
     run.arguments = bridge::common_environment_option(app);
     run.arguments.insert(run.arguments.begin(), "schedule");
     run.awaited = channels_.await(run.token, run.user.uid,
                                   [this, &run](const auto& incoming) { return attach(run, incoming); });
     try {
         open_files(run, {});
-        if (templates_.is_ready(run.app, app.current.id))
+        if (templates_.is_ready(run.app, generation.id))
             run.template_token = templates_.fork(
-                run.app, app.current, {run.token, run.arguments, [this, &run] { start_plain(run); }});
+                run.app, generation, {run.token, run.arguments, [this, &run] { start_plain(run); }});
     } catch (const std::system_error& error) {
         return process_ended(run, std::string("was not started: cannot ") + error.what());
     }

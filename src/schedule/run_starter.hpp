@@ -17,7 +17,7 @@ public:
                bridge::ChannelRegistry& channels, workers::Templates& templates, OnAttached on_attached);
 
     /// It forks only from a template that workers have started, so that no template stays for its sake.
-    void start(RunProcess& run, const policy::App& app);
+    void start(RunProcess& run, const policy::App& app, const policy::Generation& generation);
     /// Takes on one that is running already. `output` may be empty. Throws std::system_error.
     void adopt(RunProcess& run, os::Fd output);
     /// Notes its end, and accepts no process for it any more.

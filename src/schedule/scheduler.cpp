@@ -12,6 +12,7 @@
 #include "os/files.hpp"
 #include "os/random.hpp"
 #include "os/users.hpp"
+#include "policy/deploy/rollout.hpp"
 #include "policy/programs.hpp"
 #include "policy/schedule/handover.hpp"
 #include "schedule/run_watcher.hpp"
@@ -92,11 +93,13 @@ RunProcess& Scheduler::add(const RunInfo& info) {
 RunProcess& Scheduler::start(policy::Ref<policy::App> app, const policy::Run& run) {
     if (app->pools.empty())
         policy::follow_live_release(app, os::resolve(app->config.launch.directory));
-    const config::Launch& launch = app->current.launch;
+    const bool is_proof = app->candidate && app->candidate->id == run.generation;
+    const policy::Generation& generation = is_proof ? *app->candidate : app->current;
+    const config::Launch& launch = generation.launch;
     const RunInfo info{os::random_token(), app->config.name, launch.user, launch.directory};
     schedules_[info.app].runs[info.token] = run;
     RunProcess& process = add(info);
-    starter_.start(process, *app);
+    starter_.start(process, *app, generation);
     ticker_.tick_within(between_looks);
     return process;
 }
@@ -150,8 +153,18 @@ void Scheduler::review() {
     fleet_.review(clocks.now, host_->stopping);
     file_.write_if_due(clocks.now);
     keep_outputs(clocks.now);
-    if (!runs_.empty())
-        ticker_.tick_within(between_looks);
+    if (runs_.empty())
+        return;
+    ticker_.tick_within(between_looks);
+    if (host_->stopping && !host_->stopping_now && !std::exchange(has_announced_wait_, true))
+        announce_wait();
+}
+
+void Scheduler::announce_wait() {
+    for (const auto& [token, run] : runs_) {
+        for (const auto& [number, task] : state_of(run).tasks)
+            events_.add(Level::info, origin_of(run), "stopping: waiting for the task " + task.name);
+    }
 }
 
 bool Scheduler::follow(RunProcess& run, policy::Clocks clocks) {
@@ -190,8 +203,15 @@ void Scheduler::record(const RunProcess& run, const policy::EndedTask& ended) {
 
 void Scheduler::remove(RunProcess& run) {
     const policy::Run& state = state_of(run);
+    const auto result = state.result.value_or(policy::Result{false, "it was killed"});
     if (run.answer)
-        *run.answer = state.result.value_or(policy::Result{false, "it was killed"});
+        *run.answer = result;
+    if (const auto app = policy::find_app(host_, run.app)) {
+        policy::listing_ended(host_, app, state.generation, result, os::now());
+        if (state.has_listed)
+            policy::scheduler_booted(app, state.started);
+    }
+    ticker_.tick_now();
     // A process that a task has left behind may go on printing.
     if (run.output) {
         run.output->drain();

@@ -73,6 +73,7 @@ private:
     void kill(RunProcess& run, Seconds now);
     void review_app(const std::string& name, policy::Schedule& schedule, policy::Clocks clocks);
     void keep_outputs(Seconds now);
+    void announce_wait();
 
     [[nodiscard]] policy::Run& state_of(const RunInfo& run) {
         return schedules_.at(run.app).runs.at(run.token);
@@ -89,6 +90,7 @@ private:
     RunProcesses runs_;
     std::map<std::string, std::string> logged_problems_; ///< By app.
     std::int64_t recorded_tasks_ = 0;
+    bool has_announced_wait_ = false;
     ScheduleFile file_;
     FleetMinutes fleet_;
     MutexFreer mutexes_;

@@ -26,6 +26,15 @@ Json outcome_of(const policy::Task& task, bool is_running) {
     return task.last ? Json(name_of(task.last->outcome)) : Json();
 }
 
+/// A sub-minute task may be due again before the next minute.
+Seconds next_run_of(const policy::Task& task, policy::Clocks clocks) {
+    const Seconds repeat = task.last ? task.last->started + task.repeat_seconds : 0;
+    const bool is_this_minute = task.last && policy::minute_at(task.last->started) == clocks.minute() &&
+                                policy::minute_at(repeat) == clocks.minute();
+    return task.repeat_seconds > 0 && is_this_minute && repeat > clocks.unix_time - 1 ? repeat
+                                                                                      : task.next_run;
+}
+
 Json result_as_json(const policy::TaskResult& result) {
     return {{"outcome", name_of(result.outcome)},
             {"started_at", time_or_null(result.started)},
@@ -74,7 +83,7 @@ Json task_as_json(const std::string& app, const policy::Schedule& schedule, cons
             {"expression", task.expression},
             {"timezone", task.timezone},
             {"repeat_seconds", task.repeat_seconds > 0 ? Json(task.repeat_seconds) : Json()},
-            {"next_run_at", time_or_null(task.next_run)},
+            {"next_run_at", time_or_null(next_run_of(task, clocks))},
             {"outcome", outcome_of(task, is_running)},
             {"running_since", is_running ? time_or_null(clocks.unix_time - (clocks.now - *oldest)) : Json()},
             {"running_seconds", is_running ? Json(to_milliseconds(clocks.now - *oldest)) : Json()},

@@ -33,7 +33,7 @@ std::string from_hex(std::string_view digits) {
     std::string bytes;
     for (; digits.size() >= 2; digits.remove_prefix(2)) {
         unsigned char byte = '?';
-        std::from_chars(digits.data(), digits.data() + 2, byte, 16);
+        std::from_chars(digits.begin(), digits.begin() + 2, byte, 16);
         bytes += static_cast<char>(byte);
     }
     return bytes;
@@ -82,7 +82,7 @@ std::optional<policy::RunReport> read_run_report(const Fields& fields) {
     if (type == "task")
         return read_listed(fields);
     if (type == "listed")
-        return policy::ListEnded{};
+        return policy::ListEnded{fields.flag("maintenance")};
     if (type == "reached")
         return policy::TaskReached{name_in(fields)};
     if (type == "skipped")
@@ -92,7 +92,7 @@ std::optional<policy::RunReport> read_run_report(const Fields& fields) {
     if (type == "launched")
         return policy::TaskLaunched{number, fields.flag("watched")};
     if (type == "exited")
-        return policy::CommandExited{number, fields.change("code")};
+        return policy::CommandExited{number, fields.change("code"), fields.time("unix_time")};
     if (type == "output")
         return policy::TaskOutput{number, tidy_output(from_hex(fields.text("hex", 2 * task_output_limit)))};
     if (type == "finished")

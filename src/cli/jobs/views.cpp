@@ -12,6 +12,12 @@
 namespace drover::cli {
 namespace {
 
+/// A scheduled task's error goes on with the end of its output.
+std::vector<std::string> error_lines(Json& attempt) {
+    const Json& error = attempt["error"];
+    return split(error.is_string() ? printable_lines(error.get<std::string>()) : cell(error), '\n');
+}
+
 constexpr std::size_t listed_error_width = 80;
 
 std::string span_cell(const Json& seconds) {
@@ -60,10 +66,11 @@ std::vector<Row> rows_of_attempts(Json& jobs) {
     std::vector<Row> rows{
         {"ID", "ENDED", "OUTCOME", "TRY", "TOOK", "HOST", "QUEUE", "CLASS", "ERROR OR TAGS"}};
     for (Json& job : jobs)
-        rows.push_back(
-            {cell(job["id"]), time_cell(job["ended_at"]), cell(job["outcome"]), cell(job["attempt"]),
-             span_cell(job["run_seconds"]), cell(job["host"]), cell(job["queue"]), cell(job["class"]),
-             job["error"].is_null() ? tags_cell(job["tags"]) : clip(cell(job["error"]), listed_error_width)});
+        rows.push_back({cell(job["id"]), time_cell(job["ended_at"]), cell(job["outcome"]),
+                        cell(job["attempt"]), span_cell(job["run_seconds"]), cell(job["host"]),
+                        cell(job["queue"]), cell(job["class"]),
+                        job["error"].is_null() ? tags_cell(job["tags"])
+                                               : clip(error_lines(job).front(), listed_error_width)});
     return rows;
 }
 
@@ -115,7 +122,9 @@ void add_stored_fields(std::vector<std::string>& lines, Json& job) {
         add_field(lines, "failed",
                   fmt::format("{}; see `drover failed show {}`", time_cell(job["failed_at"]),
                               cell(job["failed_job"])));
-    add_field(lines, "error", cell(job["error"]));
+    const char* label = "error";
+    for (const auto& line : error_lines(job))
+        add_field(lines, std::exchange(label, ""), line);
 }
 
 std::vector<std::string> subprocess_lines(Json& subprocesses) {
@@ -133,7 +142,7 @@ std::vector<std::string> attempt_lines(Json& attempts) {
         rows.push_back({cell(each["attempt"]), time_cell(each["ended_at"]), cell(each["outcome"]),
                         span_cell(each["wait_seconds"]), span_cell(each["run_seconds"]),
                         size_cell(each["memory_bytes"]), cell(each["host"]), cell(each["release"]),
-                        each["error"].is_null() ? "" : cell(each["error"])});
+                        each["error"].is_null() ? "" : error_lines(each).front()});
     return lay_out(rows);
 }
 

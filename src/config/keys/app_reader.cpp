@@ -193,9 +193,13 @@ App read_app(const std::string& name, const Field& field) {
     }
     if (const auto* f = section.find("schedule"))
         read_schedule(*f, app);
+    // No worker is there to see `queue:restart`.
+    if (app.pools.empty() && app.schedule.enabled && !section.find("follow_symlink"))
+        app.follow_symlink = true;
     if (app.pools.empty() && app.programs.empty() && !app.schedule.enabled)
         (pools ? *pools : field)
-            .error("defines no pool; add one, as in `pools: {main: {queues: [default]}}`");
+            .error(
+                "defines no pool; add one, as in `pools: {main: {queues: [default]}}`, or `schedule: true`");
     return app;
 }
 

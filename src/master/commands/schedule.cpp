@@ -21,6 +21,7 @@ Json app_as_json(const policy::App& app, const policy::Schedule& schedule, const
             {"enabled", app.config.schedule.enabled},
             {"hosts", app.config.schedule.on_one_host ? "one" : "all"},
             {"other_host", text_or_null(schedule.other_host)},
+            {"maintenance", schedule.in_maintenance},
             {"problem", text_or_null(problem)}};
 }
 

@@ -122,6 +122,7 @@ void execute_master(const std::string& binary, int binary_fd, const Handover& ha
     auto kept = handover.descriptors();
     kept.push_back(state);
     std::vector<char*> argv;
+    argv.reserve(handover.settings.arguments.size() + 1);
     for (const auto& argument : handover.settings.arguments)
         argv.push_back(const_cast<char*>(argument.c_str()));
     argv.push_back(nullptr);

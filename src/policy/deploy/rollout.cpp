@@ -49,6 +49,8 @@ bool has_booted(const Pool& pool, int generation) {
 }
 
 bool has_booted_in_every_pool(const App& app, const Generation& generation) {
+    if (app.is_proved_by_scheduler())
+        return app.listed_generation == generation.id;
     return std::ranges::all_of(app.pools,
                                [&](const auto& entry) { return has_booted(entry.second, generation.id); });
 }
@@ -126,6 +128,21 @@ void refuse_candidate(Host& host, App& app, const std::string& error, Seconds no
         pool.retry_at = now + backoff(pool.boot_failures);
         pool.failure = error;
     }
+}
+
+void listing_ended(Ref<Host> host, Ref<App> ref, int generation, const Result& result, Seconds now) {
+    App& app = edit(ref);
+    if (!app.is_proved_by_scheduler() || !app.candidate || app.candidate->id != generation)
+        return;
+    if (result.succeeded)
+        app.listed_generation = generation;
+    else
+        refuse_candidate(edit(host), app, result.text, now);
+}
+
+void scheduler_booted(Ref<App> app, Seconds started) {
+    if (app->is_proved_by_scheduler() && started > app->refused.at)
+        retry_refused(edit(app));
 }
 
 void retry_refused(App& app) {

@@ -22,6 +22,10 @@ void advance_rollout(Host& host, App& app, Seconds now);
 /// One of its workers has failed to boot. The current generation carries on.
 void refuse_candidate(Host& host, App& app, const std::string& error, Seconds now);
 
+/// These two stand for a worker's boot, in an app that only its scheduler can prove.
+void listing_ended(Ref<Host> host, Ref<App> app, int generation, const Result& result, Seconds now);
+void scheduler_booted(Ref<App> app, Seconds started);
+
 /// A deploy that overwrote the running directory was refused. From then on, a boot that succeeds runs the new
 /// code, so the old workers have to follow.
 void retry_refused(App& app);

@@ -66,6 +66,7 @@ void end_watch(Host& host, const App& app, Watch& watch, bool passed, const std:
 
 void end_with_verdict(Host& host, const App& app, Watch& watch, const std::string& outcome) {
     std::vector<std::string> details;
+    details.reserve(watch.blamed.size());
     for (const auto& job_class : watch.blamed)
         details.push_back(describe_blame(watch, job_class));
     std::ranges::copy(failed_job_lines(watch), std::back_inserter(details));

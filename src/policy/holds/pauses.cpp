@@ -81,6 +81,7 @@ int end_pauses(std::vector<Pause>& pauses, const App& app, const HoldTarget& tar
     // To resume one pool of a paused app leaves each of the others paused.
     const auto of_app = std::ranges::find(pauses, HoldTarget{}, &Pause::target);
     if (target.is_whole_pools() && !target.pool.empty() && of_app != pauses.end()) {
+        // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the entry is erased below
         const Pause whole = *of_app;
         pauses.erase(of_app);
         for (const auto& entry : app.pools)

@@ -127,6 +127,7 @@ void serialize(Archive& archive, Schedule& schedule) {
     archive.field("rest", schedule.rest);
     archive.field("listed_generation", schedule.listed_generation);
     archive.field("listed_in", schedule.listed_in);
+    archive.field("in_maintenance", schedule.in_maintenance);
     archive.field("problem", schedule.problem);
     archive.field("problem_since", schedule.problem_since);
     archive.field("retry_at", schedule.retry_at);

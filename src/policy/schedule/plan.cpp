@@ -63,6 +63,13 @@ Run new_run(RunKind kind, const DueMinutes& minutes, const App& app, Seconds now
     return {.kind = kind, .minutes = minutes, .generation = app.current.id, .started = now};
 }
 
+bool needs_proof(const Schedule& schedule, const App& app) {
+    if (!app.is_proved_by_scheduler() || !app.candidate || app.listed_generation == app.candidate->id)
+        return false;
+    const auto is_proving = [&](const auto& entry) { return entry.second.generation == app.candidate->id; };
+    return std::ranges::none_of(schedule.runs, is_proving);
+}
+
 void plan_minute(Schedule& schedule, const App& app, Clocks clocks, SchedulePlan& plan) {
     // Cron or a program may have run the present minute.
     if (schedule.minutes.last == 0)
@@ -97,6 +104,10 @@ SchedulePlan plan_schedule(Schedule& schedule, const Host& host, const App* app,
     if (host.stopping) {
         schedule.minutes.stopping_until = clocks.minute();
         return plan;
+    }
+    if (needs_proof(schedule, *app)) {
+        plan.starts.push_back(run_on_request(RunKind::listing, "", *app, clocks));
+        plan.starts.back().generation = app->candidate->id;
     }
     if (const auto granted = std::exchange(schedule.granted, std::nullopt))
         plan.starts.push_back(new_run(RunKind::minute, *granted, *app, clocks.now));

@@ -14,6 +14,19 @@ namespace {
 constexpr Seconds output_patience = 1;
 constexpr std::size_t stale_mutex_limit = 1000;
 
+/// A shell gives 128 and the signal's number as the status of a command that was killed.
+std::optional<int> signal_in(int status) {
+    constexpr int base = 128;
+    constexpr int highest_signal = 31;
+    return status > base && status <= base + highest_signal ? std::optional(status - base) : std::nullopt;
+}
+
+std::string describe_status(int status) {
+    if (const auto signal = signal_in(status))
+        return fmt::format("it was killed by signal {}", *signal);
+    return fmt::format("exited with status {}", status);
+}
+
 void update_task(Task& task, const TaskResult& result) {
     ++task.counts[result.outcome];
     if (result.outcome == TaskOutcome::missed)
@@ -46,14 +59,16 @@ void count_end(const RunRef& ref, int number, TaskOutcome outcome) {
                       .started = ref.clocks.unix_time - (ref.clocks.now - task.started),
                       .duration = std::max(0.0, task.exited_at.value_or(ref.clocks.now) - task.started),
                       .error = task.error};
-    if (result.error.empty() && outcome == TaskOutcome::failed)
-        result.error = fmt::format("exited with status {}", task.exit_code.value_or(0));
+    if (result.error.empty() && result.is_failure())
+        result.error = describe_status(task.exit_code.value_or(0));
     if (result.is_failure())
         result.output = task.output.value_or("");
     count_result(ref, task.name, result);
 }
 
 TaskOutcome outcome_by_status(const RunningTask& task) {
+    if (signal_in(task.exit_code.value_or(0)))
+        return TaskOutcome::died;
     return task.exit_code == 0 && task.error.empty() ? TaskOutcome::done : TaskOutcome::failed;
 }
 
@@ -101,13 +116,14 @@ public:
             run_.waiting.push_back(report.task.name);
     }
 
-    void operator()(const ListEnded& /*report*/) {
+    void operator()(const ListEnded& report) {
         if (std::exchange(run_.has_listed, true))
             return;
         if (run_.kind == RunKind::minute) {
             count_missed_minutes(ref_, run_.minutes.first, "the scheduler did not run when it was due");
             ref_.schedule.problem.clear();
         }
+        ref_.schedule.in_maintenance = report.in_maintenance;
         if (run_.kind == RunKind::listing)
             run_.result = Result{};
         if (run_.generation >= ref_.schedule.listed_generation)
@@ -155,7 +171,9 @@ public:
     void operator()(const CommandExited& report) {
         if (RunningTask* task = find(report.number)) {
             task->exit_code = report.code;
-            task->exited_at = ref_.clocks.now;
+            // The shell's clock is coarse, so it counts only for a report that is read late.
+            const Seconds delay = report.unix_time > 0 ? ref_.clocks.unix_time - report.unix_time - 1 : 0;
+            task->exited_at = time_of(ref_.clocks.now - delay);
         }
     }
 
@@ -222,7 +240,7 @@ void count_finished_tasks(const RunRef& ref) {
         if (!task.finished_at)
             continue;
         const TaskOutcome outcome = outcome_by_status(task);
-        const bool awaits_output = outcome == TaskOutcome::failed && !task.output &&
+        const bool awaits_output = outcome != TaskOutcome::done && !task.output &&
                                    ref.clocks.now - *task.finished_at < output_patience;
         if (!awaits_output)
             count_end(ref, entry->first, outcome);
@@ -258,8 +276,11 @@ void run_ended(const RunRef& ref, const std::string& failure) {
         run.result = Result{false, run.fatal_error.empty() ? "the app " + how : run.fatal_error};
     if (run.kind != RunKind::minute)
         return;
+    const bool has_open_task = std::ranges::any_of(
+        run.tasks, [](const auto& entry) { return !entry.second.is_launched && !entry.second.finished_at; });
     for (const auto& name : std::exchange(run.waiting, {}))
-        count_missed(ref, name, "before its turn, `schedule:run` " + how);
+        count_missed(ref, name,
+                     "before its turn, `schedule:run` " + (has_open_task ? "died in another task" : how));
     if (run.has_listed)
         return;
     // An app's own `schedule:run` need not list anything.

@@ -17,7 +17,9 @@ struct TaskListed {
     TaskDefinition task;
     bool is_due = false;
 };
-struct ListEnded {};
+struct ListEnded {
+    bool in_maintenance = false;
+};
 /// Its turn has come and its mutex is free, though a condition or another server may keep it from starting.
 struct TaskReached {
     std::string name;
@@ -40,6 +42,7 @@ struct TaskLaunched {
 struct CommandExited {
     int number = 0;
     int code = 0;
+    Seconds unix_time = 0; ///< In whole seconds. 0: not known.
 };
 struct TaskOutput {
     int number = 0;

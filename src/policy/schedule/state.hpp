@@ -152,6 +152,7 @@ struct Schedule {
     RestOfMinute rest;
     int listed_generation = 0;
     Minute listed_in = 0;
+    bool in_maintenance = false; ///< As of the last listing.
 
     std::string problem; ///< Why minutes are not being run.
     Seconds problem_since = 0;

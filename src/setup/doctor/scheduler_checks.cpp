@@ -47,7 +47,7 @@ std::optional<std::string> app_directory_in(const std::string& line, const Cront
     for (auto& word : command) {
         for (const std::string_view mark : {"~/", "$HOME/", "${HOME}/"}) {
             if (word.starts_with(mark))
-                word = home + word.substr(mark.size() - 1);
+                word.replace(0, mark.size() - 1, home);
         }
     }
     const auto call = find_call_in_script(command, home);
@@ -100,6 +100,7 @@ std::vector<Finding> check_scheduler(const config::App& app, const std::vector<P
             as_programs.push_back("the program " + call.program);
     }
     std::vector<std::string> others;
+    others.reserve(in_cron.size());
     for (const auto& entry : in_cron)
         others.push_back(fmt::format("cron ({})", entry));
     std::vector<Finding> findings;

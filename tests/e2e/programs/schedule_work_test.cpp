@@ -69,6 +69,7 @@ TEST_CASE_FIXTURE(AsProgram,
 TEST_CASE_FIXTURE(AsProgram,
                   "released: a task that its schedule:work has started outlasts an upgrade and a deploy") {
     NEEDS_RELEASE();
+    app_keys = "programs: {scheduler: {command: php artisan schedule:work}}";
     binary = released_binary();
     start_tasks();
     set_clock(1);
@@ -77,6 +78,8 @@ TEST_CASE_FIXTURE(AsProgram,
     deploy_tasks("second");
     must({"restart"});
     AWAIT(scheduler()["starts"] == 2);
+    // So it has the stop_timeout that this version gives it.
+    CHECK_HAS(must({"reload"}), "nothing has changed");
     set_clock(2, 0);
     AWAIT(started("tick") == 2 && !is_alive(starts("tick")[1]["pid"]));
     check_that_tasks_finish();

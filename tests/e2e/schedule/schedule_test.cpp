@@ -208,6 +208,10 @@ TEST_CASE_FIXTURE(
         $schedule->call($chore('closure'))->everyMinute()->name('closure');
         $schedule->call(fn () => throw new DomainException('out of stock'))->everyMinute()->name('throws');
         $schedule->exec('(sleep 300 &) ; true -phunter2')->everyMinute()->name('daemon');
+        $schedule->exec('cd / && true --one')->yearly();
+        $schedule->exec('cd / && true --two')->yearly();
+        $schedule->command('chore', ['listed'])->yearly()->sendOutputTo('/nowhere/log');
+        $schedule->exec('kill -9 $$')->yearly()->name('killed');
         $schedule->call($chore('never'))->everyMinute()->name('never')->when(false);
         $schedule->call($chore('yearly'))->yearly()->name('yearly');
         $schedule->call($chore('staging'))->everyMinute()->name('staging')->environments('staging');
@@ -216,6 +220,9 @@ TEST_CASE_FIXTURE(
     CHECK_HAS(task("yearly")["next_run_at"].dump(), "-01-01T00:00:00");
     CHECK(task("closure")["outcome"].is_null());
     CHECK(task("staging").is_null());
+    // Names that would be the same are told apart by the task, and not by its place in the list.
+    CHECK(task("true #bbed")["command"] == "true");
+    CHECK(task("true #cacd")["command"] == "true");
 
     run_minute(1, "callback");
     const std::string front = "chore front --password=*";
@@ -254,6 +261,8 @@ TEST_CASE_FIXTURE(
     CHECK_HAS(drover({"schedule", "run", "chore"}).text, "fits several tasks");
     CHECK_HAS(drover({"schedule", "run", "nothing"}).text, "no task is named `nothing`");
     CHECK(started("closure") == 1);
+    CHECK_HAS(drover({"schedule", "run", "chore", "listed"}).text, "cannot write to /nowhere/log");
+    CHECK_HAS(drover({"schedule", "run", "killed"}).text, "killed died");
 
     // What a task has left behind holds up no stop, and goes with the master.
     must({"stop"});
@@ -280,16 +289,21 @@ TEST_CASE_FIXTURE(
     run_minute(1, "always");
     put(release + "/storage/framework/down", "{}");
     run_minute(2, "always");
+    CHECK_HAS(must({"schedule"}), "maintenance mode");
     std::filesystem::remove(release + "/storage/framework/down");
 
+    // With no pool, the scheduler proves each release.
     switch_to("broken", "throw new Exception('half deployed');");
+    CHECK_HAS(drover({"restart"}).text, "half deployed");
+    CHECK(app()["release"] == release);
+    put(release + "/app/release.php", "<?php throw new Exception('half deployed');");
     set_clock(3);
     AWAIT(contains(app()["schedule"]["problem"].dump(), "half deployed"));
     deploy_tasks("second");
     AWAIT(ended("always") == 3 && is_resting());
     CHECK(minutes_of("tick") == Minutes{1, 3});
     CHECK(app()["schedule"]["problem"].is_null());
-    CHECK(status()["alerts"].empty());
+    CHECK(starts("tick")[1]["release"] == "second");
     CHECK(processes("drover: template").empty());
 }
 

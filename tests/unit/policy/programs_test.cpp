@@ -158,7 +158,7 @@ TEST_CASE_FIXTURE(Keeper,
     CHECK(after(11.9).empty());
     CHECK(after(0.2) == "stop cron");
     CHECK(after(2) == "kill cron");
-    const int tasks = policy::keep_tasks(program, 0, now);
+    const int tasks = policy::keep_tasks(program, 0);
     end("cron");
     CHECK(after(0) == "start cron");
     CHECK(after(3600).empty());

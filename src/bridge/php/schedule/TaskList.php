@@ -28,10 +28,14 @@ final class TaskList
 
     public function __construct(private Application $app, Schedule $schedule)
     {
-        foreach ($schedule->events() as $task) {
-            if ($task->runsInEnvironment((string) $app->environment())) {
-                $this->add($task);
-            }
+        $isHere = static fn (Event $task): bool => $task->runsInEnvironment((string) $app->environment());
+        $tasks = array_filter($schedule->events(), $isHere);
+        $names = array_map(fn (Event $task): string => $this->plainNameOf($task), $tasks);
+        $uses = array_count_values($names);
+        foreach ($tasks as $index => $task) {
+            // A number would pass to another task whenever a release adds one above.
+            $mark = substr(md5($task->expression . self::withoutPhp((string) $task->command)), 0, 4);
+            $this->add($task, $uses[$names[$index]] > 1 ? "$names[$index] #$mark" : $names[$index]);
         }
     }
 
@@ -77,16 +81,21 @@ final class TaskList
                 'due' => isset($dueIds[spl_object_id($task)]),
             ]);
         }
-        $file->add('listed');
+        $file->add('listed', ['maintenance' => $this->app->isDownForMaintenance()]);
     }
 
-    private function add(Event $task): void
+    private function plainNameOf(Event $task): string
     {
         $description = is_string($task->description) ? trim($task->description) : '';
-        $base = mb_strcut($description === '' ? $this->commandOf($task) : $description, 0, self::NAME_LIMIT);
-        $name = $base;
+
+        return mb_strcut($description === '' ? $this->commandOf($task) : $description, 0, self::NAME_LIMIT);
+    }
+
+    private function add(Event $task, string $wanted): void
+    {
+        $name = $wanted;
         for ($number = 2; isset($this->byName[$name]); $number++) {
-            $name = "$base #$number";
+            $name = "$wanted-$number";
         }
         $this->byName[$name] = $task;
         $this->names[spl_object_id($task)] = $name;
@@ -98,11 +107,17 @@ final class TaskList
             return $this->describeCallback(ProtectedAccess::get($task, 'callback'));
         }
         $command = (string) $task->command;
+        $arguments = self::withoutPhp($command);
+
+        return $arguments === $command ? self::firstWords($command) : self::withoutSecrets($arguments);
+    }
+
+    /** Takes `php artisan` off the front. */
+    private static function withoutPhp(string $command): string
+    {
         $artisan = Artisan::formatCommandString('');
 
-        return str_starts_with($command, $artisan)
-            ? self::withoutSecrets(substr($command, strlen($artisan)))
-            : self::firstWords($command);
+        return str_starts_with($command, $artisan) ? substr($command, strlen($artisan)) : $command;
     }
 
     private function describeCallback(mixed $callback): string
@@ -128,13 +143,17 @@ final class TaskList
         $value = '(?:\'[^\']*\'|"[^"]*"|\\\\.|[^\s\'"\\\\])+';
         $patterns = ["~(\s$secretOption=|\s-$secretOption\s+(?!-))$value~i", '~(://)[^\s\'"]+~'];
 
-        return (string) preg_replace($patterns, '$1*', trim($arguments));
+        $masked = (string) preg_replace($patterns, '$1*', trim($arguments));
+
+        // Laravel puts every argument in quotes, and nobody types them for a plain word.
+        return (string) preg_replace('~(?<=[\s=])\'([\w.:/@,+*-]+)\'(?=\s|$)~', '$1', $masked);
     }
 
     /** Nothing tells which options of another program are secret, so its name ends before the first. */
     private static function firstWords(string $command): string
     {
-        $withoutVariables = (string) preg_replace('~^\s*(?:\w+=(?:\'[^\']*\'|"[^"]*"|\S*)\s+)*~', '', $command);
+        $withoutCd = (string) preg_replace('~^\s*cd\s+[^;&]+(?:&&|;)~', '', $command);
+        $withoutVariables = (string) preg_replace('~^\s*(?:\w+=(?:\'[^\']*\'|"[^"]*"|\S*)\s+)*~', '', $withoutCd);
         preg_match('~^(?:[\w./][\w./-]*(?:\s+|$)){1,3}~', $withoutVariables, $words);
 
         return trim($words[0] ?? '') ?: 'shell command';

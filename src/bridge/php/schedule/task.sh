@@ -30,13 +30,18 @@ run_command() {
     echo $? >&3
 }
 
+end_of_file() {
+    [ -w "$1" ] || echo "cannot write to $1"
+    [ ! -f "$1" ] || command -p tail -c 1500 <"$1"
+}
+
 if [ $# -gt 3 ]; then
     /bin/sh -c "$3"
     status=$?
-    [ "$status" = 0 ] || [ ! -f "$4" ] || add_output <"$4"
+    [ "$status" = 0 ] || end_of_file "$4" | add_output
 else
     status=$({ run_command "$3" | start_reader; } 3>&1)
 fi
 status=${status:-137}
-add_report exited "\"code\":$status"
+add_report exited "\"code\":$status,\"unix_time\":$(command -p date +%s)"
 exit "$status"

@@ -300,6 +300,9 @@ private:
                        ? "ran the app's scheduler more than once; `schedule: true` runs it once"
                        : "became `schedule: true`, which lets running tasks finish; their results go to "
                          "Drover's log and to `drover schedule`");
+        if (process.command.find("--run-output-file") != std::string::npos)
+            draft.note(process.section,
+                       "--run-output-file is left out; for a file of the app's own, set `log`");
         app.has_schedule = true;
         return true;
     }
