@@ -184,7 +184,8 @@ TEST_CASE_FIXTURE(ConfigFiles, "config: every problem is reported at once, with 
           "drover.yaml:14: apps.shop.pools.main.min_workers: min_workers (5) is above max_workers (2); lower "
           "the one or raise the other\n"
           "drover.yaml:16: apps.blog: has no `directory`; add the path that holds artisan\n"
-          "drover.yaml:16: apps.blog: defines no pool; add one, as in `pools: {main: {queues: [default]}}`");
+          "drover.yaml:16: apps.blog: defines no pool; add one, as in `pools: {main: {queues: [default]}}`, "
+          "or `schedule: true`");
 }
 
 TEST_CASE_FIXTURE(ConfigFiles, "config: bad pools") {
