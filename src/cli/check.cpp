@@ -30,7 +30,7 @@ control::Reply boot(config::Config config) {
     config.apps[0].alerts = {};
     config.apps[0].prune = {};
     config.apps[0].fleet = {};
-    config.apps[0].schedule = {};
+    config.apps[0].schedule = {.enabled = config.apps[0].schedule.enabled, .only_proves = true};
     // A container's /tmp can be open to all without being sticky, and root keeps no socket in such a place.
     const std::string parent =
         geteuid() == 0 && os::trace_path("/tmp").untrusted_writer() ? "/dev/shm" : "/tmp";

@@ -178,6 +178,7 @@ struct JobRule {
 struct Schedule {
     bool enabled = false;
     bool on_one_host = false; ///< Of its fleet.
+    bool only_proves = false; ///< For `check --boot`, which must run no task.
 
     bool operator==(const Schedule&) const = default;
 };

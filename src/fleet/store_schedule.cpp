@@ -18,6 +18,7 @@ local held = redis.call('hmget', KEYS[1], 'minute', 'previous', 'at', 'id', 'hos
 local known, tasks = tonumber(ARGV[4]), string.sub(held[6] or '', 1, 1000000)
 local last = tonumber(held[1]) or known
 if held[4] == id and last == minute then return {'yes', held[2] or '', ARGV[2], ''} end
+local is_skewed = math.abs(minute - last) > gap and held[4] ~= id and now - (tonumber(held[3]) or 0) < 90000
 if held[4] == id and known < last and last < minute then
   -- It has not run its last claim: the answer was lost, or it could not give the claim back.
   last = tonumber(held[2]) or last
@@ -26,7 +27,6 @@ elseif held[4] ~= '' and ARGV[6] == '1' and known < minute then
   last = math.max(last, known)
 end
 local is_taken = minute <= last and last - minute <= gap
-local is_skewed = math.abs(minute - last) > gap and held[4] ~= id and now - (tonumber(held[3]) or 0) < 90000
 if is_taken or is_skewed then return {'no', '', held[5] or '', tasks} end
 redis.call('hset', KEYS[1], 'minute', ARGV[3], 'previous', last, 'at', now, 'id', id, 'host', ARGV[2])
 return {'yes', tostring(last), ARGV[2], held[4] == id and '' or tasks})";

@@ -101,6 +101,11 @@ int Pool::count(Phase phase) const {
     return static_cast<int>(std::ranges::count_if(workers, is_in_phase));
 }
 
+bool App::is_proved_by_scheduler() const {
+    return config.schedule.enabled &&
+           std::ranges::all_of(pools, [](const auto& entry) { return entry.second.removed; });
+}
+
 const Generation& App::newest() const {
     if (next)
         return *next;

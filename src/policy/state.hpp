@@ -310,7 +310,7 @@ struct App {
         return candidate && candidate->id == worker.generation;
     }
     /// With no worker to prove a release, a listing of its scheduled tasks does.
-    [[nodiscard]] bool is_proved_by_scheduler() const { return config.schedule.enabled && pools.empty(); }
+    [[nodiscard]] bool is_proved_by_scheduler() const;
     [[nodiscard]] bool is_deploying() const { return candidate || next; }
     /// The one that the app will run if all its deploys go through.
     [[nodiscard]] const Generation& newest() const;

@@ -207,7 +207,8 @@ void Scheduler::remove(RunProcess& run) {
     if (run.answer)
         *run.answer = result;
     if (const auto app = policy::find_app(host_, run.app)) {
-        policy::listing_ended(host_, app, state.generation, result, os::now());
+        if (state.kind == policy::RunKind::listing)
+            policy::listing_ended(host_, app, state.generation, result, os::now());
         if (state.has_listed)
             policy::scheduler_booted(app, state.started);
     }

@@ -33,8 +33,9 @@ std::optional<Result> result_for_app(const Host& host, const std::string& name, 
             return Result{false, name + ": not deployed, because the master is stopping"};
         if (app.refused.generation < generation)
             return std::nullopt;
-        return Result{false, fmt::format("{}: {} is refused, because a worker does not boot: {}", name,
-                                         app.refused.directory, app.refused.error)};
+        return Result{
+            false, fmt::format("{}: {} is refused, because {} does not boot: {}", name, app.refused.directory,
+                               app.is_proved_by_scheduler() ? "the app" : "a worker", app.refused.error)};
     }
     if (old_workers(app, generation, drained) == 0)
         return deployed(app, generation);

@@ -29,9 +29,12 @@ Seconds delay_in_minute(const Schedule& schedule, const App& app) {
     return schedule.problem.empty() ? claim_delay : 2 * claim_delay;
 }
 
-bool is_starting_minute(const Schedule& schedule) {
-    return std::ranges::any_of(schedule.runs, [](const auto& entry) {
-        return entry.second.kind == RunKind::minute && entry.second.stage == RunStage::starting;
+/// Its minutes may yet fall to the next run. A boot without a time limit is not waited for.
+bool is_starting_minute(const Schedule& schedule, const App& app) {
+    const RunStage last_stage = app.config.boot_timeout > 0 ? RunStage::booting : RunStage::starting;
+    return std::ranges::any_of(schedule.runs, [&](const auto& entry) {
+        const Run& run = entry.second;
+        return run.kind == RunKind::minute && run.stage <= last_stage && !run.end;
     });
 }
 
@@ -39,7 +42,8 @@ bool is_stuck(const Run& run, const App* app, Seconds now) {
     if (run.stage == RunStage::starting)
         return now - run.started > attach_timeout;
     const Seconds boot_timeout = app ? app->config.boot_timeout : attach_timeout;
-    return run.stage == RunStage::booting && boot_timeout > 0 && now - run.started > boot_timeout;
+    const bool has_no_task = run.stage == RunStage::booting || run.kind == RunKind::listing;
+    return has_no_task && boot_timeout > 0 && now - run.started > boot_timeout;
 }
 
 void review_runs(Schedule& schedule, const Host& host, const App* app, Seconds now, SchedulePlan& plan) {
@@ -66,7 +70,9 @@ Run new_run(RunKind kind, const DueMinutes& minutes, const App& app, Seconds now
 bool needs_proof(const Schedule& schedule, const App& app) {
     if (!app.is_proved_by_scheduler() || !app.candidate || app.listed_generation == app.candidate->id)
         return false;
-    const auto is_proving = [&](const auto& entry) { return entry.second.generation == app.candidate->id; };
+    const auto is_proving = [&](const auto& entry) {
+        return entry.second.kind == RunKind::listing && entry.second.generation == app.candidate->id;
+    };
     return std::ranges::none_of(schedule.runs, is_proving);
 }
 
@@ -75,7 +81,7 @@ void plan_minute(Schedule& schedule, const App& app, Clocks clocks, SchedulePlan
     if (schedule.minutes.last == 0)
         schedule.minutes.last = clocks.minute();
     const auto due = due_minutes(schedule.minutes, clocks.minute());
-    if (!due || clocks.now < schedule.retry_at || is_starting_minute(schedule))
+    if (!due || clocks.now < schedule.retry_at || is_starting_minute(schedule, app))
         return;
     if (schedule.runs.size() >= run_limit)
         return set_problem(schedule, fmt::format("{} earlier runs have not ended", run_limit), clocks.now);
@@ -109,6 +115,8 @@ SchedulePlan plan_schedule(Schedule& schedule, const Host& host, const App* app,
         plan.starts.push_back(run_on_request(RunKind::listing, "", *app, clocks));
         plan.starts.back().generation = app->candidate->id;
     }
+    if (app->config.schedule.only_proves)
+        return plan;
     if (const auto granted = std::exchange(schedule.granted, std::nullopt))
         plan.starts.push_back(new_run(RunKind::minute, *granted, *app, clocks.now));
     else

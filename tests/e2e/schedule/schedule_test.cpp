@@ -295,6 +295,8 @@ TEST_CASE_FIXTURE(
     // With no pool, the scheduler proves each release.
     switch_to("broken", "throw new Exception('half deployed');");
     CHECK_HAS(drover({"restart"}).text, "half deployed");
+    CHECK_HAS(drover({"check", "--boot", root + "/releases/broken"}).text, "half deployed");
+    CHECK_HAS(must({"check", "--boot", release}), "boots");
     CHECK(app()["release"] == release);
     put(release + "/app/release.php", "<?php throw new Exception('half deployed');");
     set_clock(3);
@@ -354,12 +356,16 @@ TEST_CASE_FIXTURE(Scheduled,
     const auto has_run = [&](const Host& host, std::size_t run) {
         return starts("tick").at(run)["parent"] == host.master->pid();
     };
-    const auto all_have_settled = [&](long minute) {
-        return std::ranges::all_of(hosts, [&](Host& host) {
-            const auto metrics = control::ask({root + "/run/" + host.name + ".sock"}, {"metrics"}).text;
-            return host.master->has_exited() || contains(metrics, fmt::format("}} {}\n", noon + 60 * minute));
-        });
+    const auto has_settled = [&](Host& host, long minute) {
+        const auto metrics = control::ask({root + "/run/" + host.name + ".sock"}, {"metrics"}).text;
+        const auto line =
+            fmt::format("last_minute_timestamp_seconds{{app=\"shop\"}} {}\n", noon + 60 * minute);
+        return host.master->has_exited() || contains(metrics, line);
     };
+    const auto all_have_settled = [&](long minute) {
+        return std::ranges::all_of(hosts, [&](Host& host) { return has_settled(host, minute); });
+    };
+    AWAIT(all_have_settled(0));
     run_minute(1, "tick");
     AWAIT(all_have_settled(1));
     // Before the others may ask, the host that has run the last minute does.
@@ -395,5 +401,22 @@ TEST_CASE_FIXTURE(Scheduled,
     meeting.command(
         {"hset", key, "minute", std::to_string(noon / 60 + 6), "previous", std::to_string(noon / 60 + 5)});
     set_clock(7, 1);
-    AWAIT(ended("sixth") == 1);
+    AWAIT(ended("sixth") == 1 && is_resting());
+
+    // A host whose clock is far ahead does not take over, though it asks first.
+    std::filesystem::create_directory(shared("ahead"));
+    const auto set_its_clock = [&](long minute) {
+        os::write_file(shared("ahead/clock"), std::to_string(noon + 60 * minute + 10), 0644);
+    };
+    auto env = launch.env;
+    env["FAULTS"] = shared("ahead");
+    set_its_clock(17);
+    boot(hosts.emplace_back("ahead", meeting.port()), env);
+    AWAIT(has_settled(hosts.back(), 17));
+    for (const long minute : {18, 19}) {
+        set_its_clock(minute);
+        AWAIT(has_settled(hosts.back(), minute));
+    }
+    run_minute(8, "tick");
+    CHECK(minutes_of("tick") == Minutes{1, 2, 3, 4, 5, 7, 8});
 }

@@ -34,7 +34,8 @@ final class TaskList
         $uses = array_count_values($names);
         foreach ($tasks as $index => $task) {
             // A number would pass to another task whenever a release adds one above.
-            $mark = substr(md5($task->expression . self::withoutPhp((string) $task->command)), 0, 4);
+            $command = str_replace($app->basePath(), '', self::withoutPhp((string) $task->command));
+            $mark = substr(md5($task->expression . $command), 0, 4);
             $this->add($task, $uses[$names[$index]] > 1 ? "$names[$index] #$mark" : $names[$index]);
         }
     }

@@ -31,8 +31,11 @@ run_command() {
 }
 
 end_of_file() {
-    [ -w "$1" ] || echo "cannot write to $1"
-    [ ! -f "$1" ] || command -p tail -c 1500 <"$1"
+    if [ ! -w "$1" ]; then
+        echo "cannot write to $1"
+    elif [ -f "$1" ]; then
+        command -p tail -c 1500 <"$1"
+    fi
 }
 
 if [ $# -gt 3 ]; then

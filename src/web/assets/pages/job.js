@@ -4,7 +4,7 @@ import { get } from '../api.js';
 import { button, card, confirmed, empty, fill, h, link, notice, perform, pill, table } from '../dom.js';
 import { jobsLink, tagLinks } from '../filters.js';
 import { duration, size, time } from '../format.js';
-import { changeButtons } from './pages/job-changes.js';
+import { changeButtons } from './job-changes.js';
 
 /** @typedef {import('../dom.js').View} View */
 

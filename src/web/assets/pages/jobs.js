@@ -4,8 +4,8 @@ import { get } from '../api.js';
 import { button, card, empty, fill, h, link, notice, pill, searchBox, table } from '../dom.js';
 import { filterForm, filtersOf, jobsLink, tagLinks } from '../filters.js';
 import { count, countOf, duration, time } from '../format.js';
-import { changeButtons, restoreDialog } from './pages/job-changes.js';
-import { job as oneJob } from './pages/job.js';
+import { changeButtons, restoreDialog } from './job-changes.js';
+import { job as oneJob } from './job.js';
 
 /** @typedef {import('../dom.js').View} View */
 /** @typedef {[import('../dom.js').Child, string, (row: any) => import('../dom.js').Child]} Column */

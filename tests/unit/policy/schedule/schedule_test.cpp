@@ -304,6 +304,7 @@ TEST_CASE_FIXTURE(Scheduling,
     CHECK(plan().kill.empty());
     wait(2);
     CHECK(plan().kill.size() == 1);
+    CHECK(plan().starts.empty());
     run_ended(ref(run), "was killed by SIGKILL");
     CHECK(schedule.problem.find("boot_timeout") != std::string::npos);
     CHECK(minutes_at(3) == "1..3");
