@@ -284,6 +284,7 @@ TEST_CASE_FIXTURE(Scheduling,
     Run& run = attach(plan().starts.at(0));
     CHECK(run.minutes == DueMinutes{noon + 3, noon + 4, noon + 2});
     SUBCASE("it runs") {
+        report(run, {RunBegun{}});
         wait(57);
         CHECK(plan().claim == noon + 5);
     }
