@@ -23,8 +23,8 @@ struct Clocks {
 /// `died`: its process ended under it. `unknown`: it has ended in the background, where its status could not
 /// be seen. `skipped`: its overlap mutex was held. `missed`: it was due, and did not start.
 enum class TaskOutcome { done, failed, died, unknown, skipped, missed };
-constexpr std::array task_outcomes{TaskOutcome::done,    TaskOutcome::failed,  TaskOutcome::died,
-                                   TaskOutcome::unknown, TaskOutcome::skipped, TaskOutcome::missed};
+inline constexpr std::array task_outcomes{TaskOutcome::done,    TaskOutcome::failed,  TaskOutcome::died,
+                                          TaskOutcome::unknown, TaskOutcome::skipped, TaskOutcome::missed};
 const char* name_of(TaskOutcome outcome);
 
 struct TaskResult {
