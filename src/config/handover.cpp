@@ -102,6 +102,7 @@ void serialize(Archive& archive, Http& http) {
     archive.field("address", http.address);
     archive.field("port", http.port);
     archive.field("token", http.token);
+    archive.field("read_token", http.read_token);
     archive.field("metrics_token", http.metrics_token);
     archive.field("hosts", http.hosts);
     archive.field("user", http.user);

@@ -133,6 +133,7 @@ struct Http {
     std::string address;
     int port = 0;      ///< 0: off.
     std::string token; ///< Empty: one that the master makes.
+    std::string read_token;
     std::string metrics_token;
     std::vector<std::string> hosts;
     Account user; ///< For a root master.

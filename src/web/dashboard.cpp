@@ -95,8 +95,8 @@ void Dashboard::start() {
         command.extra = listener_.get();
         const auto on_exit = [this](const os::Exit& exit) { failed("the web server " + exit.failure()); };
         child_.emplace(reaper_, command, os::Child::Options{.on_exit = on_exit});
-        channel_->send(encode_access(
-            {token(), settings_.metrics_token, settings_.hosts, settings_.user.uid, settings_.user.gid}));
+        channel_->send(encode_access({token(), settings_.read_token, settings_.metrics_token, settings_.hosts,
+                                      settings_.user.uid, settings_.user.gid}));
         if (failures_ == 0)
             problem_.clear();
     } catch (const std::system_error& error) {

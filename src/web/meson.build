@@ -1,6 +1,8 @@
 sources += files(
+  'connections.cpp',
   'dashboard.cpp',
   'master_channel.cpp',
+  'read_only.cpp',
   'routes.cpp',
   'server.cpp',
 )

@@ -7,11 +7,13 @@
 #include "config/values.hpp"
 #include "control/command_table.hpp"
 #include "os/sockets/tcp.hpp"
+#include "web/read_only.hpp"
 
 namespace drover::web {
 
 static void serialize(Archive& archive, Access& access) {
     archive.field("token", access.token);
+    archive.field("read_token", access.read_token);
     archive.field("metrics_token", access.metrics_token);
     archive.field("hosts", access.hosts);
     archive.field("uid", access.uid);
@@ -115,23 +117,31 @@ unsigned http_status_of(const control::Reply& failure) {
     return failure.status == control::no_master ? 503 : 409;
 }
 
-Response api(const Request& request, const AskMaster& ask) {
+Response api(const Request& request, bool is_read_only, const AskMaster& ask) {
     const auto name = request.path.substr(std::string_view("/api/").size());
+    if (name == "access")
+        return {200, json_type, to_line({{"read_only", is_read_only}})};
     const control::Command* command = control::find_command(name);
     if (!command || (command->http != control::Http::get && command->http != control::Http::post))
         return error_response(404, "there is no such route");
     const std::string method = command->http == control::Http::get ? "GET" : "POST";
     if (request.method != method)
         return error_response(405, "this route takes " + method);
+    if (is_read_only && command->http != control::Http::get)
+        return error_response(403, "this token can change nothing");
     const auto to_master = request_for_master(request, name);
     if (!to_master)
         return error_response(400, "the body must be a JSON object without lists or inner objects");
     // The channel to the master adds an id to it.
     if (control::encode(*to_master).size() > control::request_limit - 100)
         return error_response(413, "the request is too large");
+    if (const auto objection = is_read_only ? read_only_objection(*to_master) : ""; !objection.empty())
+        return error_response(403, objection);
     auto reply = ask(*to_master);
     if (reply.status != control::done)
         return error_response(http_status_of(reply), reply.text);
+    if (is_read_only)
+        reply.text = without_arguments(name, reply.text);
     return {200, json_type,
             command->answers_json ? std::move(reply.text) : to_line({{"message", reply.text}})};
 }
@@ -160,7 +170,10 @@ Response respond(const Request& request, const Access& access, const AskMaster& 
 
     const auto host = host_of(request);
     const auto bearer = bearer_of(request);
-    const bool has_token = is_secret(bearer, access.token);
+    const auto opens_pages = [&](const std::string& token) {
+        return is_secret(token, access.token) || is_secret(token, access.read_token);
+    };
+    const bool has_token = opens_pages(bearer);
     const auto* const needs_token = "this needs the token, which `drover dashboard` prints";
     if (request.path == "/metrics") {
         const bool is_proxied = request.headers.contains("x-forwarded-for") ||
@@ -174,10 +187,10 @@ Response respond(const Request& request, const Access& access, const AskMaster& 
     if (!is_own_name(host) && std::ranges::count(access.hosts, host) == 0)
         return error_response(403, "this host name is not allowed; add it to `http.hosts`");
     if (!is_api)
-        return asset(request, has_token || is_secret(value_of(request.query, "token"), access.token));
+        return asset(request, has_token || opens_pages(value_of(request.query, "token")));
     if (is_cross_site(request, access))
         return error_response(403, "requests from other sites are refused");
-    return has_token ? api(request, ask) : error_response(401, needs_token);
+    return has_token ? api(request, !is_secret(bearer, access.token), ask) : error_response(401, needs_token);
 }
 
 } // namespace drover::web

@@ -17,6 +17,7 @@ constexpr std::size_t body_limit = 6 << 10;
 /// The first line that the master sends.
 struct Access {
     std::string token;
+    std::string read_token;
     std::string metrics_token;
     std::vector<std::string> hosts;
     uid_t uid = 0;

@@ -1,23 +1,29 @@
 #include "web/server.hpp"
 
+#include <condition_variable>
 #include <iostream>
+#include <thread>
 
 #include <dlfcn.h>
 #include <grp.h>
 #include <microhttpd.h>
 #include <netinet/in.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 
 #include "base/text.hpp"
 #include "os/clock.hpp"
 #include "os/fd.hpp"
+#include "web/connections.hpp"
 #include "web/master_channel.hpp"
 #include "web/routes.hpp"
 
 namespace drover::web {
 namespace {
 
-constexpr unsigned connection_limit = 64;
+/// Above Connections::limit, since a connection that has been ended keeps its thread for a moment.
+constexpr unsigned connection_limit = 512;
+constexpr auto between_looks_at_deadlines = std::chrono::milliseconds(500);
 constexpr unsigned idle_seconds = 10;
 constexpr std::size_t header_limit = 32 << 10;
 /// Answers that need no token are cached for this long, so that no one can keep the master busy.
@@ -60,9 +66,39 @@ struct Server {
         Seconds at = long_ago;
     } health, metrics;
 
-    control::Reply ask(const control::Request& request) {
-        if (request.command != "health" && request.command != "metrics")
+    /// The library closes a socket only after it has told us, so one that is listed can be shut down under
+    /// this lock.
+    std::mutex connections_mutex;
+    std::condition_variable has_new_connection;
+    Connections connections;
+
+    int socket_of(MHD_Connection* connection) const {
+        return get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    }
+
+    template <class Change>
+    auto with_connections(Change change) {
+        const std::lock_guard lock(connections_mutex);
+        return change(connections);
+    }
+
+    /// Sleeps while there is no connection, so that an idle server takes no CPU time.
+    [[noreturn]] void enforce_deadlines() {
+        std::unique_lock lock(connections_mutex);
+        while (true) {
+            has_new_connection.wait(lock, [this] { return !connections.empty(); });
+            has_new_connection.wait_for(lock, between_looks_at_deadlines);
+            for (const int socket : connections.take_overdue(os::now()))
+                shutdown(socket, SHUT_RDWR);
+        }
+    }
+
+    control::Reply ask(int socket, const control::Request& request) {
+        if (request.command != "health" && request.command != "metrics") {
+            if (!with_connections([&](Connections& all) { return all.may_wait_for_master(socket); }))
+                return {control::no_master, "too many requests are waiting for the master; try again later"};
             return master.ask(request, command_reply_timeout);
+        }
         CachedReply& cached = request.command == "health" ? health : metrics;
         const std::lock_guard lock(cached.mutex);
         if (os::now() - cached.at > public_reply_lifetime) {
@@ -139,14 +175,33 @@ MHD_Result handle(void* context, MHD_Connection* connection, const char* path, c
         *size = 0; // This tells the library that the part is consumed.
         return request->body.size() > body_limit ? MHD_NO : MHD_YES;
     }
-    return server.send(connection, respond(*request, server.access,
-                                           [&](const auto& command) { return server.ask(command); }));
+    const int socket = server.socket_of(connection);
+    server.with_connections([&](Connections& all) { all.handling(socket); });
+    auto response =
+        respond(*request, server.access, [&](const auto& command) { return server.ask(socket, command); });
+    server.with_connections([&](Connections& all) { all.answering(socket, os::now()); });
+    return server.send(connection, std::move(response));
 }
 
-void free_request(void* /*context*/, MHD_Connection* /*connection*/, void** state,
-                  MHD_RequestTerminationCode /*why*/) {
+void end_request(void* context, MHD_Connection* connection, void** state,
+                 MHD_RequestTerminationCode /*why*/) {
+    Server& server = *static_cast<Server*>(context);
+    server.with_connections([&](Connections& all) { all.answered(server.socket_of(connection), os::now()); });
     delete static_cast<Request*>(*state);
     *state = nullptr;
+}
+
+void note_connection(void* context, MHD_Connection* connection, void** /*state*/,
+                     MHD_ConnectionNotificationCode news) {
+    Server& server = *static_cast<Server*>(context);
+    const int socket = server.socket_of(connection);
+    server.with_connections([&](Connections& all) {
+        if (news == MHD_CONNECTION_NOTIFY_CLOSED)
+            all.closed(socket);
+        else if (const auto slowest = all.opened(socket, os::now()))
+            shutdown(*slowest, SHUT_RDWR);
+    });
+    server.has_new_connection.notify_one();
 }
 
 } // namespace
@@ -163,13 +218,14 @@ void serve() {
     prctl(PR_SET_DUMPABLE, 0);
     prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
     const auto flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC;
-    const MHD_Daemon* started =
-        server.start_daemon(flags, 0, nullptr, nullptr, handle, &server, MHD_OPTION_LISTEN_SOCKET,
-                            listener_descriptor, MHD_OPTION_CONNECTION_LIMIT, connection_limit,
-                            MHD_OPTION_CONNECTION_TIMEOUT, idle_seconds, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
-                            header_limit, MHD_OPTION_NOTIFY_COMPLETED, free_request, nullptr, MHD_OPTION_END);
+    const MHD_Daemon* started = server.start_daemon(
+        flags, 0, nullptr, nullptr, handle, &server, MHD_OPTION_LISTEN_SOCKET, listener_descriptor,
+        MHD_OPTION_CONNECTION_LIMIT, connection_limit, MHD_OPTION_CONNECTION_TIMEOUT, idle_seconds,
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, header_limit, MHD_OPTION_NOTIFY_COMPLETED, end_request, &server,
+        MHD_OPTION_NOTIFY_CONNECTION, note_connection, &server, MHD_OPTION_END);
     if (!started)
         throw std::runtime_error("libmicrohttpd does not start");
+    std::thread([&server] { server.enforce_deadlines(); }).detach();
     server.master.run();
     // Stopping the daemon would shut down the socket, which an upgraded master still listens on.
     _exit(0);

@@ -50,7 +50,7 @@ void read_token(const Field* field, std::string& into) {
 void read_http(const Field& field, Http& into) {
     if (!field.expect_map("{listen: 127.0.0.1:9750}"))
         return;
-    const Section section(field, {"listen", "token", "metrics_token", "hosts", "user"},
+    const Section section(field, {"listen", "token", "read_token", "metrics_token", "hosts", "user"},
                           {{"port", "did you mean `listen`?"}});
     if (const auto* f = section.find("listen"))
         read_listen(*f, into);
@@ -58,6 +58,12 @@ void read_http(const Field& field, Http& into) {
         field.error("has no `listen`; add one, as in `listen: 127.0.0.1:9750`");
     read_token(section.find("token"), into.token);
     read_token(section.find("metrics_token"), into.metrics_token);
+    const auto* for_reading = section.find("read_token");
+    read_token(for_reading, into.read_token);
+    if (for_reading && !into.read_token.empty() &&
+        (into.read_token == into.token || into.read_token == into.metrics_token))
+        for_reading->error(
+            "is the same as another token, so whoever has the one has the other; choose a new one");
     const auto* hosts = section.find("hosts");
     for (const auto& item : hosts ? hosts->items() : std::vector<Field>()) {
         if (std::string name; item.text(name) && !has_only(into.hosts.emplace_back(lower(name)), "-_."))

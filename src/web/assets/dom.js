@@ -1,6 +1,6 @@
 // Pages are built from nodes and never from HTML, so that an app's text stays text.
 
-import { post } from './api.js';
+import { isReadOnly, post } from './api.js';
 
 /** @typedef {Node | string | number | null | undefined | false} Part */
 /** @typedef {Part | Part[]} Child */
@@ -157,3 +157,6 @@ export function button(label, action, style = '') {
   };
   return element;
 }
+
+/** A button that changes something, which a read-only token does not get. @type {(...parts: Parameters<typeof button>) => Part} */
+export const control = (...parts) => !isReadOnly() && button(...parts);

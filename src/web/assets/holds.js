@@ -1,4 +1,4 @@
-import { button, card, confirmed, h, notice, perform, pill, table } from './dom.js';
+import { card, confirmed, control, h, notice, perform, pill, table } from './dom.js';
 import { jobsLink } from './filters.js';
 import { count, duration } from './format.js';
 
@@ -42,7 +42,7 @@ export function holdsCard(view) {
   const head = [
     h('h2', {}, 'Holds'),
     view.app.holds.length === 0 && h('span.muted', {}, 'No class or queue is held'),
-    button('Pause a class or queue', () => pauseDialog(view), 'end'),
+    control('Pause a class or queue', () => pauseDialog(view), 'end'),
   ];
   return card(head, table([
     ['Held', 'wide', (hold) => [subjectOf(hold), h('small', {}, hold.detail)]],
@@ -50,7 +50,7 @@ export function holdsCard(view) {
     ['Jobs', 'number', (hold) => jobsLink(view, { class: hold.class, queue: hold.queue, state: 'ready' }, count(hold.jobs))],
     ['Since', 'number.minor', (hold) => `${duration(hold.seconds)} ago`],
     ['Until', 'number.minor', (hold) => (hold.seconds_left === null ? '–' : `in ${duration(hold.seconds_left)}`)],
-    ['', '', (hold) => endsByHand(hold) && button(hold.fleet ? 'Resume everywhere' : 'Resume', () => resume(view, hold))],
+    ['', '', (hold) => endsByHand(hold) && control(hold.fleet ? 'Resume everywhere' : 'Resume', () => resume(view, hold))],
   ], view.app.holds));
 }
 

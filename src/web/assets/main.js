@@ -1,9 +1,9 @@
 // The frame around the pages: signing in, navigation, and the refresh.
 
-import { get, keepToken, Refused } from './api.js';
+import { get, isReadOnly, keepToken, learnAccess, offerToken, Refused } from './api.js';
 import { batches } from './pages/batches.js';
 import { classes } from './pages/classes.js';
-import { button, empty, fill, h, notice, toasts } from './dom.js';
+import { button, empty, fill, h, notice, toast, toasts } from './dom.js';
 import { failed } from './pages/failed.js';
 import { duration } from './format.js';
 import { hosts } from './pages/hosts.js';
@@ -97,7 +97,7 @@ function showFrame(status, app, name, window) {
   Object.assign(apps, { hidden: names.length === 0, value: app?.name });
   title.textContent = pages.get(name)?.title;
   document.title = [title.textContent, app?.name, 'Drover'].filter(Boolean).join(' · ');
-  about.textContent = `${status.host} · ${status.version} · up ${duration(status.uptime_seconds)}`;
+  about.textContent = `${status.host} · ${status.version} · up ${duration(status.uptime_seconds)}${isReadOnly() ? ' · read-only' : ''}`;
   fill(nav, [...pages].map(([key, each]) => h('a', { href: `#${key}`, ariaCurrent: key === name ? 'page' : null }, each.title)));
   fill(windows, pages.get(name)?.hasWindow && ['5m', '1h', '24h'].map((each) =>
     h('button', { ariaPressed: each === window, onclick: () => choose('window', each) }, each)));
@@ -115,7 +115,7 @@ async function showPage(status, routine) {
   const app = status.apps.find((/** @type {any} */ each) => each.name === sessionStorage.getItem('app')) ?? (named ? undefined : status.apps[0]);
   const view = { app, status, window: sessionStorage.getItem('window') ?? '5m', query: new URLSearchParams(query), refresh: () => void refresh() };
   showFrame(status, app, name, view.window);
-  const identity = `${app?.name} ${location.hash}`;
+  const identity = `${app?.name} ${isReadOnly()} ${location.hash}`;
   if (shown !== identity) {
     shown = identity;
     page?.leave?.();
@@ -137,7 +137,7 @@ async function refresh(routine = false) {
   clearTimeout(timer);
   try {
     if (!routine || !document.hidden) {
-      const status = await get('status');
+      const [status] = await Promise.all([get('status'), learnAccess()]);
       if (own !== round) return;
       await showPage(status, routine);
       content.classList.remove('stale');
@@ -153,11 +153,11 @@ async function refresh(routine = false) {
 }
 
 const given = new URLSearchParams(location.search).get('token');
-if (given) {
-  keepToken(given);
-  history.replaceState(null, '', location.pathname + location.hash);
-}
 applyTheme();
+if (given) {
+  history.replaceState(null, '', location.pathname + location.hash);
+  if (!await offerToken(given)) toast('warn', 'That link’s token is not valid, so the one that you had is kept.');
+}
 matchMedia('(prefers-color-scheme: dark)').addEventListener('change', applyTheme);
 addEventListener('hashchange', () => refresh());
 refresh();

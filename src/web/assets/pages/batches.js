@@ -1,5 +1,5 @@
 import { get } from '../api.js';
-import { button, card, confirmed, empty, fill, h, link, perform, pill, searchBox, table } from '../dom.js';
+import { button, card, confirmed, control, empty, fill, h, link, perform, pill, searchBox, table } from '../dom.js';
 import { filterForm, filtersOf, jobsLink } from '../filters.js';
 import { count, countOf, time } from '../format.js';
 
@@ -45,7 +45,7 @@ export function batches(first) {
         ['Failed', 'number.minor', (batch) => (batch.failed ? link('failed', { search: batch.id }, count(batch.failed)) : 0)],
         ['Created', 'minor', (batch) => time(batch.created_at)],
         ['Finished', 'minor', (batch) => time(batch.finished_at)],
-        ['', '', (batch) => batch.failed > 0 && h('div.row', {}, button('Retry failed', () => retry(batch)))],
+        ['', '', (batch) => batch.failed > 0 && h('div.row', {}, control('Retry failed', () => retry(batch)))],
       ], answer.batches, Object.values(filter).some(Boolean) ? empty('No batch matches') : empty('No batches', 'What Bus::batch() dispatches appears here.')));
       paging.append(h('div.row.end', {}, before && link('batches', filter, '← Newest'), answer.next && link('batches', { ...filter, before: answer.next }, 'Older →')));
     },

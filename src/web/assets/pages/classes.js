@@ -1,6 +1,6 @@
 import { get } from '../api.js';
 import { charts } from '../charts.js';
-import { button, card, empty, fill, h, link, table } from '../dom.js';
+import { card, control, empty, fill, h, link, table } from '../dom.js';
 import { jobsLink } from '../filters.js';
 import { count, duration } from '../format.js';
 import { pauseDialog } from '../holds.js';
@@ -12,7 +12,7 @@ export function classes(first) {
   const plots = name ? charts(false) : null;
   const scope = name && h('div.row', {}, h('h2', {}, name), jobsLink(first, { class: name }, 'Waiting and running', 'end'), '·',
     jobsLink(first, { class: name, state: 'ended' }, 'Ended'), '·', link('failed', { class: name }, 'Failed jobs'),
-    button('Pause', () => pauseDialog(first, name)));
+    control('Pause', () => pauseDialog(first, name)));
   return {
     nodes: [scope, plots?.node, card(null, list)],
     leave: plots?.leave,

@@ -1,5 +1,5 @@
-import { get } from '../api.js';
-import { button, card, confirmed, empty, fill, h, link, notice, perform, searchBox, table } from '../dom.js';
+import { get, isReadOnly } from '../api.js';
+import { button, card, confirmed, control, empty, fill, h, link, notice, perform, searchBox, table } from '../dom.js';
 import { filterForm, filtersOf, jobsLink } from '../filters.js';
 import { countOf, time } from '../format.js';
 
@@ -42,12 +42,12 @@ function detail(id) {
       /** @param {'Retry' | 'Forget'} verb */
       const act = (verb) => async () => { if (await change(view, verb, { ids: id }, 1)) location.hash = 'failed'; };
       fill(body,
-        card([h('h2', {}, job.name), h('div.row.end', {}, job.uuid && jobsLink(view, { id: job.uuid }, 'Attempts'), button('Retry', act('Retry'), 'primary'), button('Forget', act('Forget'), 'danger'))],
+        card([h('h2', {}, job.name), h('div.row.end', {}, job.uuid && jobsLink(view, { id: job.uuid }, 'Attempts'), control('Retry', act('Retry'), 'primary'), control('Forget', act('Forget'), 'danger'))],
           h('div.stack', {}, h('span.muted', {}, `${job.connection} · ${job.queue} · ${time(job.failed_at)} · ${job.id}`), job.tags.length > 0 && tagLinks(job.tags))),
         job.cut && notice('warn', '', 'Long parts are cut here. A retry uses the whole job.'),
-        card('Arguments', h('pre', {}, job.arguments)),
+        card('Arguments', isReadOnly() ? empty('This token does not show arguments') : h('pre', {}, job.arguments)),
         card('Exception', h('pre', {}, job.exception)),
-        card('Payload', h('pre', {}, indented(job.payload))));
+        !isReadOnly() && card('Payload', h('pre', {}, indented(job.payload))));
     },
   };
 }
@@ -58,7 +58,7 @@ export function failed(first) {
   if (id) return detail(id);
   const [bulk, list, paging] = [h('div.row'), h('div', {}, empty('Asking the app…')), h('div.row')];
   let before = first.query.get('before') ?? '';
-  const search = searchBox('Search arguments and exceptions', first, () => {
+  const search = searchBox(isReadOnly() ? 'Paste the id of a job or a batch' : 'Search arguments and exceptions', first, () => {
     before = '';
     first.refresh();
   });
@@ -77,7 +77,7 @@ export function failed(first) {
       /** @type {Map<string, HTMLInputElement>} */
       const boxes = new Map(jobs.map((/** @type {any} */ job) => [job.id, h('input', { type: 'checkbox', ariaLabel: 'Select', onchange: showBulk })]));
       /** @param {'Retry' | 'Forget'} verb @param {string} label @param {string[]} ids All that match, if empty. */
-      const act = (verb, label, ids) => button(label, async () => {
+      const act = (verb, label, ids) => control(label, async () => {
         await change(view, verb, ids.length > 0 ? { ids: ids.join() } : { all: true, before: listed, ...filter }, ids.length || total);
         view.refresh();
       }, verb === 'Forget' ? 'danger' : '');
@@ -93,7 +93,7 @@ export function failed(first) {
       };
       showBulk();
       fill(list, table([
-        [all, '', (job) => boxes.get(job.id)],
+        [!isReadOnly() && all, '', (job) => !isReadOnly() && boxes.get(job.id)],
         ['Job', 'wide', (job) => [link('failed', { id: job.id }, job.name || job.id), h('small', {}, job.error), tagLinks(job.tags)]],
         ['Queue', 'minor', (job) => job.queue],
         ['Failed', 'minor', (job) => (job.uuid ? jobsLink(view, { id: job.uuid }, time(job.failed_at)) : time(job.failed_at))],

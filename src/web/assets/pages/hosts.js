@@ -1,5 +1,5 @@
 import { get } from '../api.js';
-import { button, card, confirmed, empty, fill, h, perform, pill, table } from '../dom.js';
+import { card, confirmed, control, empty, fill, h, perform, pill, table } from '../dom.js';
 import { count, countOf, duration } from '../format.js';
 
 /** @type {Record<string, string>} */
@@ -17,7 +17,7 @@ export function hosts() {
     async update({ app, refresh }) {
       if (!app.fleet) return fill(body, card(null, empty('This app runs on this host alone', 'Set fleet: true for it on each host, to see and steer them together.')));
       const fleet = await get('fleet-status', { target: app.name });
-      const actions = Object.entries(effects).map(([verb, effect]) => button(`${verb} all`, async () => {
+      const actions = Object.entries(effects).map(([verb, effect]) => control(`${verb} all`, async () => {
         if (!await confirmed(`${verb} ${app.name} on every host?`, verb, h('p.muted', {}, effect))) return;
         await perform(`fleet-${verb.toLowerCase()}`, { target: app.name });
         refresh();

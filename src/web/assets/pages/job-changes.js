@@ -1,7 +1,7 @@
 // Deleting, moving and restoring waiting jobs, and making delayed ones ready.
 
 import { get, post } from '../api.js';
-import { button, confirmed, h, toast } from '../dom.js';
+import { button, confirmed, control, h, toast } from '../dom.js';
 import { count, countOf } from '../format.js';
 
 /** @typedef {import('../dom.js').View} View */
@@ -105,7 +105,7 @@ export async function restoreDialog(view) {
  * @param {string} label How the buttons name them. @param {boolean} mayBeDelayed
  */
 export const changeButtons = (view, which, label, mayBeDelayed) => [
-  mayBeDelayed && button(`Run ${label} now`.replace('  ', ' '), () => change(view, 'run-now', which)),
-  button(`Move ${label}`.trim(), () => move(view, which)),
-  button(`Delete ${label}`.trim(), () => change(view, 'delete', which), 'danger'),
+  mayBeDelayed && control(`Run ${label} now`.replace('  ', ' '), () => change(view, 'run-now', which)),
+  control(`Move ${label}`.trim(), () => move(view, which)),
+  control(`Delete ${label}`.trim(), () => change(view, 'delete', which), 'danger'),
 ];

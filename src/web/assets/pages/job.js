@@ -1,7 +1,7 @@
 // One job: its arguments, its attempts and, while it runs, what it is doing.
 
 import { get } from '../api.js';
-import { button, card, confirmed, empty, fill, h, link, notice, perform, pill, table } from '../dom.js';
+import { button, card, confirmed, control, empty, fill, h, link, notice, perform, pill, table } from '../dom.js';
 import { jobsLink, tagLinks } from '../filters.js';
 import { duration, size, time } from '../format.js';
 import { changeButtons } from './job-changes.js';
@@ -18,7 +18,7 @@ async function cancel(view, job) {
 
 /** @param {View} view @param {any} job */
 function actions(view, job) {
-  if (job.state === 'running') return [button('Cancel job', () => cancel(view, job), 'danger')];
+  if (job.state === 'running') return [control('Cancel job', () => cancel(view, job), 'danger')];
   if (job.failed_job) return [link('failed', { id: job.failed_job }, 'Exception and retry')];
   return job.state === 'ended' ? [] : changeButtons(view, { ids: job.id }, '', job.state === 'delayed');
 }

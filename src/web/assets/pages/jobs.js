@@ -1,7 +1,7 @@
 // The Jobs page: lists and counts. job.js shows one job, and job-changes.js changes waiting ones.
 
-import { get } from '../api.js';
-import { button, card, empty, fill, h, link, notice, pill, searchBox, table } from '../dom.js';
+import { get, isReadOnly } from '../api.js';
+import { button, card, control, empty, fill, h, link, notice, pill, searchBox, table } from '../dom.js';
 import { filterForm, filtersOf, jobsLink, tagLinks } from '../filters.js';
 import { count, countOf, duration, time } from '../format.js';
 import { changeButtons, restoreDialog } from './job-changes.js';
@@ -96,11 +96,11 @@ export function jobs(first) {
       const which = ids.length > 0 ? { ids: ids.join() } : { all: 'true', ...filter };
       const label = ids.length > 0 ? `${ids.length} selected` : Object.keys(filter).length > 0 ? 'matching' : 'all waiting';
       fill(bulk, button('Refresh', view.refresh), boxes.size > 0 && changeButtons(view, which, label, state !== 'ready'),
-        button('Restore', () => restoreDialog(view), 'end'));
+        control('Restore', () => restoreDialog(view), 'end'));
     }
     showBulk();
     /** @type {Column[]} */
-    const select = boxes.size > 0 ? [['', '', (job) => boxes.get(job)]] : [];
+    const select = boxes.size > 0 && !isReadOnly() ? [['', '', (job) => boxes.get(job)]] : [];
     const hint = state === '' ? 'Jobs that have run are under Ended.' : undefined;
     fill(list, table([...select, ...jobColumns(view, filter)], answer.jobs, empty('No job matches', hint)));
     fill(paging, h('div.row.end', {}, before && jobsLink(view, filter, '← First page'),

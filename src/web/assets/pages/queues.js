@@ -1,5 +1,5 @@
 import { get } from '../api.js';
-import { button, card, confirmed, fill, h, link, notice, perform, pill, table } from '../dom.js';
+import { card, confirmed, control, fill, h, link, notice, perform, pill, table } from '../dom.js';
 import { jobsLink } from '../filters.js';
 import { count, duration, size } from '../format.js';
 import { holdsCard, rollbackNotice } from '../holds.js';
@@ -47,8 +47,8 @@ function poolCard(view, pool, past, cpuOf) {
     pill(pool.state),
     h('span.muted', {}, [`${pool.workers.length} of ${range} workers${pool.scaled ? ' (scaled)' : ''}`, pool.balance, pool.connection].filter(Boolean).join(' · ')),
     h('div.row.end', {},
-      button(pool.fleet_paused ? 'Resume everywhere' : paused ? 'Resume' : 'Pause', () => steer(view, pool.fleet_paused ? 'fleet-resume' : paused ? 'resume' : 'pause', { target })),
-      button('Scale', () => scale(view, pool, target))),
+      control(pool.fleet_paused ? 'Resume everywhere' : paused ? 'Resume' : 'Pause', () => steer(view, pool.fleet_paused ? 'fleet-resume' : paused ? 'resume' : 'pause', { target })),
+      control('Scale', () => scale(view, pool, target))),
   ],
   h('div.stack', {}, pool.problems.map((/** @type {string} */ problem) => notice('warn', '', problem)), exits && h('span.muted', {}, `Exits: ${exits}`)),
   queueTable(view, pool.queues.map((/** @type {any} */ queue) => ({ ...queue, pool: pool.name })), past),
@@ -67,7 +67,7 @@ function poolCard(view, pool, past, cpuOf) {
 function programCard(view, title, programs, prefix) {
   const rows = programs.flatMap((program) => program.processes.map((/** @type {any} */ each) => ({ ...each, program })));
   /** @param {string} label @param {string} command @param {any} row */
-  const action = (label, command, row) => button(label, async () => {
+  const action = (label, command, row) => control(label, async () => {
     const target = prefix + row.program.name;
     if (command === 'start' || await confirmed(`${label} ${target}?`, label)) await steer(view, command, { target });
   });
@@ -99,7 +99,7 @@ function releaseCard(view) {
     app.deploying && pill('deploying'),
     app.watch_seconds_left !== null && pill('watched'),
     h('code.muted.minor', {}, app.release),
-    h('div.row.end', {}, app.previous_release && button('Roll back', rollBack), button('Restart', restart, 'primary')),
+    h('div.row.end', {}, app.previous_release && control('Roll back', rollBack), control('Restart', restart, 'primary')),
   ], (app.refused || app.rollback) && h('div.stack', {}, app.refused && notice('bad', 'Deploy refused', app.refused.error), rollbackNotice(app)));
 }
 

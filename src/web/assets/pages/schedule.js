@@ -1,5 +1,5 @@
 import { get } from '../api.js';
-import { button, card, confirmed, empty, fill, h, link, notice, perform, pill, table } from '../dom.js';
+import { card, confirmed, control, empty, fill, h, link, notice, perform, pill, table } from '../dom.js';
 import { countOf, duration, time } from '../format.js';
 
 /** @param {any} task */
@@ -29,7 +29,7 @@ export function schedule() {
     nodes: [body],
     async update({ app, refresh }) {
       const { apps, tasks } = await get('schedule', { target: app.name });
-      const runNow = (/** @type {any} */ task) => button('Run now', async () => {
+      const runNow = (/** @type {any} */ task) => control('Run now', async () => {
         if (!await confirmed(`Run ${task.name} now?`, 'Run', h('p.muted', {}, 'It runs on this host, whether or not it is due.'))) return;
         await perform('schedule-run', { target: app.name, task: task.name, wait: 'no' });
         refresh();
