@@ -4,24 +4,6 @@
 
 namespace drover::web {
 
-std::optional<Connections::Id> Connections::opened(Id id, Seconds now) {
-    std::optional<std::pair<Seconds, Id>> first;
-    for (const auto& [other, connection] : open_) {
-        if (connection.deadline && (!first || *connection.deadline < first->first))
-            first = {*connection.deadline, other};
-    }
-    open_[id] = {now + request_time};
-    if (open_.size() <= limit || !first)
-        return std::nullopt;
-    open_.erase(first->second);
-    return first->second;
-}
-
-void Connections::handling(Id id) {
-    if (open_.contains(id))
-        open_[id] = {};
-}
-
 bool Connections::may_wait_for_master(Id id) {
     const auto waits = [](const auto& entry) { return entry.second.waits_for_master; };
     if (!open_.contains(id) || static_cast<std::size_t>(std::ranges::count_if(open_, waits)) >= command_limit)
@@ -30,20 +12,25 @@ bool Connections::may_wait_for_master(Id id) {
     return true;
 }
 
-void Connections::set_deadline(Id id, Seconds deadline) {
-    if (open_.contains(id))
-        open_[id] = {deadline};
+void Connections::set_deadline(Id id, std::optional<Seconds> deadline) {
+    if (const auto found = open_.find(id); found != open_.end())
+        found->second = {found->second.opened, deadline};
 }
 
-std::vector<Connections::Id> Connections::take_overdue(Seconds now) {
-    std::vector<Id> overdue;
+std::vector<Connections::Id> Connections::take_those_to_end(Seconds now) {
+    std::multimap<Seconds, Id> by_deadline;
     for (const auto& [id, connection] : open_) {
-        if (connection.deadline && *connection.deadline <= now)
-            overdue.push_back(id);
+        if (connection.deadline && now - connection.opened >= least_time)
+            by_deadline.emplace(*connection.deadline, id);
     }
-    for (const Id id : overdue)
+    std::vector<Id> to_end;
+    for (const auto& [deadline, id] : by_deadline) {
+        if (deadline > now && open_.size() <= limit)
+            break;
         open_.erase(id);
-    return overdue;
+        to_end.push_back(id);
+    }
+    return to_end;
 }
 
 } // namespace drover::web

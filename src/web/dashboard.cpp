@@ -64,12 +64,13 @@ void Dashboard::restore(const Saved& saved) {
 }
 
 void Dashboard::find_token() {
-    if (!token().empty())
+    // An operator may have made the link that people already have into the `read_token`.
+    if (!token().empty() && token() != settings_.read_token)
         return;
     own_token_ = os::random_token();
     try {
         const std::string kept(trim(os::read_state_file(token_file_)));
-        if (kept.size() >= config::least_token_length)
+        if (kept.size() >= config::least_token_length && kept != settings_.read_token)
             own_token_ = kept;
         else
             os::write_state_file(token_file_, own_token_, 0600);

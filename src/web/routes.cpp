@@ -190,7 +190,8 @@ Response respond(const Request& request, const Access& access, const AskMaster& 
         return asset(request, has_token || opens_pages(value_of(request.query, "token")));
     if (is_cross_site(request, access))
         return error_response(403, "requests from other sites are refused");
-    return has_token ? api(request, !is_secret(bearer, access.token), ask) : error_response(401, needs_token);
+    return has_token ? api(request, is_secret(bearer, access.read_token), ask)
+                     : error_response(401, needs_token);
 }
 
 } // namespace drover::web

@@ -21,7 +21,7 @@
 namespace drover::web {
 namespace {
 
-/// Above Connections::limit, since a connection that has been ended keeps its thread for a moment.
+/// Above Connections::limit, which leaves each new connection its first second.
 constexpr unsigned connection_limit = 512;
 constexpr auto between_looks_at_deadlines = std::chrono::milliseconds(500);
 constexpr unsigned idle_seconds = 10;
@@ -88,7 +88,7 @@ struct Server {
         while (true) {
             has_new_connection.wait(lock, [this] { return !connections.empty(); });
             has_new_connection.wait_for(lock, between_looks_at_deadlines);
-            for (const int socket : connections.take_overdue(os::now()))
+            for (const int socket : connections.take_those_to_end(os::now()))
                 shutdown(socket, SHUT_RDWR);
         }
     }
@@ -198,8 +198,8 @@ void note_connection(void* context, MHD_Connection* connection, void** /*state*/
     server.with_connections([&](Connections& all) {
         if (news == MHD_CONNECTION_NOTIFY_CLOSED)
             all.closed(socket);
-        else if (const auto slowest = all.opened(socket, os::now()))
-            shutdown(*slowest, SHUT_RDWR);
+        else
+            all.opened(socket, os::now());
     });
     server.has_new_connection.notify_one();
 }

@@ -1,5 +1,5 @@
 // Looks at the dashboard with `http.read_token`. tests/e2e/web/access_test.cpp sets up the app.
-// Usage: node read-only.mjs LINK
+// Usage: node read-only.mjs READ_LINK FULL_LINK
 
 import assert from 'node:assert/strict';
 import { createRequire } from 'node:module';
@@ -43,6 +43,13 @@ try {
   await page.getByRole('link', { name: 'App\\Jobs\\Task' }).click();
   await seeWithoutControls('declined');
   await see('This token does not show arguments');
+
+  await page.goto(process.argv[3]);
+  await see('Jobs a minute');
+  await page.goto(link.href);
+  await see('You stay signed in with all rights');
+  await visit('Queues and workers');
+  await page.getByRole('button', { name: 'Scale' }).waitFor();
   assert.deepEqual(faults, []);
 } finally {
   await browser.close();

@@ -28,14 +28,22 @@ export async function learnAccess() {
   access = { token, readOnly: answer.read_only };
 }
 
+/** Null if the server refuses the token. @param {string} token @returns {Promise<{read_only: boolean} | null>} */
+const accessOf = (token) => call('access', { signal: AbortSignal.timeout(8000) }, token).catch((error) => {
+  if (error.status === 401) return null;
+  throw error;
+});
+
 /**
- * A link's token replaces the one that is kept only if the server takes it. Returns whether it has.
- * @param {string} token
+ * A link's token replaces the one that is kept, unless that would take rights away. It throws if the server cannot tell.
+ * @param {string} token @returns {Promise<string>} Why it was not taken, or nothing.
  */
 export async function offerToken(token) {
-  const isTaken = !keptToken() || await call('access', { signal: AbortSignal.timeout(8000) }, token).then(() => true, () => false);
-  if (isTaken) keepToken(token);
-  return isTaken;
+  const [kept, offered] = keptToken() ? await Promise.all([accessOf(keptToken()), accessOf(token)]) : [];
+  if (kept && !offered) return 'That link’s token is not valid, so the one that you had is kept.';
+  if (kept && !kept.read_only && offered?.read_only) return 'That link is read-only. You stay signed in with all rights; sign out to try it.';
+  keepToken(token);
+  return '';
 }
 
 /** @param {string} path @param {RequestInit} init @returns {Promise<any>} */

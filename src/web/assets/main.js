@@ -152,12 +152,21 @@ async function refresh(routine = false) {
   if (own === round) timer = setTimeout(() => refresh(true), 2000);
 }
 
-const given = new URLSearchParams(location.search).get('token');
-applyTheme();
-if (given) {
-  history.replaceState(null, '', location.pathname + location.hash);
-  if (!await offerToken(given)) toast('warn', 'That link’s token is not valid, so the one that you had is kept.');
+/** The token stays in the address until the server has had its say. */
+async function takeLinksToken() {
+  const given = new URLSearchParams(location.search).get('token');
+  if (!given) return;
+  try {
+    const objection = await offerToken(given);
+    history.replaceState(null, '', location.pathname + location.hash);
+    if (objection) toast('warn', objection);
+  } catch {
+    toast('warn', 'That link’s token could not be checked. Reload the page to try again.');
+  }
 }
+
+applyTheme();
+await takeLinksToken();
 matchMedia('(prefers-color-scheme: dark)').addEventListener('change', applyTheme);
 addEventListener('hashchange', () => refresh());
 refresh();

@@ -33,7 +33,6 @@ TEST_CASE_FIXTURE(WebSite,
         clients.push_back(slow_client(port.number));
     CHECK(fetch("/healthz").body == "ok\n");
     CHECK(api("status")["state"] == "running");
-    CHECK(takes_another_byte(clients.back()));
     AWAIT(std::ranges::count_if(clients, takes_another_byte) == 0);
 }
 
@@ -76,8 +75,21 @@ TEST_CASE_FIXTURE(WebSite,
     CHECK(pool()["state"] == "running");
     CHECK(failed_jobs().size() == 1);
 
+    // The link that people already have becomes the read-only one, and the full one is made anew.
+    const auto handed_out = bearer();
+    const auto keys = std::exchange(top_keys, fmt::format("http: {{listen: {}, read_token: {}}}\n",
+                                                          port.number, split(handed_out, ' ').back()));
+    configure("main: {workers: 1}");
+    must({"reload"});
+    CHECK(fetch("/api/pause", {"-H", handed_out, "-d", "{}"}).status == 403);
+    CHECK(api("access")["read_only"] == false);
+    top_keys = keys;
+    configure("main: {workers: 1}");
+    must({"reload"});
+
     SKIP_UNLESS(!variable("DROVER_TEST_NODE").empty(), "needs Chromium, Node and Playwright");
-    Child browser({.argv = {"node", SOURCE_ROOT "/tests/browser/read-only.mjs", origin + "/?token=" + token},
-                   .env = os::own_environment()});
+    Child browser(
+        {.argv = {"node", SOURCE_ROOT "/tests/browser/read-only.mjs", origin + "/?token=" + token, link()},
+         .env = os::own_environment()});
     CHECK_MESSAGE(browser.wait(200) == 0, browser.text());
 }

@@ -74,11 +74,11 @@ TEST_CASE("web connections: a request and an answer each have a deadline, and a 
     connections.handling(2);
     connections.handling(3);
     connections.answering(3, 5);
-    CHECK(connections.take_overdue(9.9).empty());
-    CHECK(connections.take_overdue(10) == std::vector{1});
+    CHECK(connections.take_those_to_end(9.9).empty());
+    CHECK(connections.take_those_to_end(10) == std::vector{1});
     connections.answered(3, 60);
-    CHECK(connections.take_overdue(69).empty());
-    CHECK(connections.take_overdue(1000) == std::vector{3});
+    CHECK(connections.take_those_to_end(69).empty());
+    CHECK(connections.take_those_to_end(1000) == std::vector{3});
 }
 
 TEST_CASE("web connections: the oldest slow one makes room, and commands cannot take every place") {
@@ -86,17 +86,21 @@ TEST_CASE("web connections: the oldest slow one makes room, and commands cannot 
     std::size_t commands = 0;
     const int limit = static_cast<int>(Connections::limit);
     for (int id = 0; id < limit; ++id) {
-        CHECK_FALSE(connections.opened(id, id));
+        connections.opened(id, 0);
         connections.handling(id);
         if (connections.may_wait_for_master(id))
             ++commands;
         else
-            connections.answered(id, id);
+            connections.answering(id, id / 100.0);
     }
     CHECK(commands == Connections::command_limit);
-    CHECK(connections.opened(100, 100) == commands);
-    CHECK(connections.opened(101, 101) == commands + 1);
+    CHECK(connections.take_those_to_end(2).empty());
+    // The new ones have the earliest deadlines, and stay all the same.
+    connections.opened(100, 2);
+    connections.opened(101, 2);
+    const int first_reader = static_cast<int>(commands);
+    CHECK(connections.take_those_to_end(2) == std::vector{first_reader, first_reader + 1});
+    CHECK_FALSE(connections.may_wait_for_master(100));
     connections.closed(0);
-    CHECK_FALSE(connections.opened(102, 102));
-    CHECK(connections.may_wait_for_master(102));
+    CHECK(connections.may_wait_for_master(100));
 }

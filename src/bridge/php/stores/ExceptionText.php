@@ -27,8 +27,9 @@ final class ExceptionText
     /** @return list<string> Each with its exception's class, and without its file and line. */
     public function messages(): array
     {
-        $withoutPlace = static fn (array $part): string
-            => (string) preg_replace('/ in \/\S+:\d+$/D', '', $part['message']);
+        // A message may quote another trace, whose values a read-only token must not be able to search for.
+        $patterns = ['/ in \/\S+:\d+$/D', '/^(#\d+ .*?: [^(\n]*)\(.*$/m'];
+        $withoutPlace = static fn (array $part): string => (string) preg_replace($patterns, '$1', $part['message']);
 
         return array_map($withoutPlace, $this->parts());
     }

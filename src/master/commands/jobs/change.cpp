@@ -98,7 +98,8 @@ bool is_served(const policy::App& app, const std::string& queue) {
     });
 }
 
-/// Such as "the waiting jobs with class App\Jobs\Mail and queue high".
+/// Such as "the waiting jobs with class App\Jobs\Mail and queue high". A searched text is left out, since it
+/// is part of the jobs' arguments.
 std::string describe_selection(const Change& change, const control::Request& request) {
     if (change.command.kind == ChangeKind::restore)
         return "the jobs in " + change.file;
@@ -108,7 +109,7 @@ std::string describe_selection(const Change& change, const control::Request& req
     for (const auto& [name, value] : request.options) {
         if (!value.empty() &&
             (name == "state" || std::ranges::count(jobs::filter_names, std::string_view(name)) > 0))
-            filters.push_back(name + " " + value.substr(0, 200));
+            filters.push_back(name == "search" ? "a searched text" : name + " " + value.substr(0, 200));
     }
     return filters.empty() ? "all waiting jobs" : "the waiting jobs with " + join(filters, " and ");
 }

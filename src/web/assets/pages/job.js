@@ -1,6 +1,6 @@
 // One job: its arguments, its attempts and, while it runs, what it is doing.
 
-import { get } from '../api.js';
+import { get, isReadOnly } from '../api.js';
 import { button, card, confirmed, control, empty, fill, h, link, notice, perform, pill, table } from '../dom.js';
 import { jobsLink, tagLinks } from '../filters.js';
 import { duration, size, time } from '../format.js';
@@ -19,7 +19,7 @@ async function cancel(view, job) {
 /** @param {View} view @param {any} job */
 function actions(view, job) {
   if (job.state === 'running') return [control('Cancel job', () => cancel(view, job), 'danger')];
-  if (job.failed_job) return [link('failed', { id: job.failed_job }, 'Exception and retry')];
+  if (job.failed_job) return [link('failed', { id: job.failed_job }, isReadOnly() ? 'Exception' : 'Exception and retry')];
   return job.state === 'ended' ? [] : changeButtons(view, { ids: job.id }, '', job.state === 'delayed');
 }
 
@@ -95,6 +95,7 @@ export function job(id) {
         card(head, h('div.stack', {}, h('dl', {}, list), found.tags.length > 0 && tagLinks(view, found.tags))),
         found.subprocesses?.length > 0 && card('Subprocesses', subprocessTable(found.subprocesses)),
         found.arguments && card('Arguments', h('pre', {}, found.arguments)),
+        found.arguments === null && isReadOnly() && card('Arguments', empty('This token does not show arguments')),
         card('Attempts', attemptTable(found.attempts)));
     },
   };

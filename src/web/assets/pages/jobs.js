@@ -74,7 +74,7 @@ export function jobs(first) {
   const state = first.query.get('state') ?? (first.query.get('error') ? 'ended' : '');
   const filter = filtersOf(first.query, { state, search: first.query.get('search') ?? '' });
   const [bulk, problems, list, paging] = [h('div.row'), h('div.stack'), h('div', {}, empty('Looking…')), h('div.row')];
-  const search = searchBox('Search, or paste a job’s id', first, () => {});
+  const search = searchBox(isReadOnly() && state !== 'ended' ? 'Paste a job’s id' : 'Search, or paste a job’s id', first, () => {});
   const searchForm = h('form.row', {
     onsubmit(/** @type {Event} */ event) {
       event.preventDefault();
