@@ -26,7 +26,7 @@ void RunStarter::start(RunProcess& run, const policy::App& app, const policy::Ge
                                   [this, &run](const auto& incoming) { return attach(run, incoming); });
     try {
         open_files(run, {});
-        if (templates_.is_ready(run.app, generation.id))
+        if (templates_.is_ready_for_run(run.app, generation.id))
             run.template_token = templates_.fork(
                 run.app, generation, {run.token, run.arguments, [this, &run] { start_plain(run); }});
     } catch (const std::system_error& error) {

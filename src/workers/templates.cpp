@@ -39,9 +39,11 @@ std::string Templates::fork(const std::string& app, const policy::Generation& ge
     return entry.token;
 }
 
-bool Templates::is_ready(const std::string& app, int generation) const {
+bool Templates::is_ready_for_run(const std::string& app, int generation) const {
     const auto token = token_of({app, generation});
-    return !token.empty() && templates_.at(token).ready;
+    const auto history = history_.find({app, generation});
+    const bool shares_output = history != history_.end() && history->second.needs_socket;
+    return !token.empty() && templates_.at(token).ready && !shares_output;
 }
 
 Templates::Template& Templates::find_or_start(const std::string& app, const policy::Generation& generation) {

@@ -28,8 +28,8 @@ public:
     /// std::system_error.
     std::string fork(const std::string& app, const policy::Generation& generation,
                      const ForkRequest& request);
-    /// Whether a fork would come from a template that is there already.
-    [[nodiscard]] bool is_ready(const std::string& app, int generation) const;
+    /// Whether a template is there already, whose forks can take an output of their own.
+    [[nodiscard]] bool is_ready_for_run(const std::string& app, int generation) const;
     /// The worker has attached, or is no longer wanted.
     void forget_request(const std::string& template_token, const std::string& worker_token);
 

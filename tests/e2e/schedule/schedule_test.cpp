@@ -35,7 +35,7 @@ TEST_CASE_FIXTURE(Scheduled,
         $schedule->call($chore('lost'))->dailyAt('12:10')->name('lost');
     )");
     run_minute(1, "tick");
-    CHECK(starts("tick")[0]["forked"] == forks());
+    CHECK(starts("tick")[0]["forked"] == (forks() && php_has("ffi")));
     CHECK(starts("tick")[0]["parent"] == master->pid());
     CHECK(processes("schedule:").empty());
 
