@@ -157,15 +157,17 @@ TEST_CASE_FIXTURE(FailedStore, "failed jobs: arguments are readable, and a long 
     CHECK(arguments({"--search", "not json"}) == "\"not json\"");
     CHECK_HAS(arguments({"--search", "9999999999"}), "O:1:");
 
-    dispatch({{"id", "long"},
-              {"do", "php"},
-              {"with",
-               R"(throw new \Exception("a\nStack trace:\n#0 {main} quoted" . str_repeat('x', 1 << 20));)"}});
+    dispatch(
+        {{"id", "long"},
+         {"do", "php"},
+         {"with",
+          R"(throw new \Exception("a\nStack trace:\n#0 /a.php(1): pay(4111)\n#1 {main} quoted" . str_repeat('x', 1 << 20));)"}});
     AWAIT(found({"--queue", "default"}) == 1);
     const Json job = shown({"--queue", "default"});
     CHECK(job["cut"] == true);
     CHECK_HAS(job["exception"].get<std::string>(), "Illuminate\\Queue\\Worker");
     CHECK(found({"--error", "quoted"}) == 1);
+    CHECK(found({"--error", "pay(41"}) == 0);
 }
 
 TEST_CASE_FIXTURE(FailedStore, "failed jobs: a retry that cannot work is refused, and the record stays") {

@@ -28,7 +28,7 @@ final class ExceptionText
     public function messages(): array
     {
         // A message may quote another trace, whose values a read-only token must not be able to search for.
-        $patterns = ['/ in \/\S+:\d+$/D', '/^(#\d+ .*?: [^(\n]*)\(.*$/m'];
+        $patterns = ['/ in \/\S+:\d+$/D', '/^(#\d+ [^\n]{0,1000}?: [^(\n]{0,500}+)\([^\n]*+/m'];
         $withoutPlace = static fn (array $part): string => (string) preg_replace($patterns, '$1', $part['message']);
 
         return array_map($withoutPlace, $this->parts());
