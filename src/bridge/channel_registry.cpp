@@ -1,6 +1,13 @@
 #include "bridge/channel_registry.hpp"
 
+#include "os/processes/process.hpp"
+
 namespace drover::bridge {
+
+bool IncomingChannel::is_as_awaited(uid_t user, bool awaits_fork) const {
+    // The caller may have gone since it connected, and its pid be another user's by now.
+    return is_forked == awaits_fork && os::user_of(peer.pid).value_or(user) == user;
+}
 
 ChannelRegistry::Registration ChannelRegistry::await(const std::string& token, uid_t user, Accept accept) {
     awaited_[token] = {user, std::move(accept)};

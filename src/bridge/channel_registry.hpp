@@ -16,6 +16,9 @@ struct IncomingChannel {
     bool is_forked = false; ///< From a template, as it says itself.
     /// Call it only to accept the connection.
     std::function<std::unique_ptr<os::Stream>()> take;
+
+    /// Whether it was started in the way that is awaited, and still runs as `user`.
+    [[nodiscard]] bool is_as_awaited(uid_t user, bool awaits_fork) const;
 };
 
 /// Passes each such connection to whoever has started that process: a worker, a template or a probe.

@@ -52,15 +52,12 @@ void RunStarter::start_plain(RunProcess& run) {
 bool RunStarter::attach(RunProcess& run, const bridge::IncomingChannel& incoming) {
     const pid_t php = incoming.peer.pid;
     const bool awaits_fork = !run.template_token.empty();
-    // The caller may have gone since it connected, and its pid be another user's by now.
-    if (incoming.is_forked != awaits_fork || os::user_of(php).value_or(run.user.uid) != run.user.uid)
+    if (!incoming.is_as_awaited(run.user.uid, awaits_fork))
         return false;
     if (awaits_fork) {
-        // A template forks twice, which makes us the run's parent.
-        const auto process = os::find_process(php);
-        if (!process || process->parent != getpid() || reaper_.is_owned(php))
+        const auto process = templates_.accept_fork(run.template_token, run.token, php);
+        if (!process)
             return false;
-        templates_.forget_request(run.template_token, run.token);
         run.process = *process;
         run.child = std::make_unique<os::Child>(reaper_, php, child_options(run));
     }

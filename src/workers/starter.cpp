@@ -113,17 +113,12 @@ void Starter::take_on(WorkerProcess& worker, const os::Process& process) {
 bool Starter::attach(WorkerProcess& worker, const bridge::IncomingChannel& incoming) {
     const pid_t php = incoming.peer.pid;
     const bool awaits_fork = !worker.template_token.empty();
-    if (incoming.is_forked != awaits_fork)
-        return false;
-    // The caller may have gone since it connected, and its pid be another user's by now.
-    if (os::user_of(php).value_or(worker.user.uid) != worker.user.uid)
+    if (!incoming.is_as_awaited(worker.user.uid, awaits_fork))
         return false;
     if (awaits_fork) {
-        // A template forks twice, which makes us the worker's parent.
-        const auto process = os::find_process(php);
-        if (!process || process->parent != getpid() || reaper_.is_owned(php))
+        const auto process = templates_.accept_fork(worker.template_token, worker.token, php);
+        if (!process)
             return false;
-        templates_.forget_request(worker.template_token, worker.token);
         take_on(worker, *process);
     }
     worker.awaited.reset();

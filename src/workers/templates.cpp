@@ -144,6 +144,16 @@ void Templates::exited(const std::string& token, const os::Exit& exit) {
     drop(entry, entry.ready ? "it has died" : "");
 }
 
+std::optional<os::Process> Templates::accept_fork(const std::string& template_token,
+                                                  const std::string& worker_token, pid_t pid) {
+    // A template forks twice, which makes us the fork's parent.
+    auto process = os::find_process(pid);
+    if (!process || process->parent != getpid() || reaper_.is_owned(pid))
+        return std::nullopt;
+    forget_request(template_token, worker_token);
+    return process;
+}
+
 void Templates::forget_request(const std::string& template_token, const std::string& worker_token) {
     if (const auto found = templates_.find(template_token); found != templates_.end())
         found->second.forks.erase(worker_token);

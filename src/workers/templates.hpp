@@ -3,6 +3,7 @@
 #include "bridge/channel.hpp"
 #include "bridge/channel_registry.hpp"
 #include "os/processes/child.hpp"
+#include "os/processes/process.hpp"
 #include "policy/workers/templates.hpp"
 #include "workers/output/shared_outputs.hpp"
 
@@ -30,7 +31,10 @@ public:
                      const ForkRequest& request);
     /// Whether a template is there already, whose forks can take an output of their own.
     [[nodiscard]] bool is_ready_for_run(const std::string& app, int generation) const;
-    /// The worker has attached, or is no longer wanted.
+    /// Ends the request, and gives the process. Nothing if `pid` cannot be a new fork.
+    std::optional<os::Process> accept_fork(const std::string& template_token, const std::string& worker_token,
+                                           pid_t pid);
+    /// The worker is no longer wanted.
     void forget_request(const std::string& template_token, const std::string& worker_token);
 
     /// Workers that were forked from it run on, undisturbed.

@@ -136,12 +136,9 @@ final class Entry
     private static function reportFatalErrors(Channel $channel): void
     {
         register_shutdown_function(static function () use ($channel): void {
-            $error = error_get_last();
-            $fatal = E_ERROR | E_PARSE | E_CORE_ERROR | E_COMPILE_ERROR | E_USER_ERROR;
             // A process that a job forks inherits this function, and must not write to the worker's channel.
-            if ($error !== null && ($error['type'] & $fatal) !== 0 && $channel->belongsToThisProcess()) {
-                ini_set('memory_limit', '-1');
-                $text = "PHP Fatal error: {$error['message']} in {$error['file']}:{$error['line']}";
+            $text = $channel->belongsToThisProcess() ? ErrorText::ofFatalError() : null;
+            if ($text !== null) {
                 $channel->sendText('fatal', $text);
             }
         });

@@ -20,6 +20,19 @@ final class ErrorText
         return $line ?: $error::class;
     }
 
+    /** For a shutdown function. Null unless PHP is ending for a fatal error, which may be that memory has run out. */
+    public static function ofFatalError(): ?string
+    {
+        $error = error_get_last();
+        $fatal = E_ERROR | E_PARSE | E_CORE_ERROR | E_COMPILE_ERROR | E_USER_ERROR;
+        if ($error === null || ($error['type'] & $fatal) === 0) {
+            return null;
+        }
+        ini_set('memory_limit', '-1');
+
+        return "PHP Fatal error: {$error['message']} in {$error['file']}:{$error['line']}";
+    }
+
     /** Like of(), but a failed query gives only the database's own message, without the statement and its values. */
     public static function withoutQuery(Throwable $error): string
     {

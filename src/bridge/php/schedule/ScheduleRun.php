@@ -218,14 +218,11 @@ final class ScheduleRun
 
     private function reportAbruptEnd(): void
     {
-        $error = error_get_last();
-        $fatal = E_ERROR | E_PARSE | E_CORE_ERROR | E_COMPILE_ERROR | E_USER_ERROR;
-        if ($error !== null && ($error['type'] & $fatal) !== 0) {
-            ini_set('memory_limit', '-1');
-            $text = "PHP Fatal error: {$error['message']} in {$error['file']}:{$error['line']}";
-            $this->file->add('error', ['text' => substr($text, 0, 1000)]);
-        } elseif ($this->lastException !== null) {
+        $text = ErrorText::ofFatalError();
+        if ($text === null && $this->lastException !== null) {
             $text = $this->lastException::class . ': ' . ErrorText::withoutQuery($this->lastException);
+        }
+        if ($text !== null) {
             $this->file->add('error', ['text' => substr($text, 0, 1000)]);
         }
         $this->reporter->reportLastOutput();
