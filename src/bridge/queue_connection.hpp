@@ -12,11 +12,16 @@ struct QueueConnection {
     std::string default_queue;
     RedisAddress redis;     ///< Only if the master can speak to it itself.
     std::string key_prefix; ///< A queue's key is this and its name.
+    std::string place;      ///< The same for connections whose settings lead to the same queues.
     Seconds poll = 1;       ///< What suits the driver.
     bool pausable = false;  ///< The app has `queue:pause`.
 
     /// Else the master needs a probe to reach it.
     [[nodiscard]] bool is_plain_redis() const { return !redis.host.empty(); }
+    [[nodiscard]] std::string queue_place() const {
+        return is_plain_redis() ? redis.label() + "/" + std::to_string(redis.database) + "/" + key_prefix
+                                : place;
+    }
     bool operator==(const QueueConnection&) const = default;
 };
 

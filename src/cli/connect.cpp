@@ -6,7 +6,6 @@
 #include <fmt/core.h>
 
 #include "base/text.hpp"
-#include "control/client.hpp"
 
 namespace drover::cli {
 
@@ -51,7 +50,7 @@ int report(const control::Reply& reply) {
     return reply.status;
 }
 
-AskMaster connect(const Invocation& invocation) {
+AskMaster connect(const Invocation& invocation, const control::KeepWaiting& keep_waiting) {
     const auto socket = invocation.text("--socket");
     const auto file = socket.empty() ? find_file(invocation) : ConfigFile();
     // A client runs nothing from the file, so a deploy script may use one that the app's user owns. Root is
@@ -65,10 +64,10 @@ AskMaster connect(const Invocation& invocation) {
     const auto& named = socket.empty() ? loaded.config.socket : socket;
     const bool file_is_to_blame = named.empty() && loaded.problems.has_errors() &&
                                   loaded.config.apps.empty() && loaded.config.programs.empty();
-    return [sockets = named.empty() ? control::default_sockets() : std::vector{named},
+    return [keep_waiting, sockets = named.empty() ? control::default_sockets() : std::vector{named},
             blame = file_is_to_blame ? join(loaded.problems.lines(), "\n")
                                      : ""](const control::Request& request) {
-        auto reply = control::ask(sockets, request);
+        auto reply = control::ask(sockets, request, keep_waiting);
         if (reply.status == control::no_master && !blame.empty())
             reply = {control::bad_usage,
                      blame + "\nso its socket is not known; pass --socket to reach a running master"};

@@ -6,6 +6,7 @@
 
 #include "cli/invocation.hpp"
 #include "config/load.hpp"
+#include "control/client.hpp"
 
 namespace drover::cli {
 
@@ -28,7 +29,7 @@ int report(const control::Reply& reply);
 using AskMaster = std::function<control::Reply(const control::Request&)>;
 
 /// Finds the socket once, for a command that asks more than once.
-AskMaster connect(const Invocation& invocation);
+AskMaster connect(const Invocation& invocation, const control::KeepWaiting& keep_waiting = {});
 
 control::Reply ask_master(const Invocation& invocation, const control::Request& request);
 

@@ -50,6 +50,11 @@ std::string fault_in(const Invocation& invocation, Store store, Action action) {
     return "";
 }
 
+std::string progress_of(const Json& batch) {
+    const auto* const doubt = batch.value("done_includes_skipped", false) ? " ran or skipped" : "";
+    return cell(batch["done"]) + "/" + cell(batch["total"]) + doubt;
+}
+
 void print_list(Store store, Json answer) {
     const bool of_jobs = store == Store::failed_jobs;
     std::vector<Row> rows{of_jobs ? Row{"ID", "FAILED", "QUEUE", "JOB", "ERROR"}
@@ -59,8 +64,7 @@ void print_list(Store store, Json answer) {
                         clip(cell(job["error"]), 100)});
     for (Json& batch : answer["batches"])
         rows.push_back({cell(batch["id"]), cell(batch["created_at"]), cell(batch["state"]),
-                        cell(batch["done"]) + "/" + cell(batch["total"]), cell(batch["failed"]),
-                        cell(batch["name"])});
+                        progress_of(batch), cell(batch["failed"]), cell(batch["name"])});
     if (rows.size() == 1)
         return fmt::print("no {}\n", of_jobs ? "failed jobs" : "batches");
     print_with_whole_ids(rows);
@@ -74,7 +78,7 @@ void print_one(const Json& answer) {
                                                       "payload",   "cut",       "uuid"};
     for (const auto& [key, value] : answer.items()) {
         if (!is_shown_apart.contains(key) && !value.empty())
-            fmt::print("{:12}{}\n", printable(key), cell(value));
+            fmt::print("{:11} {}\n", printable(key), cell(value));
     }
     for (const char* key : {"arguments", "exception", "payload"}) {
         if (answer.contains(key))

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -46,12 +47,13 @@ void print_pool(const std::string& app, const telemetry::PoolSnapshot& pool) {
                count_of(std::ssize(pool.workers), "worker"), size, pool.scaled ? " (scaled)" : "",
                cell(pool.balance), pool.jobs.done, pool.jobs.released, pool.jobs.failed);
     for (const auto& problem : pool.problems)
-        print_problem("    ", problem);
+        print_problem("    ",
+                      problem.text == pool.outage ? "its broker cannot be used; see above" : problem.text);
     if (pool.holds_classes == false && pool.problems.empty())
         fmt::print("    only whole queues can be held here, and no single class\n");
     std::vector<Row> rows{{"QUEUE", "WAITING", "OLDEST", "DELAYED", "HELD", "RUNNING", "WORKERS"}};
     std::ranges::transform(pool.queues, std::back_inserter(rows), queue_row);
-    if (std::ranges::all_of(pool.queues, [](const auto& queue) { return queue.held == 0; }))
+    if (std::ranges::all_of(pool.queues, [](const auto& queue) { return queue.held.value_or(0) == 0; }))
         remove_column(rows, "HELD");
     print_table(rows, "    ");
     if (pool.workers.empty())
@@ -83,7 +85,7 @@ void print_holds(const std::vector<telemetry::HoldSnapshot>& holds) {
         return;
     std::vector<Row> rows{{"HELD", "JOBS", "BY", "SINCE", "UNTIL", "WHY"}};
     for (const auto& hold : holds)
-        rows.push_back({cell(hold.subject()), cell(hold.jobs), cell(hold.reason),
+        rows.push_back({cell(hold.subject()), hold.jobs ? cell(hold.jobs) : "?", cell(hold.reason),
                         format_duration(hold.age) + " ago",
                         hold.time_left ? "in " + format_duration(*hold.time_left) : "-", cell(hold.detail)});
     fmt::print("\n");
@@ -102,9 +104,29 @@ void print_scheduler(const telemetry::ScheduleSnapshot& schedule) {
         print_problem("  ", "no task is being run: " + *schedule.problem);
 }
 
+void print_fleet_problems(const telemetry::FleetSnapshot& fleet) {
+    if (fleet.problem)
+        print_problem("  ", *fleet.problem);
+    for (const auto& host : fleet.silent_hosts)
+        print_problem("  ", "the host " + host.description());
+}
+
+/// Each once, however many pools it affects.
+void print_outages(const telemetry::Snapshot& snapshot) {
+    std::set<std::string> outages;
+    for (const auto& app : snapshot.apps) {
+        for (const auto& pool : app.pools) {
+            if (pool.outage && outages.insert(*pool.outage).second)
+                print_problem("", *pool.outage);
+        }
+    }
+}
+
 void print_app(const telemetry::AppSnapshot& app) {
     fmt::print("\n{}: {}, generation {}, as {}{}\n", cell(app.name), cell(app.release), app.generation,
                cell(app.user), app.deploying ? "; a deploy is under way" : "");
+    if (app.totals && !app.pools.empty())
+        fmt::print("  jobs: {}\n", describe_ready(*app.totals));
     if (app.rollback)
         print_problem(
             "  ",
@@ -118,8 +140,8 @@ void print_app(const telemetry::AppSnapshot& app) {
     if (app.refused)
         print_problem("  ", fmt::format("{} was refused {} ago: {}", cell(app.refused->release),
                                         format_duration(app.refused->age), app.refused->error));
-    if (app.fleet && app.fleet->problem)
-        print_problem("  ", *app.fleet->problem);
+    if (app.fleet)
+        print_fleet_problems(*app.fleet);
     if (app.schedule)
         print_scheduler(*app.schedule);
     print_holds(app.holds);
@@ -131,6 +153,7 @@ void print_app(const telemetry::AppSnapshot& app) {
 void print_master(const telemetry::Snapshot& snapshot) {
     fmt::print("Drover {}, pid {}, {}, up {}\n", cell(snapshot.version), snapshot.pid,
                name_of(snapshot.state), format_duration(snapshot.uptime));
+    print_outages(snapshot);
     if (snapshot.log_lines_dropped > 0)
         print_problem("", count_of(snapshot.log_lines_dropped, "line") + " of the log had to be dropped");
     for (const auto& file : snapshot.unwritable_logs)

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include <fmt/core.h>
 
@@ -8,13 +9,15 @@
 #include "cli/terminal/screen.hpp"
 #include "cli/terminal/table.hpp"
 #include "os/clock.hpp"
+#include "telemetry/notices.hpp"
+#include "telemetry/statistics/statistics.hpp"
 
 namespace drover::cli {
 namespace {
 
 /// What one queue has done within the window.
 struct QueueStatistics {
-    double per_minute = 0;
+    std::optional<double> per_minute;
     std::optional<std::int64_t> failed;
     std::optional<Seconds> wait_p95;
     bool wait_estimated = false;
@@ -23,7 +26,8 @@ struct QueueStatistics {
 
 /// The part of the answer to `figures` that is shown here.
 struct WindowStatistics {
-    std::string window;
+    std::string period; ///< The window, or the part of it for which there are figures.
+    std::set<std::string> apps_past_name_limit;
     std::map<std::pair<PoolId, std::string>, QueueStatistics> queues;
 };
 
@@ -35,16 +39,24 @@ std::optional<Seconds> p95_of(const Json& percentiles) {
 WindowStatistics parse_statistics(const std::string& text) {
     const Json json = Json::parse(text);
     WindowStatistics statistics{json["window"]};
+    Seconds known_for = 0;
+    bool covers_window = json["apps"].empty();
     for (const Json& app : json["apps"]) {
+        known_for = std::max(known_for, app.value("known_seconds", 0.0));
+        covers_window = covers_window || app.value("covers_window", true);
         for (const Json& queue : app["queues"]) {
+            if (queue["name"] == telemetry::Statistics::other)
+                statistics.apps_past_name_limit.insert(app["name"].get<std::string>());
             const PoolId pool{app["name"], queue["pool"]};
-            statistics.queues[{pool, queue["name"]}] = {.per_minute = queue["per_minute"],
+            statistics.queues[{pool, queue["name"]}] = {.per_minute = queue["per_minute"].get<double>(),
                                                         .failed = queue["jobs"]["failed"].get<std::int64_t>(),
                                                         .wait_p95 = p95_of(queue["wait_seconds"]),
                                                         .wait_estimated = queue["wait_estimated"],
                                                         .run_p95 = p95_of(queue["run_seconds"])};
         }
     }
+    if (!covers_window)
+        statistics.period = format_duration(known_for);
     return statistics;
 }
 
@@ -87,9 +99,36 @@ std::vector<JobName> add_table(std::vector<std::string>& lines, const Row& headi
 
 std::string hold_line(const std::string& app, const telemetry::HoldSnapshot& hold) {
     const auto until = hold.time_left ? ", " + format_duration(*hold.time_left) + " to go" : "";
-    return fmt::format("! {}: {} held by {}, for {}{}: {}; {}", cell(app), count_of(hold.jobs, "job"),
-                       cell(hold.reason), format_duration(hold.age), until, cell(hold.subject()),
-                       cell(hold.detail));
+    return fmt::format("! {}: {} held by {}, for {}{}: {}; {}", cell(app),
+                       hold.jobs ? count_of(*hold.jobs, "job") : "jobs", cell(hold.reason),
+                       format_duration(hold.age), until, cell(hold.subject()), cell(hold.detail));
+}
+
+/// One line, however many pools it affects.
+std::string notice_line(const telemetry::NoticeSnapshot& notice) {
+    std::set<std::string> subjects;
+    for (const auto& cause : notice.causes)
+        subjects.insert(cause.subjects.begin(), cause.subjects.end());
+    auto where = subjects.empty() ? "" : " (" + *subjects.begin();
+    if (subjects.size() > 1)
+        where += fmt::format(" and {} more", subjects.size() - 1);
+    if (!subjects.empty())
+        where += ")";
+    return cell(fmt::format("! {}{}: {}", notice.title, where, notice.causes.at(0).text));
+}
+
+/// Over all apps. Empty from a master that gives no totals.
+std::string ready_jobs_of(const telemetry::Snapshot& snapshot) {
+    telemetry::TotalsSnapshot sum;
+    for (const auto& app : snapshot.apps) {
+        if (!app.totals)
+            return "";
+        if (app.totals->waiting)
+            sum.waiting = sum.waiting.value_or(0) + *app.totals->waiting;
+        sum.waiting_capped = sum.waiting_capped || app.totals->waiting_capped;
+        sum.unknown_queues += app.totals->unknown_queues;
+    }
+    return snapshot.apps.empty() ? "" : describe_ready(sum) + "; ";
 }
 
 class View {
@@ -99,13 +138,19 @@ public:
                                     std::size_t width, std::size_t height) {
         collect(snapshot, statistics);
         const auto limit = width == 0 ? SIZE_MAX : width;
-        const auto title = fmt::format(
-            "Drover on {}, {}, up {}; {}, {} busy; last {}{}", cell(snapshot.host), name_of(snapshot.state),
-            format_duration(snapshot.uptime), count_of(std::ssize(workers_), "worker"), busy_,
-            cell(statistics.window), height == 0 ? "" : "; ↑↓ and Enter open a job, q quits");
+        const auto title =
+            fmt::format("Drover on {}, {}, up {}; {}{}, {} busy; last {}{}", cell(snapshot.host),
+                        name_of(snapshot.state), format_duration(snapshot.uptime), ready_jobs_of(snapshot),
+                        count_of(std::ssize(workers_), "worker"), busy_, cell(statistics.period),
+                        height == 0 ? "" : "; ↑↓ and Enter open a job, q quits");
         std::vector lines{clip(title, limit)};
-        for (std::size_t i = 0; i < problems_.size() && (height == 0 || i < height / 6); ++i)
-            lines.push_back(styled("31", clip(problems_[i], limit), width));
+        if (const auto room = std::max<std::size_t>(2, height / 6); height > 0 && problems_.size() > room) {
+            const auto left_out = problems_.size() - room + 1;
+            problems_.resize(room - 1);
+            problems_.push_back(fmt::format("! and {} more; see `drover status`", left_out));
+        }
+        for (const auto& problem : problems_)
+            lines.push_back(styled("31", clip(problem, limit), width));
         // Each table has a gap and a heading. The queues leave half of the rest, if the workers need it.
         const std::size_t room =
             height == 0 ? SIZE_MAX / 2 : std::max(height, lines.size() + 6) - lines.size() - 4;
@@ -147,20 +192,22 @@ private:
         cpu_before_ = std::exchange(cpu_, {});
         elapsed_ = os::now() - collected_at_;
         collected_at_ = os::now();
-        for (const auto& alert : snapshot.alerts)
-            problems_.push_back(
-                fmt::format("! {} for {}: {}", cell(alert.kind), cell(alert.subject), cell(alert.message)));
+        // A master of version 0.1.0 gives none.
+        const auto notices = snapshot.notices.empty() ? telemetry::notices_of(snapshot) : snapshot.notices;
+        std::ranges::transform(notices, std::back_inserter(problems_), notice_line);
         for (const auto& app : snapshot.apps) {
             for (const auto& hold : app.holds)
                 problems_.push_back(hold_line(app.name, hold));
             for (const auto& pool : app.pools) {
                 const PoolId id{app.name, pool.name};
                 const auto name = cell(snapshot.apps.size() > 1 ? id.text() : pool.name);
-                add_problems(name, pool);
+                // Past the limit on names, a queue without figures may have had jobs.
+                QueueStatistics nothing;
+                if (!statistics.apps_past_name_limit.contains(app.name))
+                    nothing.per_minute = 0;
                 for (const auto& queue : pool.queues) {
                     const auto past = statistics.queues.find({id, queue.name});
-                    add_queue(name, queue,
-                              past == statistics.queues.end() ? QueueStatistics() : past->second);
+                    add_queue(name, queue, past == statistics.queues.end() ? nothing : past->second);
                 }
                 for (const auto& worker : pool.workers)
                     add_worker(app.name, name, worker);
@@ -168,16 +215,10 @@ private:
         }
     }
 
-    void add_problems(const std::string& name, const telemetry::PoolSnapshot& pool) {
-        if (pool.state != telemetry::PoolState::running)
-            problems_.push_back(fmt::format("! {} is {}", name, name_of(pool.state)));
-        for (const auto& problem : pool.problems)
-            problems_.push_back(fmt::format("! {}: {}", name, cell(problem)));
-    }
-
     void add_queue(const std::string& pool, const telemetry::QueueSnapshot& queue,
                    const QueueStatistics& past) {
-        const auto rate = fmt::format("{:.{}f}", past.per_minute, past.per_minute < 10 ? 1 : 0);
+        const auto rate =
+            past.per_minute ? fmt::format("{:.{}f}", *past.per_minute, *past.per_minute < 10 ? 1 : 0) : "?";
         const Row row{pool,
                       cell(queue.name),
                       waiting_cell(queue),
@@ -188,7 +229,7 @@ private:
                       cell(past.failed),
                       wait_cell(past.wait_p95, past.wait_estimated),
                       duration_cell(past.run_p95)};
-        queues_.push_back({static_cast<double>(queue.waiting.value_or(0) + queue.running), row});
+        queues_.push_back({static_cast<double>(queue.waiting.value_or(1) + queue.running), row});
     }
 
     void add_worker(const std::string& app, const std::string& pool,
@@ -228,7 +269,7 @@ private:
 } // namespace
 
 int top(const Invocation& invocation) {
-    const auto ask = connect(invocation);
+    auto ask = connect(invocation);
     const auto app = invocation.text("APP");
     const control::Request for_statistics{
         .command = "figures", .target = app, .options = {{"window", invocation.text("--window")}}};
@@ -246,8 +287,17 @@ int top(const Invocation& invocation) {
     if (window_size().first == 0)
         return report({control::done, join(render(0, 0), "\n")});
     Screen screen;
+    bool quits = false;
+    // The figures of a master that is frozen must not stay on the screen.
+    ask = connect(invocation, [&](Seconds waited) {
+        Screen::draw(
+            {clip(fmt::format("the master has not answered for {}; q quits", format_duration(waited)),
+                  window_size().first)});
+        quits = quits || screen.wait() == Key::quit;
+        return !quits;
+    });
     std::optional<JobScreen> opened;
-    for (Key key = Key::none; key != Key::quit; key = screen.wait()) {
+    for (Key key = Key::none; key != Key::quit; key = quits ? Key::quit : screen.wait()) {
         if (key == Key::back)
             opened.reset();
         if (!opened)

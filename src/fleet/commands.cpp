@@ -157,10 +157,12 @@ void Commands::look_at_hosts(const SharedCommand& command, const Member& member,
         request_ended(*command, peers.has_value(), store);
         if (!peers || peers->empty())
             return;
-        if (command->action == Action::status)
-            command->reply = {control::done, status_report(command->app, *peers, member.id())};
-        else
+        if (command->action != Action::status) {
             command->reply = order_report(command->action, command->order, *peers);
+            return;
+        }
+        const auto hosts = member.silent_hosts().added_to(*peers, os::now());
+        command->reply = {control::done, status_report(command->app, hosts, member.id())};
     });
 }
 

@@ -66,6 +66,12 @@ std::string Fleets::problem(const std::string& app) const {
     return members_.contains(app) ? members_.at(app).problem() : "";
 }
 
+std::vector<SilentHosts::Host> Fleets::silent_hosts(const std::string& app, Seconds now) const {
+    const auto member = members_.find(app);
+    return member == members_.end() ? std::vector<SilentHosts::Host>()
+                                    : member->second.silent_hosts().list(now);
+}
+
 Fleets::Saved Fleets::save() const {
     Saved saved;
     for (const auto& [name, member] : members_)

@@ -120,12 +120,8 @@ void Member::connect() {
 
 void Member::wait_for_location(Seconds now) {
     const auto is_of_this_app = [&](const auto& entry) { return entry.first.app == app_->config.name; };
-    if (std::ranges::any_of(brokers_.known(), is_of_this_app)) {
+    if (std::ranges::any_of(brokers_.known(), is_of_this_app))
         first_connection_known_at_ = first_connection_known_at_.value_or(now);
-    } else if (!has_deployed_to_find_redis_ && policy::needs_deploy_to_find_redis(*host_, *app_)) {
-        has_deployed_to_find_redis_ = true;
-        policy::request_deploy(app_, app_->current.launch.directory, policy::DeployCause::join_fleet);
-    }
     const bool has_waited = now - first_connection_known_at_.value_or(now) > patience_for_pools;
     if (problem_.empty() && (app_->pools.empty() || has_waited))
         lost("no pool's queues are on a single Redis server without TLS; name one as `fleet.redis`");
@@ -200,7 +196,20 @@ void Member::answered(const std::vector<policy::Bid>& bids, const Beat& beat, Se
         save_pauses();
     }
     policy::restart_ordered(app_, membership_, beat.restart, beat.now, os::resolve, os::now());
+    look_for_silent_hosts(beat);
     ticker_.tick_now();
+}
+
+void Member::look_for_silent_hosts(const Beat& beat) {
+    if (!silent_hosts_.take_beat(beat, os::now()))
+        return;
+    store_->peers([this](const std::optional<std::vector<Peer>>& peers) {
+        if (!peers)
+            return;
+        for (const auto& name : silent_hosts_.take_peers(*peers, os::now()))
+            events_.add(Level::warning, {app_->config.name},
+                        "the host " + name + " of its fleet has fallen silent", Topic::alert);
+    });
 }
 
 void Member::redis_failed(const std::string& why) {
@@ -211,6 +220,7 @@ void Member::lost(const std::string& why) {
     in_flight_ = false;
     ++losses_;
     policy::contact_lost(membership_);
+    silent_hosts_.contact_lost();
     const auto text =
         "cannot reach its fleet, so no job starts under a fleet_max_workers, a rate or a max_running: " + why;
     if (problem_ != text)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fleet/store.hpp"
+#include "fleet/reports.hpp"
 #include "os/paths/state_files.hpp"
 #include "queues/brokers.hpp"
 
@@ -48,6 +48,7 @@ public:
     [[nodiscard]] const Location& location() const { return location_; }
     [[nodiscard]] const policy::Membership& membership() const { return membership_; }
     [[nodiscard]] const std::string& problem() const { return problem_; }
+    [[nodiscard]] const SilentHosts& silent_hosts() const { return silent_hosts_; }
     /// Rises whenever requests that were under way have been lost.
     [[nodiscard]] int losses() const { return losses_; }
     [[nodiscard]] std::string host_name() const;
@@ -66,6 +67,7 @@ private:
     void beat_now();
     void beat(Seconds now);
     void answered(const std::vector<policy::Bid>& bids, const Beat& beat, Seconds sent);
+    void look_for_silent_hosts(const Beat& beat);
     void lost(const std::string& why);
     void redis_failed(const std::string& why);
 
@@ -84,12 +86,12 @@ private:
     std::unique_ptr<Store> store_;
     policy::SentBids sent_bids_;
     std::vector<Question> questions_;
+    SilentHosts silent_hosts_;
     std::string problem_;
     Seconds sent_at_ = long_ago;
     std::optional<Seconds> first_connection_known_at_;
     int losses_ = 0;
     bool in_flight_ = false;
-    bool has_deployed_to_find_redis_ = false;
     bool has_left_ = false;
 };
 

@@ -11,6 +11,11 @@
 namespace drover::fleet {
 namespace {
 
+constexpr Seconds silent_host_memory = 900;
+constexpr std::size_t silent_host_limit = 200;
+/// One host may leave in the very second in which another returns, and then no count changes.
+constexpr Seconds between_looks_at_silent_hosts = 30;
+
 struct HostReport {
     std::string id;
     Seconds silent_for = 0;
@@ -70,18 +75,73 @@ std::vector<FleetHost> fleet_hosts(const std::vector<Peer>& peers) {
     return hosts;
 }
 
+bool SilentHosts::can_tell(Seconds now) const {
+    // After an outage of Redis, the others need a moment to beat again.
+    return in_contact_since_ && now - *in_contact_since_ >= policy::lease_life;
+}
+
+bool SilentHosts::take_beat(const Beat& beat, Seconds now) {
+    in_contact_since_ = in_contact_since_.value_or(now);
+    const std::pair counts{beat.hosts, beat.silent_hosts};
+    if (!can_tell(now) || (beat.silent_hosts == 0 && hosts_.empty())) {
+        read_at_ = long_ago;
+        return false;
+    }
+    if (counts == counts_ && now - read_at_ < between_looks_at_silent_hosts)
+        return false;
+    counts_ = counts;
+    read_at_ = now;
+    return true;
+}
+
+std::vector<std::string> SilentHosts::take_peers(const std::vector<Peer>& peers, Seconds now) {
+    const auto all = added_to(peers, now);
+    const auto before = std::exchange(hosts_, {});
+    std::vector<std::string> names;
+    for (const HostReport& host : hosts_of(all)) {
+        if (!host.is_silent() || hosts_.size() >= silent_host_limit)
+            continue;
+        const auto peer = std::ranges::find(all, host.id, &Peer::id);
+        hosts_[host.id] = {host.summary.name, peer->summary, now - host.silent_for};
+        if (!before.contains(host.id))
+            names.push_back(host.summary.name);
+    }
+    return names;
+}
+
+std::vector<SilentHosts::Host> SilentHosts::list(Seconds now) const {
+    std::vector<Host> hosts;
+    for (const auto& [id, host] : hosts_) {
+        if (can_tell(now) && now - host.last_contact < silent_host_memory)
+            hosts.push_back({host.name, now - host.last_contact});
+    }
+    std::ranges::sort(hosts, {}, &Host::name);
+    return hosts;
+}
+
+std::vector<Peer> SilentHosts::added_to(std::vector<Peer> peers, Seconds now) const {
+    for (const auto& [id, host] : hosts_) {
+        if (now - host.last_contact < silent_host_memory && std::ranges::count(peers, id, &Peer::id) == 0)
+            peers.push_back({id, now - host.last_contact, host.summary});
+    }
+    return peers;
+}
+
 std::string status_report(const std::string& app, const std::vector<Peer>& peers, const std::string& own_id) {
     Json hosts = Json::array();
     for (const HostReport& host : hosts_of(peers)) {
         const Summary& summary = host.summary;
+        const auto unless_silent = [&](std::int64_t count) {
+            return host.is_silent() ? Json() : Json(count);
+        };
         hosts.push_back({{"name", summary.name},
                          {"this_host", host.id == own_id},
                          {"version", summary.version},
                          {"state", host.is_silent() ? "silent" : summary.state},
                          {"release", summary.release},
                          {"generation", summary.generation},
-                         {"workers", summary.workers},
-                         {"busy", summary.busy},
+                         {"workers", unless_silent(summary.workers)},
+                         {"busy", unless_silent(summary.busy)},
                          {"last_contact_seconds", host.silent_for}});
     }
     return to_ascii({{"app", app}, {"hosts", hosts}});

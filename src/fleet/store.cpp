@@ -111,7 +111,8 @@ for i = 1, #asked, 2 do
   end
 end
 
-local result = {now, redis.call('zcount', KEYS[1], now - 5000, '+inf'), restart, stored, held, questions}
+local live = redis.call('zcount', KEYS[1], now - 5000, '+inf')
+local result = {now, live, restart, stored, held, questions, redis.call('zcard', KEYS[1]) - live}
 for k = 8, #KEYS do
   local at = 5 * (k - 8) + 7
   local free, keep, want, is_lease = tonumber(ARGV[at]), tonumber(ARGV[at + 1]), tonumber(ARGV[at + 2]), ARGV[at + 3] == '1'
@@ -288,7 +289,7 @@ void Store::beat(const std::string& id, const std::string& summary, const policy
                          {std::to_string(bid.limit), std::to_string(bid.keep), std::to_string(bid.want),
                           bid.is_lease ? "1" : "0", encode_rate(bid)});
     }
-    run(beat_script, keys, arguments, 6 + bids.size(),
+    run(beat_script, keys, arguments, 7 + bids.size(),
         [count = bids.size(), done = std::move(done)](const redisReply* reply) {
             if (!reply)
                 return done(std::nullopt);
@@ -301,8 +302,9 @@ void Store::beat(const std::string& id, const std::string& summary, const policy
                     Archive::read<policy::FleetPause>(number_of(*stored.element[i + 1]));
             beat.holds = parse_holds(*reply->element[4]);
             beat.questions = parse_questions(*reply->element[5]);
+            beat.silent_hosts = static_cast<int>(number_of(*reply->element[6], 100'000));
             for (std::size_t i = 0; i < count; ++i)
-                beat.granted.push_back(static_cast<int>(number_of(*reply->element[6 + i], 100'000)));
+                beat.granted.push_back(static_cast<int>(number_of(*reply->element[7 + i], 100'000)));
             done(std::move(beat));
         });
 }

@@ -39,6 +39,7 @@ struct Beat {
     std::vector<policy::FleetHold> holds;
     std::vector<int> granted; ///< For each bid.
     std::vector<Question> questions;
+    int silent_hosts = 0; ///< Those that Redis still lists. They are not among `hosts`.
 };
 
 /// One master of the fleet.

@@ -44,8 +44,10 @@ Master::Master(const Settings& settings, os::Fd lock, os::Fd listener)
                   dispatcher_.dispatch(call_on_socket(server_, caller, request));
               }),
       dashboard_(events_, reaper_, state_files_,
-                 [this](const auto& request, auto answer) {
-                     dispatcher_.dispatch(own_call(request, std::move(answer)));
+                 [this](const auto& request, auto answer, auto is_waiting) {
+                     auto call = own_call(request, std::move(answer));
+                     call.is_waiting = std::move(is_waiting);
+                     dispatcher_.dispatch(call);
                  }),
       snapshots_(host_, workers_, programs_, scheduler_.state(), brokers_, fleets_, alerts_, log_, dashboard_,
                  history_),

@@ -2,7 +2,7 @@
 
 // What status says is wrong with a pool.
 
-#include "policy/state.hpp"
+#include "telemetry/snapshot.hpp"
 
 namespace drover::master {
 
@@ -13,7 +13,7 @@ constexpr const char* no_class_holds =
 bool is_slow_to_pop(const policy::Pool& pool, const policy::Worker& worker, Seconds now);
 
 /// A sentence for each. The broker's error and a worker's may be empty.
-std::vector<std::string> problems_of(const policy::Pool& pool, const std::string& broker_error,
-                                     const std::string& pop_error, Seconds now);
+std::vector<telemetry::Problem> problems_of(const policy::Pool& pool, const std::string& broker_error,
+                                            const std::string& pop_error, Seconds now);
 
 } // namespace drover::master

@@ -11,7 +11,9 @@
 #include "policy/deploy/watch.hpp"
 #include "policy/holds/list.hpp"
 #include "policy/holds/review.hpp"
+#include "policy/queue_totals.hpp"
 #include "schedule/view.hpp"
+#include "telemetry/notices.hpp"
 
 namespace drover::master {
 namespace {
@@ -56,12 +58,13 @@ std::vector<telemetry::ProgramSnapshot> programs_of(const policy::Programs& prog
 telemetry::QueueSnapshot queue_of(const policy::Pool& pool, const std::string& name,
                                   const policy::QueueState& queue, Seconds now) {
     telemetry::QueueSnapshot snapshot{
-        .name = name, .held = queue.held_jobs(), .paused = queue.paused, .found = pool.lane_of(queue).found};
-    if (pool.depth == policy::Depth::known) {
-        snapshot.waiting = queue.ready();
-        if (queue.delayed >= 0)
-            snapshot.delayed = queue.delayed;
-    }
+        .name = name, .paused = queue.paused, .found = pool.lane_of(queue).found};
+    if (pool.depth != policy::Depth::known)
+        return snapshot;
+    snapshot.waiting = queue.ready();
+    snapshot.held = queue.held_jobs();
+    if (queue.delayed >= 0)
+        snapshot.delayed = queue.delayed;
     if (queue.ready() > 0) {
         snapshot.waiting_capped = queue.capped;
         snapshot.oldest_wait = rounded(queue.oldest_wait(now, os::unix_time()));
@@ -70,8 +73,18 @@ telemetry::QueueSnapshot queue_of(const policy::Pool& pool, const std::string& n
     return snapshot;
 }
 
+telemetry::TotalsSnapshot totals_of(const policy::App& app) {
+    const auto totals = policy::queue_totals(app);
+    const bool knows_nothing = totals.known_queues == 0 && totals.unknown_queues > 0;
+    return {.waiting = knows_nothing ? std::nullopt : std::optional(totals.ready),
+            .waiting_capped = totals.is_capped,
+            .unknown_queues = totals.unknown_queues,
+            .delayed = totals.delayed};
+}
+
 /// In the order of the file.
-std::vector<telemetry::QueueSnapshot> queue_snapshots_of(const policy::Pool& pool, Seconds now) {
+std::vector<telemetry::QueueSnapshot> queue_snapshots_of(const policy::App& app, const policy::Pool& pool,
+                                                         Seconds now) {
     std::map<int, int> workers_by_lane;
     for (const auto& [id, worker] : pool.workers)
         workers_by_lane[worker.lane] += worker.holds_slot() ? 1 : 0;
@@ -85,6 +98,8 @@ std::vector<telemetry::QueueSnapshot> queue_snapshots_of(const policy::Pool& poo
             auto snapshot = queue_of(pool, name, queue->second, now);
             snapshot.running = running[name];
             snapshot.workers = workers_by_lane[queue->second.lane];
+            if (const auto& counting = policy::counting_pool(app, pool, name); &counting != &pool)
+                snapshot.counted_in = counting.config.name;
             result.push_back(std::move(snapshot));
         }
     }
@@ -138,7 +153,7 @@ telemetry::HoldSnapshot hold_of(const policy::Hold& hold) {
                                      .pool = unless_empty(hold.target.pool),
                                      .queue = unless_empty(hold.target.queue),
                                      .job_class = unless_empty(hold.target.job_class),
-                                     .jobs = hold.jobs,
+                                     .jobs = hold.is_counted ? std::optional(hold.jobs) : std::nullopt,
                                      .detail = hold.detail,
                                      .age = rounded(std::max(0.0, hold.age)),
                                      .by_fleet = hold.by_fleet};
@@ -223,6 +238,7 @@ telemetry::Snapshot SnapshotTaker::take(const Scope& scope) const {
                     programs_of(programs_.state(), program.app, now);
         }
     }
+    snapshot.notices = telemetry::notices_of(snapshot);
     return snapshot;
 }
 
@@ -236,14 +252,18 @@ telemetry::AppSnapshot SnapshotTaker::app_of(const policy::App& app, const Scope
                                     .deploying = app.is_deploying(),
                                     .template_pid = workers_.templates().pid_of(app),
                                     .programs = programs_of(programs_.state(), name, now),
-                                    .schedule = schedule::snapshot_of(app, schedules_, now)};
+                                    .schedule = schedule::snapshot_of(app, schedules_, now),
+                                    .totals = totals_of(app)};
     if (!app.removed)
         snapshot.plain_start_reason = unless_empty(workers_.templates().obstacle(app));
     add_releases(app, snapshot, now);
     std::ranges::transform(policy::list_holds(app, now, os::unix_time()), std::back_inserter(snapshot.holds),
                            hold_of);
-    if (app.config.fleet.enabled)
-        snapshot.fleet = telemetry::FleetSnapshot{unless_empty(fleets_.problem(name))};
+    if (app.config.fleet.enabled) {
+        auto& fleet = snapshot.fleet.emplace(telemetry::FleetSnapshot{unless_empty(fleets_.problem(name))});
+        for (const auto& host : fleets_.silent_hosts(name, now))
+            fleet.silent_hosts.push_back({host.name, rounded(host.silent_for)});
+    }
     for (const auto& [pool_name, pool] : app.pools)
         snapshot.pools.push_back(pool_of({name, pool_name}, pool, scope, now));
     return snapshot;
@@ -267,7 +287,7 @@ telemetry::PoolSnapshot SnapshotTaker::pool_of(const PoolId& id, const policy::P
                                      .jobs = {pool.outcomes[JobOutcome::done],
                                               pool.outcomes[JobOutcome::released],
                                               pool.outcomes[JobOutcome::failed]},
-                                     .queues = queue_snapshots_of(pool, now),
+                                     .queues = queue_snapshots_of(host_.apps.at(id.app), pool, now),
                                      .is_paused = pool.is_paused(),
                                      .startable_jobs = pool.is_paused() ? 0 : pool.waiting()};
     if (const auto known = brokers_.known().find(id); known != brokers_.known().end()) {
@@ -289,7 +309,9 @@ telemetry::PoolSnapshot SnapshotTaker::pool_of(const PoolId& id, const policy::P
     }
     snapshot.problems = problems_of(pool, broker ? broker->problem(id) : "", pop_error, now);
     if (snapshot.holds_classes == false && policy::wants_class_holds(host_.apps.at(id.app)))
-        snapshot.problems.emplace_back(no_class_holds);
+        snapshot.problems.push_back({.text = no_class_holds});
+    if (broker && pool.depth == policy::Depth::unknown)
+        snapshot.outage = unless_empty(broker->problem(id));
     return snapshot;
 }
 

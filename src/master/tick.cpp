@@ -44,7 +44,7 @@ void Master::tick() {
     events_.write_policy_events();
     fleets_.after_plan(now);
     fleet_commands_.review(now);
-    sampler_.review(now);
+    sampler_.review(now, os::unix_time());
     alerts_.review(now);
     questions_.review(now);
     store_requests_.review(now);

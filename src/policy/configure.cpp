@@ -138,9 +138,11 @@ void scale(Ref<Pool> ref, int min_workers, int max_workers) {
     pool.peaks.clear();
 }
 
-void connection_resolved(PoolRef ref, const std::string& connection, const std::string& default_queue) {
+void connection_resolved(PoolRef ref, const std::string& connection, const std::string& place,
+                         const std::string& default_queue) {
     Pool& pool = edit(ref.pool);
     pool.connection = connection;
+    pool.place = place;
     if (pool.default_queue == default_queue)
         return;
     pool.default_queue = default_queue;

@@ -27,7 +27,9 @@ Changes configure(Ref<Host> state, const config::Config& config, const Resolver&
 /// Overrides a pool's size until the next `configure`.
 void scale(Ref<Pool> ref, int min_workers, int max_workers);
 
-/// A worker has told what the pool's connection is called, and which queue a pool without `queues` serves.
-void connection_resolved(PoolRef ref, const std::string& connection, const std::string& default_queue);
+/// A worker has told what the pool's connection is called, where it keeps its queues, and which queue a pool
+/// without `queues` serves.
+void connection_resolved(PoolRef ref, const std::string& connection, const std::string& place,
+                         const std::string& default_queue);
 
 } // namespace drover::policy

@@ -194,6 +194,7 @@ static void serialize(Archive& archive, Pool& pool) {
     archive.field("paused", pool.paused);
     archive.field("removed", pool.removed);
     archive.field("connection", pool.connection);
+    archive.field("place", pool.place);
     archive.field("default_queue", pool.default_queue);
     archive.field("lanes", pool.lanes);
     archive.field("queues", pool.queues);

@@ -4,6 +4,7 @@ parser_sources += files(
   'handover.cpp',
   'plan.cpp',
   'programs.cpp',
+  'queue_totals.cpp',
   'ref.cpp',
   'state.cpp',
   'deploy/progress.cpp',

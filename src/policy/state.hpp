@@ -190,6 +190,8 @@ struct Pool {
     bool paused = false;
     bool removed = false;
     std::string connection; ///< As its workers have resolved it.
+    /// Where that keeps its queues. Two connections may lead to the same ones. Nothing until a worker tells.
+    std::optional<std::string> place;
     std::string default_queue = "default";
 
     std::vector<Lane> lanes;
@@ -229,6 +231,10 @@ struct Pool {
     std::map<Reason, std::int64_t> exits;
 
     [[nodiscard]] bool is_paused() const { return paused || fleet.paused; }
+    /// Pools that agree in this mean the same queue by the same name.
+    [[nodiscard]] const std::string& queue_place() const {
+        return place && !place->empty() ? *place : connection;
+    }
     /// Only those that may start now.
     [[nodiscard]] std::int64_t waiting() const;
     [[nodiscard]] std::map<std::string, int> running_by_queue() const;
@@ -256,9 +262,9 @@ enum class DeployCause {
     restart,
     restart_stamp, ///< `artisan queue:restart`.
     follow_symlink,
-    rescue, ///< The current release cannot boot.
-    retry,  ///< Code that was refused in place boots now.
-    join_fleet,
+    rescue,        ///< The current release cannot boot.
+    retry,         ///< Code that was refused in place boots now.
+    join_fleet,    ///< Only in a handover from version 0.1.0.
     fleet_command, ///< `restart --fleet` on this host.
     fleet_order,   ///< The same on another host.
     rollback,

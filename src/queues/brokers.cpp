@@ -68,7 +68,8 @@ void Brokers::learn(policy::WorkerRef ref, const bridge::QueueConnection& connec
         (connection.is_plain_redis() || before->second.generation == generation))
         return;
     known_[id] = {connection, ref.pool->config.work.connection, generation};
-    policy::connection_resolved(ref.pool_ref(), connection.name, connection.default_queue);
+    policy::connection_resolved(ref.pool_ref(), connection.name, connection.queue_place(),
+                                connection.default_queue);
     rewatch();
     ticker_.tick_now();
 }

@@ -10,6 +10,7 @@ void serialize(Archive& archive, QueueConnection& connection) {
     archive.field("default_queue", connection.default_queue);
     archive.field("redis", connection.redis);
     archive.field("key_prefix", connection.key_prefix);
+    archive.field("place", connection.place);
     archive.field("poll", connection.poll);
     archive.field("pausable", connection.pausable);
 }

@@ -46,6 +46,8 @@ static void serialize(Archive& archive, Levels& levels) {
     archive.field("waiting", levels.waiting);
     archive.field("running", levels.running);
     archive.field("workers", levels.workers);
+    archive.field("partial", levels.is_partial);
+    archive.field("capped", levels.is_capped);
 }
 
 void serialize(Archive& archive, Slot& slot) {
@@ -55,6 +57,7 @@ void serialize(Archive& archive, Slot& slot) {
     archive.field("wait", slot.wait);
     archive.field("wait_estimated", slot.wait_estimated);
     archive.field("levels", slot.levels);
+    archive.field("first_sample", slot.first_sample);
 }
 
 static void serialize(Archive& archive, Series& series) {
@@ -69,14 +72,44 @@ static void serialize(Archive& archive, Totals& totals) {
     archive.field("last_used", totals.last_used);
 }
 
+/// Version 0.1.0 kept only a pool's workers and a queue's jobs. The sums of their peaks are the best there
+/// is.
+static void add_up_levels(Statistics& statistics) {
+    std::map<std::tuple<Statistics::Key, std::size_t, std::int64_t>, Levels> sums;
+    const auto add = [&](const Statistics::Key& key, const Series& series) {
+        for (std::size_t window = 0; window < windows.size(); ++window) {
+            for (const Slot& slot : series.slots.at(window)) {
+                Levels& sum = sums[{key, window, slot.number}];
+                sum.waiting += slot.levels.waiting;
+                sum.running += slot.levels.running;
+                sum.workers += slot.levels.workers;
+            }
+        }
+    };
+    for (const auto* all : {&statistics.sums, &statistics.queues}) {
+        for (const auto& [key, series] : *all) {
+            add({key[0], "", ""}, series);
+            add({key[0], key[1], ""}, series);
+        }
+    }
+    for (auto& [place, levels] : sums) {
+        const auto& [key, window, number] = place;
+        levels.running = std::min(levels.running, levels.workers);
+        statistics.restore(statistics.sums, key, window, {.number = number, .levels = levels});
+    }
+}
+
 void serialize(Archive& archive, Statistics& statistics) {
-    archive.field("pools", statistics.pools);
+    archive.field("pools", statistics.sums);
     archive.field("queues", statistics.queues);
     archive.field("classes", statistics.classes);
     archive.field("totals", statistics.totals);
     archive.field("recent", statistics.recent);
     archive.field("timeline", statistics.timeline);
-    archive.field("restored_from", statistics.restored_from);
+    int layout = 2;
+    archive.field("statistics_layout", layout);
+    if (archive.is_reading() && !archive.has("statistics_layout"))
+        add_up_levels(statistics);
 }
 
 } // namespace drover::telemetry

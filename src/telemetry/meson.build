@@ -1,6 +1,7 @@
 sources += files(
   'handover.cpp',
   'metrics.cpp',
+  'notices.cpp',
   'snapshot.cpp',
   'alerts/alert_monitor.cpp',
   'alerts/alert_sender.cpp',

@@ -15,7 +15,7 @@ struct Family {
     const char* help;
 };
 
-constexpr std::array<Family, 31> families{{
+constexpr std::array<Family, 34> families{{
     {"build_info", "gauge", "Always 1, with the version as a label."},
     {"uptime_seconds", "gauge", "Time since the master started."},
     {"log_lines_dropped_total", "counter", "Lines of the log that could not be written."},
@@ -24,6 +24,10 @@ constexpr std::array<Family, 31> families{{
     {"job_wait_seconds", "histogram", "Time from a job's becoming ready to its start."},
     {"job_run_seconds", "histogram", "Time from a job's start to its end."},
     {"queue_jobs", "gauge", "Jobs that are ready, delayed or held in the broker, or running on this host."},
+    {"queue_jobs_capped", "gauge", "1 while more jobs are ready than were counted."},
+    {"app_jobs", "gauge",
+     "Jobs that are ready or delayed in all of the app's queues, if each depth is known."},
+    {"fleet_silent_hosts", "gauge", "Hosts of the fleet that have stopped beating in the last 15 minutes."},
     {"queue_oldest_wait_seconds", "gauge", "How long the oldest ready job has waited."},
     {"workers", "gauge", "Workers by state."},
     {"worker_exits_total", "counter", "Workers that have ended, by reason."},
@@ -125,6 +129,10 @@ private:
         add("app_generation", {label("app", app.name)}, app.generation);
         add("app_deploy_refused", {label("app", app.name)}, app.refused ? 1 : 0);
         add("app_rolled_back", {label("app", app.name)}, app.rollback ? 1 : 0);
+        if (app.totals)
+            add_totals(app.name, *app.totals);
+        if (app.fleet && !app.fleet->problem)
+            add("fleet_silent_hosts", {label("app", app.name)}, app.fleet->silent_hosts.size());
         for (const auto& hold : app.holds)
             add_hold(app.name, hold);
         for (const auto& pool : app.pools) {
@@ -136,6 +144,13 @@ private:
             add_program(app.name, program);
         if (app.schedule)
             add_schedule(app.name, *app.schedule);
+    }
+
+    void add_totals(const std::string& app, const TotalsSnapshot& totals) {
+        if (totals.waiting && totals.unknown_queues == 0)
+            add("app_jobs", {label("app", app), label("state", "ready")}, *totals.waiting);
+        if (totals.delayed)
+            add("app_jobs", {label("app", app), label("state", "delayed")}, *totals.delayed);
     }
 
     void add_schedule(const std::string& app, const ScheduleSnapshot& schedule) {
@@ -160,7 +175,8 @@ private:
                                  label("queue", hold.queue.value_or("")),
                                  label("class", hold.job_class.value_or("")),
                                  label("scope", hold.by_fleet ? "fleet" : "host")};
-        add("held_jobs", labels, hold.jobs);
+        if (hold.jobs)
+            add("held_jobs", labels, *hold.jobs);
         add("hold_age_seconds", labels, hold.age);
         if (hold.time_left)
             add("hold_remaining_seconds", labels, *hold.time_left);
@@ -183,7 +199,9 @@ private:
                 pool.exits.contains(name) ? pool.exits.at(name) : 0);
         }
         const double own_share = static_cast<double>(pool.startable_jobs) / pool.fleet_hosts;
-        add("pool_demand", {labels}, workers[WorkerState::busy] + own_share);
+        // An autoscaler keeps its size while this is missing, and would shrink if it were 0.
+        if (pool.has_depth() || pool.is_paused)
+            add("pool_demand", {labels}, workers[WorkerState::busy] + own_share);
         add("pool_memory_bytes", {labels}, memory);
         add("pool_max_workers", {labels}, pool.max_workers);
         add("pool_paused", {labels}, pool.is_paused ? 1 : 0);
@@ -196,6 +214,7 @@ private:
         struct Sum {
             std::map<std::string, std::int64_t> jobs; ///< By the label `state`.
             Seconds oldest_wait = 0;
+            bool is_capped = false;
         };
         // In the order of their names, so that the same queues keep their own label from one scrape to the
         // next.
@@ -208,20 +227,23 @@ private:
         std::map<std::string, Sum> sums;
         for (const auto& [name, queue] : queues) {
             const bool has_label =
-                totals.contains({app, "", name}) || totals.size() + sums.size() < Statistics::name_limit;
+                totals.contains({app, "", name}) || totals.size() + sums.size() < Statistics::label_limit;
             Sum& sum = sums[has_label ? name : Statistics::other];
             sum.jobs["running"] += queue->running;
             if (queue->waiting)
                 sum.jobs["ready"] += *queue->waiting;
             if (queue->delayed)
                 sum.jobs["delayed"] += *queue->delayed;
-            if (queue->held > 0)
-                sum.jobs["held"] += queue->held;
+            if (const auto held = queue->held.value_or(0); held > 0)
+                sum.jobs["held"] += held;
+            sum.is_capped = sum.is_capped || queue->waiting_capped;
             sum.oldest_wait = std::max(sum.oldest_wait, queue->oldest_wait.value_or(0));
         }
         for (const auto& [name, sum] : sums) {
             for (const auto& [state, count] : sum.jobs)
                 add("queue_jobs", {labels, label("queue", name), label("state", state)}, count);
+            if (sum.is_capped)
+                add("queue_jobs_capped", {labels, label("queue", name)}, 1);
             if (pool.has_depth())
                 add("queue_oldest_wait_seconds", {labels, label("queue", name)}, sum.oldest_wait);
         }

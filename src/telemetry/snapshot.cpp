@@ -5,7 +5,10 @@
 
 #include <array>
 
+#include <fmt/core.h>
+
 #include "base/archive.hpp"
+#include "base/text.hpp"
 #include "policy/holds/pauses.hpp"
 
 namespace drover::policy {
@@ -36,6 +39,12 @@ std::string HoldSnapshot::subject() const {
     if (!pool)
         return text.empty() ? "every pool" : text;
     return text + (text.empty() ? "pool " : " in pool ") + *pool;
+}
+
+std::string SilentHostSnapshot::description() const {
+    return fmt::format("{} has not been heard from for {}; if it is gone, the jobs that it ran return after "
+                       "their retry_after",
+                       name, format_duration(age));
 }
 
 static void serialize(Archive& archive, MasterState& state) {
@@ -93,6 +102,18 @@ static void serialize(Archive& archive, QueueSnapshot& queue) {
     archive.field("found", queue.found);
     archive.field("running", queue.running);
     archive.field("workers", queue.workers);
+    archive.field("counted_in", queue.counted_in);
+}
+
+static void serialize(Archive& archive, TotalsSnapshot& totals) {
+    archive.field("waiting", totals.waiting);
+    archive.field("waiting_capped", totals.waiting_capped);
+    archive.field("unknown_queues", totals.unknown_queues);
+    archive.field("delayed", totals.delayed);
+}
+
+static void serialize(Archive& archive, Problem& problem) {
+    archive.whole(problem.text);
 }
 
 static void serialize(Archive& archive, FinishedJobs& jobs) {
@@ -121,6 +142,7 @@ static void serialize(Archive& archive, PoolSnapshot& pool) {
     archive.field("jobs", pool.jobs);
     archive.field("exits", pool.exits);
     archive.field("problems", pool.problems);
+    archive.field("outage", pool.outage);
     archive.field("queues", pool.queues);
     archive.field("workers", pool.workers);
 }
@@ -164,8 +186,14 @@ static void serialize(Archive& archive, RollbackSnapshot& rollback) {
     archive.field("seconds", rollback.age);
 }
 
+static void serialize(Archive& archive, SilentHostSnapshot& host) {
+    archive.field("name", host.name);
+    archive.field("seconds", host.age);
+}
+
 static void serialize(Archive& archive, FleetSnapshot& fleet) {
     archive.field("problem", fleet.problem);
+    archive.field("silent_hosts", fleet.silent_hosts);
 }
 
 static void serialize(Archive& archive, RunningTaskSnapshot& task) {
@@ -199,6 +227,7 @@ static void serialize(Archive& archive, AppSnapshot& app) {
     archive.field("programs", app.programs);
     archive.field("fleet", app.fleet);
     archive.field("schedule", app.schedule);
+    archive.field("totals", app.totals);
 }
 
 static void serialize(Archive& archive, AlertSnapshot& alert) {
@@ -207,6 +236,18 @@ static void serialize(Archive& archive, AlertSnapshot& alert) {
     archive.field("subject", alert.subject);
     archive.field("message", alert.message);
     archive.field("seconds", alert.age);
+}
+
+static void serialize(Archive& archive, CauseSnapshot& cause) {
+    archive.field("text", cause.text);
+    archive.field("subjects", cause.subjects);
+}
+
+static void serialize(Archive& archive, NoticeSnapshot& notice) {
+    archive.field("kind", notice.kind);
+    archive.field("level", notice.level);
+    archive.field("title", notice.title);
+    archive.field("causes", notice.causes);
 }
 
 static void serialize(Archive& archive, Snapshot& snapshot) {
@@ -221,6 +262,7 @@ static void serialize(Archive& archive, Snapshot& snapshot) {
     archive.field("dashboard_problem", snapshot.dashboard_problem);
     archive.field("history_problem", snapshot.history_problem);
     archive.field("alerts", snapshot.alerts);
+    archive.field("notices", snapshot.notices);
     archive.field("apps", snapshot.apps);
     archive.field("programs", snapshot.programs);
 }

@@ -44,11 +44,28 @@ struct QueueSnapshot {
     std::optional<Seconds> oldest_wait;
     bool oldest_wait_estimated = false;
     std::optional<std::int64_t> delayed;
-    std::int64_t held = 0; ///< Set aside, and so not among `waiting`.
+    std::optional<std::int64_t> held; ///< Set aside, and so not among `waiting`.
     bool paused = false;
     bool found = false; ///< By a pattern.
     int running = 0;
     int workers = 0;
+    std::optional<std::string>
+        counted_in; ///< Another pool that serves it, and whose figures go into the totals.
+};
+
+/// A queue that several pools serve counts once.
+struct TotalsSnapshot {
+    std::optional<std::int64_t> waiting; ///< In the queues whose depth is known, unless there is none.
+    bool waiting_capped = false;
+    int unknown_queues = 0;
+    std::optional<std::int64_t> delayed;
+};
+
+enum class ProblemKind { boot, crash, pop, broker, other };
+
+struct Problem {
+    ProblemKind kind = ProblemKind::other; ///< Only the master has this.
+    std::string text;
 };
 
 enum class PoolState { running, failing, paused, removed };
@@ -81,7 +98,8 @@ struct PoolSnapshot {
     int boot_failures = 0;
     FinishedJobs jobs;
     std::map<std::string, std::int64_t> exits; ///< By the name of the reason.
-    std::vector<std::string> problems;
+    std::vector<Problem> problems;
+    std::optional<std::string> outage; ///< The problem that says why its broker cannot be used.
     std::vector<QueueSnapshot> queues;
     std::vector<WorkerSnapshot> workers;
 
@@ -125,7 +143,7 @@ struct HoldSnapshot {
     std::optional<std::string> pool;
     std::optional<std::string> queue;
     std::optional<std::string> job_class;
-    std::int64_t jobs = 0;
+    std::optional<std::int64_t> jobs;
     std::string detail;
     Seconds age = 0;
     std::optional<Seconds> time_left; ///< Until it ends, or next lets a job start.
@@ -140,8 +158,16 @@ struct RollbackSnapshot {
     Seconds age = 0;
 };
 
+struct SilentHostSnapshot {
+    std::string name;
+    Seconds age = 0; ///< Since its last beat.
+
+    [[nodiscard]] std::string description() const;
+};
+
 struct FleetSnapshot {
     std::optional<std::string> problem;
+    std::vector<SilentHostSnapshot> silent_hosts;
 };
 
 struct RunningTaskSnapshot {
@@ -186,6 +212,7 @@ struct AppSnapshot {
     std::vector<ProgramSnapshot> programs;
     std::optional<FleetSnapshot> fleet;
     std::optional<ScheduleSnapshot> schedule;
+    std::optional<TotalsSnapshot> totals; ///< A master of version 0.1.0 gives none.
 };
 
 struct AlertSnapshot {
@@ -194,6 +221,19 @@ struct AlertSnapshot {
     std::string subject;
     std::string message;
     Seconds age = 0;
+};
+
+struct CauseSnapshot {
+    std::string text;
+    std::vector<std::string> subjects; ///< Each is APP, or begins with APP/. None for the host's own.
+};
+
+/// All trouble of one kind.
+struct NoticeSnapshot {
+    std::string kind;
+    std::string level; ///< "error" or "warning".
+    std::string title;
+    std::vector<CauseSnapshot> causes;
 };
 
 enum class MasterState { running, stopping };
@@ -210,6 +250,7 @@ struct Snapshot {
     std::optional<std::string> dashboard_problem;
     std::optional<std::string> history_problem;
     std::vector<AlertSnapshot> alerts;
+    std::vector<NoticeSnapshot> notices;
     std::vector<AppSnapshot> apps;
     std::vector<ProgramSnapshot> programs; ///< Those outside any app.
 

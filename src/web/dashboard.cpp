@@ -9,6 +9,7 @@
 #include "control/command_table.hpp"
 #include "os/random.hpp"
 #include "os/sockets/tcp.hpp"
+#include "web/master_channel.hpp"
 #include "web/routes.hpp"
 
 namespace drover::web {
@@ -91,6 +92,7 @@ void Dashboard::start() {
         const os::Fd theirs(ends[1]);
         fcntl(ends[0], F_SETFL, O_NONBLOCK);
         channel_ = std::make_shared<os::Stream>(reaper_.loop(), os::Fd(ends[0]), [this] { read_requests(); });
+        awaited_ = std::make_shared<std::set<std::string>>();
         // It starts as root and gives that up itself. No other process of its new user can then look into it.
         auto command = os::own_command({"serve-dashboard"}, theirs.get());
         command.extra = listener_.get();
@@ -113,17 +115,32 @@ void Dashboard::read_requests() {
         // An empty line only says that the server is up.
         if (line->empty())
             continue;
+        if (line->starts_with(abandoned_mark)) {
+            awaited_->erase(std::string(line->substr(1)));
+            continue;
+        }
         const auto request = request_in(*line);
         if (!request || channel_->unsent() > unsent_limit)
             return failed("the web server broke its channel");
-        ask_(*request, [channel = std::weak_ptr(channel_),
-                        request_id = request->option("request_id")](const control::Reply& reply) {
-            if (const auto open = channel.lock())
-                open->send(request_id + " " + control::encode(reply));
-        });
+        pass_on(*request);
     }
     if (channel_->unread().size() > control::request_limit)
         failed("the web server broke its channel");
+}
+
+void Dashboard::pass_on(const control::Request& request) {
+    const auto id = request.option("request_id");
+    const bool only_reads = control::find_command(request.command)->http == control::Http::get;
+    if (only_reads)
+        awaited_->insert(id);
+    const auto answer = [channel = std::weak_ptr(channel_), awaited = awaited_,
+                         id](const control::Reply& reply) {
+        awaited->erase(id);
+        if (const auto open = channel.lock())
+            open->send(id + " " + control::encode(reply));
+    };
+    ask_(request, answer,
+         [only_reads, awaited = awaited_, id] { return !only_reads || awaited->contains(id); });
 }
 
 void Dashboard::failed(const std::string& why) {

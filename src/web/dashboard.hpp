@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "control/protocol.hpp"
 #include "os/paths/state_files.hpp"
 #include "os/processes/child.hpp"
@@ -13,7 +15,7 @@ namespace drover::web {
 class Dashboard {
 public:
     using Answer = std::function<void(const control::Reply&)>;
-    using Ask = std::function<void(const control::Request&, Answer)>;
+    using Ask = std::function<void(const control::Request&, Answer, std::function<bool()> is_waiting)>;
 
     /// Its part of an upgrade's handover.
     struct Saved {
@@ -42,6 +44,7 @@ private:
     void start();
     void find_token();
     void read_requests();
+    void pass_on(const control::Request& request);
     void failed(const std::string& why);
 
     telemetry::EventLog& events_;
@@ -53,6 +56,8 @@ private:
     os::Fd listener_;
     std::optional<os::Child> child_;
     std::shared_ptr<os::Stream> channel_;
+    /// The ids of the reads that the present server waits for.
+    std::shared_ptr<std::set<std::string>> awaited_;
     os::Timer retry_;
     std::string problem_;
     int failures_ = 0;

@@ -5,14 +5,27 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "os/clock.hpp"
+
 namespace drover::web {
+namespace {
+
+constexpr std::chrono::milliseconds between_looks_at_client(100);
+
+} // namespace
 
 std::optional<std::string> MasterChannel::read_line() {
     std::string line;
     return std::getline(std::cin, line) ? std::optional(std::move(line)) : std::nullopt;
 }
 
-control::Reply MasterChannel::ask(control::Request request, Seconds timeout) {
+void MasterChannel::send_line(const std::string& line) {
+    const std::lock_guard lock(write_mutex_);
+    send(STDIN_FILENO, line.data(), line.size(), MSG_NOSIGNAL);
+}
+
+control::Reply MasterChannel::ask(control::Request request, Seconds timeout,
+                                  const std::function<bool()>& is_abandoned) {
     std::future<control::Reply> reply;
     auto& request_id = request.options["request_id"];
     {
@@ -21,13 +34,16 @@ control::Reply MasterChannel::ask(control::Request request, Seconds timeout) {
         request_id = std::to_string(last_request_id_);
         reply = waiting_[request_id].get_future();
     }
-    const auto line = control::encode(request);
-    {
-        const std::lock_guard lock(write_mutex_);
-        send(STDIN_FILENO, line.data(), line.size(), MSG_NOSIGNAL);
+    send_line(control::encode(request));
+    const Seconds deadline = os::now() + timeout;
+    bool answered = false;
+    while (!answered && os::now() < deadline) {
+        answered = reply.wait_for(between_looks_at_client) == std::future_status::ready;
+        if (!answered && is_abandoned()) {
+            send_line(abandoned_mark + request_id + "\n");
+            break;
+        }
     }
-    const bool answered =
-        reply.wait_for(std::chrono::duration<Seconds>(timeout)) == std::future_status::ready;
     const std::lock_guard lock(waiting_mutex_);
     waiting_.erase(request_id);
     return answered ? reply.get()
@@ -36,10 +52,7 @@ control::Reply MasterChannel::ask(control::Request request, Seconds timeout) {
 }
 
 void MasterChannel::run() {
-    {
-        const std::lock_guard lock(write_mutex_);
-        send(STDIN_FILENO, "\n", 1, MSG_NOSIGNAL);
-    }
+    send_line("\n");
     while (const auto line = read_line()) {
         const auto space = line->find(' ');
         const auto reply = control::parse_reply(std::string_view(*line).substr(space + 1));

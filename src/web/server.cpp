@@ -8,10 +8,12 @@
 #include <grp.h>
 #include <microhttpd.h>
 #include <netinet/in.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
 #include "base/text.hpp"
+#include "control/command_table.hpp"
 #include "os/clock.hpp"
 #include "os/fd.hpp"
 #include "web/connections.hpp"
@@ -47,6 +49,11 @@ void* load(const char* name) {
 #define LOADED(name)                                                                                         \
     const decltype(&MHD_##name) name = reinterpret_cast<decltype(&MHD_##name)>(load("MHD_" #name))
 // NOLINTEND(bugprone-macro-parentheses)
+
+bool has_hung_up(int socket) {
+    pollfd client{socket, POLLRDHUP, 0};
+    return poll(&client, 1, 0) > 0;
+}
 
 struct Server {
     LOADED(start_daemon);
@@ -97,7 +104,10 @@ struct Server {
         if (request.command != "health" && request.command != "metrics") {
             if (!with_connections([&](Connections& all) { return all.may_wait_for_master(socket); }))
                 return {control::no_master, "too many requests are waiting for the master; try again later"};
-            return master.ask(request, command_reply_timeout);
+            // A search may read a million rows, and must not hold up the next one. A change goes on.
+            const bool only_reads = control::find_command(request.command)->http == control::Http::get;
+            return master.ask(request, command_reply_timeout,
+                              [&] { return only_reads && has_hung_up(socket); });
         }
         CachedReply& cached = request.command == "health" ? health : metrics;
         const std::lock_guard lock(cached.mutex);

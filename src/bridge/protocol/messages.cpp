@@ -24,6 +24,7 @@ Parsed read_ready(const Fields& fields) {
                                      .default_queue = fields.text("queue"),
                                      .redis = redis,
                                      .key_prefix = fields.text("prefix"),
+                                     .place = fields.text("place"),
                                      .poll = std::max(0.1, fields.number("poll", 60)),
                                      .pausable = fields.flag("pausable")};
     Ready ready{connection, fields.text(), fields.memory()};

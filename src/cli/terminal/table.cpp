@@ -52,7 +52,17 @@ std::string wait_cell(std::optional<Seconds> wait, bool is_estimate) {
 }
 
 std::string waiting_cell(const telemetry::QueueSnapshot& queue) {
-    return cell(queue.waiting) + (queue.waiting_capped ? "+" : "");
+    return queue.waiting ? cell(queue.waiting) + (queue.waiting_capped ? "+" : "") : "?";
+}
+
+std::string describe_ready(const telemetry::TotalsSnapshot& totals) {
+    if (!totals.waiting)
+        return "not known how many are ready";
+    const bool may_be_more = totals.waiting_capped || totals.unknown_queues > 0;
+    const auto ready = cell(totals.waiting) + (may_be_more ? "+ ready" : " ready");
+    return totals.unknown_queues > 0
+               ? ready + ", and " + count_of(totals.unknown_queues, "queue") + " unknown"
+               : ready;
 }
 
 std::string clip(const std::string& text, std::size_t width) {

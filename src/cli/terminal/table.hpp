@@ -22,8 +22,11 @@ std::string cell(const std::optional<Value>& value) {
 std::string duration_cell(std::optional<Seconds> span);
 /// An estimate has `~` in front.
 std::string wait_cell(std::optional<Seconds> wait, bool is_estimate);
-/// A count that has stopped at its limit has `+` behind.
+/// A count that has stopped at its limit has `+` behind, and one that is not known is `?`.
 std::string waiting_cell(const telemetry::QueueSnapshot& queue);
+
+/// "90 ready", or "40+ ready, and 2 queues unknown".
+std::string describe_ready(const telemetry::TotalsSnapshot& totals);
 
 /// Cuts the text to `width` columns, and marks the cut.
 std::string clip(const std::string& text, std::size_t width);

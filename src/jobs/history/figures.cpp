@@ -10,7 +10,7 @@ using telemetry::Statistics;
 
 /// A stored series is named by one of these words and its key.
 const std::map<std::string, Statistics::SeriesMap Statistics::*> series_kinds{
-    {"pool", &Statistics::pools}, {"queue", &Statistics::queues}, {"class", &Statistics::classes}};
+    {"pool", &Statistics::sums}, {"queue", &Statistics::queues}, {"class", &Statistics::classes}};
 
 std::string changed_slots(const std::string& name, const telemetry::Series& series, Seconds from) {
     std::string lines;

@@ -116,12 +116,4 @@ bool finish_restart(const Host& host, const App& app, Membership& membership) {
     return true;
 }
 
-bool needs_deploy_to_find_redis(const Host& host, const App& app) {
-    const auto boots_no_worker = [](const auto& entry) {
-        return entry.second.paused || entry.second.config.max_workers == 0;
-    };
-    return !app.pools.empty() && !app.removed && !host.stopping &&
-           std::ranges::all_of(app.pools, boots_no_worker);
-}
-
 } // namespace drover::policy

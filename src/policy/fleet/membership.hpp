@@ -70,8 +70,4 @@ void own_restart_ordered(Membership& membership, std::int64_t order, const Resul
 /// Notes the result of the deploy that the fleet has ordered. Returns whether one has just come.
 bool finish_restart(const Host& host, const App& app, Membership& membership);
 
-/// Only a booted worker can tell where the app's Redis is, and a pool that is paused or empty boots one only
-/// for a deploy.
-bool needs_deploy_to_find_redis(const Host& host, const App& app);
-
 } // namespace drover::policy

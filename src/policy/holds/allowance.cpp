@@ -228,7 +228,7 @@ std::int64_t jobs_set_aside(const App& app, const HoldTarget& target) {
             for (const auto& [id, group] : queue.held)
                 jobs += covers(target, {pool_name, name, group.job_class}) ? group.jobs : 0;
             if (jobs > 0)
-                by_queue[{pool.connection, name}] = jobs;
+                by_queue[{pool.queue_place(), name}] = jobs;
         }
     }
     std::int64_t sum = 0;

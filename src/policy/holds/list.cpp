@@ -20,7 +20,7 @@ std::int64_t jobs_under_pause(const App& app, const HoldTarget& target) {
     for (const auto& [pool_name, pool] : app.pools) {
         for (const auto& [name, queue] : pool.queues) {
             if (covers(target, {pool_name, name, ""}))
-                by_queue[{pool.connection, name}] = queue.waiting;
+                by_queue[{pool.queue_place(), name}] = queue.waiting;
         }
     }
     std::int64_t jobs = jobs_set_aside(app, target);
@@ -72,6 +72,16 @@ Hold hold_of_limit(const App& app, const Pool* pool, const Limit& limit, Seconds
     return hold;
 }
 
+bool has_every_depth(const App& app, const HoldTarget& target) {
+    return std::ranges::all_of(app.pools, [&](const auto& entry) {
+        const Pool& pool = entry.second;
+        return pool.depth == Depth::known || pool.removed ||
+               std::ranges::none_of(pool.queues, [&](const auto& queue) {
+                   return covers({target.pool, target.queue}, {entry.first, queue.first, ""});
+               });
+    });
+}
+
 void add_holds_of_releases(const App& app, std::vector<Hold>& holds, Seconds now) {
     for (const auto& [job_class, since] : app.holds.missing_classes)
         holds.push_back({.reason = HoldReason::rollback,
@@ -114,6 +124,8 @@ std::vector<Hold> list_holds(const App& app, Seconds now, Seconds unix_time) {
             holds.push_back(hold_of_limit(app, pool, limit, now));
     });
     add_holds_of_releases(app, holds, now);
+    for (Hold& hold : holds)
+        hold.is_counted = has_every_depth(app, hold.target);
     return holds;
 }
 

@@ -18,6 +18,7 @@ struct Hold {
     Seconds age = 0;
     std::optional<Seconds> time_left; ///< Until it ends, or next lets a job start.
     bool by_fleet = false;
+    bool is_counted = true; ///< Else a queue that it covers has no reading, and `jobs` means nothing.
 };
 
 /// A limit is listed only while jobs wait for it.

@@ -75,6 +75,7 @@ void depth_lost(Ref<Pool> ref) {
 
 void connection_changed(Ref<Pool> ref) {
     edit(ref).depth = Depth::pending;
+    edit(ref).place.reset();
 }
 
 void broker_recovered(Ref<Pool> ref) {

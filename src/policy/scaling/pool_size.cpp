@@ -207,6 +207,11 @@ bool is_serving(const Host& host, const Pool& pool) {
     return !host.stopping && !pool.removed && !pool.is_paused();
 }
 
+bool needs_boot_to_find_queues(const Host& host, const Pool& pool) {
+    const bool has_no_workers = pool.is_paused() || pool.config.max_workers == 0;
+    return has_no_workers && pool.depth == Depth::pending && !pool.place && !pool.removed && !host.stopping;
+}
+
 void set_pool_sizes(Host& host, std::vector<PoolPlan>& plans, const Capacity& capacity, Seconds now) {
     Sizing(host, plans, capacity, now).run();
 }

@@ -27,6 +27,10 @@ struct PoolPlan {
 /// Whether the pool should have any worker.
 bool is_serving(const Host& host, const Pool& pool);
 
+/// Whether a pool that is to have no worker needs one to boot all the same, to tell where its queues are.
+/// That worker leaves as soon as it has, and takes no job.
+bool needs_boot_to_find_queues(const Host& host, const Pool& pool);
+
 /// Sets each pool's `size`.
 void set_pool_sizes(Host& host, std::vector<PoolPlan>& plans, const Capacity& capacity, Seconds now);
 

@@ -8,6 +8,7 @@
 
 #include "policy/deploy/watch.hpp"
 #include "policy/edit.hpp"
+#include "policy/scaling/pool_size.hpp"
 
 namespace drover::policy {
 namespace {
@@ -69,7 +70,7 @@ Reason reason_to_dismiss(const Host& host, const App& app, const Pool& pool, con
     const bool is_given_up = app.current.cause == DeployCause::rollback || is_condemned(app, worker);
     if (is_given_up && worker.generation < app.current.id)
         return Reason::deploy;
-    if (pool.is_paused())
+    if (pool.is_paused() && !(worker.phase == Phase::booting && needs_boot_to_find_queues(host, pool)))
         return Reason::pause;
     return worker.phase == Phase::booting ? worker.outgoing : Reason::none;
 }

@@ -11,14 +11,16 @@ public:
     Sampler(policy::Ref<policy::Host> host, Statistics& statistics) : host_(host), statistics_(statistics) {}
 
     /// Call after each plan.
-    void review(Seconds now);
+    void review(Seconds now, Seconds unix_time);
 
 private:
-    void note_scaling(policy::PoolRef ref);
-    void sample(policy::PoolRef ref, Seconds now);
+    void note_scaling(policy::PoolRef ref, Seconds unix_time);
+    bool awaits_first_reading(const policy::App& app, Seconds now);
+    void expect_jobs(const policy::App& app, Seconds now);
 
     policy::Ref<policy::Host> host_;
     Statistics& statistics_;
+    std::map<std::string, Seconds> pending_since_; ///< By app, while one of its pools has had no reading.
     Seconds sampled_at_ = long_ago;
     Seconds tidied_at_ = long_ago;
 };

@@ -7,7 +7,8 @@ namespace {
 
 template <class Value>
 Value& entry_for(std::map<Statistics::Key, Value>& all, Statistics::Key key, Seconds now) {
-    if (all.size() >= Statistics::name_limit && !key[2].empty() && !all.contains(key))
+    const auto limit = std::is_same_v<Value, Totals> ? Statistics::label_limit : Statistics::name_limit;
+    if (all.size() >= limit && !key[2].empty() && !all.contains(key))
         key[2] = Statistics::other;
     const bool is_new = !all.contains(key);
     Value& value = all[key];
@@ -29,9 +30,10 @@ void each_present_slot(Series& series, Seconds now, Change change) {
     }
 }
 
-Levels highest(const Levels& one, const Levels& other) {
-    return {std::max(one.waiting, other.waiting), std::max(one.running, other.running),
-            std::max(one.workers, other.workers)};
+void add_sample(Slot& slot, const Levels& levels, Seconds unix_time) {
+    slot.levels.raise_to(levels);
+    if (unix_time > 0 && (slot.first_sample == 0 || unix_time < slot.first_sample))
+        slot.first_sample = unix_time;
 }
 
 /// The commonest kind gives way, so that scaling or a crash loop does not push out the day's deploys.
@@ -47,6 +49,14 @@ void trim_timeline(std::deque<Event>& timeline) {
 }
 
 } // namespace
+
+void Levels::raise_to(const Levels& other) {
+    waiting = std::max(waiting, other.waiting);
+    running = std::max(running, other.running);
+    workers = std::max(workers, other.workers);
+    is_partial = is_partial || other.is_partial;
+    is_capped = is_capped || other.is_capped;
+}
 
 void Statistics::count(JobRun job) {
     const auto add_to = [&job](auto& into) {
@@ -69,11 +79,10 @@ void Statistics::count(JobRun job) {
         recent.pop_front();
 }
 
-void Statistics::sample(const Key& key, Levels levels, Seconds now) {
-    if (levels.waiting + levels.running + levels.workers == 0)
-        return;
-    each_present_slot(entry_for(key[2].empty() ? pools : queues, key, now), now,
-                      [&](Slot& slot) { slot.levels = highest(slot.levels, levels); });
+void Statistics::sample(const Key& key, const Levels& levels, Seconds now, Seconds unix_time) {
+    const bool is_sum = key[1].empty() || key[2].empty();
+    each_present_slot(entry_for(is_sum ? sums : queues, key, now), now,
+                      [&](Slot& slot) { add_sample(slot, levels, unix_time); });
 }
 
 void Statistics::expect(const std::string& app, const std::string& queue, Seconds now) {
@@ -89,7 +98,6 @@ void Statistics::add_to_timeline(Event event) {
 
 void Statistics::restore(SeriesMap& series, const Key& key, std::size_t window, const Slot& slot) {
     const Seconds start = static_cast<Seconds>(slot.number) * windows.at(window).step;
-    restored_from.at(window) = std::min(start, restored_from.at(window).value_or(start));
     auto& slots = entry_for(series, key, start).slots.at(window);
     auto place = std::ranges::lower_bound(slots, slot.number, {}, &Slot::number);
     if (place == slots.end() || place->number != slot.number)
@@ -98,7 +106,7 @@ void Statistics::restore(SeriesMap& series, const Key& key, std::size_t window, 
     place->run.add(slot.run);
     place->wait.add(slot.wait);
     place->wait_estimated = place->wait_estimated || slot.wait_estimated;
-    place->levels = highest(place->levels, slot.levels);
+    add_sample(*place, slot.levels, slot.first_sample);
 }
 
 void Statistics::restore(Event event) {
@@ -109,7 +117,7 @@ void Statistics::restore(Event event) {
 
 void Statistics::forget_old(Seconds now) {
     const auto is_old = [&](const auto& entry) { return now - entry.second.last_used > day; };
-    for (auto* all : {&pools, &queues, &classes})
+    for (auto* all : {&sums, &queues, &classes})
         std::erase_if(*all, is_old);
     std::erase_if(totals, is_old);
 }

@@ -54,6 +54,10 @@ struct Levels {
     std::int64_t waiting = 0;
     std::int64_t running = 0;
     std::int64_t workers = 0;
+    bool is_partial = false; ///< For some of the time, the depth of a queue was not known.
+    bool is_capped = false;  ///< More jobs waited than were counted.
+
+    void raise_to(const Levels& other);
 };
 
 struct Slot {
@@ -63,6 +67,7 @@ struct Slot {
     Histogram wait;
     bool wait_estimated = false;
     Levels levels;
+    Seconds first_sample = 0; ///< In Unix seconds. 0: there was none.
 };
 
 struct Series {
@@ -78,29 +83,30 @@ struct Totals {
 };
 
 struct Statistics {
-    /// App, pool, and a queue or a job class. A class has no pool, and a pool's workers have no queue.
+    /// App, pool, and a queue or a job class. A class has no pool, and an empty name stands for all.
     using Key = std::array<std::string, 3>;
     using SeriesMap = std::map<Key, Series>;
 
     /// For queues, and again for classes. All further names are counted as `other`.
-    static constexpr std::size_t name_limit = 200;
+    static constexpr std::size_t name_limit = 600;
+    /// The same for the metrics, where each queue costs some 35 series.
+    static constexpr std::size_t label_limit = 200;
     static constexpr const char* other = "(other)";
     static constexpr std::size_t recent_limit = 1000;
     static constexpr std::size_t timeline_limit = 1000;
 
-    SeriesMap pools;
+    /// The levels of each app, each pool, and each queue that several pools serve. An app has a slot for just
+    /// the times at which a master was watching it.
+    SeriesMap sums;
     SeriesMap queues;
     SeriesMap classes;
     std::map<Key, Totals> totals; ///< By app and queue.
     std::deque<JobRun> recent;
     std::deque<Event> timeline;
     std::int64_t timeline_changes = 0;
-    /// For each window, the start of the earliest slot that an earlier master has left.
-    std::array<std::optional<Seconds>, windows.size()> restored_from;
 
     void count(JobRun job);
-    /// With no queue, the levels are the pool's.
-    void sample(const Key& key, Levels levels, Seconds now);
+    void sample(const Key& key, const Levels& levels, Seconds now, Seconds unix_time);
     /// Gives a queue its counters before its first job, so that a rate sees that one too.
     void expect(const std::string& app, const std::string& queue, Seconds now);
     void add_to_timeline(Event event);

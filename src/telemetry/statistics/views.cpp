@@ -19,15 +19,12 @@ struct Sum {
     Distribution run;
     Distribution wait;
     bool wait_estimated = false;
-    Levels levels;
 
     void add(const Slot& slot) {
         outcomes.add(slot.outcomes);
         run.add(slot.run);
         wait.add(slot.wait);
         wait_estimated = wait_estimated || slot.wait_estimated;
-        levels = {levels.waiting + slot.levels.waiting, levels.running + slot.levels.running,
-                  levels.workers + slot.levels.workers};
     }
 };
 
@@ -42,11 +39,27 @@ Json percentiles(const Distribution& spans) {
             {"max", percentile(spans, 100)}};
 }
 
+/// What is not known is null.
+void add_levels(Json& series, const Levels& levels, bool is_watched) {
+    const auto unless = [&](bool is_unknown, std::int64_t level) {
+        return is_unknown || !is_watched ? Json() : Json(level);
+    };
+    const bool is_lower_bound = levels.is_capped || (levels.is_partial && levels.waiting > 0);
+    series["watched"].push_back(is_watched);
+    series["waiting"].push_back(unless(levels.is_partial, levels.waiting));
+    series["waiting_at_least"].push_back(unless(!is_lower_bound, levels.waiting));
+    series["running"].push_back(unless(false, levels.running));
+    series["workers"].push_back(unless(false, levels.workers));
+}
+
 class AppView {
 public:
     AppView(const Statistics& statistics, std::string app, std::size_t window, Moment moment)
         : statistics_(statistics), app_(std::move(app)), window_(window), moment_(moment),
-          first_(windows.at(window).slot_at(moment.now) - windows.at(window).slots + 1) {}
+          first_(windows.at(window).slot_at(moment.now) - windows.at(window).slots + 1),
+          is_watched_(static_cast<std::size_t>(windows.at(window).slots)) {
+        find_watched_time();
+    }
 
     [[nodiscard]] Json summaries() const {
         Sum all;
@@ -60,6 +73,10 @@ public:
         each_slot(statistics_.classes,
                   [&](const Statistics::Key& key, const Slot& slot) { classes[key[2]].add(slot); });
         Json result = summary(app_, all);
+        result["known_since"] = format_time(moment_.unix_time - known_for_);
+        result["known_seconds"] = std::round(known_for_);
+        result["covers_window"] = moment_.now - known_for_ < start_of(first_) + windows[0].step;
+        result["unwatched_seconds"] = unwatched_;
         result["pools"] = result["queues"] = result["classes"] = Json::array();
         for (const auto& [name, sum] : pools)
             result["pools"].push_back(summary(name, sum));
@@ -71,14 +88,14 @@ public:
     }
 
     [[nodiscard]] Json series(const Selection& of) const {
-        std::vector<Sum> points(static_cast<std::size_t>(windows.at(window_).slots));
+        std::vector<Sum> points(is_watched_.size());
         const auto add = [&](const Statistics::Key& key, const Slot& slot) {
             const auto& name = of.job_class.empty() ? of.queue : of.job_class;
             if ((name.empty() || key[2] == name) && (of.pool.empty() || key[1].empty() || key[1] == of.pool))
-                points.at(static_cast<std::size_t>(slot.number - first_)).add(slot);
+                points.at(place_of(slot)).add(slot);
         };
         each_slot(of.job_class.empty() ? statistics_.queues : statistics_.classes, add);
-        each_slot(statistics_.pools, add);
+        const auto levels = levels_of(of);
         Json result;
         for (std::size_t i = 0; i < points.size(); ++i) {
             const Sum& point = points[i];
@@ -86,9 +103,7 @@ public:
                                                 start_of(first_ + static_cast<std::int64_t>(i))));
             for (const JobOutcome outcome : job_outcomes)
                 result[name_of(outcome)].push_back(point.outcomes[outcome]);
-            result["waiting"].push_back(point.levels.waiting);
-            result["running"].push_back(point.levels.running);
-            result["workers"].push_back(point.levels.workers);
+            add_levels(result, levels[i], is_watched_[i]);
             for (const int percent : {50, 95}) {
                 result["run_p" + std::to_string(percent)].push_back(percentile(point.run, percent));
                 result["wait_p" + std::to_string(percent)].push_back(percentile(point.wait, percent));
@@ -98,6 +113,45 @@ public:
     }
 
 private:
+    void find_watched_time() {
+        std::optional<Seconds> since;
+        each_slot(statistics_.sums, [&](const Statistics::Key& key, const Slot& slot) {
+            if (!key[1].empty() || !key[2].empty())
+                return;
+            is_watched_.at(place_of(slot)) = true;
+            if (!since)
+                since = slot.first_sample > 0 ? slot.first_sample - moment_.unix_time + moment_.now
+                                              : std::max(start_of(slot.number), moment_.now - moment_.uptime);
+        });
+        known_for_ =
+            std::clamp(moment_.now - since.value_or(moment_.now), 0.0, moment_.now - start_of(first_));
+        // The last slot may just be waiting for its first sample.
+        const auto last = is_watched_.end() - 1;
+        const auto gaps = std::count(std::find(is_watched_.begin(), last, true), last, false);
+        unwatched_ = static_cast<double>(gaps) * windows.at(window_).step;
+    }
+
+    [[nodiscard]] std::vector<Levels> levels_of(const Selection& of) const {
+        std::vector<Levels> points(is_watched_.size());
+        const auto queue = of.job_class.empty() ? of.queue : "";
+        const auto add = [&](const Statistics::Key& key, const Slot& slot) {
+            Levels& point = points.at(place_of(slot));
+            // Where several pools serve a queue, their sum is among the series, and is the highest.
+            const bool is_of_pool = key[1] == of.pool || (of.pool.empty() && !queue.empty());
+            if (is_of_pool && key[2] == queue)
+                point.raise_to(slot.levels);
+            else if (key[1] == of.pool && key[2].empty())
+                point.raise_to({.workers = slot.levels.workers});
+        };
+        each_slot(statistics_.sums, add);
+        each_slot(statistics_.queues, add);
+        return points;
+    }
+
+    [[nodiscard]] std::size_t place_of(const Slot& slot) const {
+        return std::min(static_cast<std::size_t>(slot.number - first_), is_watched_.size() - 1);
+    }
+
     [[nodiscard]] Seconds start_of(std::int64_t slot) const {
         return static_cast<double>(slot) * windows.at(window_).step;
     }
@@ -113,9 +167,7 @@ private:
     }
 
     [[nodiscard]] Json summary(const std::string& name, const Sum& sum) const {
-        const Seconds restored = moment_.now - statistics_.restored_from.at(window_).value_or(moment_.now);
-        const Seconds span =
-            std::clamp(std::max(moment_.uptime, restored), 1.0, moment_.now - start_of(first_));
+        const Seconds span = std::max(1.0, known_for_ - unwatched_);
         Json result{{"name", name},
                     {"per_minute", trimmed(60 * sum.outcomes.total() / span)},
                     {"run_seconds", percentiles(sum.run)},
@@ -131,6 +183,9 @@ private:
     std::size_t window_;
     Moment moment_;
     std::int64_t first_;
+    std::vector<bool> is_watched_; ///< For each slot of the window.
+    Seconds known_for_ = 0;
+    Seconds unwatched_ = 0; ///< Within that time, as while no master ran.
 };
 
 bool is_found(const JobRun& job, const std::vector<std::string>& words) {

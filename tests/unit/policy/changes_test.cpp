@@ -288,7 +288,7 @@ TEST_CASE_FIXTURE(Running, "queues: a pool that lists none serves the connection
     auto main = pool_of("a", 1, 1);
     main.queues.clear();
     start({main});
-    connection_resolved({app(), pool()}, "redis", "jobs");
+    connection_resolved({app(), pool()}, "redis", "", "jobs");
     push("jobs", 1, 0.01);
     run(0.1);
     CHECK(finished == 1);

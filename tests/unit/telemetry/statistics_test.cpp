@@ -43,8 +43,10 @@ TEST_CASE("statistics: a percentile is within a tenth of the true one") {
 TEST_CASE("statistics: each window holds its own span, and two days take no more room than one") {
     telemetry::Statistics statistics;
     const Seconds end = 2 * 86'400 - 1;
-    for (int second = 0; second <= end; second += 5)
+    for (int second = 0; second <= end; second += 5) {
+        statistics.sample({"shop", "", ""}, {}, second, second + 1);
         statistics.count(run_at(second));
+    }
     CHECK(app_view(statistics, 0, end)["jobs"]["done"] == 60);
     CHECK(app_view(statistics, 1, end)["jobs"]["done"] == 720);
     CHECK(app_view(statistics, 2, end)["jobs"]["done"] == 17'280);
@@ -65,7 +67,7 @@ TEST_CASE("statistics: names past the cap are counted together, and noise does n
         statistics.count(run_at(10, "Job" + std::to_string(i), "tenant-" + std::to_string(i)));
         statistics.add_to_timeline({.topic = Topic::scale});
     }
-    CHECK(statistics.queues.size() + statistics.classes.size() + statistics.totals.size() == 3 * 201);
+    CHECK(statistics.queues.size() + statistics.classes.size() + statistics.totals.size() == 601 + 601 + 201);
     CHECK(app_view(statistics, 0, 10)["jobs"]["done"] == 5000);
     CHECK(statistics.timeline.size() == 1000);
     CHECK(statistics.timeline.front().text == "deployed");

@@ -82,8 +82,28 @@ class Driver
             'connection' => $this->connection,
             'driver' => (string) $this->setting('driver'),
             'queue' => $this->defaultQueue(),
+            'place' => md5(serialize([$this->app->environment(), $this->setting('driver'), $this->place()])),
             'poll' => static::POLL,
         ];
+    }
+
+    /**
+     * The settings that say where the queues are. Apps often have two connections that differ only in `retry_after`.
+     *
+     * @return list<mixed>
+     */
+    private function place(): array
+    {
+        return match ($this->setting('driver')) {
+            'database' => [
+                $this->setting('connection') ?? $this->app['config']['database.default'],
+                $this->setting('table'),
+            ],
+            'redis' => [$this->setting('connection') ?? 'default'],
+            'sqs' => [$this->setting('prefix'), $this->setting('suffix') ?? ''],
+            'beanstalkd' => [$this->setting('host'), $this->setting('port')],
+            default => [$this->connection],
+        };
     }
 
     /** @param callable|null $pop Laravel's own function for a pop. Without it, the queue is popped directly. */

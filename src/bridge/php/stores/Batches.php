@@ -50,13 +50,18 @@ final class Batches
             foreach ($rows as $row) {
                 $before = $row->id;
                 if ($passes($row)) {
-                    $batches[] = self::describe($row);
+                    $batches[] = $row;
                 }
             }
         } while (count($rows) > $limit && count($batches) <= $limit);
-        $next = isset($batches[$limit]) ? $batches[$limit - 1]['id'] : null;
+        $next = isset($batches[$limit]) ? $batches[$limit - 1]->id : null;
+        $batches = array_slice($batches, 0, $limit);
+        $records = $this->failedRecordsOf($batches);
 
-        return ['batches' => array_slice($batches, 0, $limit), 'next' => $next];
+        return [
+            'batches' => array_map(static fn (object $row): array => self::describe($row, $records), $batches),
+            'next' => $next,
+        ];
     }
 
     /**
@@ -102,7 +107,8 @@ final class Batches
     {
         $row = $this->find(StoreRequest::ids($request)[0]);
 
-        return self::describe($row) + ['failed_job_ids' => array_slice(self::failedJobIds($row), 0, 10_000)];
+        return self::describe($row, $this->failedRecordsOf([$row]))
+            + ['failed_job_ids' => array_slice(self::failedJobIds($row), 0, 10_000)];
     }
 
     /**
@@ -111,14 +117,42 @@ final class Batches
      */
     public function retry(array $request): array
     {
-        $failuresOf = fn (string $id): array => self::failedJobIds($this->find($id));
-        $ids = array_merge(...array_map($failuresOf, StoreRequest::ids($request)));
-
-        if ($ids === []) {
+        $batches = array_map(fn (string $id): object => $this->find($id), StoreRequest::ids($request));
+        $uuids = self::allFailedJobIds($batches);
+        if ($uuids === []) {
             throw new RuntimeException('no job of this batch has failed');
         }
+        $failedJobs = new FailedJobs($this->app);
+        $records = $failedJobs->recordsOf($uuids);
+        if ($records === []) {
+            throw new RuntimeException('each failed job of this batch is being retried already, or was forgotten');
+        }
+        $inOrderOfFailure = array_replace(array_intersect_key(array_flip($uuids), $records), $records);
 
-        return (new FailedJobs($this->app))->retry(['ids' => implode(',', $ids)]);
+        return $failedJobs->retry(['ids' => implode(',', $inOrderOfFailure)]);
+    }
+
+    /**
+     * @param array<object> $batches
+     * @return array<string, string>|null By UUID. Null if the app has no store that can be read.
+     */
+    private function failedRecordsOf(array $batches): ?array
+    {
+        $uuids = self::allFailedJobIds($batches);
+        try {
+            return $uuids === [] ? [] : (new FailedJobs($this->app))->recordsOf($uuids);
+        } catch (RuntimeException) {
+            return null;
+        }
+    }
+
+    /**
+     * @param array<object> $batches
+     * @return list<string>
+     */
+    private static function allFailedJobIds(array $batches): array
+    {
+        return array_merge(...array_map(static fn (object $row): array => self::failedJobIds($row), $batches));
     }
 
     /**
@@ -186,8 +220,13 @@ final class Batches
         return array_values((array) ($row instanceof Batch ? $row->failedJobIds : json_decode($row->failed_job_ids)));
     }
 
-    /** @return Answer */
-    private static function describe(object $row): array
+    /**
+     * Laravel counts a job that skips itself in a cancelled batch as done, and keeps nothing that tells the two apart.
+     *
+     * @param array<string, string>|null $records Of failed jobs, by UUID.
+     * @return Answer
+     */
+    private static function describe(object $row, ?array $records): array
     {
         if ($row instanceof Batch) {
             $total = $row->totalJobs;
@@ -204,6 +243,7 @@ final class Batches
         }
         $time = static fn (mixed $unix): ?string => $unix ? gmdate('Y-m-d\TH:i:s\Z', (int) $unix) : null;
         $failed = count(self::failedJobIds($row));
+        $recorded = count(array_intersect_key(array_flip(self::failedJobIds($row)), $records ?? []));
 
         return [
             'id' => $row->id,
@@ -216,7 +256,10 @@ final class Batches
             },
             'total' => (int) $total,
             'done' => $total - $pending,
+            'done_includes_skipped' => (bool) $cancelled,
             'failed' => $failed,
+            'retryable' => $cancelled ? 0 : $recorded,
+            'retried_or_forgotten' => $records === null ? null : $failed - $recorded,
             'created_at' => $time($created),
             'finished_at' => $time($finished),
         ];

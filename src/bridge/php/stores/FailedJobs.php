@@ -39,9 +39,13 @@ final class FailedJobs
     public function list(array $request): array
     {
         $limit = StoreRequest::limit($request);
-        $newest = $this->records->newestPosition();
+        $filter = new JobFilter($request);
+        $end = $this->records->newestPosition() + 1;
+        // In a store that is no table, a later failure may come to have the position of an earlier one.
+        $until = $this->records->table() === null ? min($filter->until ?? PHP_INT_MAX, time()) : $filter->until;
+        $counts = ($request['count'] ?? '') !== 'quick';
         // One more than the limit shows whether there is a next page.
-        [$total, $rows] = $this->records->page(new JobFilter($request), self::before($request), $limit + 1);
+        [$total, $rows] = $this->records->page($filter, min(self::before($request), $end), $end, $limit + 1, $counts);
         $jobs = [];
         foreach (array_slice($rows, 0, $limit) as $row) {
             // Jobs are loaded one at a time, since a payload may have megabytes.
@@ -55,7 +59,9 @@ final class FailedJobs
             'total' => $total,
             'jobs' => $jobs,
             'next' => isset($rows[$limit]) ? (string) $rows[$limit - 1] : null,
-            'first' => (string) ($newest + 1),
+            'first' => (string) $end,
+            'since' => $filter->since === null ? null : gmdate(DATE_ATOM, $filter->since),
+            'until' => $until === null ? null : gmdate(DATE_ATOM, $until),
         ];
     }
 
@@ -233,6 +239,17 @@ final class FailedJobs
         }
 
         return $uuids;
+    }
+
+    /**
+     * A job that is being retried, or has been forgotten, has no record.
+     *
+     * @param list<string> $uuids
+     * @return array<string, string> The id of each record, by its job's UUID.
+     */
+    public function recordsOf(array $uuids): array
+    {
+        return $this->records->idsByUuid($uuids);
     }
 
     private function find(string $id): object

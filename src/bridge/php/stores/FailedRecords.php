@@ -17,6 +17,8 @@ use Illuminate\Support\Carbon;
 final class FailedRecords
 {
     private const IDS_AT_ONCE = 2000;
+    /** SQLite before 3.32 takes 999 values in a statement. */
+    private const UUIDS_AT_ONCE = 900;
     /** A row with more is loaded by itself, since a payload may have megabytes. */
     private const SMALL_ROW_BYTES = 50_000;
     private const SMALL_ROWS_AT_ONCE = 50;
@@ -68,37 +70,79 @@ final class FailedRecords
         return (string) ($this->store instanceof DatabaseUuidFailedJobProvider ? $job->uuid ?? $job->id : $job->id);
     }
 
-    /** @return array{int, list<int>} How many pass, and the positions of the newest of them below `$before`. */
-    public function page(JobFilter $filter, int $before, int $limit): array
+    /**
+     * @param list<string> $uuids
+     * @return array<string, string>
+     */
+    public function idsByUuid(array $uuids): array
     {
-        $query = $this->candidates($filter);
-        if ($query !== null && !$filter->needsWholeJob()) {
-            $total = (clone $query)->count();
+        $ids = [];
+        if ($this->table() === null) {
+            foreach ($this->all() as $job) {
+                $ids[(new Payload($job->payload))->uuid()] = $this->idOf($job);
+            }
 
-            return [$total, $query->where('id', '<', $before)->orderByDesc('id')->limit($limit)->pluck('id')->all()];
+            return array_intersect_key($ids, array_flip($uuids));
         }
-        $total = 0;
-        $positions = [];
-        foreach ($this->passing($filter, PHP_INT_MAX) as $position => $job) {
-            $total++;
-            if ($position < $before) {
-                $positions[] = $position;
+        // A table with numbers for ids has the UUID only in the payload, which begins with it.
+        $hasUuids = $this->store instanceof DatabaseUuidFailedJobProvider;
+        $part = $this->table()->getGrammar() instanceof SqlServerGrammar ? 'substring' : 'substr';
+        $uuid = $hasUuids ? 'uuid' : "$part(payload, 10, 36)";
+        foreach (array_chunk($uuids, self::UUIDS_AT_ONCE) as $some) {
+            $places = implode(', ', array_fill(0, count($some), '?'));
+            $rows = $this->table()->selectRaw("id, $uuid as uuid")->whereRaw("$uuid in ($places)", $some)->get();
+            foreach ($rows as $row) {
+                $ids[$row->uuid] = $this->idOf($row);
             }
         }
 
-        return [$total, array_reverse(array_slice($positions, -$limit))];
+        return $ids;
+    }
+
+    /**
+     * @param bool $counts Else the total is null where it would take more reading than the page does.
+     * @return array{?int, list<int>} How many below `$end` pass, and the positions of the newest below `$before`.
+     */
+    public function page(JobFilter $filter, int $before, int $end, int $limit, bool $counts): array
+    {
+        $query = $this->candidates($filter);
+        if ($query !== null && !$filter->needsWholeJob()) {
+            $total = (clone $query)->where('id', '<', $end)->count();
+
+            return [$total, $query->where('id', '<', $before)->orderByDesc('id')->limit($limit)->pluck('id')->all()];
+        }
+        $mayStop = $query !== null && !$counts;
+        $from = $mayStop ? $before : $end;
+        $total = 0;
+        $positions = [];
+        foreach ($this->passing($filter, $from, newestFirst: true) as $position => $job) {
+            $total++;
+            if ($position < $before && count($positions) < $limit) {
+                $positions[] = $position;
+            }
+            if ($mayStop && count($positions) === $limit) {
+                return [null, $positions];
+            }
+        }
+
+        return [$from === $end ? $total : null, $positions];
     }
 
     /**
      * Jobs that fail meanwhile are left out, because a retried job may fail again at once.
      *
-     * @return iterable<int, object> By position, oldest first.
+     * @return iterable<int, object> By position.
      */
-    public function passing(JobFilter $filter, int $before): iterable
+    public function passing(JobFilter $filter, int $before, bool $newestFirst = false): iterable
     {
         $query = $this->candidates($filter);
         $last = min($before - 1, $this->newestPosition());
-        $jobs = $query === null ? array_slice($this->all(), 0, $last, true) : $this->rowsOf($query, $last);
+        if ($query === null) {
+            $jobs = array_slice($this->all(), 0, $last, true);
+            $jobs = $newestFirst ? array_reverse($jobs, true) : $jobs;
+        } else {
+            $jobs = $this->rowsOf($query, $last, $newestFirst);
+        }
         foreach ($jobs as $position => $job) {
             $isInTime = $query !== null || $filter->coversTime(Carbon::parse($job->failed_at)->getTimestamp());
             $isDecided = $query !== null && !$filter->needsWholeJob();
@@ -114,14 +158,18 @@ final class FailedRecords
     }
 
     /** @return iterable<int, object> */
-    private function rowsOf(Builder $query, int $last): iterable
+    private function rowsOf(Builder $query, int $last, bool $newestFirst): iterable
     {
         $length = $query->getGrammar() instanceof SqlServerGrammar ? 'len' : 'length';
         $query->select('id')->selectRaw("$length(payload) + $length(exception) as bytes");
-        $query->where('id', '<=', $last)->orderBy('id')->limit(self::IDS_AT_ONCE);
+        $query->where('id', '<=', $last)->orderBy('id', $newestFirst ? 'desc' : 'asc')->limit(self::IDS_AT_ONCE);
         $sizes = [];
         do {
-            $sizes = (clone $query)->where('id', '>', array_key_last($sizes) ?? 0)->pluck('bytes', 'id')->all();
+            $rest = clone $query;
+            if ($sizes !== []) {
+                $rest->where('id', $newestFirst ? '<' : '>', array_key_last($sizes));
+            }
+            $sizes = $rest->pluck('bytes', 'id')->all();
             foreach (array_chunk($sizes, self::SMALL_ROWS_AT_ONCE, true) as $some) {
                 $small = array_keys(array_filter($some, static fn ($bytes): bool => $bytes <= self::SMALL_ROW_BYTES));
                 $rows = $this->table()?->whereIntegerInRaw('id', $small)->get()->keyBy('id');
