@@ -29,6 +29,7 @@ Query query_of(HostRef host, const Call& call) {
     telemetry::Selection selection{.whole_host = is_admin(call.uid),
                                    .queue = request.option("queue"),
                                    .job_class = request.option("class"),
+                                   .with_series = request.option("series") != "no",
                                    .search = request.option("search")};
     for (const auto app : find_apps(host, call))
         selection.apps.insert(app->config.name);

@@ -210,7 +210,9 @@ Json statistics_view(const Statistics& statistics, const Selection& selection, s
                 {"apps", Json::array()}};
     for (const auto& app : selection.apps) {
         const AppView view(statistics, app, window, moment);
-        result["apps"].emplace_back(view.summaries())["series"] = view.series(selection);
+        Json& of_app = result["apps"].emplace_back(view.summaries());
+        if (selection.with_series)
+            of_app["series"] = view.series(selection);
     }
     return result;
 }

@@ -16,6 +16,7 @@ struct Selection {
     std::string pool;
     std::string queue;
     std::string job_class;
+    bool with_series = true;
     std::string search; ///< Words that must all occur, in any case.
 };
 

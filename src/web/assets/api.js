@@ -6,16 +6,27 @@ export class Refused extends Error {
     super(message);
     this.status = status;
   }
+
+  /** Whether the master was not reached at all, as behind a proxy. */
+  get isOutOfReach() {
+    return [0, 502, 503, 504].includes(this.status);
+  }
 }
 
-const keptToken = () => localStorage.getItem('drover.token') ?? '';
+/** One proxy may serve several masters, each under a path of its own. */
+const folder = new URL('.', location.href).pathname;
+const tokenKey = folder === '/' ? 'drover.token' : `drover.token ${folder}`;
+
+const keptToken = () => localStorage.getItem(tokenKey) ?? '';
+
+export const hasToken = () => keptToken() !== '';
 
 /** What the server has last said of a token. */
 let access = { token: '', readOnly: false };
 
 /** @param {string} token Empty to sign out. */
 export function keepToken(token) {
-  localStorage.setItem('drover.token', token);
+  localStorage.setItem(tokenKey, token);
 }
 
 export const isReadOnly = () => access.readOnly;
@@ -53,15 +64,13 @@ async function call(path, init, token = keptToken()) {
     throw new Refused(0, 'Drover does not answer.');
   });
   const answer = await response.json().catch(() => null);
-  if (!response.ok || answer === null) {
-    throw new Refused(response.status, answer?.error ?? `The server answered with ${response.status}.`);
-  }
-  return answer;
+  if (response.ok && answer !== null) return answer;
+  if (response.ok) throw new Refused(0, 'Drover’s answer was cut off.');
+  throw new Refused(response.status, answer?.error ?? `Drover does not answer; the server in front of it says ${response.status}.`);
 }
 
-/** @param {string} command @param {Record<string, string>} [query] */
-export const get = (command, query = {}) =>
-  call(`${command}?${new URLSearchParams(query)}`, { signal: AbortSignal.timeout(/-|schedule/.test(command) ? 300_000 : 8000) });
+/** @param {string} command @param {Record<string, string>} query @param {AbortSignal} [signal] */
+export const get = (command, query, signal) => call(`${command}?${new URLSearchParams(query)}`, { signal });
 
 /** @param {string} command @param {Record<string, string | number | boolean>} body */
 export const post = (command, body) => call(command, { method: 'POST', body: JSON.stringify(body) });

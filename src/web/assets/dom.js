@@ -1,162 +1,76 @@
-// Pages are built from nodes and never from HTML, so that an app's text stays text.
+// A page describes what it shows, and Mithril changes only what differs. So focus, scrolling and a selection stay.
 
-import { isReadOnly, post } from './api.js';
-
-/** @typedef {Node | string | number | null | undefined | false} Part */
-/** @typedef {Part | Part[]} Child */
-/**
- * What a page is given.
- * @typedef {{app: any, status: any, window: string, query: URLSearchParams, refresh: () => void}} View
- */
-/**
- * `update` is called at once, and then every other second unless the page is `still`.
- * @typedef {{nodes: Child[], update: (view: View) => Promise<void>, still?: boolean, leave?: () => void}} Page
- */
-
-/** @param {Child[]} children */
-const nodesOf = (children) =>
-  children.flat().filter((child) => child || child === 0).map((child) => (child instanceof Node ? child : String(child)));
+/** @typedef {object | string | number | boolean | null | undefined} Child A node, a text, nothing, or a list of these. */
 
 /**
- * @param {string} name A tag, with any classes after dots.
- * @param {Record<string, unknown>} [properties]
- * @param {Child[]} children
- * @returns {any}
+ * What a page is given when it is opened, and again for each drawing.
+ * @typedef {object} View
+ * @property {any} status
+ * @property {any} app Its part of the status.
+ * @property {string} page
+ * @property {URLSearchParams} query
+ * @property {string} window
+ * @property {() => Promise<unknown>} refresh Asks again for all that is shown.
  */
-export function h(name, properties = {}, ...children) {
-  const [tag, ...classes] = name.split('.');
-  const element = Object.assign(document.createElement(tag), properties);
-  element.classList.add(...classes.filter(Boolean));
-  element.append(...nodesOf(children));
-  return element;
+
+/**
+ * A page lasts as long as its address, so an answer for another app or search cannot reach it.
+ * @typedef {{draw: (view: View) => Child, polls: import('./poll.js').Poll[], leave?: () => void}} Page
+ */
+
+const mithril = /** @type {any} */ (window).m;
+
+/** Only these are drawn as nodes. Anything else is text, whatever an app has put in its place. */
+const nodes = new WeakSet();
+
+/** @param {Child} child @returns {any} */
+function checked(child) {
+  if (Array.isArray(child)) return child.map(checked);
+  if (!child && child !== 0) return null;
+  return typeof child === 'object' && nodes.has(child) ? child : String(child);
 }
 
-let pressing = false;
-for (const type of ['pointerdown', 'pointerup', 'pointercancel']) {
-  addEventListener(type, (event) => { pressing = type === 'pointerdown' && /** @type {PointerEvent} */ (event).button === 0; });
+/** @param {unknown} tag @param {Record<string, unknown>} attributes @param {Child[]} children @returns {object} */
+function node(tag, attributes, children) {
+  const given = Object.fromEntries(Object.entries(attributes).filter(([, value]) => value !== undefined));
+  // Mithril 1 looks keys up in a plain object, where a queue named `constructor` would be found.
+  if ('key' in given) given.key = `:${given.key}`;
+  const made = mithril(tag, given, checked(children));
+  nodes.add(made);
+  return made;
 }
+
+/** Mithril 1 reuses removed elements for other rows, unless they have a hook. */
+const onremove = () => {};
+
+/** @param {string} name A tag, with any classes after dots. @param {Record<string, unknown>} [attributes] @param {Child[]} children */
+export const h = (name, attributes = {}, ...children) => node(name, { onremove, ...attributes }, children);
 
 /**
- * Replaces what an element holds, and keeps scrolling and focus. It waits while a click or a selection is under way.
- * @param {HTMLElement} parent @param {Child[]} children
+ * For a part with a state of its own. `create` is called once for each place where it is shown.
+ * @template {Record<string, any>} Properties
+ * @param {() => (properties: Properties) => object} create Gives the function that draws it.
+ * @returns {(properties: Properties, key?: string) => object}
  */
-export function fill(parent, ...children) {
-  const selection = getSelection();
-  if (pressing && parent.matches(':hover')) return;
-  if (selection && !selection.isCollapsed && parent.contains(selection.anchorNode)) return;
-  const controls = () => [...parent.querySelectorAll('a, button, input')];
-  const focused = controls().findIndex((control) => control === document.activeElement);
-  const label = document.activeElement?.textContent;
-  const scrolled = [...parent.querySelectorAll('.scroll')].map((box) => box.scrollLeft);
-  parent.replaceChildren(...nodesOf(children));
-  parent.querySelectorAll('.scroll').forEach((box, i) => { box.scrollLeft = scrolled[i] ?? 0; });
-  const successor = controls()[focused];
-  if (successor instanceof HTMLElement && successor.textContent === label) successor.focus({ preventScroll: true });
-}
-
-/** @type {Record<string, string>} */
-const tones = {
-  running: 'good', done: 'good', finished: 'good', deploy: 'good',
-  busy: 'info', booting: 'info', starting: 'info', deploying: 'info', scale: 'info',
-  paused: 'warn', released: 'warn', stopping: 'warn', cancelled: 'warn', skipped: 'warn', alert: 'warn',
-  ready: 'info', held: 'warn', hold: 'warn', pause: 'warn', rate: 'info', max_running: 'info', watch: 'info', watched: 'info', breaker: 'bad', rollback: 'bad',
-  failed: 'bad', failing: 'bad', died: 'bad', missed: 'bad', stuck: 'bad', kill: 'bad', problem: 'bad', silent: 'bad',
-};
-
-/** @param {string} state */
-export const pill = (state) => h(`span.pill.${tones[state] ?? ''}`, {}, state);
-
-/** @param {string} tone @param {string} lead @param {string} text */
-export const notice = (tone, lead, text) => h(`div.notice.${tone}`, {}, lead && h('b', {}, lead), text);
-
-/** @param {string} title @param {string} [hint] */
-export const empty = (title, hint) => h('div.empty', {}, h('b', {}, title), hint);
-
-/** @param {Child} head @param {Child[]} body */
-export const card = (head, ...body) =>
-  h('section.card', {}, head && h('header.row', {}, typeof head === 'string' ? h('h2', {}, head) : head), ...body);
-
-/** @param {string} page @param {Record<string, string>} query @param {Child} text @param {string} [style] */
-export const link = (page, query, text, style = '') => h(`a.${style}`, { href: `#${page}?${new URLSearchParams(query)}` }, text);
-
-/**
- * @param {[Child, string, (row: any) => Child][]} columns Each is a heading, its classes, and a cell.
- * @param {any[]} rows
- * @param {Node} [otherwise] For no rows.
- */
-export function table(columns, rows, otherwise) {
-  const shown = rows.slice(0, 300);
-  return rows.length === 0 ? otherwise : h('div.scroll', {},
-    h('table', {},
-      h('thead', {}, h('tr', {}, columns.map(([heading, style]) => h(`th.${style}`, {}, heading)))),
-      h('tbody', {}, shown.map((row) => h('tr', {}, columns.map(([, style, cell]) => h(`td.${style}`, {}, cell(row))))))),
-    rows.length > shown.length && h('p.empty', {}, `and ${rows.length - shown.length} more`));
-}
-
-/** @param {string} placeholder @param {View} view @param {() => void} onChange */
-export function searchBox(placeholder, view, onChange) {
-  let timer = 0;
-  const oninput = () => {
-    clearTimeout(timer);
-    timer = setTimeout(onChange, 300);
+export function component(create) {
+  const tag = () => {
+    const draw = create();
+    return { view: (/** @type {any} */ own) => draw(own.attrs.properties) };
   };
-  return h('input', { type: 'search', placeholder, ariaLabel: 'Search', value: view.query.get('search') ?? '', oninput });
+  return (properties, key) => node(tag, { properties, key }, []);
 }
 
-export const toasts = h('div.toasts.stack', { role: 'status' });
+/** @param {Child} content */
+export const render = (content) => mithril.render(document.body, checked(content));
 
-/** An error stays until it is clicked. @param {string} tone @param {string} text */
-export function toast(tone, text) {
-  const shown = toasts.appendChild(notice(tone, '', text));
-  shown.onclick = () => shown.remove();
-  if (tone === 'good') setTimeout(() => shown.remove(), 6000);
-  return shown;
-}
+let isDrawingDue = false;
 
-/** @param {string} title @param {string} verb @param {Child[]} body @returns {Promise<boolean>} */
-export function confirmed(title, verb, ...body) {
-  const dialog = h('dialog.card', {}, h('form.stack', { method: 'dialog' }, h('h2', {}, title), ...body,
-    h('div.row', {},
-      h('button.end', { type: 'button', onclick: () => dialog.close() }, 'Cancel'),
-      h('button.primary', { value: 'yes' }, verb))));
-  document.body.appendChild(dialog).showModal();
-  return new Promise((resolve) => {
-    dialog.onclose = () => {
-      dialog.remove();
-      resolve(dialog.returnValue === 'yes');
-    };
+/** Call after a change of anything that is shown. */
+export function redraw() {
+  if (isDrawingDue) return;
+  isDrawingDue = true;
+  queueMicrotask(() => {
+    isDrawingDue = false;
+    dispatchEvent(new Event('redraw'));
   });
 }
-
-/**
- * Gives a command, and shows how it went. Returns whether all of it worked.
- * @param {string} command @param {Record<string, string | number | boolean>} body
- * @param {(count: number) => string} [describe] For a command that counts.
- */
-export async function perform(command, body, describe) {
-  const waiting = toast('info', 'Under way…');
-  try {
-    const answer = await post(command, body);
-    toast(answer.error_count ? 'bad' : 'good', describe ? [describe(answer.count), ...answer.errors].join('\n') : answer.message);
-    return !answer.error_count;
-  } catch (error) {
-    toast('bad', /** @type {Error} */ (error).message);
-    return false;
-  } finally {
-    waiting.remove();
-  }
-}
-
-/** @param {string} label @param {() => unknown} action @param {string} [style] */
-export function button(label, action, style = '') {
-  const element = h(`button.${style}`, { type: 'button' }, label);
-  element.onclick = async () => {
-    element.disabled = true;
-    await action();
-    element.disabled = false;
-  };
-  return element;
-}
-
-/** A button that changes something, which a read-only token does not get. @type {(...parts: Parameters<typeof button>) => Part} */
-export const control = (...parts) => !isReadOnly() && button(...parts);

@@ -29,3 +29,13 @@ export function time(iso) {
 
 /** @param {any[]} items @param {(item: any) => number | null} figure */
 export const sum = (items, figure) => items.reduce((total, item) => total + (figure(item) ?? 0), 0);
+
+/** For a count of waiting jobs. @param {number | null} value @param {boolean} [isCapped] More wait than were counted. */
+export const countOrUnknown = (value, isCapped = false) => (value === null ? 'unknown' : count(value) + (isCapped ? '+' : ''));
+
+/** The time that an answer to `figures` covers: "in 24h", or "since 14:03:12". @param {any} figures */
+export function period({ apps, window }) {
+  const longest = apps.reduce((/** @type {any} */ most, /** @type {any} */ app) => (app.known_seconds > most.known_seconds ? app : most), apps[0]);
+  const span = !longest || longest.covers_window ? `in ${window}` : `since ${time(longest.known_since)}`;
+  return longest?.unwatched_seconds > 0 ? `${span}, less ${duration(longest.unwatched_seconds)} without figures` : span;
+}

@@ -1,53 +1,75 @@
 import { get } from '../api.js';
-import { button, card, confirmed, control, empty, fill, h, link, perform, pill, searchBox, table } from '../dom.js';
-import { filterForm, filtersOf, jobsLink } from '../filters.js';
+import { h } from '../dom.js';
 import { count, countOf, time } from '../format.js';
+import { confirmed, perform } from '../parts/actions.js';
+import { card, control, empty, link, pill } from '../parts/elements.js';
+import { filterForm, filtersOf, jobsLink, searchBox } from '../parts/filters.js';
+import { leaveIfEmptied, missing, pageLinks, refreshButton } from '../parts/lists.js';
+import { table } from '../parts/table.js';
+import { FROM_APP, LIVE, Poll } from '../poll.js';
+
+/** @typedef {import('../dom.js').View} View */
+
+const PAGE_SIZE = 50;
+/** Each look boots the app, so it is rare while no batch can be moving. */
+const BETWEEN_QUIET_LOOKS = 15_000;
 
 /** @param {any} batch */
-function progress(batch) {
-  const parts = [['good', batch.done], ['bad', batch.failed]].map(([tone, jobs]) => {
-    const part = h(`i.${tone}`);
-    part.style.width = `${(100 * jobs) / Math.max(1, batch.total)}%`;
-    return part;
-  });
-  return h('div.bar', { role: 'progressbar', ariaValueNow: batch.done, ariaValueMax: batch.total }, parts);
+const mayBeMoving = (batch) => batch.state === 'running' || (batch.state === 'failed' && batch.retried_or_forgotten > 0);
+
+/** @param {View} view @param {any} batch */
+function progress(view, batch) {
+  const share = (/** @type {number} */ jobs) => ({ style: { width: `${(100 * jobs) / Math.max(1, batch.total)}%` } });
+  const done = `${count(batch.done)} of ${count(batch.total)}${batch.done_includes_skipped ? ' ran or were skipped' : ''}`;
+  return [
+    h('small', {}, jobsLink(view, { search: batch.id }, done)),
+    h('div.bar', { role: 'progressbar', 'aria-label': done, 'aria-valuenow': batch.done, 'aria-valuemax': batch.total },
+      h(`i.${batch.done_includes_skipped ? 'unsure' : 'good'}`, share(batch.done)), h('i.bad', share(batch.failed))),
+    batch.retried_or_forgotten > 0 && h('small.muted', {}, `${count(batch.retried_or_forgotten)} being retried, or forgotten`),
+  ];
 }
 
-/** @param {import('../dom.js').View} first @returns {import('../dom.js').Page} */
+/** @param {View} view @param {any} batch */
+async function retry(view, batch) {
+  const title = `Retry ${countOf(batch.retryable, 'failed job')} of ${view.app.name}?`;
+  if (!await confirmed(title, 'Retry', `Those of the batch ${batch.name || batch.id}.`)) return;
+  await perform(view, 'batches-retry', { target: view.app.name, ids: batch.id }, (jobs) => `Retried ${countOf(jobs, 'job')}`);
+}
+
+/** @param {View} view @param {any} answer @param {boolean} isFiltered */
+const batchTable = (view, answer, isFiltered) => table({
+  name: 'batches',
+  rows: answer.batches,
+  key: (batch) => batch.id,
+  pageSize: PAGE_SIZE,
+  isPart: Boolean(answer.next || view.query.get('before')),
+  otherwise: isFiltered ? empty('No batch matches') : empty('No batches', 'What Bus::batch() dispatches appears here.'),
+  columns: [
+    ['Batch', 'wide', (batch) => [batch.name || 'Unnamed', ' ', pill(batch.state), h('small.minor', {}, batch.id)], (batch) => batch.name],
+    ['Progress', 'wraps', (batch) => progress(view, batch), (batch) => batch.done / Math.max(1, batch.total)],
+    ['Failed', 'number.minor', (batch) => (batch.failed ? link(view, 'failed', { search: batch.id }, count(batch.failed)) : 0), (batch) => batch.failed],
+    ['Created', 'number.minor', (batch) => time(batch.created_at), (batch) => batch.created_at],
+    ['Finished', 'number.minor', (batch) => time(batch.finished_at), (batch) => batch.finished_at],
+    ['', 'actions', (batch) => batch.retryable > 0 && control('Retry failed', () => retry(view, batch))],
+  ],
+});
+
+/** @param {View} first @returns {import('../dom.js').Page} */
 export function batches(first) {
-  const [list, paging] = [h('div', {}, empty('Asking the app…')), h('div.row')];
-  let before = first.query.get('before') ?? '';
-  const search = searchBox('Search by name or id', first, () => {
-    before = '';
-    first.refresh();
+  const filter = filtersOf(first.query);
+  const query = { target: first.app.name, before: first.query.get('before') ?? '', limit: String(PAGE_SIZE), ...filter };
+  const list = new Poll((signal) => get('batches-list', query, signal), FROM_APP, (answer) => {
+    list.pace.every = answer.batches.some(mayBeMoving) ? LIVE : BETWEEN_QUIET_LOOKS;
+    leaveIfEmptied(first, answer.batches, answer.next);
   });
+  const unreadable = () => (list.error ? empty('The batches cannot be read', 'An app that uses none may have no table for them.') : missing(list, 'batches'));
   return {
-    nodes: [h('div.row', {}, search), filterForm('batches', first.query, search), card(null, list), paging],
-    async update(view) {
-      // Each look boots the app, so the page follows only a batch that runs.
-      this.still = true;
-      fill(paging, button('Refresh', view.refresh));
-      const filter = { ...filtersOf(first.query), search: search.value };
-      const answer = await get('batches-list', { target: view.app.name, before, ...filter }).catch((error) => {
-        fill(list, empty('The batches cannot be read', 'An app that uses none may have no table for them.'));
-        throw error;
-      });
-      this.still = !answer.batches.some((/** @type {any} */ batch) => batch.state === 'running');
-      const retry = async (/** @type {any} */ batch) => {
-        if (!await confirmed(`Retry ${countOf(batch.failed, 'failed job')}?`, 'Retry')) return;
-        await perform('batches-retry', { target: view.app.name, ids: batch.id }, (jobs) => `Retried ${countOf(jobs, 'job')}`);
-        view.refresh();
-      };
-      fill(list, table([
-        ['Batch', 'wide', (batch) => [batch.name || 'Unnamed', h('small.minor', {}, batch.id)]],
-        ['State', '', (batch) => pill(batch.state)],
-        ['Progress', '', (batch) => [h('small', {}, jobsLink(view, { search: batch.id }, `${count(batch.done)} of ${count(batch.total)}`)), progress(batch)]],
-        ['Failed', 'number.minor', (batch) => (batch.failed ? link('failed', { search: batch.id }, count(batch.failed)) : 0)],
-        ['Created', 'minor', (batch) => time(batch.created_at)],
-        ['Finished', 'minor', (batch) => time(batch.finished_at)],
-        ['', '', (batch) => batch.failed > 0 && h('div.row', {}, control('Retry failed', () => retry(batch)))],
-      ], answer.batches, Object.values(filter).some(Boolean) ? empty('No batch matches') : empty('No batches', 'What Bus::batch() dispatches appears here.')));
-      paging.append(h('div.row.end', {}, before && link('batches', filter, '← Newest'), answer.next && link('batches', { ...filter, before: answer.next }, 'Older →')));
-    },
+    polls: [list],
+    draw: (view) => [
+      searchBox(view, 'Search by name or id'),
+      filterForm(view),
+      card(null, list.value ? batchTable(view, list.value, Object.keys(filter).length > 0) : unreadable()),
+      h('div.row', {}, refreshButton(view, list), pageLinks(view, list.value?.next, ['Newer', 'Older'])),
+    ],
   };
 }

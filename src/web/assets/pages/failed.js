@@ -1,106 +1,100 @@
+// The list of failed jobs. failed-job.js shows one.
+
+import { given } from '../address.js';
 import { get, isReadOnly } from '../api.js';
-import { button, card, confirmed, control, empty, fill, h, link, notice, perform, searchBox, table } from '../dom.js';
-import { filterForm, filtersOf, jobsLink } from '../filters.js';
-import { countOf, time } from '../format.js';
+import { h } from '../dom.js';
+import { count, countOf, time } from '../format.js';
+import { card, control, empty, link } from '../parts/elements.js';
+import { describeFilter, filterForm, filtersOf, isBeingEdited, jobsLink, searchBox, tagLinks } from '../parts/filters.js';
+import { leaveIfEmptied, missing, pageLinks, refreshButton, Selection } from '../parts/lists.js';
+import { table } from '../parts/table.js';
+import { FROM_APP, Poll } from '../poll.js';
+import { changeFailed, describeFailed, failedJob } from './failed-job.js';
 
 /** @typedef {import('../dom.js').View} View */
+/** @typedef {import('./failed-job.js').Verb} Verb */
 
-/** @param {string[]} tags */
-const tagLinks = (tags) => h('div', {}, tags.map((tag) => link('failed', { tag }, tag, 'tag')));
+const PAGE_SIZE = 50;
+/** @type {Verb[]} */
+const VERBS = ['Retry', 'Forget'];
+
+/** @param {Verb} verb */
+const styleOf = (verb) => (verb === 'Forget' ? 'danger' : '');
+
+/** @param {View} view @param {string[]} ids @param {Selection} selection */
+const selectionButtons = (view, ids, selection) => VERBS.map((verb) => control(`${verb} ${ids.length || ''} selected`.replace('  ', ' '), async () => {
+  if (await changeFailed(view, verb, { ids: ids.join() }, ids.length, 'Those that you have selected.')) selection.clear();
+}, styleOf(verb), ids.length === 0));
 
 /**
- * @param {View} view @param {'Retry' | 'Forget'} verb
- * @param {Record<string, string | boolean>} which @param {number} many
+ * They take the very jobs that were counted: none that has failed since, and none that has grown into an age.
+ * @param {View} view @param {Record<string, string>} filter @param {any} counted @param {boolean} isOff
  */
-async function change(view, verb, which, many) {
-  const effect = verb === 'Retry' ? 'Each goes back to its queue, and runs again.' : 'They are deleted for good.';
-  if ((many > 1 || verb === 'Forget') && !await confirmed(`${verb} ${countOf(many, 'failed job')}?`, verb, h('p.muted', {}, effect))) return false;
-  return perform(`failed-${verb.toLowerCase()}`, { target: view.app.name, ...which },
-    (count) => `${verb === 'Retry' ? 'Retried' : 'Forgot'} ${countOf(count, 'job')}`);
+function bulkButtons(view, filter, counted, isOff) {
+  const isFiltered = Object.keys(filter).length > 0;
+  const which = { all: true, before: counted.first, ...given({ ...filter, since: counted.since, until: counted.until }) };
+  const label = isFiltered ? `${count(counted.total)} matching` : `all ${count(counted.total)}`;
+  const description = isFiltered ? `All with ${describeFilter(filter)}.` : 'All failed jobs, with no filter.';
+  return VERBS.map((verb) => control(`${verb} ${label}`, () => changeFailed(view, verb, which, counted.total, description), styleOf(verb), isOff));
 }
 
-/** @param {string} text */
-function indented(text) {
-  try {
-    return JSON.stringify(JSON.parse(text), null, 2);
-  } catch {
-    return text;
-  }
-}
-
-/** @param {string} id @returns {import('../dom.js').Page} */
-function detail(id) {
-  const body = h('div.stack', {}, empty('Asking the app…'));
-  return {
-    nodes: [h('div', {}, link('failed', {}, '← All failed jobs')), body],
-    still: true,
-    async update(view) {
-      const job = await get('failed-show', { target: view.app.name, ids: id }).catch((error) => {
-        fill(body);
-        throw error;
-      });
-      /** @param {'Retry' | 'Forget'} verb */
-      const act = (verb) => async () => { if (await change(view, verb, { ids: id }, 1)) location.hash = 'failed'; };
-      fill(body,
-        card([h('h2', {}, job.name), h('div.row.end', {}, job.uuid && jobsLink(view, { id: job.uuid }, 'Attempts'), control('Retry', act('Retry'), 'primary'), control('Forget', act('Forget'), 'danger'))],
-          h('div.stack', {}, h('span.muted', {}, `${job.connection} · ${job.queue} · ${time(job.failed_at)} · ${job.id}`), job.tags.length > 0 && tagLinks(job.tags))),
-        job.cut && notice('warn', '', 'Long parts are cut here. A retry uses the whole job.'),
-        card('Arguments', isReadOnly() ? empty('This token does not show arguments') : h('pre', {}, job.arguments)),
-        card('Exception', h('pre', {}, job.exception)),
-        !isReadOnly() && card('Payload', h('pre', {}, indented(job.payload))));
-    },
-  };
+/** @param {View} view @param {any} answer @param {Selection} selection @param {boolean} isFiltered */
+function failedTable(view, { jobs, next }, selection, isFiltered) {
+  const act = (/** @type {Verb} */ verb, /** @type {any} */ job) =>
+    control(verb, () => changeFailed(view, verb, { ids: job.id }, 1, describeFailed(job)), styleOf(verb));
+  const name = (/** @type {any} */ job) =>
+    [link(view, 'failed', { id: job.id }, job.name || job.id), h('small', {}, job.error), tagLinks(view, job.tags, {}, 'failed')];
+  return table({
+    name: 'failed jobs',
+    rows: jobs,
+    key: (job) => job.id,
+    pageSize: PAGE_SIZE,
+    isPart: Boolean(next || view.query.get('before')),
+    otherwise: isFiltered ? empty('No failed job matches') : empty('No failed jobs', 'A job appears here once it has used up its tries.'),
+    columns: [
+      ...selection.columns(jobs),
+      ['Job', 'wide', name, (job) => job.name],
+      ['Queue', 'minor.wraps', (job) => job.queue, (job) => job.queue],
+      ['Failed', 'number.minor', (job) => (job.uuid ? jobsLink(view, { id: job.uuid }, time(job.failed_at)) : time(job.failed_at)), (job) => job.failed_at],
+      ['', 'actions', (job) => h('div.row', {}, VERBS.map((verb) => act(verb, job)))],
+    ],
+  });
 }
 
 /** @param {View} first @returns {import('../dom.js').Page} */
 export function failed(first) {
   const id = first.query.get('id');
-  if (id) return detail(id);
-  const [bulk, list, paging] = [h('div.row'), h('div', {}, empty('Asking the app…')), h('div.row')];
-  let before = first.query.get('before') ?? '';
-  const search = searchBox(isReadOnly() ? 'Paste the id of a job or a batch' : 'Search arguments and exceptions', first, () => {
-    before = '';
-    first.refresh();
+  if (id) return failedJob(first, id);
+  const filter = filtersOf(first.query);
+  const query = { target: first.app.name, ...filter };
+  const selection = new Selection();
+
+  // To count a search reads every row, so the page comes first.
+  const total = new Poll(async (signal) => (list.value?.total === null ? get('failed-list', { ...query, limit: '1' }, signal) : null), FROM_APP);
+  const place = { before: first.query.get('before') ?? '', limit: String(PAGE_SIZE), count: 'quick' };
+  const list = new Poll((signal) => get('failed-list', { ...query, ...place }, signal), FROM_APP, (answer) => {
+    total.value = null;
+    total.refresh();
+    leaveIfEmptied(first, answer.jobs, answer.next);
   });
+
   return {
-    nodes: [h('div.row', {}, search, bulk), filterForm('failed', first.query, search), card(null, list), paging],
-    still: true,
-    async update(view) {
-      // The buttons keep this very search and these very jobs, whatever is typed or fails meanwhile.
-      const filter = { ...filtersOf(first.query), search: search.value };
-      const isFiltered = Object.values(filter).some(Boolean);
-      const { jobs, total, next, first: listed } = await get('failed-list', { target: view.app.name, before, ...filter }).catch((error) => {
-        fill(list, empty('The failed jobs cannot be read'));
-        fill(bulk, button('Try again', view.refresh));
-        throw error;
-      });
-      /** @type {Map<string, HTMLInputElement>} */
-      const boxes = new Map(jobs.map((/** @type {any} */ job) => [job.id, h('input', { type: 'checkbox', ariaLabel: 'Select', onchange: showBulk })]));
-      /** @param {'Retry' | 'Forget'} verb @param {string} label @param {string[]} ids All that match, if empty. */
-      const act = (verb, label, ids) => control(label, async () => {
-        await change(view, verb, ids.length > 0 ? { ids: ids.join() } : { all: true, before: listed, ...filter }, ids.length || total);
-        view.refresh();
-      }, verb === 'Forget' ? 'danger' : '');
-      function showBulk() {
-        const ids = [...boxes].filter(([, box]) => box.checked).map(([each]) => each);
-        const which = ids.length > 0 ? `${ids.length} selected` : isFiltered ? 'matching' : 'all';
-        fill(bulk, button('Refresh', view.refresh), total > 0 && [act('Retry', `Retry ${which}`, ids), act('Forget', `Forget ${which}`, ids)]);
-      }
-      const all = h('input', { type: 'checkbox', ariaLabel: 'Select this page' });
-      all.onchange = () => {
-        boxes.forEach((box) => { box.checked = all.checked; });
-        showBulk();
-      };
-      showBulk();
-      fill(list, table([
-        [!isReadOnly() && all, '', (job) => !isReadOnly() && boxes.get(job.id)],
-        ['Job', 'wide', (job) => [link('failed', { id: job.id }, job.name || job.id), h('small', {}, job.error), tagLinks(job.tags)]],
-        ['Queue', 'minor', (job) => job.queue],
-        ['Failed', 'minor', (job) => (job.uuid ? jobsLink(view, { id: job.uuid }, time(job.failed_at)) : time(job.failed_at))],
-        ['', '', (job) => h('div.row', {}, act('Retry', 'Retry', [job.id]), h('span.minor', {}, act('Forget', 'Forget', [job.id])))],
-      ], jobs, isFiltered ? empty('No failed job matches') : empty('No failed jobs', 'A job appears here once it has used up its tries.')));
-      fill(paging, total > 0 && h('span.muted', {}, countOf(total, 'failed job')),
-        h('div.row.end', {}, before && link('failed', filter, '← Newest'), next && link('failed', { ...filter, before: next }, 'Older →')));
+    polls: [list],
+    leave: () => total.stop(),
+    draw(view) {
+      const counted = list.value?.total === null ? total.value : list.value;
+      const uncounted = total.error ? `They cannot be counted: ${total.error.message}` : 'Counting…';
+      return [
+        searchBox(view, isReadOnly() ? 'Paste the id of a job or a batch' : 'Search arguments and exceptions'),
+        filterForm(view),
+        h('div.row', {},
+          refreshButton(view, list),
+          list.value && h('b', {}, counted ? countOf(counted.total, 'failed job') : uncounted),
+          h('div.row.end', {}, counted?.total > 0 && bulkButtons(view, filter, counted, isBeingEdited(view) || list.isAsking || list.isOld))),
+        list.value?.jobs.length > 0 && !isReadOnly() && h('div.row', {}, selectionButtons(view, selection.among(list.value.jobs), selection)),
+        card(null, list.value ? failedTable(view, list.value, selection, Object.keys(filter).length > 0) : missing(list, 'failed jobs')),
+        h('div.row', {}, pageLinks(view, list.value?.next, ['Newer', 'Older'])),
+      ];
     },
   };
 }

@@ -1,8 +1,12 @@
 // Deleting, moving and restoring waiting jobs, and making delayed ones ready.
 
 import { get, post } from '../api.js';
-import { button, confirmed, control, h, toast } from '../dom.js';
+import { h, redraw } from '../dom.js';
 import { count, countOf } from '../format.js';
+import { ask, confirmed, field } from '../parts/actions.js';
+import { button, control } from '../parts/elements.js';
+import { describeFilter } from '../parts/filters.js';
+import { clearErrors, toast } from '../parts/toasts.js';
 
 /** @typedef {import('../dom.js').View} View */
 
@@ -30,82 +34,102 @@ const consequences = (answer) => [
 ].filter(Boolean);
 
 /**
- * Shows its progress, and lets it be stopped. Gives null if it fails.
+ * Shows its progress, and lets it be stopped. It throws if it fails.
  * @param {string} action @param {Record<string, string>} body @returns {Promise<any>}
  */
 async function send(action, body) {
   const which = { target: body.target, token: crypto.getRandomValues(new Uint32Array(2)).join('') };
-  const progress = h('span', {}, 'Under way… ');
-  const waiting = toast('info', '');
-  waiting.onclick = null;
-  waiting.append(progress, button('Stop', () => post('jobs-stop', which)));
+  let progress = 'Under way… ';
+  // It may have ended by itself meanwhile.
+  const stop = () => post('jobs-stop', which).catch(() => {});
+  const closeToast = toast('info', () => [progress, button('Stop', stop)], true);
   const timer = setInterval(async () => {
     const report = await get('jobs-progress', which).catch(() => null);
-    if (report?.seen) progress.textContent = `${countOf(report.count, 'job')} so far; ${count(report.seen)} of ${count(report.total)} looked at `;
+    if (report?.seen) progress = `${countOf(report.count, 'job')} so far; ${count(report.seen)} of ${count(report.total)} looked at `;
+    redraw();
   }, BETWEEN_PROGRESS_LOOKS);
   try {
     return await post(`jobs-${action}`, { ...body, ...which });
-  } catch (error) {
-    toast('bad', /** @type {Error} */ (error).message);
-    return null;
   } finally {
     clearInterval(timer);
-    waiting.remove();
+    closeToast();
   }
 }
 
 /** @param {Record<string, string>} body */
 function describeSelection(body) {
-  const filters = Object.entries(body).filter(([name]) => !['target', 'all', 'ids', 'to', 'file'].includes(name));
+  const filter = Object.fromEntries(Object.entries(body).filter(([name]) => !['target', 'all', 'to'].includes(name)));
   if (!body.all) return '';
-  return filters.length > 0 ? `All with ${filters.map(([name, value]) => `${name} ${value}`).join(' and ')}` : 'All waiting jobs, with no filter';
+  return Object.keys(filter).length > 0 ? `All with ${describeFilter(filter)}` : 'All waiting jobs, with no filter';
 }
 
-/** Counts the jobs, asks, and then changes them. @param {View} view @param {string} action @param {Record<string, string>} which */
-async function change(view, action, which) {
-  const { verb, past, effect } = CHANGES[action];
+/** @param {View} view @param {string} action @param {Record<string, string>} which */
+const dryRun = (view, action, which) => send(action, { target: view.app.name, ...which, dry_run: 'true' });
+
+/** @param {View} view @param {string} action @param {any} answer */
+function report(view, action, answer) {
+  const saved = action === 'delete' && answer.file;
+  const text = [`${CHANGES[action].past} ${countOf(answer.count, 'job')}.`, ...consequences(answer), saved && `Saved in ${saved} `].filter(Boolean).join('\n');
+  const undo = () => change(view, 'restore', { file: saved.split('/').pop() });
+  // One that names a file stays until it is closed, even after an error.
+  if (saved) toast('info', () => [text, button('Undo', undo)]);
+  else toast(answer.error_count ? 'bad' : 'good', text);
+}
+
+/**
+ * Counts the jobs, asks, and then changes them.
+ * @param {View} view @param {string} action @param {Record<string, string>} which @param {any} [counted] The answer to a dry run.
+ */
+async function change(view, action, which, counted) {
+  const { verb, effect } = CHANGES[action];
   const body = { target: view.app.name, ...which };
-  const trial = await send(action, { ...body, dry_run: 'true' });
-  if (!trial) return;
-  if (trial.count === 0 || trial.stopped) {
-    toast(trial.error_count ? 'bad' : 'good', ['Nothing was changed.', ...consequences(trial)].join('\n'));
-    return;
+  clearErrors();
+  try {
+    const trial = counted ?? await dryRun(view, action, which);
+    if (trial.count === 0 || trial.stopped) {
+      toast(trial.error_count ? 'bad' : 'good', ['Nothing was changed.', ...consequences(trial)].join('\n'));
+      return;
+    }
+    const queues = Object.entries(trial.queues).map(([name, jobs]) => `${name} (${count(jobs)})`).join(', ');
+    const title = `${verb} ${countOf(trial.count, 'job')} of ${view.app.name}${which.to ? ` to ${which.to}` : ''}?`;
+    if (!await confirmed(title, verb, describeSelection(body), `Queues: ${queues}`, ...consequences(trial), effect)) return;
+    report(view, action, await send(action, { ...body, ...trial.times }));
+  } catch (error) {
+    toast('bad', /** @type {Error} */ (error).message);
   }
-  const queues = Object.entries(trial.queues).map(([name, jobs]) => `${name} (${count(jobs)})`).join(', ');
-  const lines = [describeSelection(body), `Queues: ${queues}`, ...consequences(trial)].filter(Boolean).map((line) => h('p', {}, line));
-  const title = `${verb} ${countOf(trial.count, 'job')} of ${view.app.name}${which.to ? ` to ${which.to}` : ''}?`;
-  if (!await confirmed(title, verb, lines, h('p.muted', {}, effect))) return;
-  const answer = await send(action, { ...body, ...trial.times });
-  if (answer) {
-    const saved = action === 'delete' && answer.file;
-    const shown = toast(answer.error_count ? 'bad' : saved ? 'info' : 'good',
-      [`${past} ${countOf(answer.count, 'job')}.`, ...consequences(answer), saved && `Saved in ${saved} `].filter(Boolean).join('\n'));
-    if (saved) shown.append(button('Undo', () => change(view, 'restore', { file: saved.split('/').pop() })));
+  await view.refresh();
+}
+
+/**
+ * For a change that needs a name. A name that its dry run refuses leaves the dialog open.
+ * @param {View} view @param {string} action @param {string} title @param {() => import('../dom.js').Child} body
+ * @param {(fields: Record<string, string>) => Record<string, string>} whichOf
+ */
+async function askAndChange(view, action, title, body, whichOf) {
+  let [which, counted] = [{}, null];
+  async function submit(/** @type {Record<string, string>} */ fields) {
+    which = whichOf(fields);
+    counted = await dryRun(view, action, which);
   }
-  view.refresh();
+  if (await ask({ title, verb: 'Count them', body, submit })) await change(view, action, which, counted);
 }
 
 /** @param {View} view @param {Record<string, string>} which */
-async function move(view, which) {
-  const to = h('input', { name: 'to', required: true });
-  if (await confirmed('Move to which queue?', 'Count them', h('label', {}, 'Queue', to))) await change(view, 'move', { ...which, to: to.value.trim() });
-}
+const move = (view, which) =>
+  askAndChange(view, 'move', 'Move to which queue?', () => field('Queue', { name: 'to', required: true }), ({ to }) => ({ ...which, to }));
 
 /** @param {View} view */
-export async function restoreDialog(view) {
-  const file = h('input', { name: 'file', required: true });
-  const hint = h('p.muted', {}, 'The timeline names the file in which each delete has saved its jobs.');
-  if (await confirmed('Restore deleted jobs', 'Count them', h('label', {}, 'File', file), hint)) {
-    await change(view, 'restore', { file: file.value.trim().split('/').pop() });
-  }
+export function restoreDialog(view) {
+  const body = () => [field('File', { name: 'file', required: true }), h('p.muted', {}, 'The timeline names the file in which each delete has saved its jobs.')];
+  return askAndChange(view, 'restore', 'Restore deleted jobs', body, ({ file }) => ({ file: file.split('/').pop() ?? '' }));
 }
 
 /**
  * @param {View} view @param {Record<string, string>} which `ids`, or `all` with filters.
- * @param {string} label How the buttons name them. @param {boolean} mayBeDelayed
+ * @param {string} label How the buttons name them. @param {boolean} mayBeDelayed @param {boolean} isOff
  */
-export const changeButtons = (view, which, label, mayBeDelayed) => [
-  mayBeDelayed && control(`Run ${label} now`.replace('  ', ' '), () => change(view, 'run-now', which)),
-  control(`Move ${label}`.trim(), () => move(view, which)),
-  control(`Delete ${label}`.trim(), () => change(view, 'delete', which), 'danger'),
+export const changeButtons = (view, which, label, mayBeDelayed, isOff) => [
+  mayBeDelayed && control(`Run ${label} now`.replace('  ', ' '), () => change(view, 'run-now', which), '', isOff),
+  control(`Move ${label}`.trim(), () => move(view, which), '', isOff),
+  control(`Delete ${label}`.trim(), () => change(view, 'delete', which), 'danger', isOff),
 ];

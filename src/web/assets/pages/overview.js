@@ -1,62 +1,49 @@
 import { get } from '../api.js';
-import { charts } from '../charts.js';
-import { card, empty, fill, h, link, notice } from '../dom.js';
-import { count, duration, sum } from '../format.js';
-import { holdsCard, rollbackNotice } from '../holds.js';
-import { queueTable } from './queues.js';
+import { h } from '../dom.js';
+import { countOf } from '../format.js';
+import { charts } from '../parts/charts.js';
+import { card, link, notice } from '../parts/elements.js';
+import { holdsCard } from '../parts/holds.js';
+import { noticeList, noticesOf, worstNotices } from '../parts/notices.js';
+import { OTHER, queuesOf, queueTable } from '../parts/queue-table.js';
+import { tiles } from '../parts/tiles.js';
+import { FROM_MASTER, Poll } from '../poll.js';
 
-/** @param {string} label @param {string} figure @param {string} note @param {string} [tone] */
-const tile = (label, figure, note, tone = '') =>
-  h('div.card.tile', {}, h('span.muted', {}, label), h(`b.${tone}`, {}, figure), h('small', {}, note));
+/** @typedef {import('../dom.js').View} View */
 
-/** @param {import('../dom.js').View} view */
-function troubles({ app, status }) {
-  const alerts = status.alerts.filter((/** @type {any} */ alert) => [null, app.name].includes(alert.app) && !['deploy_refused', 'rolled_back'].includes(alert.kind));
+/** @param {View} view */
+function otherAppsLine({ status, app }) {
+  const others = [...worstNotices(status)].filter(([name, worst]) => name !== app.name && worst.level === 'error');
+  return others.length > 0 && h('p', {}, link({ app: null }, 'apps', {}, `There is trouble in ${countOf(others.length, 'other app')}`, 'bad'));
+}
+
+/** @param {View} view @param {any} figures @param {string} queue */
+function queueCharts(view, figures, queue) {
+  const names = figures.apps[0].queues.map((/** @type {any} */ each) => each.name);
+  const isPastLimit = names.includes(OTHER) && !names.includes(queue);
   return [
-    app.refused && notice('bad', 'Deploy refused', `${app.refused.release}: ${app.refused.error}`),
-    rollbackNotice(app),
-    status.history_problem && notice('warn', 'Attempts are missing from the history', status.history_problem),
-    app.fleet?.problem && notice('bad', app.name, app.fleet.problem),
-    ...alerts.map((/** @type {any} */ alert) => notice('bad', `${alert.kind} · ${alert.subject}`, alert.message)),
-    ...app.pools.flatMap((/** @type {any} */ pool) => [
-      pool.state === 'paused' && notice('warn', pool.name, 'is paused, so no job starts'),
-      ...pool.problems.map((/** @type {string} */ problem) => notice('warn', pool.name, problem)),
-    ]),
+    h('div.row', {}, h('h2', {}, `Charts for ${queue}`), link(view, 'overview', {}, 'Show all queues')),
+    isPastLimit ? notice('info', '', 'There are more queues than Drover keeps figures for, and this one has none of its own.') : charts(figures, true),
   ];
 }
 
-/** @param {any[]} queues @param {any[]} pools @param {any} past @param {string} window */
-function tiles(queues, pools, past, window) {
-  // Two pools may serve one queue.
-  const distinct = [...new Map(queues.map((queue) => [`${queue.connection} ${queue.name}`, queue])).values()];
-  const oldest = queues.reduce((most, queue) => (queue.oldest_wait_seconds > (most?.oldest_wait_seconds ?? -1) && queue.waiting ? queue : most), null);
-  const known = distinct.some((queue) => queue.waiting !== null);
-  return [
-    tile('Jobs a minute', count(past.per_minute), `${count(past.jobs.done)} done in ${window}`),
-    tile('Ready', known ? count(sum(distinct, (queue) => queue.waiting)) : '–', known ? `${count(sum(distinct, (queue) => queue.delayed))} more delayed` : 'depth is not known'),
-    tile('Oldest wait', oldest ? duration(oldest.oldest_wait_seconds, oldest.oldest_wait_estimated) : '–', oldest ? `in ${oldest.name}` : known ? 'nothing waits' : ''),
-    tile('Workers', count(sum(pools, (pool) => pool.workers.length)), `${count(sum(queues, (queue) => queue.running))} busy, at most ${count(sum(pools, (pool) => pool.max_workers))}`),
-    tile('Failed', count(past.jobs.failed), `and ${count(past.jobs.released + past.jobs.died)} to try again`, past.jobs.failed ? 'bad' : ''),
-  ];
-}
-
-/** @param {import('../dom.js').View} first @returns {import('../dom.js').Page} */
+/** @param {View} first @returns {import('../dom.js').Page} */
 export function overview(first) {
-  const [problems, summary, list] = [h('div.stack'), h('div.tiles'), h('div')];
-  const plots = charts(true);
   const queue = first.query.get('queue') ?? '';
-  const scope = queue && h('div.row', {}, h('h2', {}, `Charts for ${queue}`), link('overview', {}, 'Show all queues'));
+  const figures = new Poll((signal) => get('figures', { target: first.app.name, window: first.window, queue }, signal), FROM_MASTER);
   return {
-    nodes: [problems, summary, scope, plots.node, card('Queues', list)],
-    leave: plots.leave,
-    async update(view) {
-      const figures = await get('figures', { target: view.app.name, window: view.window, queue });
-      const queues = view.app.pools.flatMap((/** @type {any} */ pool) =>
-        pool.queues.map((/** @type {any} */ each) => ({ ...each, pool: pool.name, connection: pool.connection })));
-      fill(problems, troubles(view), view.app.holds.length > 0 && holdsCard(view));
-      fill(summary, tiles(queues, view.app.pools, figures.apps[0], view.window));
-      fill(list, queueTable(view, queues, figures.apps[0]) ?? empty('No queues', 'This app has only programs.'));
-      plots.show(figures);
+    polls: [figures],
+    draw(view) {
+      const queues = queuesOf(view.app, figures.value?.apps[0]);
+      return [
+        noticeList(noticesOf(view.status, view.app.name)),
+        otherAppsLine(view),
+        tiles([view.app], queues, figures.value),
+        view.app.holds.length > 0 && holdsCard(view),
+        figures.value && queue && queueCharts(view, figures.value, queue),
+        card('Queues', queueTable(queues, { pageSize: 10 })),
+        figures.value && !queue && charts(figures.value, true),
+      ];
     },
   };
 }

@@ -1,125 +1,139 @@
+// The page that steers an app. Its buttons stand above the tables whose rows come and go.
+
 import { get } from '../api.js';
-import { card, confirmed, control, fill, h, link, notice, perform, pill, table } from '../dom.js';
-import { jobsLink } from '../filters.js';
-import { count, duration, size } from '../format.js';
-import { holdsCard, rollbackNotice } from '../holds.js';
+import { h } from '../dom.js';
+import { count, duration } from '../format.js';
+import { ask, confirmed, field, perform, send } from '../parts/actions.js';
+import { card, control, pill } from '../parts/elements.js';
+import { holdsCard } from '../parts/holds.js';
+import { noticeList, noticesOf } from '../parts/notices.js';
+import { queuesOf, queueTable } from '../parts/queue-table.js';
+import { table } from '../parts/table.js';
+import { FROM_MASTER, Poll } from '../poll.js';
+import { CpuShares, workerTable } from './workers.js';
 
 /** @typedef {import('../dom.js').View} View */
 
-/** @param {View} view @param {any[]} queues Each with its `pool`. @param {any} past */
-export function queueTable(view, queues, past) {
-  const history = new Map(past.queues.map((/** @type {any} */ each) => [`${each.pool} ${each.name}`, each]));
-  const rows = queues.map((queue) => ({ ...queue, past: history.get(`${queue.pool} ${queue.name}`) }));
-  return table([
-    ['Queue', '', (row) => [row.name.includes('*') ? row.name : link('overview', { queue: row.name }, row.name), ' ', row.paused && pill('paused')]],
-    ['Ready', 'number', (row) => jobsLink(view, { queue: row.name, state: 'ready' }, count(row.waiting) + (row.waiting_capped ? '+' : ''))],
-    ['Oldest', 'number', (row) => duration(row.oldest_wait_seconds, row.oldest_wait_estimated)],
-    ['Delayed', 'number.minor', (row) => jobsLink(view, { queue: row.name, state: 'delayed' }, count(row.delayed))],
-    ['Held', 'number.minor', (row) => count(row.held)],
-    ['Running', 'number', (row) => jobsLink(view, { queue: row.name, state: 'running' }, count(row.running))],
-    ['A minute', 'number.minor', (row) => count(row.past?.per_minute ?? 0)],
-    ['Failed', 'number.minor', (row) => h(`span.${row.past?.jobs.failed ? 'bad' : ''}`, {}, count(row.past?.jobs.failed ?? 0))],
-    ['Wait p95', 'number.minor', (row) => duration(row.past?.wait_seconds.p95, row.past?.wait_estimated)],
-    ['Run p95', 'number.minor', (row) => duration(row.past?.run_seconds.p95)],
-  ], rows);
-}
-
-/** @param {View} view @param {string} command @param {Record<string, string | number | boolean>} body */
-const steer = (view, command, body) => perform(command, body).then(view.refresh);
-
 /** @param {View} view @param {any} pool @param {string} target */
 async function scale(view, pool, target) {
-  const [least, most] = [pool.min_workers, pool.max_workers].map((value) => h('input', { type: 'number', min: 0, max: 10000, required: true, value }));
-  if (await confirmed(`Scale ${target}`, 'Scale', h('label', {}, 'At least', least), h('label', {}, 'At most', most),
-    h('p.muted', {}, 'This lasts until the next reload. Running jobs finish.'))) {
-    await steer(view, 'scale', { target, min_workers: least.value, max_workers: most.value });
-  }
+  const workers = { type: 'number', min: 0, max: 10000, required: true };
+  await ask({
+    title: `Scale ${target}`,
+    verb: 'Scale',
+    body: () => [
+      field('At least', { ...workers, name: 'min_workers', defaultValue: pool.min_workers }),
+      field('At most', { ...workers, name: 'max_workers', defaultValue: pool.max_workers }),
+      h('p.muted', {}, 'This lasts until the next reload. Running jobs finish.'),
+    ],
+    async submit(fields) {
+      const [least, most] = [Number(fields.min_workers), Number(fields.max_workers)];
+      if (least > most) throw new Error('“At least” must not be above “At most”.');
+      await send('scale', { target, min_workers: least, max_workers: most });
+    },
+  });
+  await view.refresh();
 }
 
-/** @param {View} view @param {any} pool @param {any} past @param {(worker: any) => string} cpuOf */
-function poolCard(view, pool, past, cpuOf) {
+/** @param {View} view @param {any} pool */
+function poolButtons(view, pool) {
   const target = `${view.app.name}/${pool.name}`;
-  const paused = pool.state === 'paused';
-  const exits = Object.entries(pool.exits).map(([reason, times]) => `${reason} ${count(times)}`).join(', ');
-  const range = pool.min_workers === pool.max_workers ? pool.max_workers : `${pool.min_workers} to ${pool.max_workers}`;
-  return card([
-    h('h2', {}, pool.name),
-    pill(pool.state),
-    h('span.muted', {}, [`${pool.workers.length} of ${range} workers${pool.scaled ? ' (scaled)' : ''}`, pool.balance, pool.connection].filter(Boolean).join(' · ')),
-    h('div.row.end', {},
-      control(pool.fleet_paused ? 'Resume everywhere' : paused ? 'Resume' : 'Pause', () => steer(view, pool.fleet_paused ? 'fleet-resume' : paused ? 'resume' : 'pause', { target })),
-      control('Scale', () => scale(view, pool, target))),
-  ],
-  h('div.stack', {}, pool.problems.map((/** @type {string} */ problem) => notice('warn', '', problem)), exits && h('span.muted', {}, `Exits: ${exits}`)),
-  queueTable(view, pool.queues.map((/** @type {any} */ queue) => ({ ...queue, pool: pool.name })), past),
-  table([
-    ['Worker', '', (worker) => worker.pid ?? '–'],
-    ['State', '', (worker) => [pill(worker.state), worker.leaving && h('span.muted', {}, ` leaving: ${worker.leaving}`)]],
-    ['Job', 'wide', ({ job, queue }) => (job ? [jobsLink(view, { id: job.id }, job.name), h('small', {}, `${job.queue} · ${duration(job.seconds)} · attempt ${job.attempt}`)] : h('span.muted', {}, queue && `waits for one in ${queue}`))],
-    ['CPU', 'number.minor', cpuOf],
-    ['Memory', 'number.minor', (worker) => size((worker.job ?? worker).memory_bytes)],
-    ['Jobs', 'number.minor', (worker) => count(worker.jobs)],
-    ['Age', 'number.minor', (worker) => duration(worker.age_seconds)],
-  ], pool.workers));
+  const own = pool.state === 'paused' ? ['Resume', 'resume'] : ['Pause', 'pause'];
+  const [label, command] = pool.fleet_paused ? ['Resume everywhere', 'fleet-resume'] : own;
+  return pool.state !== 'removed' && h('div.row', {},
+    control(label, () => perform(view, command, { target }), 'toggle'),
+    control('Scale', () => scale(view, pool, target)));
+}
+
+/** @param {View} view */
+function poolTable(view) {
+  const state = (/** @type {any} */ pool) => (pool.state === 'running' && pool.outage ? 'no broker' : pool.state);
+  function workers(/** @type {any} */ pool) {
+    const range = pool.min_workers === pool.max_workers ? pool.max_workers : `${pool.min_workers} to ${pool.max_workers}`;
+    return `${pool.workers.length} of ${range} workers${pool.scaled ? ' (scaled)' : ''}`;
+  }
+  const exits = (/** @type {any} */ pool) => Object.entries(pool.exits).map(([reason, times]) => `${reason} ${count(times)}`).join(', ');
+  return table({
+    name: 'pools',
+    rows: view.app.pools,
+    key: (pool) => pool.name,
+    words: (pool) => [pool.name, state(pool), pool.connection],
+    columns: [
+      ['Pool', 'wide', (pool) => [pool.name, h('small', {}, workers(pool))], (pool) => pool.name],
+      ['State', '', (pool) => pill(state(pool)), state],
+      ['Balance', 'minor', (pool) => pool.balance],
+      ['Connection', 'minor', (pool) => pool.connection ?? '–', (pool) => pool.connection],
+      ['Exits', 'minor.wraps', (pool) => h('span.muted', {}, exits(pool))],
+      ['', 'actions', (pool) => poolButtons(view, pool)],
+    ],
+  });
 }
 
 /** @param {View} view @param {string} title @param {any[]} programs @param {string} prefix */
 function programCard(view, title, programs, prefix) {
   const rows = programs.flatMap((program) => program.processes.map((/** @type {any} */ each) => ({ ...each, program })));
+  const name = (/** @type {any} */ row) => row.program.name + (row.program.count > 1 ? ` ${row.instance}` : '');
   /** @param {string} label @param {string} command @param {any} row */
   const action = (label, command, row) => control(label, async () => {
     const target = prefix + row.program.name;
-    if (command === 'start' || await confirmed(`${label} ${target}?`, label)) await steer(view, command, { target });
+    const reach = row.program.count > 1 && `This takes all ${row.program.count} of its processes.`;
+    if (command === 'start' || await confirmed(`${label} ${target}?`, label, reach)) await perform(view, command, { target });
   });
-  return rows.length > 0 && card(title, table([
-    ['Program', '', (row) => row.program.name + (row.program.count > 1 ? ` ${row.instance}` : '')],
-    ['State', '', (row) => pill(row.state)],
-    ['Last exit', 'wide.minor', (row) => h('span.muted', {}, row.last_exit)],
-    ['Starts', 'number.minor', (row) => count(row.starts)],
-    ['Age', 'number.minor', (row) => duration(row.age_seconds)],
-    ['', '', (row) => h('div.row', {}, ['stopped', 'exited'].includes(row.state)
-      ? action('Start', 'start', row)
-      : [action('Restart', 'restart', row), action('Stop', 'stop-program', row)])],
-  ], rows));
+  function buttons(/** @type {any} */ row) {
+    const isStopped = ['stopped', 'exited'].includes(row.state);
+    return h('div.row', {}, !isStopped && action('Restart', 'restart', row), isStopped ? action('Start', 'start', row) : action('Stop', 'stop-program', row));
+  }
+  return rows.length > 0 && card(title, table({
+    name: 'programs',
+    rows,
+    key: name,
+    words: (row) => [name(row), row.state],
+    columns: [
+      ['Program', 'wraps', name, name],
+      ['State', '', (row) => pill(row.state), (row) => row.state],
+      ['Last exit', 'wide.minor', (row) => h('span.muted', {}, row.last_exit)],
+      ['Starts', 'number.minor', (row) => count(row.starts), (row) => row.starts],
+      ['Age', 'number.minor', (row) => duration(row.age_seconds), (row) => row.age_seconds],
+      ['', 'actions', buttons],
+    ],
+  }));
 }
 
 /** @param {View} view */
 function releaseCard(view) {
   const { app } = view;
-  const restart = async () => {
-    const text = h('p.muted', {}, `New workers boot from ${app.directory}, and replace the old ones. Running jobs finish.`);
-    if (await confirmed(`Restart ${app.name}?`, 'Restart', text)) await steer(view, 'restart', { target: app.name });
-  };
-  const rollBack = async () => {
-    const text = h('p.muted', {}, `The workers return to ${app.previous_release}. The app's symlink stays as it is.`);
-    if (await confirmed(`Roll ${app.name} back?`, 'Roll back', text)) await steer(view, 'rollback', { target: app.name });
-  };
+  async function restart() {
+    const effect = `New workers boot from ${app.directory}, and replace the old ones. Running jobs finish.`;
+    if (await confirmed(`Restart ${app.name}?`, 'Restart', effect)) await perform(view, 'restart', { target: app.name });
+  }
+  async function rollBack() {
+    const effect = `The workers return to ${app.previous_release}. The app's symlink stays as it is.`;
+    if (await confirmed(`Roll ${app.name} back?`, 'Roll back', effect)) await perform(view, 'rollback', { target: app.name });
+  }
   return card([
     h('h2', {}, `Generation ${app.generation}`),
     app.deploying && pill('deploying'),
     app.watch_seconds_left !== null && pill('watched'),
     h('code.muted.minor', {}, app.release),
     h('div.row.end', {}, app.previous_release && control('Roll back', rollBack), control('Restart', restart, 'primary')),
-  ], (app.refused || app.rollback) && h('div.stack', {}, app.refused && notice('bad', 'Deploy refused', app.refused.error), rollbackNotice(app)));
+  ]);
 }
 
-/** @returns {import('../dom.js').Page} */
-export function queues() {
-  const body = h('div.stack');
-  let before = { at: 0, cpu: new Map() };
+/** @param {View} first @returns {import('../dom.js').Page} */
+export function queues(first) {
+  const figures = new Poll((signal) => get('figures', { target: first.app.name, window: first.window, series: 'no' }, signal), FROM_MASTER);
+  const cpu = new CpuShares();
   return {
-    nodes: [body],
-    async update(view) {
-      const { apps: [past] } = await get('figures', { target: view.app.name, window: view.window });
-      const now = { at: view.status.uptime_seconds, cpu: new Map() };
-      const cpuOf = (/** @type {any} */ worker) => {
-        now.cpu.set(worker.pid, worker.cpu_seconds);
-        const share = (worker.cpu_seconds - before.cpu.get(worker.pid)) / (now.at - before.at);
-        return share >= 0 ? `${Math.round(100 * share)}%` : '–';
-      };
-      fill(body, releaseCard(view), holdsCard(view), view.app.pools.map((/** @type {any} */ pool) => poolCard(view, pool, past, cpuOf)),
-        programCard(view, 'Programs', view.app.programs, `${view.app.name}/`), programCard(view, 'Programs of the host', view.status.programs, ''));
-      before = now;
-    },
+    polls: [figures],
+    draw: (view) => [
+      // The table of pools shows which are paused.
+      noticeList(noticesOf(view.status, view.app.name).filter((each) => each.kind !== 'paused')),
+      releaseCard(view),
+      view.app.pools.length > 0 && card('Pools', poolTable(view)),
+      programCard(view, 'Programs', view.app.programs, `${view.app.name}/`),
+      programCard(view, 'Programs of the host', view.status.programs, ''),
+      holdsCard(view),
+      card('Queues', queueTable(queuesOf(view.app, figures.value?.apps[0]))),
+      card('Workers', workerTable(view, cpu)),
+    ],
   };
 }

@@ -1,6 +1,14 @@
 import { get } from '../api.js';
-import { card, confirmed, control, empty, fill, h, link, notice, perform, pill, table } from '../dom.js';
+import { h } from '../dom.js';
 import { countOf, duration, time } from '../format.js';
+import { confirmed, perform } from '../parts/actions.js';
+import { card, control, empty, notice, pill, textBlock } from '../parts/elements.js';
+import { jobsLink } from '../parts/filters.js';
+import { missing } from '../parts/lists.js';
+import { table, worstFirst } from '../parts/table.js';
+import { FROM_APP, LIVE, Poll } from '../poll.js';
+
+/** @typedef {import('../dom.js').View} View */
 
 /** @param {any} task */
 const expression = (task) =>
@@ -11,7 +19,7 @@ const troubles = (task) => [
   task.missed && notice('bad', `${task.name} was missed`, task.missed),
   task.skips_in_a_row > 0 && notice('warn', `${task.name} was skipped`, `Its overlap mutex was held, ${countOf(task.skips_in_a_row, 'time')} in a row.`),
   task.last_run?.error && card(`${task.name} ${task.last_run.outcome} at ${time(task.last_run.started_at)}`,
-    h('pre', {}, [task.last_run.error, task.last_run.output].filter(Boolean).join('\n\n'))),
+    textBlock([task.last_run.error, task.last_run.output].filter(Boolean).join('\n\n'))),
 ];
 
 /** @param {any} app */
@@ -22,28 +30,43 @@ const remarks = (app) => [
   app.problem && notice('bad', '', app.problem),
 ];
 
-/** @returns {import('../dom.js').Page} */
-export function schedule() {
-  const body = h('div.stack');
+/** @param {View} view @param {any} task */
+async function runNow(view, task) {
+  if (!await confirmed(`Run ${task.name} of ${view.app.name} now?`, 'Run', 'It runs on this host, whether or not it is due.')) return;
+  await perform(view, 'schedule-run', { target: view.app.name, task: task.name, wait: 'no' });
+}
+
+/** @param {View} view @param {any} answer */
+function taskTable(view, { apps, tasks }) {
+  const name = (/** @type {any} */ task) =>
+    [jobsLink(view, { state: 'ended', queue: '(schedule)', class: task.name }, task.name), task.command !== task.name && h('small', {}, task.command)];
+  const began = (/** @type {any} */ task) => task.running_since ?? task.last_run?.started_at;
+  const seconds = (/** @type {any} */ task) => task.running_seconds ?? task.last_run?.seconds;
+  return table({
+    name: 'tasks',
+    rows: worstFirst(tasks, (task) => [Number(Boolean(task.missed || task.last_run?.error)), task.skips_in_a_row]),
+    key: (task) => task.name,
+    words: (task) => [task.name, task.command, task.outcome],
+    otherwise: empty(apps[0]?.problem ? 'The tasks are not known' : 'This app has no scheduled task'),
+    columns: [
+      ['Task', 'wide', name, (task) => task.name],
+      ['Expression', 'minor', expression],
+      ['Last run', 'minor', (task) => time(began(task)), began],
+      ['Duration', 'number.minor', (task) => duration(seconds(task)), seconds],
+      ['Outcome', '', (task) => (task.outcome ? pill(task.outcome) : '–'), (task) => task.outcome],
+      ['Next run', 'minor', (task) => time(task.next_run_at), (task) => task.next_run_at],
+      ['', 'actions', (task) => control('Run now', () => runNow(view, task))],
+    ],
+  });
+}
+
+/** @param {View} first @returns {import('../dom.js').Page} */
+export function schedule(first) {
+  const poll = new Poll((signal) => get('schedule', { target: first.app.name }, signal), { ...FROM_APP, every: LIVE });
   return {
-    nodes: [body],
-    async update({ app, refresh }) {
-      const { apps, tasks } = await get('schedule', { target: app.name });
-      const runNow = (/** @type {any} */ task) => control('Run now', async () => {
-        if (!await confirmed(`Run ${task.name} now?`, 'Run', h('p.muted', {}, 'It runs on this host, whether or not it is due.'))) return;
-        await perform('schedule-run', { target: app.name, task: task.name, wait: 'no' });
-        refresh();
-      });
-      const history = (/** @type {any} */ task) => link('jobs', { app: app.name, state: 'ended', queue: '(schedule)', class: task.name }, task.name);
-      fill(body, apps.flatMap(remarks), card(null, table([
-        ['Task', 'wide', (task) => [history(task), task.command !== task.name && h('div.muted', {}, task.command)]],
-        ['Expression', 'minor', expression],
-        ['Last run', '', (task) => time(task.running_since ?? task.last_run?.started_at)],
-        ['Duration', 'number.minor', (task) => duration(task.running_seconds ?? task.last_run?.seconds)],
-        ['Outcome', '', (task) => (task.outcome ? pill(task.outcome) : '–')],
-        ['Next run', '', (task) => time(task.next_run_at)],
-        ['', '', runNow],
-      ], tasks, empty('This app has no scheduled task'))), tasks.flatMap(troubles));
-    },
+    polls: [poll],
+    draw: (view) => (poll.value
+      ? [poll.value.apps.map(remarks), card(null, taskTable(view, poll.value)), poll.value.tasks.map(troubles)]
+      : card(null, missing(poll, 'tasks'))),
   };
 }

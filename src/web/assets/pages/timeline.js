@@ -1,23 +1,42 @@
+import { go } from '../address.js';
 import { get } from '../api.js';
-import { card, empty, fill, h, pill, table } from '../dom.js';
+import { h } from '../dom.js';
 import { time } from '../format.js';
+import { card, empty, pill } from '../parts/elements.js';
+import { missing } from '../parts/lists.js';
+import { table } from '../parts/table.js';
+import { FROM_MASTER, Poll } from '../poll.js';
 
-const topics = { '': 'Everything', deploy: 'Deploys', scale: 'Scaling', kill: 'Kills', hold: 'Holds', alert: 'Alerts', command: 'Commands', problem: 'Problems' };
+const TOPICS = { '': 'Everything', deploy: 'Deploys', scale: 'Scaling', kill: 'Kills', hold: 'Holds', alert: 'Alerts', command: 'Commands', problem: 'Problems' };
+
+/** @param {any[]} rows */
+const eventTable = (rows) => table({
+  name: 'events',
+  rows,
+  key: (event) => [event.time, event.subject],
+  words: (event) => [event.subject, event.message],
+  pageSize: 50,
+  otherwise: empty('Nothing of this kind is on record', 'The timeline keeps 1,000 events of the last 24 hours.'),
+  columns: [
+    ['Time', 'wraps', (event) => time(event.time), (event) => event.time],
+    ['Kind', 'minor', (event) => pill(event.topic), (event) => event.topic],
+    ['Of', 'minor.wraps', (event) => event.subject || 'Drover', (event) => event.subject],
+    ['What happened', 'wide.lines', (event) => event.message],
+  ],
+});
 
 /** @param {import('../dom.js').View} first @returns {import('../dom.js').Page} */
 export function timeline(first) {
-  const list = h('div');
-  const topic = h('select', { ariaLabel: 'Kind of event', onchange: first.refresh }, Object.entries(topics).map(([value, label]) => h('option', { value }, label)));
+  const topic = first.query.get('topic') ?? '';
+  const poll = new Poll((signal) => get('timeline', { target: first.app.name }, signal), FROM_MASTER);
+  const onchange = (/** @type {any} */ event) => go('timeline', { app: first.app.name, topic: event.target.value }, 'replace');
+  const isOfTopic = (/** @type {any} */ event) => ['', event.topic].includes(topic);
   return {
-    nodes: [h('div.row', {}, topic), card(null, list)],
-    async update(view) {
-      const { events } = await get('timeline', { target: view.app.name });
-      fill(list, table([
-        ['Time', '', (event) => time(event.time)],
-        ['Kind', '', (event) => pill(event.topic)],
-        ['Of', 'minor', (event) => event.subject || 'Drover'],
-        ['What happened', 'wide.lines', (event) => event.message],
-      ], events.filter((/** @type {any} */ event) => ['', event.topic].includes(topic.value)), empty('Nothing of this kind in the last 24 hours')));
-    },
+    polls: [poll],
+    draw: () => [
+      h('div.row', {}, h('select', { 'aria-label': 'Kind of event', value: topic, onchange },
+        Object.entries(TOPICS).map(([value, label]) => h('option', { value }, label)))),
+      card(null, poll.value ? eventTable(poll.value.events.filter(isOfTopic)) : missing(poll, 'events')),
+    ],
   };
 }
