@@ -1,3 +1,23 @@
+unit_arguments = '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root())
+
+# Compiled apart, since the config's names clash with the policy's.
+reading_tests = static_library('reading_tests',
+  files(
+    'config/files_test.cpp',
+    'config/holds_keys_test.cpp',
+    'config/keys_test.cpp',
+    'config/program_keys_test.cpp',
+    'config/schema_test.cpp',
+    'setup/checklist_test.cpp',
+    'setup/horizon_test.cpp',
+    'setup/scheduler_test.cpp',
+    'setup/supervisor_test.cpp',
+  ),
+  cpp_args: unit_arguments,
+  dependencies: core,
+  override_options: test_options,
+  build_by_default: false)
+
 unit_tests = executable('unit-tests',
   files(
     'base/base_test.cpp',
@@ -5,11 +25,6 @@ unit_tests = executable('unit-tests',
     'jobs/history_test.cpp',
     'bridge/fuzz_seeds_test.cpp',
     'bridge/redaction_test.cpp',
-    'config/files_test.cpp',
-    'config/holds_keys_test.cpp',
-    'config/keys_test.cpp',
-    'config/program_keys_test.cpp',
-    'config/schema_test.cpp',
     'control/command_table_test.cpp',
     'os/child_test.cpp',
     'os/machine_test.cpp',
@@ -32,16 +47,13 @@ unit_tests = executable('unit-tests',
     'policy/simulation/world.cpp',
     'policy/workers/limits_test.cpp',
     'policy/workers/upkeep_test.cpp',
-    'setup/checklist_test.cpp',
-    'setup/horizon_test.cpp',
-    'setup/scheduler_test.cpp',
-    'setup/supervisor_test.cpp',
     'telemetry/statistics_test.cpp',
     'web/access_test.cpp',
   ),
-  cpp_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
+  cpp_args: unit_arguments,
   dependencies: core,
+  link_whole: reading_tests,
   link_with: doctest_main,
-  override_options: test_options + ['unity=off'], # the config's names clash with the policy's
+  override_options: test_options,
   build_by_default: false)
 test('unit', unit_tests, timeout: 300)
