@@ -4,6 +4,8 @@
 build_packages=(g++ meson ninja-build pkg-config libuv1-dev libyaml-cpp-dev libhiredis-dev libfmt-dev libcli11-dev
     nlohmann-json3-dev libsqlite3-dev doctest-dev libmicrohttpd-dev libjs-chart.js node-mithril lowdown)
 app_packages=(redis-server php-cli php-redis php-sqlite3 php-mbstring php-xml unzip procps curl)
+# In one file, each source's private names are visible to all later ones. The release build still has this warning.
+one_file_flags=-Wno-shadow
 
 say() {
     printf '\n== %s\n' "$*"
@@ -26,14 +28,37 @@ need() {
     "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# build NAME TARGETS [MESON OPTION...] builds into build/NAME. If $QUICK lists NAME, a new one is not optimised.
+# build NAME TARGETS [MESON OPTION...] builds into build/NAME. If $QUICK lists NAME, a new one is not optimised. If
+# $ONE_FILE does, each target is compiled as one file, which halves the work of a build but makes every rebuild a full one.
 build() {
     local directory=build/$1 targets quick=()
     [[ ${QUICK:-} != *$1* ]] || quick=(-Doptimization=0)
+    [[ ${ONE_FILE:-} != *$1* ]] || quick+=(-Dunity_size=1000)
     read -ra targets <<<"$2"
     shift 2
     [[ -f $directory/build.ninja ]] || meson setup "$directory" -Dtests=true -Dwerror="${WERROR:-false}" "${quick[@]}" "$@" >/dev/null
     ninja -C "$directory" "${targets[@]}"
+}
+
+# build_for PART TARGET... sets $built to the build's directory.
+build_for() {
+    local name=release options=()
+    if [[ ${SANITIZE:-} == *$1* ]]; then
+        name=sanitize
+        # To relocate the sanitizers' tables would take almost half of each start, and tests start thousands.
+        options=(-Dbuildtype=plain "-Db_sanitize=address,undefined" -Dcpp_link_args=-no-pie -Db_lundef=false
+            "-Dcpp_args=-fno-sanitize-recover=all $one_file_flags")
+        # Clang builds this in half of GCC's time.
+        need clang libclang-rt-dev
+        local -x CXX=clang++
+    fi
+    build "$name" "${*:2}" "${options[@]}"
+    built=build/$name
+}
+
+build_fuzzers() {
+    need clang libclang-rt-dev
+    CXX=clang++ build fuzz fuzzers -Dfuzzers=true -Dbuildtype=plain "-Dcpp_args=$one_file_flags"
 }
 
 # Builds the last release from this repository's history into $released_directory, or fails if that is not there.
@@ -46,9 +71,11 @@ build_released() {
     say "Building the last release, $commit"
     rm -rf "$released_directory"
     mkdir -p "$released_directory"
+    # Clang builds this in half of GCC's time.
+    ! command -v clang++ >/dev/null || local -x CXX=clang++
     git archive "$commit" | tar -x -C "$released_directory" &&
         meson setup "$released_directory/build" "$released_directory" \
-            -Dman=disabled -Dunity=on -Dunity_size=30 -Doptimization=0 >/dev/null &&
+            -Dman=disabled -Dunity=on -Dunity_size=1000 -Doptimization=0 >/dev/null &&
         ninja -C "$released_directory/build" src/drover
 }
 
