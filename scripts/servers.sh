@@ -11,6 +11,24 @@ find_php() {
     PATH=$1/bin:$PATH
 }
 
+# cache_vendor DIRECTORY puts a `php` there and on the PATH that compiles $DROVER_TEST_VENDOR only once for all tests.
+# Neither directory may lie in /tmp.
+cache_vendor() {
+    local build
+    mkdir -m 755 "$1" "$1/bin" "$1/real"
+    mkdir -m 700 "$1/cache"
+    php -d opcache.enable_cli=1 -d opcache.file_update_protection=0 -d opcache.file_cache="$1/cache" "$DROVER_TEST_VENDOR/autoload.php"
+    # The cache mirrors each file's path, under a name for this build of PHP. With a file in place of /tmp, it cannot
+    # take in the tests' own apps, which change.
+    for build in "$1"/cache/*; do
+        [[ -d $build ]] || return 0
+        : >"$build/tmp"
+    done
+    ln -s "$(command -v php)" "$1/real/php"
+    install -m 755 tests/e2e/support/php.sh "$1/bin/php"
+    PATH=$1/bin:$PATH
+}
+
 # Call after find_laravel.
 find_servers() {
     need openssl php-mysql php-pgsql php-curl mariadb-server-core postgresql beanstalkd
