@@ -47,7 +47,7 @@ find_servers() {
 }
 
 find_dashboard_tools() {
-    need chromium fonts-dejavu-core prometheus tmux
+    need chromium firefox-esr fonts-dejavu-core iproute2 nginx-light openssl prometheus tmux
     if [[ -x /usr/bin/chromium ]] && node_install; then
         export DROVER_TEST_NODE=$PWD/build/node
     fi

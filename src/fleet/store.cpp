@@ -112,7 +112,8 @@ for i = 1, #asked, 2 do
 end
 
 local live = redis.call('zcount', KEYS[1], now - 5000, '+inf')
-local result = {now, live, restart, stored, held, questions, redis.call('zcard', KEYS[1]) - live}
+local silent = redis.call('zcount', KEYS[1], 0, now - 10001)
+local result = {now, live, restart, stored, held, questions, silent}
 for k = 8, #KEYS do
   local at = 5 * (k - 8) + 7
   local free, keep, want, is_lease = tonumber(ARGV[at]), tonumber(ARGV[at + 1]), tonumber(ARGV[at + 2]), ARGV[at + 3] == '1'

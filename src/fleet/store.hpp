@@ -39,7 +39,7 @@ struct Beat {
     std::vector<policy::FleetHold> holds;
     std::vector<int> granted; ///< For each bid.
     std::vector<Question> questions;
-    int silent_hosts = 0; ///< Those that Redis still lists. They are not among `hosts`.
+    int silent_hosts = 0; ///< Those without a beat for a lease's life, while Redis still lists them.
 };
 
 /// One master of the fleet.

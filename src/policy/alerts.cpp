@@ -159,9 +159,9 @@ private:
         if (static_cast<double>(failed) / lately.total() <= std::min(2 * usual, 0.5))
             return;
         const bool has_usual_share = is_fixed || (firing == alerts_.end() && earlier > 0);
-        const auto text =
-            fmt::format("{} of {:.0f} jobs failed in 5 minutes, against {:.1f}% in the hour before", failed,
-                        lately.total(), 100 * usual);
+        auto text = fmt::format("{} of {:.0f} jobs failed in 5 minutes", failed, lately.total());
+        if (has_usual_share)
+            text += fmt::format(", against {:.1f}% in the hour before", 100 * usual);
         Alert* alert = raise(AlertKind::failures, name, name, text);
         if (alert)
             alert->usual_share = has_usual_share ? usual : -1;

@@ -16,7 +16,7 @@ const visit = (name) => page.getByRole('navigation').getByRole('link', { name, e
 
 async function seeWithoutControls(text) {
   await see(text);
-  const labels = await page.locator('main button').allTextContents();
+  const labels = await page.locator('main button:not(.sort)').allTextContents();
   assert.deepEqual(labels.filter((label) => /Pause|Resume|Scale|Restart|Stop|Retry|Forget|Delete|Move|Restore|Cancel|Run /.test(label)), [], text);
   assert.equal(await page.locator('main input[type=checkbox]').count(), 0);
   assert.doesNotMatch(await page.locator('main').textContent(), /(card|ing)-4111/);

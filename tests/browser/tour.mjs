@@ -52,12 +52,12 @@ async function tourJobs() {
   await page.reload();
   await press('Delete matching');
   await see('Delete 2 jobs of shop?');
-  await see('All with class App\\Jobs\\TaggedTask');
+  await see('All with class “App\\Jobs\\TaggedTask”');
   await confirm('Delete');
   await see('No job matches');
   await press('Undo');
   await confirm('Restore');
-  await page.getByRole('row').filter({ hasText: 'order:<img' }).getByLabel('Select').check();
+  await page.getByRole('row').filter({ hasText: 'order:<img' }).getByLabel('Select', { exact: true }).check();
   await press('Move 1 selected');
   await page.getByRole('dialog').getByLabel('Queue').fill('elsewhere');
   await confirm('Count them');
@@ -114,7 +114,7 @@ try {
   await page.getByLabel('error').fill('not yet');
   await press('Apply');
   await see('3 failed jobs');
-  assert.match(page.url(), /#failed\?error=not\+yet$/);
+  assert.match(page.url(), /#failed\?app=shop&error=not\+yet$/);
   await look('failed-filters');
   await visit('Failed jobs');
   await see('4 failed jobs');
@@ -132,8 +132,7 @@ try {
   await page.getByLabel('At least').fill('9');
   await page.getByLabel('At most').fill('3');
   await confirm('Scale');
-  await page.getByText('a size is N or MIN..MAX').click();
-  await press('Scale');
+  await see('must not be above');
   await page.getByLabel('At least').fill('3');
   await page.getByLabel('At most').fill('3');
   await confirm('Scale');

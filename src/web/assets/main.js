@@ -136,7 +136,9 @@ addEventListener('hashchange', () => {
   forgetTyping();
   closeDialog();
   clearErrors();
+  const before = document.querySelector('main')?.lastElementChild;
   draw();
+  if (!before?.isConnected) scrollTo(0, 0);
 });
 document.addEventListener('visibilitychange', () => {
   for (const poll of [status, ...pagePolls()]) {

@@ -5,6 +5,7 @@
 
 #include <sys/stat.h>
 
+#include "os/files.hpp"
 #include "os/users.hpp"
 #include "support/holds.hpp"
 #include "support/jobs.hpp"

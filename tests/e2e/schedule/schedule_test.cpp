@@ -1,5 +1,6 @@
 #include <csignal>
 
+#include "base/text.hpp"
 #include "os/files.hpp"
 #include "support/schedule.hpp"
 

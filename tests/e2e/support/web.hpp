@@ -15,7 +15,9 @@ struct WebSite : Site {
     Port port;
     const std::string origin = "http://127.0.0.1:" + std::to_string(port.number);
 
-    WebSite() { top_keys = "http: {listen: " + std::to_string(port.number) + ", hosts: [queues.test]}\n"; }
+    explicit WebSite(const Words& redis_options = {}) : Site(redis_options) {
+        top_keys = "http: {listen: " + std::to_string(port.number) + ", hosts: [queues.test]}\n";
+    }
 
     [[nodiscard]] std::string link() const { return std::string(trim(must({"dashboard"}))); }
     [[nodiscard]] std::string bearer() const { return "Authorization: Bearer " + split(link(), '=').back(); }

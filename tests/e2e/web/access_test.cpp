@@ -1,7 +1,7 @@
 #include <arpa/inet.h>
 #include <sys/socket.h>
 
-#include "support/web.hpp"
+#include "support/browser.hpp"
 
 using namespace e2e;
 
@@ -87,7 +87,7 @@ TEST_CASE_FIXTURE(WebSite,
     configure("main: {workers: 1}");
     must({"reload"});
 
-    SKIP_UNLESS(!variable("DROVER_TEST_NODE").empty(), "needs Chromium, Node and Playwright");
+    NEEDS_BROWSER();
     Child browser(
         {.argv = {"node", SOURCE_ROOT "/tests/browser/read-only.mjs", origin + "/?token=" + token, link()},
          .env = os::own_environment()});

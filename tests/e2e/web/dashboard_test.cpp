@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "os/files.hpp"
+#include "support/browser.hpp"
 #include "support/servers.hpp"
-#include "support/web.hpp"
 
 using namespace e2e;
 
@@ -126,7 +126,7 @@ TEST_CASE_FIXTURE(WebSite,
 }
 
 TEST_CASE_FIXTURE(WebSite, "in a browser, each page shows the app and its buttons steer it") {
-    SKIP_UNLESS(!variable("DROVER_TEST_NODE").empty(), "needs Chromium, Node and Playwright");
+    NEEDS_BROWSER();
     app_keys = "fleet: true\nschedule: true";
     switch_to("one", yearly_tasks);
     start("main: {workers: 2}");

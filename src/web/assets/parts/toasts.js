@@ -24,6 +24,8 @@ function remove(isOver) {
  */
 export function toast(tone, body, stays = false) {
   const id = ++lastId;
+  // They would pile up over the page.
+  if (tone !== 'bad' && tone !== 'info') shown = shown.filter((each) => each.tone !== tone);
   shown.push({ id, tone, body: typeof body === 'string' ? () => body : body, stays, endsAt: Date.now() + (LIFETIMES[tone] ?? Infinity) });
   redraw();
   return () => remove((each) => each.id === id);
