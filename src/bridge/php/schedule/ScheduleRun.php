@@ -78,7 +78,7 @@ final class ScheduleRun
         self::silence($command);
         if ($this->order['type'] === 'minute') {
             $due = $this->tasksOfMinute($command, $due);
-            $this->tasks()->report($this->file, (int) $this->order['last'], $due);
+            ErrorGuard::run(fn () => $this->tasks()->report($this->file, (int) $this->order['last'], $due));
 
             return $due;
         }
@@ -100,7 +100,8 @@ final class ScheduleRun
         }
         // One that a task has called in turn would otherwise be taken for this run's own.
         if ($command === $this->command && !$this->reporter->isInTask()) {
-            $this->file->add('interrupted', ['cadence' => Cadence::save($this->schedule(), $this->tasks())]);
+            $cadence = ErrorGuard::run(fn (): string => Cadence::save($this->schedule(), $this->tasks()));
+            $this->file->add('interrupted', ['cadence' => $cadence ?? '{}']);
         }
 
         return true;

@@ -54,7 +54,7 @@ final class TaskReporter
 
     public function reached(Event $task): void
     {
-        $this->file->add('reached', ['name' => (string) ($this->nameOf)($task)]);
+        ErrorGuard::run(fn () => $this->file->add('reached', ['name' => (string) ($this->nameOf)($task)]));
     }
 
     /** Laravel also builds a task's command line to describe it. Only the one that it is about to run is changed. */
@@ -64,7 +64,7 @@ final class TaskReporter
             return $built;
         }
         $this->isAboutToExecute = false;
-        $wrapped = TaskShell::wrap($built, $task, $this->number, $this->file->path);
+        $wrapped = ErrorGuard::run(fn (): ?string => TaskShell::wrap($built, $task, $this->number, $this->file->path));
         $this->isWrapped = $wrapped !== null;
 
         return $wrapped ?? $built;

@@ -16,7 +16,6 @@
 using namespace drover;
 using namespace drover::policy;
 using namespace drover::test;
-using Kind = Order::Kind;
 
 namespace {
 
@@ -36,8 +35,8 @@ struct OneWorker {
     }
 
     /// The orders for this worker after `span` more seconds.
-    std::vector<Kind> after(Seconds span) {
-        std::vector<Kind> kinds;
+    std::vector<Order::Kind> after(Seconds span) {
+        std::vector<Order::Kind> kinds;
         for (const auto& order : plan(host, capacity(), now += span)) {
             if (&*order.worker.worker == &*ref.worker)
                 kinds.push_back(order.kind);
@@ -48,7 +47,7 @@ struct OneWorker {
     void admit() {
         REQUIRE(worker_ready(host, ref, megabyte, now));
         depth_read(ref.pool, "a", {.waiting = 0}, now);
-        REQUIRE(after(0) == std::vector{Kind::admit});
+        REQUIRE(after(0) == std::vector{Order::Kind::admit});
     }
 
     void start_job(Seconds timeout, bool interruptible = false) {
@@ -163,8 +162,8 @@ TEST_CASE_FIXTURE(World, "failures: healthy workers are not retired while boots 
 
 TEST_CASE_FIXTURE(OneWorker, "deadlines: a boot that never ends gets TERM, then KILL") {
     CHECK(after(60).empty());
-    CHECK(after(1) == std::vector{Kind::terminate});
-    CHECK(after(1) == std::vector{Kind::kill});
+    CHECK(after(1) == std::vector{Order::Kind::terminate});
+    CHECK(after(1) == std::vector{Order::Kind::kill});
     worker_gone(host, ref, exit_reason(*ref.worker, Reason::none, false), "too slow", now);
     CHECK(ref.pool->boot_failures == 1);
 }
@@ -173,7 +172,7 @@ TEST_CASE_FIXTURE(OneWorker, "deadlines: a job is killed only after its own time
     admit();
     start_job(600);
     CHECK(after(605).empty());
-    CHECK(after(1) == std::vector{Kind::kill});
+    CHECK(after(1) == std::vector{Order::Kind::kill});
     worker_gone(host, ref, exit_reason(*ref.worker, Reason::none, false), "hung", now);
     CHECK(host.events.back().text == "killed Charge (id 7, attempt 1): hung");
     CHECK(ref.pool->retry_at < now);
@@ -184,14 +183,14 @@ TEST_CASE_FIXTURE(OneWorker, "deadlines: a stuck pop is killed only once work wa
     CHECK(after(100).empty());
     depth_read(ref.pool, "a", {.waiting = 1}, now);
     CHECK(after(1).empty());
-    CHECK(after(2) == std::vector{Kind::kill});
+    CHECK(after(2) == std::vector{Order::Kind::kill});
     CHECK(ref.worker->killed == Reason::pop_timeout);
 }
 
 TEST_CASE_FIXTURE(OneWorker, "deadlines: a pop is not stuck while its broker is, nor just afterwards") {
     admit();
     depth_lost(ref.pool);
-    const auto kills = [&](Seconds span) { return std::ranges::count(after(span), Kind::kill); };
+    const auto kills = [&](Seconds span) { return std::ranges::count(after(span), Order::Kind::kill); };
     CHECK(kills(100) == 0);
     depth_read(ref.pool, "a", {.waiting = 1}, now);
     CHECK(kills(29) == 0);
@@ -201,7 +200,7 @@ TEST_CASE_FIXTURE(OneWorker, "deadlines: a pop is not stuck while its broker is,
 TEST_CASE_FIXTURE(OneWorker, "deadlines: a pop is not stuck while its broker's silence has yet to show") {
     admit();
     depth_read(ref.pool, "a", {.waiting = 1}, now);
-    const auto kills = [&](Seconds span) { return std::ranges::count(after(span), Kind::kill); };
+    const auto kills = [&](Seconds span) { return std::ranges::count(after(span), Order::Kind::kill); };
     CHECK(kills(31) + kills(10) == 0);
     depth_read(ref.pool, "a", {.waiting = 1}, now);
     CHECK(kills(0.5) == 0);
@@ -213,7 +212,7 @@ TEST_CASE_FIXTURE(OneWorker, "deadlines: the time in which the master did not ru
     start_job(10);
     REQUIRE(notice_stall(host, now + 1, now + 101));
     CHECK(after(114).empty());
-    CHECK(after(2) == std::vector{Kind::kill});
+    CHECK(after(2) == std::vector{Order::Kind::kill});
 }
 
 TEST_CASE_FIXTURE(OneWorker, "deadlines: a job that Laravel is failing gets the time for it") {
@@ -221,7 +220,7 @@ TEST_CASE_FIXTURE(OneWorker, "deadlines: a job that Laravel is failing gets the 
     start_job(10);
     job_timed_out(ref, true);
     CHECK(after(900).empty());
-    CHECK(after(11) == std::vector{Kind::kill});
+    CHECK(after(11) == std::vector{Order::Kind::kill});
 }
 
 TEST_CASE("hand-back: early only if the attempt holds nothing, and never past the job's deadline") {
@@ -244,7 +243,7 @@ TEST_CASE_FIXTURE(OneWorker, "deadlines: a stop waits for the job") {
     admit();
     start_job(0);
     host.stopping = true;
-    CHECK(after(0) == std::vector{Kind::dismiss});
+    CHECK(after(0) == std::vector{Order::Kind::dismiss});
 
     SUBCASE("for ever, by default") {
         CHECK(after(for_ever).empty());
@@ -252,17 +251,17 @@ TEST_CASE_FIXTURE(OneWorker, "deadlines: a stop waits for the job") {
     SUBCASE("until a stop_timeout") {
         edit(ref.pool).config.stop_timeout = 10;
         CHECK(after(9).empty());
-        CHECK(after(1) == std::vector{Kind::kill});
+        CHECK(after(1) == std::vector{Order::Kind::kill});
     }
     SUBCASE("unless it is `stop --now`") {
         host.stopping_now = true;
-        CHECK(after(0) == std::vector{Kind::kill});
+        CHECK(after(0) == std::vector{Order::Kind::kill});
     }
     SUBCASE("but not for a worker that lingers after it") {
         REQUIRE(job_finished(ref, JobOutcome::done, megabyte, now));
         REQUIRE(worker_on_standby(ref, Reason::none, now));
         CHECK(after(30).empty());
-        CHECK(after(1) == std::vector{Kind::kill});
+        CHECK(after(1) == std::vector{Order::Kind::kill});
     }
 }
 
@@ -270,8 +269,8 @@ TEST_CASE_FIXTURE(OneWorker, "deadlines: an interruptible job gets one TERM, onc
     admit();
     start_job(0, true);
     host.stopping = true;
-    CHECK(after(0) == std::vector{Kind::dismiss});
-    CHECK(after(0.1) == std::vector{Kind::terminate});
+    CHECK(after(0) == std::vector{Order::Kind::dismiss});
+    CHECK(after(0.1) == std::vector{Order::Kind::terminate});
     CHECK(after(100).empty());
 }
 
