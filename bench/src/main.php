@@ -5,7 +5,7 @@ declare(strict_types=1);
 namespace Drover\Bench;
 
 $classes = ['Process', 'Site', 'Contender', 'Trials', 'Incidents', 'Scale', 'Tenants', 'Fleet', 'Backlog', 'History'];
-foreach ([...$classes, 'Report'] as $class) {
+foreach ([...$classes, 'Failures', 'Report'] as $class) {
     require __DIR__ . "/$class.php";
 }
 // Through exit(), so that destructors end what was started.
@@ -62,6 +62,9 @@ if ($wanted('trials', 'fleet')) {
 }
 if ($wanted('trials', 'backlog')) {
     Backlog::report();
+}
+if ($wanted('trials', 'failures')) {
+    Failures::report();
 }
 if ($wanted('trials', 'history')) {
     History::report();

@@ -39,11 +39,11 @@ std::optional<Seconds> p95_of(const Json& percentiles) {
 WindowStatistics parse_statistics(const std::string& text) {
     const Json json = Json::parse(text);
     WindowStatistics statistics{json["window"]};
-    Seconds known_for = 0;
-    bool covers_window = json["apps"].empty();
+    std::optional<Seconds> shortest;
     for (const Json& app : json["apps"]) {
-        known_for = std::max(known_for, app.value("known_seconds", 0.0));
-        covers_window = covers_window || app.value("covers_window", true);
+        const Seconds watched = app.value("known_seconds", 0.0) - app.value("unwatched_seconds", 0.0);
+        if (!app.value("covers_window", true) || app.value("unwatched_seconds", 0.0) > 0)
+            shortest = std::min(watched, shortest.value_or(watched));
         for (const Json& queue : app["queues"]) {
             if (queue["name"] == telemetry::Statistics::other)
                 statistics.apps_past_name_limit.insert(app["name"].get<std::string>());
@@ -55,8 +55,9 @@ WindowStatistics parse_statistics(const std::string& text) {
                                                         .run_p95 = p95_of(queue["run_seconds"])};
         }
     }
-    if (!covers_window)
-        statistics.period = format_duration(known_for);
+    if (shortest)
+        statistics.period =
+            format_duration(std::max(0.0, *shortest)) + (json["apps"].size() > 1 ? " or more" : "");
     return statistics;
 }
 
@@ -287,16 +288,18 @@ int top(const Invocation& invocation) {
     if (window_size().first == 0)
         return report({control::done, join(render(0, 0), "\n")});
     Screen screen;
+    std::optional<JobScreen> opened;
     bool quits = false;
     // The figures of a master that is frozen must not stay on the screen.
     ask = connect(invocation, [&](Seconds waited) {
+        // To open a job boots the app.
+        const char* const cause =
+            opened ? "the job has not been read after" : "the master has not answered for";
         Screen::draw(
-            {clip(fmt::format("the master has not answered for {}; q quits", format_duration(waited)),
-                  window_size().first)});
+            {clip(fmt::format("{} {}; q quits", cause, format_duration(waited)), window_size().first)});
         quits = quits || screen.wait() == Key::quit;
         return !quits;
     });
-    std::optional<JobScreen> opened;
     for (Key key = Key::none; key != Key::quit; key = quits ? Key::quit : screen.wait()) {
         if (key == Key::back)
             opened.reset();

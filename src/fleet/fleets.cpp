@@ -66,10 +66,9 @@ std::string Fleets::problem(const std::string& app) const {
     return members_.contains(app) ? members_.at(app).problem() : "";
 }
 
-std::vector<SilentHosts::Host> Fleets::silent_hosts(const std::string& app, Seconds now) const {
+const SilentHosts* Fleets::silent_hosts(const std::string& app) const {
     const auto member = members_.find(app);
-    return member == members_.end() ? std::vector<SilentHosts::Host>()
-                                    : member->second.silent_hosts().list(now);
+    return member == members_.end() ? nullptr : &member->second.silent_hosts();
 }
 
 Fleets::Saved Fleets::save() const {

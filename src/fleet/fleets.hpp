@@ -27,7 +27,8 @@ public:
     Member* member_for(const std::string& app);
     /// Empty if all is well, or the app is in no fleet.
     [[nodiscard]] std::string problem(const std::string& app) const;
-    [[nodiscard]] std::vector<SilentHosts::Host> silent_hosts(const std::string& app, Seconds now) const;
+    /// Null if the app is in none.
+    [[nodiscard]] const SilentHosts* silent_hosts(const std::string& app) const;
 
     [[nodiscard]] Saved save() const;
     void restore(const Saved& saved);

@@ -112,7 +112,7 @@ std::vector<std::string> SilentHosts::take_peers(const std::vector<Peer>& peers,
 std::vector<SilentHosts::Host> SilentHosts::list(Seconds now) const {
     std::vector<Host> hosts;
     for (const auto& [id, host] : hosts_) {
-        if (can_tell(now) && now - host.last_contact < silent_host_memory)
+        if (in_contact_since_ && now - host.last_contact < silent_host_memory)
             hosts.push_back({host.name, now - host.last_contact});
     }
     std::ranges::sort(hosts, {}, &Host::name);

@@ -33,6 +33,8 @@ public:
     std::vector<std::string> take_peers(const std::vector<Peer>& peers, Seconds now);
     void contact_lost() { in_contact_since_.reset(); }
 
+    /// Whether it has been in contact for long enough to know of every one.
+    [[nodiscard]] bool can_tell(Seconds now) const;
     /// None while this host is out of contact, since it cannot tell then.
     [[nodiscard]] std::vector<Host> list(Seconds now) const;
     /// Adds those that Redis has forgotten.
@@ -44,8 +46,6 @@ private:
         std::string summary;
         Seconds last_contact = 0;
     };
-
-    [[nodiscard]] bool can_tell(Seconds now) const;
 
     std::map<std::string, Remembered> hosts_; ///< By id.
     std::optional<Seconds> in_contact_since_;

@@ -33,6 +33,9 @@ std::vector<telemetry::Problem> problems_of(const policy::Pool& pool, const std:
     else if (pool.crashes > 0 && now - pool.failed_at < policy::crashes_are_forgotten)
         found.push_back({crash, fmt::format("a worker died {} ago: {}", format_duration(now - pool.failed_at),
                                             pool.failure)});
+    if (!pool.search_failure.empty() && pool.boot_failures == 0)
+        found.push_back({other, "its depth is not known, since no worker boots to find its queues: " +
+                                    pool.search_failure});
     if (!broker_error.empty())
         found.push_back({broker, broker_error});
     if (pool.maintenance)

@@ -175,6 +175,16 @@ void add_releases(const policy::App& app, telemetry::AppSnapshot& snapshot, Seco
         snapshot.watch_left = rounded(*ends - now);
 }
 
+telemetry::FleetSnapshot fleet_of(const fleet::Fleets& fleets, const std::string& app, Seconds now) {
+    telemetry::FleetSnapshot snapshot{unless_empty(fleets.problem(app))};
+    if (const auto* silent = fleets.silent_hosts(app)) {
+        snapshot.knows_silent_hosts = silent->can_tell(now);
+        for (const auto& host : silent->list(now))
+            snapshot.silent_hosts.push_back({host.name, rounded(host.silent_for)});
+    }
+    return snapshot;
+}
+
 telemetry::PoolState state_of(const policy::Pool& pool) {
     using telemetry::PoolState;
     if (pool.removed)
@@ -259,11 +269,8 @@ telemetry::AppSnapshot SnapshotTaker::app_of(const policy::App& app, const Scope
     add_releases(app, snapshot, now);
     std::ranges::transform(policy::list_holds(app, now, os::unix_time()), std::back_inserter(snapshot.holds),
                            hold_of);
-    if (app.config.fleet.enabled) {
-        auto& fleet = snapshot.fleet.emplace(telemetry::FleetSnapshot{unless_empty(fleets_.problem(name))});
-        for (const auto& host : fleets_.silent_hosts(name, now))
-            fleet.silent_hosts.push_back({host.name, rounded(host.silent_for)});
-    }
+    if (app.config.fleet.enabled)
+        snapshot.fleet = fleet_of(fleets_, name, now);
     for (const auto& [pool_name, pool] : app.pools)
         snapshot.pools.push_back(pool_of({name, pool_name}, pool, scope, now));
     return snapshot;

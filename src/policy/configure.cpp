@@ -143,6 +143,13 @@ void connection_resolved(PoolRef ref, const std::string& connection, const std::
     Pool& pool = edit(ref.pool);
     pool.connection = connection;
     pool.place = place;
+    pool.search_failure.clear();
+    // A pool that version 0.1.0 has handed over has no place until its own next boot.
+    for (auto& [name, other] : edit(ref.app).pools) {
+        if (other.connection == connection && other.depth != Depth::pending &&
+            other.place.value_or("").empty())
+            other.place = place;
+    }
     if (pool.default_queue == default_queue)
         return;
     pool.default_queue = default_queue;

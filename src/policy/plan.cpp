@@ -73,11 +73,12 @@ void assign_slots(const Host& host, std::vector<PoolPlan>& plans, Seconds now) {
 
 int boots_wanted(const Host& host, const PoolPlan& plan, Seconds now) {
     const auto& [app, pool, orders, groups] = plan;
-    const bool finds_queues = needs_boot_to_find_queues(host, pool);
-    if (!is_serving(host, pool) && !finds_queues)
+    if (needs_boot_to_find_queues(host, pool))
+        return groups.booting == 0 && now >= std::max(pool.retry_at, pool.search_retry_at) ? 1 : 0;
+    if (!is_serving(host, pool))
         return 0;
     // While boots fail there is always one more try, so that the pool finds out when they work again.
-    if (pool.boot_failures > 0 || finds_queues)
+    if (pool.boot_failures > 0)
         return groups.booting == 0 && now >= pool.retry_at ? 1 : 0;
     const int missing = pool.size - static_cast<int>(groups.fresh.size()) - groups.booting;
     if (now >= pool.retry_at)

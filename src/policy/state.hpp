@@ -212,6 +212,11 @@ struct Pool {
     Seconds boot_time = 0;
     Bytes worker_memory = 0;
 
+    /// Of a boot that was only to find its queues. The pool is meant to have no worker, so that raises no
+    /// alert.
+    std::string search_failure;
+    Seconds search_retry_at = long_ago;
+
     int boot_failures = 0;
     int crashes = 0;
     Seconds failed_at = long_ago;

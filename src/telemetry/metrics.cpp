@@ -131,7 +131,7 @@ private:
         add("app_rolled_back", {label("app", app.name)}, app.rollback ? 1 : 0);
         if (app.totals)
             add_totals(app.name, *app.totals);
-        if (app.fleet && !app.fleet->problem)
+        if (app.fleet && app.fleet->knows_silent_hosts)
             add("fleet_silent_hosts", {label("app", app.name)}, app.fleet->silent_hosts.size());
         for (const auto& hold : app.holds)
             add_hold(app.name, hold);

@@ -96,8 +96,10 @@ private:
 
     void add_pool(const std::string& subject, const PoolSnapshot& pool) {
         // The outage leads its notice, and what follows from it comes after.
-        if (pool.outage)
+        if (pool.outage) {
             add("broker_unreachable", subject, *pool.outage);
+            pools_without_broker_.insert(subject);
+        }
         for (const auto& [kind, text] : pool.problems) {
             if (kind == ProblemKind::other)
                 add("pool", subject, text);
@@ -121,7 +123,11 @@ private:
         const auto& kind = alert.kind;
         if (kind == "broker_unreachable" || kind == "deploy_refused" || kind == "rolled_back")
             return;
-        if (kind != "crash_loop" || !pools_that_are_down_.contains(alert.subject))
+        // Such an alert goes on without a reading, since nothing shows that the jobs are gone.
+        const auto pool = alert.subject.substr(0, alert.subject.find('/', alert.subject.find('/') + 1));
+        if ((kind == "max_wait" || kind == "max_backlog") && pools_without_broker_.contains(pool))
+            add("broker_unreachable", alert.subject, "when it was last read, " + alert.message);
+        else if (kind != "crash_loop" || !pools_that_are_down_.contains(alert.subject))
             add(kind, alert.subject, alert.message);
     }
 
@@ -136,7 +142,8 @@ private:
     }
 
     std::map<std::string, std::vector<CauseSnapshot>, std::less<>> causes_; ///< By kind.
-    std::set<std::string> pools_that_are_down_;
+    std::set<std::string> pools_without_broker_;
+    std::set<std::string> pools_that_are_down_; ///< Those, and the ones that cannot boot.
 };
 
 } // namespace

@@ -168,6 +168,8 @@ struct SilentHostSnapshot {
 struct FleetSnapshot {
     std::optional<std::string> problem;
     std::vector<SilentHostSnapshot> silent_hosts;
+
+    bool knows_silent_hosts = false; ///< Only the metrics have this.
 };
 
 struct RunningTaskSnapshot {

@@ -31,7 +31,9 @@ constexpr std::size_t header_limit = 32 << 10;
 /// Answers that need no token are cached for this long, so that no one can keep the master busy.
 constexpr Seconds public_reply_lifetime = 0.25;
 constexpr Seconds public_reply_timeout = 3;
-constexpr Seconds command_reply_timeout = 300;
+/// Each is a little more than the master gives the app for such a request.
+constexpr Seconds read_reply_timeout = 300;
+constexpr Seconds change_reply_timeout = 3620;
 /// The master passes the listening socket as Command::extra.
 constexpr int listener_descriptor = 3;
 
@@ -106,7 +108,7 @@ struct Server {
                 return {control::no_master, "too many requests are waiting for the master; try again later"};
             // A search may read a million rows, and must not hold up the next one. A change goes on.
             const bool only_reads = control::find_command(request.command)->http == control::Http::get;
-            return master.ask(request, command_reply_timeout,
+            return master.ask(request, only_reads ? read_reply_timeout : change_reply_timeout,
                               [&] { return only_reads && has_hung_up(socket); });
         }
         CachedReply& cached = request.command == "health" ? health : metrics;

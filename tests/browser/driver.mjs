@@ -102,7 +102,7 @@ const commands = {
     const released = new Promise((resolve) => { window.releaseAnswers = resolve; });
     window.heldAnswers = 0;
     window.fetch = async (url, init) => {
-      if (!url.includes(part)) return plainFetch(url, init);
+      if (!`${url} ${init.body}`.includes(part)) return plainFetch(url, init);
       const response = await plainFetch(url, { ...init, signal: null });
       window.heldAnswers++;
       return released.then(() => response);

@@ -187,6 +187,8 @@ int change_jobs(const Invocation& invocation, const std::string& action, control
             return report({control::failed, "nothing was changed"});
         for (const auto& [name, time] : answer.field("times").get<jobs::Options>())
             request.options[name] = time;
+        if (request.option("all") == "true")
+            request.options["at_most"] = std::to_string(answer.count("count"));
     }
     catch_one_interrupt();
     return report_change(

@@ -1,14 +1,19 @@
 #include "policy/workers/exits.hpp"
 
+#include <utility>
+
 #include <fmt/core.h>
 
 #include "base/backoff.hpp"
 #include "policy/deploy/rollout.hpp"
 #include "policy/edit.hpp"
 #include "policy/scaling/lanes.hpp"
+#include "policy/scaling/pool_size.hpp"
 
 namespace drover::policy {
 namespace {
+
+constexpr Seconds between_boots_to_find_queues = 30;
 
 void count_failure(Pool& pool, int& failures, const Worker& worker, Seconds now) {
     // Workers that were already running at the last failure share its cause: they are one failure, not many.
@@ -27,6 +32,12 @@ void boot_failed(Host& host, App& app, Pool& pool, const Worker& worker, const s
     }
     if (worker.generation != app.current.id || worker.revision != pool.revision)
         return;
+    if (needs_boot_to_find_queues(host, pool) && pool.boot_failures == 0) {
+        if (std::exchange(pool.search_failure, detail) != detail)
+            host.note(Level::warning, app, &pool, worker.pid, "cannot boot to find its queues: " + detail);
+        pool.search_retry_at = now + between_boots_to_find_queues;
+        return;
+    }
     const bool is_news = pool.boot_failures == 0 || pool.failure != detail;
     count_failure(pool, pool.boot_failures, worker, now);
     pool.failure = detail;

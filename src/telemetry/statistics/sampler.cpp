@@ -47,17 +47,20 @@ Sample sample_of(const policy::App& app) {
                 continue;
             const policy::Pool& counting = policy::counting_pool(app, pool, queue_name);
             const policy::QueueState& counted = counting.queues.at(queue_name);
+            add_depth(of_pool, counting, counted);
+            if (&counting == &pool)
+                add_depth(of_app, pool, queue);
+            // An outage must not give every idle queue a series, and so use up the names.
+            if (pool.depth != policy::Depth::known && !running.contains(queue_name))
+                continue;
             Levels& of_queue = sample[{name, pool_name, queue_name}];
             Levels& in_all_pools = over_pools[{name, "", queue_name}];
             ++pools_of_queue[queue_name];
             of_queue.running = running.contains(queue_name) ? running.at(queue_name) : 0;
             in_all_pools.running += of_queue.running;
             add_depth(of_queue, counting, counted);
-            add_depth(of_pool, counting, counted);
-            if (&counting != &pool)
-                continue;
-            add_depth(in_all_pools, pool, queue);
-            add_depth(of_app, pool, queue);
+            if (&counting == &pool)
+                add_depth(in_all_pools, pool, queue);
         }
     }
     std::erase_if(over_pools, [&](const auto& entry) { return pools_of_queue[entry.first[2]] < 2; });

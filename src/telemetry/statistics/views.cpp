@@ -134,17 +134,23 @@ private:
     [[nodiscard]] std::vector<Levels> levels_of(const Selection& of) const {
         std::vector<Levels> points(is_watched_.size());
         const auto queue = of.job_class.empty() ? of.queue : "";
+        std::vector<Levels> of_all_queues = points;
         const auto add = [&](const Statistics::Key& key, const Slot& slot) {
-            Levels& point = points.at(place_of(slot));
             // Where several pools serve a queue, their sum is among the series, and is the highest.
-            const bool is_of_pool = key[1] == of.pool || (of.pool.empty() && !queue.empty());
-            if (is_of_pool && key[2] == queue)
-                point.raise_to(slot.levels);
-            else if (key[1] == of.pool && key[2].empty())
-                point.raise_to({.workers = slot.levels.workers});
+            if (key[2].empty() && key[1] == of.pool)
+                of_all_queues.at(place_of(slot)) = slot.levels;
+            else if (!queue.empty() && key[2] == queue && (key[1] == of.pool || of.pool.empty()))
+                points.at(place_of(slot)).raise_to(slot.levels);
         };
         each_slot(statistics_.sums, add);
+        if (queue.empty())
+            return of_all_queues;
         each_slot(statistics_.queues, add);
+        for (std::size_t i = 0; i < points.size(); ++i) {
+            // A queue that could not be read has no sample of its own, just as an empty one.
+            const bool may_be_unread = of_all_queues[i].is_partial && points[i].waiting == 0;
+            points[i].raise_to({.workers = of_all_queues[i].workers, .is_partial = may_be_unread});
+        }
         return points;
     }
 

@@ -1,3 +1,6 @@
+/** Apps that start together have their first figures within so many seconds. */
+const SAME_PERIOD = 30;
+
 /** @param {number | null | undefined} value */
 export const count = (value) => value?.toLocaleString('en', { maximumFractionDigits: value < 10 ? 1 : 0 }) ?? '–';
 
@@ -35,7 +38,9 @@ export const countOrUnknown = (value, isCapped = false) => (value === null ? 'un
 
 /** The time that an answer to `figures` covers: "in 24h", or "since 14:03:12". @param {any} figures */
 export function period({ apps, window }) {
-  const longest = apps.reduce((/** @type {any} */ most, /** @type {any} */ app) => (app.known_seconds > most.known_seconds ? app : most), apps[0]);
+  const longest = apps.toSorted((/** @type {any} */ one, /** @type {any} */ other) => other.known_seconds - one.known_seconds)[0];
   const span = !longest || longest.covers_window ? `in ${window}` : `since ${time(longest.known_since)}`;
+  const watched = (/** @type {any} */ app) => app.known_seconds - app.unwatched_seconds;
+  if (apps.some((/** @type {any} */ app) => watched(app) < watched(longest) - SAME_PERIOD)) return `${span}, and less for some apps`;
   return longest?.unwatched_seconds > 0 ? `${span}, less ${duration(longest.unwatched_seconds)} without figures` : span;
 }

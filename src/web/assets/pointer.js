@@ -1,45 +1,50 @@
 // A press must land on the button that was aimed at, though rows come and go around it.
 
-import { toast } from './parts/toasts.js';
+import { refusePress } from './parts/toasts.js';
 
 /** A hand moves the mouse about this many pixels as it presses. */
 const TREMOR = 4;
+/** A smooth scroll goes on for about this many milliseconds. */
+const SCROLL_AFTER_INPUT = 700;
 
 /** @type {{x: number, y: number} | null} Where the mouse has come to rest. */
 let rest = null;
-/** @type {{element: Element, label: string | null} | null} The control that was there then, until it is pressed. */
+/** @type {Element | null} The control that was there then, until it is pressed. */
 let aim = null;
+let steeredAt = 0;
 
 /** @param {EventTarget | null} target */
 const controlOf = (target) => (target instanceof Element ? target.closest('button.control') : null);
-
-/** @param {EventTarget | null} target */
-function aimAt(target) {
-  const element = controlOf(target);
-  aim = element && { element, label: element.textContent };
-}
 
 addEventListener('pointermove', (event) => {
   if (event.pointerType !== 'mouse') return;
   if (rest && aim && Math.hypot(event.clientX - rest.x, event.clientY - rest.y) < TREMOR) return;
   rest = { x: event.clientX, y: event.clientY };
-  aimAt(event.target);
+  aim = controlOf(event.target);
 });
 
-for (const type of ['wheel', 'keydown', 'touchstart']) addEventListener(type, () => { aim = null; }, { passive: true });
-document.documentElement.addEventListener('pointerleave', () => {
+// Whoever scrolls a button under the pointer aims at it too.
+for (const type of ['wheel', 'keydown']) addEventListener(type, () => { steeredAt = Date.now(); }, { passive: true });
+addEventListener('scroll', () => {
+  if (rest && Date.now() - steeredAt < SCROLL_AFTER_INPUT) aim = controlOf(document.elementFromPoint(rest.x, rest.y));
+});
+
+function forgetPointer() {
   rest = null;
   aim = null;
-});
+}
+addEventListener('touchstart', forgetPointer, { passive: true });
+document.documentElement.addEventListener('pointerleave', forgetPointer);
 
-// A button that has gone, or now does something else, cannot be held in place.
+// A button that has gone cannot be held in place.
 addEventListener('click', (event) => {
+  const isByKeyboard = event.detail === 0;
   const pressed = controlOf(event.target);
   const aimed = aim;
   aim = null;
-  if (!pressed || !aimed || (pressed === aimed.element && pressed.textContent === aimed.label)) return;
+  if (isByKeyboard || !pressed || !aimed || pressed === aimed) return;
   event.stopPropagation();
-  toast('warn', 'The page changed under the pointer, so nothing was done. Look, and press again.');
+  refusePress();
 }, { capture: true });
 
 /** The control under the mouse, or the row in which it is approaching one. */

@@ -54,7 +54,9 @@ struct StoreAndQueue : WebSite {
         CHECK(api("failed-list?search=ZO%C3%8B&before=" + page["next"].get<std::string>())["jobs"].size() ==
               1);
         open(name + ".mended");
-        const Json all{{"all", true}, {"search", "timeout"}, {"before", page["first"]}};
+        Json all{{"all", true}, {"search", "timeout"}, {"before", page["first"]}};
+        if (!page["until"].is_null())
+            all["until"] = page["until"];
         CHECK(post("failed-retry", all)["count"] == 3);
         AWAIT(shown_batch()["retryable"] == 1);
         CHECK(post("batches-retry", {{"ids", batch}})["count"] == 1);
@@ -103,4 +105,23 @@ TEST_CASE_FIXTURE(StoreAndQueue,
         start("main: {workers: 1}");
         try_every_store();
     }
+}
+
+TEST_CASE_FIXTURE(
+    StoreAndQueue,
+    "failed jobs: in a file that is full, a bulk forget leaves what has failed since the list") {
+    SKIP_UNLESS(laravel_has("Queue/Failed/FileFailedJobProvider"),
+                "this Laravel has no file for failed jobs");
+    settings["queue.failed"] = {{"driver", "file"}, {"path", shared("failed.json")}, {"limit", 2}};
+    start("main: {workers: 1}");
+    dispatch({{"id", "old"}, {"count", 2}, {"do", "throw"}, {"with", "old"}});
+    AWAIT(failed_jobs().size() == 2);
+    const Json page = api("failed-list");
+    const auto listed_at = std::time(nullptr);
+    AWAIT(std::time(nullptr) > listed_at);
+    dispatch({{"id", "new"}, {"do", "throw"}, {"with", "since"}});
+    AWAIT(api("failed-list?error=since")["total"] == 1);
+    CHECK(post("failed-forget",
+               {{"all", true}, {"before", page["first"]}, {"until", page["until"]}})["count"] == 1);
+    CHECK(api("failed-list?error=since")["total"] == 1);
 }

@@ -90,6 +90,14 @@ TEST_CASE_FIXTURE(SteeredSite, "in a browser, Pause reaches its pool while rows 
     browser.ask("point", "Resume", "mail");
     CHECK(paused_pools() == Pools{"shop/mail", "shop/pay", "shop/video"});
 
+    // Someone else resumes the pool, so the button that has the focus now does the opposite.
+    browser.ask("tabTo", "Resume", "video");
+    must({"resume", "shop/video"});
+    browser.ask("tabTo", "Pause", "video");
+    browser.ask("key", "Enter");
+    browser.ask("tabTo", "Pause", "video");
+    CHECK(paused_pools() == Pools{"shop/mail", "shop/pay"});
+
     browser.ask("tabTo", "Scale", "pay");
     browser.ask("key", "Enter");
     browser.ask("type", "At least", "9");
@@ -201,6 +209,35 @@ TEST_CASE_FIXTURE(SteeredSite,
     AWAIT_ON(browser, browser.shows("Invoices finished") && browser.shows("3 of 3"));
     CHECK(ended("b") + ended("c") == 2);
     CHECK(failed_jobs().size() == 1);
+    browser.check_no_faults();
+}
+
+TEST_CASE_FIXTURE(
+    SteeredSite,
+    "in a browser, a late count takes no other dialog's place, and a delete stops at its count") {
+    NEEDS_BROWSER();
+    start("main: {workers: 0}");
+    dispatch({{"id", "first"}, {"count", 4}});
+    Browser browser(link() + "#jobs");
+    browser.ask("holdAnswers", R"("all":"true")");
+    browser.press("Delete all waiting");
+    browser.press("Select", "App\\Jobs\\Task");
+    browser.press("Delete 1 selected");
+    AWAIT_ON(browser, browser.shows("Delete 1 job of", "dialog") &&
+                          browser.ask("evaluate", "window.heldAnswers") == 1);
+    browser.ask("releaseAnswers");
+    AWAIT_ON(browser, browser.shows("Nothing was changed", ".toasts"));
+    CHECK(browser.shows("Delete 1 job of", "dialog"));
+    browser.press("Cancel");
+
+    browser.press("Delete all waiting");
+    AWAIT_ON(browser, browser.shows("Delete 4 jobs of", "dialog"));
+    dispatch({{"id", "later"}, {"count", 3}});
+    browser.press("Delete");
+    AWAIT_ON(browser, browser.shows("Deleted 4 jobs", ".toasts"));
+    must({"scale", "shop/main", "1"});
+    AWAIT(ended("later") == 3);
+    CHECK(started("first") == 0);
     browser.check_no_faults();
 }
 

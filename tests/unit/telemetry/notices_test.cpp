@@ -23,6 +23,7 @@ TEST_CASE("notices: one outage is one notice, and it comes before all else") {
         snapshot.alerts.push_back({"broker_unreachable", name, name, outage});
         snapshot.alerts.push_back({"crash_loop", name, std::string(name) + "/main", "workers keep dying"});
         snapshot.alerts.push_back({"max_wait", name, std::string(name) + "/main/default", "too long"});
+        snapshot.alerts.push_back({"max_backlog", name, std::string(name) + "/other/default", "too many"});
     }
     snapshot.apps[0].pools[0].state = telemetry::PoolState::paused;
 
@@ -30,7 +31,7 @@ TEST_CASE("notices: one outage is one notice, and it comes before all else") {
     REQUIRE(notices.size() == 3);
     CHECK(notices[0].causes[0].text == outage);
     CHECK(notices[0].causes[0].subjects.size() == 4);
-    CHECK(notices[1].kind == "max_wait");
+    CHECK(notices[1].kind == "max_backlog");
     CHECK(notices[2].kind == "paused");
 }
 

@@ -123,3 +123,35 @@ TEST_CASE("a pool that starts paused boots one worker to find its queues, and th
     world.run(30);
     CHECK(world.boots.size() == boots);
 }
+
+TEST_CASE(
+    "a pool without workers that cannot boot to find its queues is not failing, and tries again seldom") {
+    World world;
+    world.broken = {"/v1"};
+    world.load(host_of({pool_of("a", 0, 0)}));
+    world.run(70);
+    CHECK(world.pool().exits[policy::Reason::boot_failed] == 3);
+    CHECK(world.pool().boot_failures == 0);
+    CHECK(policy::queue_totals(world.app()).unknown_queues == 1);
+    world.broken.clear();
+    world.run(30);
+    CHECK(policy::queue_totals(world.app()).unknown_queues == 0);
+}
+
+TEST_CASE_FIXTURE(SampledWorld, "charts: a pool that version 0.1.0 has handed over still shares its queue") {
+    load(host_of({pool_of("shared", 0, 0), pool_of("shared", 0, 0, "second")}));
+    push("shared", 50, 1);
+    watch(5);
+    pool().connection = pool("second").connection = "redis";
+    policy::connection_resolved({app(), pool()}, "redis", "cache:6379/0/queues:", "default");
+    CHECK(policy::queue_totals(app()).ready == 50);
+}
+
+TEST_CASE_FIXTURE(SampledWorld, "charts: an outage gives no idle queue a series") {
+    load(host_of({pool_of("a,b,c", 0, 0)}));
+    watch(5);
+    set_broker(false);
+    watch(12);
+    CHECK(latest("waiting", "b").is_null());
+    CHECK(statistics.queues.empty());
+}

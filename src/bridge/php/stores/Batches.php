@@ -128,8 +128,9 @@ final class Batches
             throw new RuntimeException('each failed job of this batch is being retried already, or was forgotten');
         }
         $inOrderOfFailure = array_replace(array_intersect_key(array_flip($uuids), $records), $records);
+        $ids = array_slice($inOrderOfFailure, 0, StoreRequest::atMost($request));
 
-        return $failedJobs->retry(['ids' => implode(',', $inOrderOfFailure)]);
+        return $failedJobs->retry(['ids' => implode(',', $ids)]);
     }
 
     /**

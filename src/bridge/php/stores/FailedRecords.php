@@ -76,27 +76,39 @@ final class FailedRecords
      */
     public function idsByUuid(array $uuids): array
     {
+        $wanted = array_flip($uuids);
         $ids = [];
-        if ($this->table() === null) {
-            foreach ($this->all() as $job) {
-                $ids[(new Payload($job->payload))->uuid()] = $this->idOf($job);
-            }
-
-            return array_intersect_key($ids, array_flip($uuids));
-        }
-        // A table with numbers for ids has the UUID only in the payload, which begins with it.
-        $hasUuids = $this->store instanceof DatabaseUuidFailedJobProvider;
-        $part = $this->table()->getGrammar() instanceof SqlServerGrammar ? 'substring' : 'substr';
-        $uuid = $hasUuids ? 'uuid' : "$part(payload, 10, 36)";
-        foreach (array_chunk($uuids, self::UUIDS_AT_ONCE) as $some) {
-            $places = implode(', ', array_fill(0, count($some), '?'));
-            $rows = $this->table()->selectRaw("id, $uuid as uuid")->whereRaw("$uuid in ($places)", $some)->get();
-            foreach ($rows as $row) {
-                $ids[$row->uuid] = $this->idOf($row);
+        foreach ($this->recordsThatMayHave($uuids) as $job) {
+            $uuid = $job->uuid ?? (new Payload($job->payload))->uuid();
+            if (isset($wanted[$uuid])) {
+                $ids[$uuid] = $this->idOf($job);
             }
         }
 
         return $ids;
+    }
+
+    /**
+     * @param list<string> $uuids
+     * @return iterable<object>
+     */
+    private function recordsThatMayHave(array $uuids): iterable
+    {
+        $table = $this->table();
+        if ($table === null) {
+            yield from $this->all();
+        } elseif ($this->store instanceof DatabaseUuidFailedJobProvider) {
+            foreach (array_chunk($uuids, self::UUIDS_AT_ONCE) as $some) {
+                yield from (clone $table)->whereIn('uuid', $some)->get(['id', 'uuid']);
+            }
+        } else {
+            // This table has the UUID only at the start of the payload, so it is read through, and only once.
+            $uuid = ($table->getGrammar() instanceof SqlServerGrammar ? 'substring' : 'substr') . '(payload, 10, 36)';
+            if (count($uuids) <= self::UUIDS_AT_ONCE) {
+                $table->whereIn($table->raw($uuid), $uuids);
+            }
+            yield from $table->selectRaw("id, $uuid as uuid")->cursor();
+        }
     }
 
     /**

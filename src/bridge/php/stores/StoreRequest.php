@@ -52,6 +52,18 @@ final class StoreRequest
     }
 
     /**
+     * The count that an operator has agreed to. More jobs may have come to match since.
+     *
+     * @param array<string, string> $request
+     */
+    public static function atMost(array $request): int
+    {
+        $count = $request['at_most'] ?? (string) PHP_INT_MAX;
+
+        return preg_match('/^\d+$/', $count) ? (int) $count : throw new RuntimeException('`at_most` is a number of jobs');
+    }
+
+    /**
      * @param array<string, string> $request
      * @return list<string>
      */

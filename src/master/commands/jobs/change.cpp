@@ -57,7 +57,7 @@ std::set<std::string> options_of(ChangeKind kind) {
         return known;
     }
     known.insert(jobs::filter_names.begin(), jobs::filter_names.end());
-    known.insert({"ids", "all", "state"});
+    known.insert({"ids", "all", "state", "at_most"});
     if (kind == ChangeKind::move)
         known.insert("to");
     return known;

@@ -36,6 +36,8 @@ void ask_store(const StoreCommand& command, const Call& call, HostRef host, tele
                jobs::StoreRequests& store_requests) {
     const auto app = find_whole_app(host, call, "failed jobs and batches")->config.name;
     std::set<std::string> known{"ids", "all", "before", "limit", "hours", "count"};
+    if (call.request.command == "batches-retry")
+        known.insert("at_most");
     known.insert(jobs::filter_names.begin(), jobs::filter_names.end());
     require_known_options(call.request, known);
     const bool has_ids = !call.request.option("ids").empty();

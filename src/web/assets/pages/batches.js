@@ -14,8 +14,12 @@ const PAGE_SIZE = 50;
 /** Each look boots the app, so it is rare while no batch can be moving. */
 const BETWEEN_QUIET_LOOKS = 15_000;
 
-/** @param {any} batch */
-const mayBeMoving = (batch) => batch.state === 'running' || (batch.state === 'failed' && batch.retried_or_forgotten > 0);
+/** A job that is being retried cannot be told from a forgotten one, so it is followed only for this long after a change. */
+const PATIENCE_FOR_RETRIES = 30_000;
+
+/** @param {any[]} all @param {number} unchangedFor */
+const mayBeMoving = (all, unchangedFor) =>
+  all.some((batch) => batch.state === 'running' || (batch.retried_or_forgotten > 0 && unchangedFor < PATIENCE_FOR_RETRIES));
 
 /** @param {View} view @param {any} batch */
 function progress(view, batch) {
@@ -33,7 +37,7 @@ function progress(view, batch) {
 async function retry(view, batch) {
   const title = `Retry ${countOf(batch.retryable, 'failed job')} of ${view.app.name}?`;
   if (!await confirmed(title, 'Retry', `Those of the batch ${batch.name || batch.id}.`)) return;
-  await perform(view, 'batches-retry', { target: view.app.name, ids: batch.id }, (jobs) => `Retried ${countOf(jobs, 'job')}`);
+  await perform(view, 'batches-retry', { target: view.app.name, ids: batch.id, at_most: batch.retryable }, (jobs) => `Retried ${countOf(jobs, 'job')}`);
 }
 
 /** @param {View} view @param {any} answer @param {boolean} isFiltered */
@@ -58,8 +62,11 @@ const batchTable = (view, answer, isFiltered) => table({
 export function batches(first) {
   const filter = filtersOf(first.query);
   const query = { target: first.app.name, before: first.query.get('before') ?? '', limit: String(PAGE_SIZE), ...filter };
+  let last = { text: '', changedAt: 0 };
   const list = new Poll((signal) => get('batches-list', query, signal), FROM_APP, (answer) => {
-    list.pace.every = answer.batches.some(mayBeMoving) ? LIVE : BETWEEN_QUIET_LOOKS;
+    const text = JSON.stringify(answer);
+    if (text !== last.text) last = { text, changedAt: Date.now() };
+    list.pace.every = mayBeMoving(answer.batches, Date.now() - last.changedAt) ? LIVE : BETWEEN_QUIET_LOOKS;
     leaveIfEmptied(first, answer.batches, answer.next);
   });
   const unreadable = () => (list.error ? empty('The batches cannot be read', 'An app that uses none may have no table for them.') : missing(list, 'batches'));

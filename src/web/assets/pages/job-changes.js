@@ -3,7 +3,7 @@
 import { get, post } from '../api.js';
 import { h, redraw } from '../dom.js';
 import { count, countOf } from '../format.js';
-import { ask, confirmed, field } from '../parts/actions.js';
+import { ask, claimNextDialog, confirmed, field } from '../parts/actions.js';
 import { button, control } from '../parts/elements.js';
 import { describeFilter } from '../parts/filters.js';
 import { clearErrors, toast } from '../parts/toasts.js';
@@ -85,7 +85,12 @@ async function change(view, action, which, counted) {
   const body = { target: view.app.name, ...which };
   clearErrors();
   try {
+    const isStillWanted = claimNextDialog();
     const trial = counted ?? await dryRun(view, action, which);
+    if (!isStillWanted()) {
+      toast('warn', `Nothing was changed by “${verb}”, since you went on while it counted.`);
+      return;
+    }
     if (trial.count === 0 || trial.stopped) {
       toast(trial.error_count ? 'bad' : 'good', ['Nothing was changed.', ...consequences(trial)].join('\n'));
       return;
@@ -93,7 +98,7 @@ async function change(view, action, which, counted) {
     const queues = Object.entries(trial.queues).map(([name, jobs]) => `${name} (${count(jobs)})`).join(', ');
     const title = `${verb} ${countOf(trial.count, 'job')} of ${view.app.name}${which.to ? ` to ${which.to}` : ''}?`;
     if (!await confirmed(title, verb, describeSelection(body), `Queues: ${queues}`, ...consequences(trial), effect)) return;
-    report(view, action, await send(action, { ...body, ...trial.times }));
+    report(view, action, await send(action, { ...body, ...trial.times, ...(which.all && { at_most: String(trial.count) }) }));
   } catch (error) {
     toast('bad', /** @type {Error} */ (error).message);
   }

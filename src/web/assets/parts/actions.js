@@ -18,6 +18,16 @@ import { clearErrors, toast } from './toasts.js';
 /** @type {(Question & {id: number, error: string, isBusy: boolean, end: (isDone: boolean) => void}) | null} */
 let open = null;
 let lastId = 0;
+let closings = 0;
+
+/**
+ * For a question that takes time to prepare. It must not take the place of another, or come up on another page.
+ * @returns {() => boolean} Whether no dialog has been opened since, and no page left.
+ */
+export function claimNextDialog() {
+  const before = ++closings;
+  return () => closings === before;
+}
 
 /** @param {Question} question @returns {Promise<boolean>} Whether it was submitted, and that has worked. */
 export function ask(question) {
@@ -38,6 +48,7 @@ export function closeDialog(isDone = false) {
   document.querySelector('dialog')?.close();
   open?.end(isDone);
   open = null;
+  closings++;
   redraw();
 }
 

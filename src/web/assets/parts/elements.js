@@ -3,6 +3,7 @@
 import { hrefOf } from '../address.js';
 import { isReadOnly } from '../api.js';
 import { component, h, redraw } from '../dom.js';
+import { refusePress } from './toasts.js';
 
 /** @typedef {import('../dom.js').Child} Child */
 
@@ -42,24 +43,40 @@ export const link = (view, page, query, text, style = '') => h(`a.${style}`, { h
 
 /** @typedef {{label: string, action: () => unknown, style: string, isOff: boolean}} ButtonProperties */
 
+/** A key that is held down presses once. @param {KeyboardEvent} event */
+function onkeydown(event) {
+  if (event.repeat && event.key === 'Enter') event.preventDefault();
+}
+
 /** It is never `disabled`, since that would take the focus from it. */
 const actionButton = component(() => {
+  /** @type {Element | null} */
+  let element = null;
   let isBusy = false;
+  let lastLabel = '';
+  /** Its label has changed under the pointer or the focus, and not through a press of its own. */
+  let hasChanged = false;
+  const oncreate = (/** @type {any} */ own) => { element = own.dom; };
+
   return (/** @type {ButtonProperties} */ { label, action, style, isOff }) => {
+    const isControl = style.includes('control');
+    hasChanged = Boolean(element?.matches(':hover, :focus-visible')) && !isBusy && (hasChanged || label !== lastLabel);
+    lastLabel = label;
+
     async function onclick(/** @type {MouseEvent} */ event) {
-      const isControl = style.includes('control');
       if (isBusy || isOff || (isControl && event.detail > 1)) return;
       isBusy = true;
-      redraw();
       const rest = new Promise((resolve) => { setTimeout(resolve, isControl ? REST_AFTER_PRESS : 0); });
       try {
-        await Promise.all([action(), rest]);
+        const done = isControl && hasChanged ? refusePress() : action();
+        redraw();
+        await Promise.all([done, rest]);
       } finally {
         isBusy = false;
         redraw();
       }
     }
-    return h(`button.${style}`, { type: 'button', 'aria-disabled': String(isBusy || isOff), onclick }, label);
+    return h(`button.${style}`, { type: 'button', 'aria-disabled': String(isBusy || isOff), oncreate, onclick, onkeydown }, label);
   };
 });
 

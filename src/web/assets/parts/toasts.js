@@ -31,6 +31,8 @@ export function toast(tone, body, stays = false) {
   return () => remove((each) => each.id === id);
 }
 
+export const refusePress = () => toast('warn', 'That button has changed since you aimed at it, so nothing was done. Look, and press again.');
+
 /** For when their cause may be gone: at the next action, on another page, or when trouble has ended. */
 export const clearErrors = () => remove((each) => each.tone === 'bad');
 

@@ -126,14 +126,17 @@ final class WaitingChanges
     {
         $answer = $this->report->run(function () use ($search, $request, $change, $what): void {
             $namesIds = ($request['ids'] ?? '') !== '';
+            $left = StoreRequest::atMost($request);
             foreach ($search->chunks(!self::isDryRun($request)) as $backlog => $jobs) {
+                $jobs = array_slice($jobs, 0, $left, true);
+                $left -= count($jobs);
                 $changed = $jobs === [] ? [] : $change($backlog, $jobs);
                 $this->report->countJobs($changed);
                 $this->report->add('started_meanwhile', count($jobs) - count($changed));
                 if ($namesIds && count($changed) < count($jobs)) {
                     $this->reportStarted($jobs, $changed);
                 }
-                if (!$this->report->mayGoOn($search->seen, $search->total)) {
+                if ($left === 0 || !$this->report->mayGoOn($search->seen, $search->total)) {
                     return;
                 }
             }
