@@ -2,6 +2,8 @@
 
 #include <cstdlib>
 #include <filesystem>
+#include <thread>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -72,6 +74,17 @@ AskMaster connect(const Invocation& invocation, const control::KeepWaiting& keep
             reply = {control::bad_usage,
                      blame + "\nso its socket is not known; pass --socket to reach a running master"};
         return reply;
+    };
+}
+
+control::KeepWaiting say_once_that_answer_is_late() {
+    constexpr Seconds patience = 5;
+    return [has_said = std::make_shared<bool>()](Seconds waited) {
+        if (waited >= patience && !std::exchange(*has_said, true))
+            report({control::failed,
+                    "the master has not answered for " + format_duration(patience) + "; still waiting"});
+        std::this_thread::sleep_for(std::chrono::milliseconds(50));
+        return true;
     };
 }
 

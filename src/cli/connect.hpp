@@ -31,6 +31,9 @@ using AskMaster = std::function<control::Reply(const control::Request&)>;
 /// Finds the socket once, for a command that asks more than once.
 AskMaster connect(const Invocation& invocation, const control::KeepWaiting& keep_waiting = {});
 
+/// Waits on, as for a master that is frozen, but says so on standard error.
+control::KeepWaiting say_once_that_answer_is_late();
+
 control::Reply ask_master(const Invocation& invocation, const control::Request& request);
 
 } // namespace drover::cli

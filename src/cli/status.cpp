@@ -122,6 +122,24 @@ void print_outages(const telemetry::Snapshot& snapshot) {
     }
 }
 
+/// One line for each kind.
+void print_alerts(const std::vector<telemetry::AlertSnapshot>& alerts) {
+    constexpr std::size_t subjects_shown = 5;
+    std::map<std::string, std::vector<std::string>> subjects;
+    std::map<std::string, Seconds> ages;
+    for (const auto& alert : alerts) {
+        subjects[alert.kind].push_back(cell(alert.subject));
+        ages[alert.kind] = std::max(ages[alert.kind], alert.age);
+    }
+    for (auto& [kind, names] : subjects) {
+        const auto more =
+            names.size() > subjects_shown ? fmt::format(" and {} more", names.size() - subjects_shown) : "";
+        names.resize(std::min(names.size(), subjects_shown));
+        print_problem("", fmt::format("alert {} for {}{}, since {}", cell(kind), join(names, ", "), more,
+                                      format_duration(ages[kind])));
+    }
+}
+
 void print_app(const telemetry::AppSnapshot& app) {
     fmt::print("\n{}: {}, generation {}, as {}{}\n", cell(app.name), cell(app.release), app.generation,
                cell(app.user), app.deploying ? "; a deploy is under way" : "");
@@ -163,9 +181,7 @@ void print_master(const telemetry::Snapshot& snapshot) {
         print_problem("", "no dashboard: " + *snapshot.dashboard_problem);
     if (snapshot.history_problem)
         print_problem("", "attempts are missing from the history: " + *snapshot.history_problem);
-    for (const auto& alert : snapshot.alerts)
-        print_problem("", fmt::format("alert {} for {}, since {}", cell(alert.kind), cell(alert.subject),
-                                      format_duration(alert.age)));
+    print_alerts(snapshot.alerts);
     print_programs(snapshot.programs);
     for (const auto& app : snapshot.apps)
         print_app(app);
@@ -184,7 +200,8 @@ void print_fleet(const Json& fleet) {
 } // namespace
 
 int status(const Invocation& invocation) {
-    const auto reply = ask_master(invocation, invocation.request());
+    const auto ask = connect(invocation, say_once_that_answer_is_late());
+    const auto reply = ask(invocation.request());
     if (reply.status != control::done || invocation.has("--json"))
         return report(reply);
     if (invocation.has("--fleet"))

@@ -115,7 +115,11 @@ std::string notice_line(const telemetry::NoticeSnapshot& notice) {
         where += fmt::format(" and {} more", subjects.size() - 1);
     if (!subjects.empty())
         where += ")";
-    return cell(fmt::format("! {}{}: {}", notice.title, where, notice.causes.at(0).text));
+    // An app's error may come with its whole stack trace.
+    constexpr std::size_t longest_cause = 200;
+    auto cause = notice.causes.at(0).text;
+    std::ranges::replace(cause, '\n', ' ');
+    return fmt::format("! {}: {}{}", cell(notice.title), clip(cell(cause), longest_cause), cell(where));
 }
 
 /// Over all apps. Empty from a master that gives no totals.
@@ -270,7 +274,7 @@ private:
 } // namespace
 
 int top(const Invocation& invocation) {
-    auto ask = connect(invocation);
+    auto ask = connect(invocation, say_once_that_answer_is_late());
     const auto app = invocation.text("APP");
     const control::Request for_statistics{
         .command = "figures", .target = app, .options = {{"window", invocation.text("--window")}}};

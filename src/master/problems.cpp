@@ -1,6 +1,7 @@
 #include "master/problems.hpp"
 
 #include <algorithm>
+#include <regex>
 
 #include <fmt/core.h>
 
@@ -15,6 +16,31 @@ constexpr Seconds slow_pop = 3;
 /// A pool may have thousands of queues.
 constexpr std::size_t problem_limit = 20;
 
+/// Artisan colours a part of its errors even into a pipe.
+std::string without_colours(const std::string& text) {
+    static const std::regex colour("\x1b\\[[0-9;]{0,20}m");
+    return std::regex_replace(text, colour, "");
+}
+
+std::optional<telemetry::Problem> failure_of(const policy::Pool& pool, Seconds now) {
+    using enum telemetry::ProblemKind;
+    const bool has_crashed = pool.crashes > 0 && now - pool.failed_at < policy::crashes_are_forgotten;
+    if (pool.boot_failures == 0 && !has_crashed)
+        return std::nullopt;
+    const auto why = without_colours(pool.failure);
+    const auto age = format_duration(now - pool.failed_at);
+    if (pool.boot_failures == 0)
+        return {{crash, fmt::format("a worker died {} ago: {}", age, why), "a worker died: " + why}};
+    // A paused pool does not try again, so the cause may be long gone.
+    if (pool.is_paused())
+        return {{other, fmt::format("its last boot, {} ago, failed: {}", age, why),
+                 "its last boot before the pause failed: " + why}};
+    const auto text =
+        fmt::format("cannot boot ({} in a row, next try in {}): {}", count_of(pool.boot_failures, "failure"),
+                    format_duration(std::max(0.0, pool.retry_at - now)), why);
+    return {{boot, text, "cannot boot: " + why}};
+}
+
 } // namespace
 
 bool is_slow_to_pop(const policy::Pool& pool, const policy::Worker& worker, Seconds now) {
@@ -25,21 +51,15 @@ std::vector<telemetry::Problem> problems_of(const policy::Pool& pool, const std:
                                             const std::string& pop_error, Seconds now) {
     using enum telemetry::ProblemKind;
     std::vector<telemetry::Problem> found;
-    if (pool.boot_failures > 0)
-        found.push_back(
-            {boot, fmt::format("cannot boot ({} in a row, next try in {}): {}",
-                               count_of(pool.boot_failures, "failure"),
-                               format_duration(std::max(0.0, pool.retry_at - now)), pool.failure)});
-    else if (pool.crashes > 0 && now - pool.failed_at < policy::crashes_are_forgotten)
-        found.push_back({crash, fmt::format("a worker died {} ago: {}", format_duration(now - pool.failed_at),
-                                            pool.failure)});
+    if (const auto failure = failure_of(pool, now))
+        found.push_back(*failure);
     if (!pool.search_failure.empty() && pool.boot_failures == 0)
         found.push_back({other, "its depth is not known, since no worker boots to find its queues: " +
-                                    pool.search_failure});
+                                    without_colours(pool.search_failure)});
     if (!broker_error.empty())
         found.push_back({broker, broker_error});
     if (pool.maintenance)
-        found.push_back({other, "the app is in maintenance mode, so no job starts until `artisan up`"});
+        found.push_back({maintenance, "the app is in maintenance mode, so no job starts until `artisan up`"});
     if (pool.short_of_memory)
         found.push_back({other, "not growing: the host is short of memory"});
     for (const auto& [text, reported] : pool.warnings) {

@@ -88,7 +88,7 @@ private:
 
     void check_pool(const App& app, const Pool& pool, const std::string& subject) {
         const auto& name = app.config.name;
-        if (pool.boot_failures >= loop_length ||
+        if ((pool.boot_failures >= loop_length && !pool.is_paused()) ||
             (pool.crashes >= loop_length && now_ - pool.failed_at < crashes_are_forgotten))
             raise(AlertKind::crash_loop, name, subject,
                   (pool.boot_failures > 0 ? "workers cannot boot: " : "workers keep dying: ") + pool.failure);

@@ -18,7 +18,7 @@ struct Trouble {
 };
 
 /// The worst first.
-constexpr std::array<Trouble, 20> troubles{{
+constexpr std::array<Trouble, 21> troubles{{
     {"broker_unreachable", "error", "A broker cannot be used"},
     {"cannot_boot", "error", "Workers cannot boot"},
     {"cannot_pop", "error", "Workers cannot take jobs"},
@@ -36,6 +36,7 @@ constexpr std::array<Trouble, 20> troubles{{
     {"task_failed", "error", "A task has failed"},
     {"task_missed", "error", "A task was missed"},
     {"task_skipped", "warning", "A task keeps being skipped"},
+    {"maintenance", "warning", "Maintenance mode"},
     {"pool", "warning", "A pool has a problem"},
     {"paused", "warning", "Paused"},
     {"master", "warning", "The master has a problem"},
@@ -100,8 +101,11 @@ private:
             add("broker_unreachable", subject, *pool.outage);
             pools_without_broker_.insert(subject);
         }
-        for (const auto& [kind, text] : pool.problems) {
-            if (kind == ProblemKind::other)
+        for (const auto& [kind, whole_text, cause] : pool.problems) {
+            const auto& text = cause.empty() ? whole_text : cause;
+            if (kind == ProblemKind::maintenance)
+                add("maintenance", subject, text);
+            else if (kind == ProblemKind::other)
                 add("pool", subject, text);
             else if (pool.outage && text != pool.outage)
                 add("broker_unreachable", subject, text);
@@ -112,8 +116,8 @@ private:
             else if (!pool.outage)
                 add("pool", subject, text);
         }
-        if (pool.outage || pool.boot_failures > 0)
-            pools_that_are_down_.insert(subject);
+        if (pool.outage || std::ranges::count(pool.problems, ProblemKind::crash, &Problem::kind) == 0)
+            pools_without_crash_loop_.insert(subject);
         if (pool.state == PoolState::paused)
             add("paused", subject, "no job starts");
     }
@@ -127,7 +131,7 @@ private:
         const auto pool = alert.subject.substr(0, alert.subject.find('/', alert.subject.find('/') + 1));
         if ((kind == "max_wait" || kind == "max_backlog") && pools_without_broker_.contains(pool))
             add("broker_unreachable", alert.subject, "when it was last read, " + alert.message);
-        else if (kind != "crash_loop" || !pools_that_are_down_.contains(alert.subject))
+        else if (kind != "crash_loop" || !pools_without_crash_loop_.contains(alert.subject))
             add(kind, alert.subject, alert.message);
     }
 
@@ -143,7 +147,8 @@ private:
 
     std::map<std::string, std::vector<CauseSnapshot>, std::less<>> causes_; ///< By kind.
     std::set<std::string> pools_without_broker_;
-    std::set<std::string> pools_that_are_down_; ///< Those, and the ones that cannot boot.
+    /// Such an alert for one of these is over, or is told as a failed boot or an outage.
+    std::set<std::string> pools_without_crash_loop_;
 };
 
 } // namespace

@@ -61,11 +61,13 @@ struct TotalsSnapshot {
     std::optional<std::int64_t> delayed;
 };
 
-enum class ProblemKind { boot, crash, pop, broker, other };
+enum class ProblemKind { boot, crash, pop, broker, maintenance, other };
 
 struct Problem {
     ProblemKind kind = ProblemKind::other; ///< Only the master has this.
     std::string text;
+    std::string
+        cause; ///< Likewise. The text without counts and times, if it has any, so that pools can share it.
 };
 
 enum class PoolState { running, failing, paused, removed };

@@ -136,7 +136,7 @@ try {
   await page.getByLabel('At least').fill('3');
   await page.getByLabel('At most').fill('3');
   await confirm('Scale');
-  await see('3 of 3 workers (scaled)');
+  await see('3 workers · size 3 (scaled)');
   await press('Restart');
   await confirm('Restart');
   await see('now runs');

@@ -56,7 +56,7 @@ std::string waiting_cell(const telemetry::QueueSnapshot& queue) {
 }
 
 std::string describe_ready(const telemetry::TotalsSnapshot& totals) {
-    if (!totals.waiting)
+    if (!totals.waiting || (totals.waiting == 0 && totals.unknown_queues > 0))
         return "not known how many are ready";
     const bool may_be_more = totals.waiting_capped || totals.unknown_queues > 0;
     const auto ready = cell(totals.waiting) + (may_be_more ? "+ ready" : " ready");

@@ -1,14 +1,25 @@
 #include "telemetry/statistics/statistics.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace drover::telemetry {
 namespace {
 
+bool has_room(const Statistics::SeriesMap& all, const std::string& app) {
+    if (all.size() < Statistics::name_limit)
+        return true;
+    const auto names = std::distance(all.lower_bound({app}), all.lower_bound({app + '\0'}));
+    return std::cmp_less(names, Statistics::names_for_each_app);
+}
+
+bool has_room(const std::map<Statistics::Key, Totals>& all, const std::string& /*app*/) {
+    return all.size() < Statistics::label_limit;
+}
+
 template <class Value>
 Value& entry_for(std::map<Statistics::Key, Value>& all, Statistics::Key key, Seconds now) {
-    const auto limit = std::is_same_v<Value, Totals> ? Statistics::label_limit : Statistics::name_limit;
-    if (all.size() >= limit && !key[2].empty() && !all.contains(key))
+    if (!key[2].empty() && !all.contains(key) && !has_room(all, key[0]))
         key[2] = Statistics::other;
     const bool is_new = !all.contains(key);
     Value& value = all[key];

@@ -87,8 +87,10 @@ struct Statistics {
     using Key = std::array<std::string, 3>;
     using SeriesMap = std::map<Key, Series>;
 
-    /// For queues, and again for classes. All further names are counted as `other`.
+    /// For queues, and again for classes. Further names are counted as `other`, but only once their app has
+    /// its own share, so that one app cannot take all from another.
     static constexpr std::size_t name_limit = 600;
+    static constexpr std::size_t names_for_each_app = 200;
     /// The same for the metrics, where each queue costs some 35 series.
     static constexpr std::size_t label_limit = 200;
     static constexpr const char* other = "(other)";

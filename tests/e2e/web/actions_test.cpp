@@ -105,7 +105,7 @@ TEST_CASE_FIXTURE(SteeredSite, "in a browser, Pause reaches its pool while rows 
     AWAIT_ON(browser, browser.shows("must not be above", "dialog"));
     browser.ask("type", "At least", "2");
     browser.ask("key", "Enter");
-    AWAIT_ON(browser, browser.shows("0 of 2 to 3 workers (scaled)") && browser.count("dialog") == 0);
+    AWAIT_ON(browser, browser.shows("0 workers · size 2 to 3 (scaled)") && browser.count("dialog") == 0);
     CHECK(browser.text(":focus") == "Scale");
 
     open("busy");

@@ -95,10 +95,10 @@ TEST_CASE_FIXTURE(WebSite, "in a browser, what a frozen or stopped master has sa
     start("main: {workers: 1}");
     run_job();
     Browser browser(link() + "#queues");
-    AWAIT_ON(browser, browser.shows("1 of 1 workers"));
+    AWAIT_ON(browser, browser.shows("1 worker · size 1"));
     browser.ask("evaluate", "getSelection().selectAllChildren(document.querySelector('main h2'))");
     must({"scale", "shop/main", "2"});
-    AWAIT_ON(browser, browser.shows("2 of 2 workers"));
+    AWAIT_ON(browser, browser.shows("2 workers · size 2"));
     CHECK(browser.ask("evaluate", "String(getSelection())") == "Generation 1");
 
     master->signal(SIGSTOP);
@@ -140,9 +140,12 @@ TEST_CASE_FIXTURE(Site, "top does not show the figures of a frozen master") {
     AWAIT(contains(screen(), "0 ready; 1 worker"));
     master->signal(SIGSTOP);
     AWAIT(screen().starts_with("the master has not answered"));
+    const auto waiting = begin({"status"});
+    AWAIT(contains(waiting->text(), "still waiting"));
     tmux({"send-keys", "q"});
     AWAIT(screen().starts_with("left 0"));
     master->signal(SIGCONT);
+    CHECK(waiting->wait() == 0);
 }
 
 TEST_CASE_FIXTURE(WebSite,

@@ -69,6 +69,8 @@ TEST_CASE("statistics: names past the cap are counted together, and noise does n
     }
     CHECK(statistics.queues.size() + statistics.classes.size() + statistics.totals.size() == 601 + 601 + 201);
     CHECK(app_view(statistics, 0, 10)["jobs"]["done"] == 5000);
+    statistics.count({.app = "shop2", .pool = "main", .queue = "own", .name = "Own", .ended = 10});
+    CHECK(statistics.classes.contains({"shop2", "", "Own"}));
     CHECK(statistics.timeline.size() == 1000);
     CHECK(statistics.timeline.front().text == "deployed");
 }

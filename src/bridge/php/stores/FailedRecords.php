@@ -230,10 +230,18 @@ final class FailedRecords
     private static function requireText(Builder $query, array $columns, string $text): void
     {
         $part = JobFilter::plainPart($text);
-        if ($part !== '') {
-            $conditions = array_map(static fn (string $column): string => "lower($column) like ?", $columns);
-            $query->whereRaw('(' . implode(' or ', $conditions) . ')', array_fill(0, count($columns), "%$part%"));
+        if ($part === '') {
+            return;
         }
+        $query->where(static function (Builder $either) use ($columns, $part): void {
+            if (in_array('exception', $columns, true)) {
+                $either->orWhereRaw('lower(exception) like ?', ["%$part%"]);
+            }
+            if (in_array('payload', $columns, true)) {
+                // Every payload has keys such as `timeout`. Only at the end of a key can a word stand before `":`.
+                $either->orWhereRaw("replace(lower(payload), ?, '') like ?", ["$part\":", "%$part%"]);
+            }
+        });
     }
 
     /** @return array<int, object> */

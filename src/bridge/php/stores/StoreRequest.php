@@ -59,8 +59,11 @@ final class StoreRequest
     public static function atMost(array $request): int
     {
         $count = $request['at_most'] ?? (string) PHP_INT_MAX;
+        if (!preg_match('/^\d+$/', $count)) {
+            throw new RuntimeException('`at_most` is a number of jobs');
+        }
 
-        return preg_match('/^\d+$/', $count) ? (int) $count : throw new RuntimeException('`at_most` is a number of jobs');
+        return (int) $count;
     }
 
     /**

@@ -54,7 +54,7 @@ export function allApps(first) {
       const queues = rows.flatMap((row) => row.queues);
       return [
         noticeList(status.notices),
-        tiles(status.apps, queues, figures.value),
+        tiles(status.apps, queues, figures.value, status.max_workers),
         card('Apps', appTable(rows)),
         card('Queues', queueTable(queues, { namesApp: true })),
       ];

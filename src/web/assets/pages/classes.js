@@ -25,6 +25,8 @@ function rateCell(rate) {
 function classTable(view, rows) {
   const linked = (/** @type {any} */ row, /** @type {string} */ page, /** @type {Record<string, string>} */ query, /** @type {string} */ text) =>
     (row.name === OTHER ? text : link(view, page, { class: row.name, ...query }, text));
+  const name = (/** @type {any} */ row) =>
+    [linked(row, 'classes', {}, row.name), row.name === OTHER && h('small', {}, 'The classes beyond the 200 or more that have figures of their own')];
   const since = view.window;
   return table({
     name: 'classes',
@@ -33,7 +35,7 @@ function classTable(view, rows) {
     words: (row) => [row.name],
     otherwise: empty('No job has run in this period', 'Each class appears here once one of its jobs has ended.'),
     columns: [
-      ['Class', 'wide', (row) => linked(row, 'classes', {}, row.name), (row) => row.name],
+      ['Class', 'wide', name, (row) => row.name],
       ['Failure rate', 'number', (row) => rateCell(failureRate(row)), failureRate],
       ['Failed', 'number', (row) => (row.jobs.failed ? linked(row, 'failed', { since }, count(row.jobs.failed)) : 0), (row) => row.jobs.failed],
       ['Done', 'number.minor', (row) => linked(row, 'jobs', { state: 'ended', since }, count(row.jobs.done)), (row) => row.jobs.done],

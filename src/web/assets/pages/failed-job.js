@@ -13,7 +13,7 @@ import { FROM_APP, Poll } from '../poll.js';
 /** @typedef {import('../dom.js').View} View */
 /** @typedef {'Retry' | 'Forget'} Verb */
 
-const EFFECTS = { Retry: 'Each goes back to its queue, and runs again.', Forget: 'They are deleted for good.' };
+const EFFECTS = { Retry: 'Each goes back to its queue, and runs again.', Forget: 'This cannot be undone.' };
 
 /**
  * Only a retry of one job that is named goes ahead unasked.

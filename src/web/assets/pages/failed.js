@@ -7,6 +7,7 @@ import { count, countOf, time } from '../format.js';
 import { card, control, empty, link } from '../parts/elements.js';
 import { describeFilter, filterForm, filtersOf, isBeingEdited, jobsLink, searchBox, tagLinks } from '../parts/filters.js';
 import { leaveIfEmptied, missing, pageLinks, refreshButton, Selection } from '../parts/lists.js';
+import { outageNotice } from '../parts/notices.js';
 import { table } from '../parts/table.js';
 import { FROM_APP, Poll } from '../poll.js';
 import { changeFailed, describeFailed, failedJob } from './failed-job.js';
@@ -85,6 +86,7 @@ export function failed(first) {
       const counted = list.value?.total === null ? total.value : list.value;
       const uncounted = total.error ? `They cannot be counted: ${total.error.message}` : 'Counting…';
       return [
+        outageNotice(view),
         searchBox(view, isReadOnly() ? 'Paste the id of a job or a batch' : 'Search arguments and exceptions'),
         filterForm(view),
         h('div.row', {},

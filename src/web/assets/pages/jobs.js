@@ -7,6 +7,7 @@ import { count, countOf, duration, time } from '../format.js';
 import { card, control, empty, link, notice, pill, segments } from '../parts/elements.js';
 import { filterForm, filtersOf, isBeingEdited, jobsLink, searchBox, tagLinks } from '../parts/filters.js';
 import { leaveIfEmptied, missing, pageLinks, refreshButton, Selection } from '../parts/lists.js';
+import { outageNotice } from '../parts/notices.js';
 import { OTHER } from '../parts/queue-table.js';
 import { table } from '../parts/table.js';
 import { FROM_APP, LIVE, Poll } from '../poll.js';
@@ -129,6 +130,7 @@ export function jobs(first) {
   return {
     polls: [poll],
     draw: (view) => [
+      outageNotice(view),
       h('div.row', {},
         segments(STATES, state, (chosen) => go('jobs', { app, ...filter, by, error: '', state: chosen })),
         segments(COUNTS, by, (chosen) => go('jobs', { app, ...filter, by: chosen })),

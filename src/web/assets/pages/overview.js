@@ -38,7 +38,7 @@ export function overview(first) {
       return [
         noticeList(noticesOf(view.status, view.app.name)),
         otherAppsLine(view),
-        tiles([view.app], queues, figures.value),
+        tiles([view.app], queues, figures.value, view.status.max_workers),
         view.app.holds.length > 0 && holdsCard(view),
         figures.value && queue && queueCharts(view, figures.value, queue),
         card('Queues', queueTable(queues, { pageSize: 10 })),

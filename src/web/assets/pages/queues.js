@@ -2,7 +2,7 @@
 
 import { get } from '../api.js';
 import { h } from '../dom.js';
-import { count, duration } from '../format.js';
+import { count, countOf, duration } from '../format.js';
 import { ask, confirmed, field, perform, send } from '../parts/actions.js';
 import { card, control, pill } from '../parts/elements.js';
 import { holdsCard } from '../parts/holds.js';
@@ -46,10 +46,11 @@ function poolButtons(view, pool) {
 
 /** @param {View} view */
 function poolTable(view) {
-  const state = (/** @type {any} */ pool) => (pool.state === 'running' && pool.outage ? 'no broker' : pool.state);
+  const state = (/** @type {any} */ pool) =>
+    (pool.state === 'running' && ((pool.outage && 'no broker') || (pool.maintenance && 'maintenance'))) || pool.state;
   function workers(/** @type {any} */ pool) {
     const range = pool.min_workers === pool.max_workers ? pool.max_workers : `${pool.min_workers} to ${pool.max_workers}`;
-    return `${pool.workers.length} of ${range} workers${pool.scaled ? ' (scaled)' : ''}`;
+    return `${countOf(pool.workers.length, 'worker')} · size ${range}${pool.scaled ? ' (scaled)' : ''}`;
   }
   const exits = (/** @type {any} */ pool) => Object.entries(pool.exits).map(([reason, times]) => `${reason} ${count(times)}`).join(', ');
   return table({
@@ -62,7 +63,7 @@ function poolTable(view) {
       ['State', '', (pool) => pill(state(pool)), state],
       ['Balance', 'minor', (pool) => pool.balance],
       ['Connection', 'minor', (pool) => pool.connection ?? '–', (pool) => pool.connection],
-      ['Exits', 'minor.wraps', (pool) => h('span.muted', {}, exits(pool))],
+      ['Workers that left', 'minor.wraps', (pool) => h('span.muted', {}, exits(pool))],
       ['', 'actions', (pool) => poolButtons(view, pool)],
     ],
   });

@@ -2,10 +2,15 @@
 
 import { post } from '../api.js';
 import { h, redraw } from '../dom.js';
+import { countOf } from '../format.js';
 import { notice } from './elements.js';
 import { clearErrors, toast } from './toasts.js';
 
 /** @typedef {import('../dom.js').Child} Child */
+
+const ERRORS_SHOWN = 3;
+/** In milliseconds. */
+const USUAL_WAIT = 3000;
 
 /**
  * @typedef {object} Question
@@ -94,6 +99,13 @@ export function dialog() {
 /** A dialog's input. It keeps what is typed. @param {string} label @param {Record<string, unknown>} attributes */
 export const field = (label, attributes) => h('label', {}, label, h('input', attributes));
 
+/** The answer lists the first few errors, each as `ID: WHY`. @param {any} answer @returns {string[]} */
+function errorLines({ errors, error_count: total }) {
+  if (total <= ERRORS_SHOWN) return errors;
+  const causes = new Set(errors.map((/** @type {string} */ error) => error.replace(/^\S+ /, '')));
+  return [`${countOf(total, 'job')} met an error, such as:`, ...[...causes].slice(0, ERRORS_SHOWN)];
+}
+
 /**
  * Gives a command, and says that it has worked. It throws if the command is refused.
  * @param {string} command @param {Record<string, string | number | boolean>} body
@@ -102,8 +114,7 @@ export const field = (label, attributes) => h('label', {}, label, h('input', att
  */
 export async function send(command, body, describe) {
   const answer = await post(command, body);
-  const unlisted = answer.error_count - answer.errors?.length;
-  const text = describe ? [describe(answer.count), ...answer.errors, unlisted > 0 && `and ${unlisted} more errors`].filter(Boolean).join('\n') : answer.message;
+  const text = describe ? [describe(answer.count), ...errorLines(answer)].join('\n') : answer.message;
   toast(answer.error_count ? 'bad' : 'good', text);
   return !answer.error_count;
 }
@@ -114,7 +125,8 @@ export async function send(command, body, describe) {
  */
 export async function perform(view, ...parts) {
   clearErrors();
-  const closeToast = toast('info', 'Under way…');
+  const began = Date.now();
+  const closeToast = toast('info', () => `Under way…${Date.now() > began + USUAL_WAIT ? ' It has been sent, and takes effect even if you leave.' : ''}`);
   const hasWorked = await send(...parts).catch((error) => {
     toast('bad', error.message);
     return false;

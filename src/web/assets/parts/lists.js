@@ -39,7 +39,10 @@ export const refreshButton = (view, poll) => h('div.row', {},
   poll.value && h('span.muted', {}, poll.isAsking ? 'Reading…' : `As of ${time(new Date(poll.answeredAt).toISOString())}`));
 
 /** In the place of an answer that has not come. @param {import('../poll.js').Poll} poll @param {string} what */
-export const missing = (poll, what) => empty(poll.error ? `The ${what} cannot be read` : 'Reading…');
+export function missing({ error }, what) {
+  if (!error) return empty('Reading…');
+  return empty([400, 403].includes(error.status) ? 'Change the search or the filters' : `The ${what} cannot be read`);
+}
 
 /** The rows that are ticked. It outlasts a refresh and a dialog, and covers only rows that are still shown. */
 export class Selection {

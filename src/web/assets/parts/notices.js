@@ -5,6 +5,7 @@ import { count } from '../format.js';
 import { notice } from './elements.js';
 
 const CAUSES_SHOWN = 2;
+const LINES_SHOWN = 2;
 const SUBJECTS_SHOWN = 6;
 
 /** @param {string} subject */
@@ -39,8 +40,15 @@ export function worstNotices(status) {
 /** @param {{text: string, subjects: string[]}} cause */
 function causeLine({ text, subjects }) {
   const more = subjects.length > SUBJECTS_SHOWN ? ` and ${count(subjects.length - SUBJECTS_SHOWN)} more` : '';
-  return h('p', {}, text, subjects.length > 0 && h('span.muted', {}, ` — ${subjects.slice(0, SUBJECTS_SHOWN).join(', ')}${more}`));
+  const where = subjects.length > 0 && h('span.muted', {}, ` — ${subjects.slice(0, SUBJECTS_SHOWN).join(', ')}${more}`);
+  // An app's error may come with its whole stack trace.
+  const lines = text.split('\n').map((line) => line.trim()).filter(Boolean);
+  if (lines.length <= LINES_SHOWN) return h('p', {}, text, where);
+  return h('details', {}, h('summary', {}, lines.slice(0, LINES_SHOWN).join(' '), where), h('pre', {}, text));
 }
+
+/** For a page that reads the broker through the app, which may wait long for it. @param {import('../dom.js').View} view */
+export const outageNotice = ({ status, app }) => noticeList(noticesOf(status, app.name).filter((each) => each.kind === 'broker_unreachable'));
 
 /** @param {any[]} notices */
 export const noticeList = (notices) => h('div.stack', {}, notices.map(({ kind, level, title, causes }) => {

@@ -34,10 +34,11 @@ function depthTiles(apps, queues) {
   return [tile('Ready', text, doubt, 'warn'), tile('Oldest wait', oldest ? wait : 'unknown', oldest ? `${where}; some unknown` : '', 'warn')];
 }
 
-/** @param {any[]} apps @param {any[]} queues @param {any} figures Null until they have come. */
-export function tiles(apps, queues, figures) {
+/** @param {any[]} apps @param {any[]} queues @param {any} figures Null until they have come. @param {number} hostLimit Of workers. */
+export function tiles(apps, queues, figures, hostLimit) {
   const pools = apps.flatMap((app) => app.pools);
   const workers = pools.flatMap((pool) => pool.workers);
+  const most = Math.min(hostLimit, sum(pools, (pool) => pool.max_workers));
   const here = apps.some((app) => app.fleet) ? ', on this host' : '';
   const total = (/** @type {(past: any) => number} */ figure) => (figures ? sum(figures.apps, figure) : null);
   const [done, failed] = [total((past) => past.jobs.done), total((past) => past.jobs.failed)];
@@ -46,5 +47,5 @@ export function tiles(apps, queues, figures) {
     depthTiles(apps, queues),
     tile('Failed', count(failed), figures && `${period(figures)}${others ? `; ${countOf(others, 'other attempt')} did not finish` : ''}`, failed ? 'bad' : ''),
     tile('Jobs a minute', count(total((past) => past.per_minute)), figures && `${count(done)} done ${period(figures)}`),
-    tile('Workers', count(workers.length), `${count(workers.filter((worker) => worker.job).length)} busy, at most ${count(sum(pools, (pool) => pool.max_workers))}${here}`));
+    tile('Workers', count(workers.length), `${count(workers.filter((worker) => worker.job).length)} busy, at most ${count(most)}${here}`));
 }
