@@ -107,10 +107,11 @@ std::string hold_line(const std::string& app, const telemetry::HoldSnapshot& hol
 
 /// One line, however many pools it affects.
 std::string notice_line(const telemetry::NoticeSnapshot& notice) {
+    constexpr std::size_t longest_subject = 40;
     std::set<std::string> subjects;
     for (const auto& cause : notice.causes)
         subjects.insert(cause.subjects.begin(), cause.subjects.end());
-    auto where = subjects.empty() ? "" : " (" + *subjects.begin();
+    auto where = subjects.empty() ? "" : " (" + clip(cell(*subjects.begin()), longest_subject);
     if (subjects.size() > 1)
         where += fmt::format(" and {} more", subjects.size() - 1);
     if (!subjects.empty())
@@ -119,7 +120,7 @@ std::string notice_line(const telemetry::NoticeSnapshot& notice) {
     constexpr std::size_t longest_cause = 200;
     auto cause = notice.causes.at(0).text;
     std::ranges::replace(cause, '\n', ' ');
-    return fmt::format("! {}: {}{}", cell(notice.title), clip(cell(cause), longest_cause), cell(where));
+    return fmt::format("! {}{}: {}", cell(notice.title), cell(where), clip(cell(cause), longest_cause));
 }
 
 /// Over all apps. Empty from a master that gives no totals.

@@ -51,7 +51,8 @@ Sample sample_of(const policy::App& app) {
             if (&counting == &pool)
                 add_depth(of_app, pool, queue);
             // An outage must not give every idle queue a series, and so use up the names.
-            if (pool.depth != policy::Depth::known && !running.contains(queue_name))
+            const bool has_known_jobs = counting.depth == policy::Depth::known && counted.ready() > 0;
+            if (!has_known_jobs && !running.contains(queue_name))
                 continue;
             Levels& of_queue = sample[{name, pool_name, queue_name}];
             Levels& in_all_pools = over_pools[{name, "", queue_name}];

@@ -146,12 +146,31 @@ private:
         if (queue.empty())
             return of_all_queues;
         each_slot(statistics_.queues, add);
+        const auto has_outage = outages_of_pools_serving(queue, of.pool);
         for (std::size_t i = 0; i < points.size(); ++i) {
             // A queue that could not be read has no sample of its own, just as an empty one.
-            const bool may_be_unread = of_all_queues[i].is_partial && points[i].waiting == 0;
+            const bool may_be_unread = has_outage[i] && points[i].waiting == 0;
             points[i].raise_to({.workers = of_all_queues[i].workers, .is_partial = may_be_unread});
         }
         return points;
+    }
+
+    /// For each slot. A queue that has never had a job may be any pool's.
+    [[nodiscard]] std::vector<bool> outages_of_pools_serving(const std::string& queue,
+                                                             const std::string& only_pool) const {
+        std::set<std::string> pools;
+        for (const auto& [key, series] : statistics_.queues) {
+            if (key[0] == app_ && key[2] == queue && only_pool.empty())
+                pools.insert(key[1]);
+        }
+        if (pools.empty())
+            pools.insert(only_pool);
+        std::vector<bool> has_outage(is_watched_.size());
+        each_slot(statistics_.sums, [&](const Statistics::Key& key, const Slot& slot) {
+            if (key[2].empty() && pools.contains(key[1]) && slot.levels.is_partial)
+                has_outage.at(place_of(slot)) = true;
+        });
+        return has_outage;
     }
 
     [[nodiscard]] std::size_t place_of(const Slot& slot) const {

@@ -59,7 +59,7 @@ struct StoreAndQueue : WebSite {
             all["until"] = page["until"];
         CHECK(post("failed-retry", all)["count"] == 3);
         AWAIT(shown_batch()["retryable"] == 1);
-        CHECK(post("batches-retry", {{"ids", batch}})["count"] == 1);
+        CHECK(post("batches-retry", {{"ids", batch}, {"at_most", 1}})["count"] == 1);
         AWAIT(ended(name + "late") == 3 && shown_batch()["state"] == "finished");
         CHECK(started(name + "late") == 6);
         CHECK(started(name + "part") == 2);

@@ -85,9 +85,24 @@ TEST_CASE_FIXTURE(WebSite,
     const auto decoded = [](const os::Fd& file) {
         return Json::from_cbor(os::read_file(file.get(), 1 << 24));
     };
-    const Json before = decoded(theirs);
+    Json before = decoded(theirs);
+    Json after = decoded(ours);
     REQUIRE(before.flatten().size() > 500);
-    for (const Json& change : Json::diff(before, decoded(ours)))
+    // The pools' series gain their queues' sums, and a series for the app. Their own figure is the workers.
+    const auto take_workers = [](Json& handover) {
+        std::set<Json> workers;
+        for (const Json& series : std::exchange(handover["figures"]["pools"], Json())) {
+            for (const Json& window : series[1]["slots"]) {
+                for (const Json& slot : window)
+                    workers.insert(Json{series[0], slot["number"], slot["levels"]["workers"]});
+            }
+        }
+        return workers;
+    };
+    const auto old_workers = take_workers(before);
+    CHECK_FALSE(old_workers.empty());
+    CHECK(std::ranges::includes(take_workers(after), old_workers, std::less<Json>()));
+    for (const Json& change : Json::diff(before, after))
         CHECK_MESSAGE(change["op"] == "add", change.dump());
 }
 

@@ -234,7 +234,7 @@ TEST_CASE_FIXTURE(
     AWAIT_ON(browser, browser.shows("Delete 4 jobs of", "dialog"));
     dispatch({{"id", "later"}, {"count", 3}});
     browser.press("Delete");
-    AWAIT_ON(browser, browser.shows("Deleted 4 jobs", ".toasts"));
+    AWAIT_ON(browser, browser.shows("Deleted 4 jobs.\nmore jobs match now", ".toasts"));
     must({"scale", "shop/main", "1"});
     AWAIT(ended("later") == 3);
     CHECK(started("first") == 0);

@@ -82,7 +82,7 @@ class Driver
             'connection' => $this->connection,
             'driver' => (string) $this->setting('driver'),
             'queue' => $this->defaultQueue(),
-            'place' => md5(serialize([$this->app->environment(), $this->setting('driver'), $this->place()])),
+            'place' => md5(serialize([$this->app['env'], $this->setting('driver'), $this->place()])),
             'poll' => static::POLL,
         ];
     }

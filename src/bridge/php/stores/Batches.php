@@ -124,11 +124,13 @@ final class Batches
         }
         $failedJobs = new FailedJobs($this->app);
         $records = $failedJobs->recordsOf($uuids);
-        if ($records === []) {
-            throw new RuntimeException('each failed job of this batch is being retried already, or was forgotten');
+        // A caller that has counted has left out the jobs without a record. For any other, each of those is an error.
+        if (isset($request['at_most'])) {
+            $recorded = array_filter($uuids, static fn (string $uuid): bool => isset($records[$uuid]));
+            $uuids = array_slice($recorded, 0, StoreRequest::atMost($request))
+                ?: throw new RuntimeException('each failed job of this batch is being retried, or was forgotten');
         }
-        $inOrderOfFailure = array_replace(array_intersect_key(array_flip($uuids), $records), $records);
-        $ids = array_slice($inOrderOfFailure, 0, StoreRequest::atMost($request));
+        $ids = array_map(static fn (string $uuid): string => $records[$uuid] ?? $uuid, $uuids);
 
         return $failedJobs->retry(['ids' => implode(',', $ids)]);
     }

@@ -56,16 +56,23 @@ const actionButton = component(() => {
   let lastLabel = '';
   /** Its label has changed under the pointer or the focus, and not through a press of its own. */
   let hasChanged = false;
+  /** It has been pressed, so the next change of its label is no surprise. */
+  let awaitsEffect = false;
   const oncreate = (/** @type {any} */ own) => { element = own.dom; };
+  // A finger does not rest on a button, though the browser goes on saying that it hovers.
+  const ontouchstart = () => { hasChanged = false; };
 
   return (/** @type {ButtonProperties} */ { label, action, style, isOff }) => {
     const isControl = style.includes('control');
-    hasChanged = Boolean(element?.matches(':hover, :focus-visible')) && !isBusy && (hasChanged || label !== lastLabel);
+    const isAimedAt = Boolean(element?.matches(':hover, :focus-visible'));
+    hasChanged = isAimedAt && !isBusy && (hasChanged || (label !== lastLabel && !awaitsEffect));
+    awaitsEffect &&= label === lastLabel && (isAimedAt || isBusy);
     lastLabel = label;
 
     async function onclick(/** @type {MouseEvent} */ event) {
       if (isBusy || isOff || (isControl && event.detail > 1)) return;
       isBusy = true;
+      awaitsEffect = !hasChanged;
       const rest = new Promise((resolve) => { setTimeout(resolve, isControl ? REST_AFTER_PRESS : 0); });
       try {
         const done = isControl && hasChanged ? refusePress() : action();
@@ -76,7 +83,7 @@ const actionButton = component(() => {
         redraw();
       }
     }
-    return h(`button.${style}`, { type: 'button', 'aria-disabled': String(isBusy || isOff), oncreate, onclick, onkeydown }, label);
+    return h(`button.${style}`, { type: 'button', 'aria-disabled': String(isBusy || isOff), oncreate, onclick, onkeydown, ontouchstart }, label);
   };
 });
 

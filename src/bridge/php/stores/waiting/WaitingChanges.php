@@ -128,15 +128,19 @@ final class WaitingChanges
             $namesIds = ($request['ids'] ?? '') !== '';
             $left = StoreRequest::atMost($request);
             foreach ($search->chunks(!self::isDryRun($request)) as $backlog => $jobs) {
+                $hasMore = count($jobs) > $left;
                 $jobs = array_slice($jobs, 0, $left, true);
-                $left -= count($jobs);
                 $changed = $jobs === [] ? [] : $change($backlog, $jobs);
+                $left -= count($changed);
                 $this->report->countJobs($changed);
                 $this->report->add('started_meanwhile', count($jobs) - count($changed));
                 if ($namesIds && count($changed) < count($jobs)) {
                     $this->reportStarted($jobs, $changed);
                 }
-                if ($left === 0 || !$this->report->mayGoOn($search->seen, $search->total)) {
+                if ($hasMore) {
+                    $search->noteProblem('more jobs match now than were agreed to, and the rest are left as they are');
+                }
+                if ($hasMore || !$this->report->mayGoOn($search->seen, $search->total)) {
                     return;
                 }
             }

@@ -83,7 +83,7 @@ final class WaitingSearch
         }
     }
 
-    private function noteProblem(string $text): void
+    public function noteProblem(string $text): void
     {
         $this->problems[$text] = $text;
     }
