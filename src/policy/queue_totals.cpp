@@ -27,7 +27,7 @@ const Pool& counting_pool(const App& app, const Pool& pool, const std::string& q
         if (!first)
             first = &other;
     }
-    return first ? *first : pool;
+    return first ? *first : app.pools.at(pool.config.name);
 }
 
 QueueTotals queue_totals(const App& app) {

@@ -42,6 +42,16 @@ constexpr std::array<Trouble, 21> troubles{{
     {"master", "warning", "The master has a problem"},
 }};
 
+std::string_view trouble_of(ProblemKind kind, bool has_outage) {
+    if (kind == ProblemKind::maintenance)
+        return "maintenance";
+    if (has_outage && kind != ProblemKind::other)
+        return "broker_unreachable";
+    if (kind == ProblemKind::boot)
+        return "cannot_boot";
+    return kind == ProblemKind::pop ? "cannot_pop" : "pool";
+}
+
 class NoticeList {
 public:
     explicit NoticeList(const Snapshot& snapshot) {
@@ -101,20 +111,9 @@ private:
             add("broker_unreachable", subject, *pool.outage);
             pools_without_broker_.insert(subject);
         }
-        for (const auto& [kind, whole_text, cause] : pool.problems) {
-            const auto& text = cause.empty() ? whole_text : cause;
-            if (kind == ProblemKind::maintenance)
-                add("maintenance", subject, text);
-            else if (kind == ProblemKind::other)
-                add("pool", subject, text);
-            else if (pool.outage && text != pool.outage)
-                add("broker_unreachable", subject, text);
-            else if (kind == ProblemKind::boot)
-                add("cannot_boot", subject, text);
-            else if (kind == ProblemKind::pop)
-                add("cannot_pop", subject, text);
-            else if (!pool.outage)
-                add("pool", subject, text);
+        for (const auto& [kind, text, cause] : pool.problems) {
+            if (text != pool.outage)
+                add(trouble_of(kind, pool.outage.has_value()), subject, cause.empty() ? text : cause);
         }
         if (pool.outage || std::ranges::count(pool.problems, ProblemKind::crash, &Problem::kind) == 0)
             pools_without_crash_loop_.insert(subject);
