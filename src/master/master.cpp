@@ -92,7 +92,7 @@ Master::Master(const Handover& handover)
 void Master::add_commands() {
     const Configure apply = [this](config::Config config) { return configure(std::move(config)); };
     add_status_commands(dispatcher_, host_, snapshots_, statistics_, dashboard_);
-    add_statistics_commands(dispatcher_, host_, statistics_);
+    add_statistics_commands(dispatcher_, host_, statistics_, sampler_);
     add_logs_command(dispatcher_, host_, programs_, log_);
     add_deploy_commands(dispatcher_, host_, events_, workers_, programs_, scheduler_);
     add_program_commands(dispatcher_, host_, events_, programs_);

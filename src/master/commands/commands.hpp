@@ -25,6 +25,9 @@ class Supervisor;
 namespace drover::schedule {
 class Scheduler;
 }
+namespace drover::telemetry {
+class Sampler;
+}
 namespace drover::web {
 class Dashboard;
 }
@@ -48,7 +51,8 @@ void add_status_commands(Dispatcher& dispatcher, HostRef host, const SnapshotTak
                          const telemetry::Statistics& statistics, const web::Dashboard& dashboard);
 
 /// statistics.cpp: figures, recent and timeline.
-void add_statistics_commands(Dispatcher& dispatcher, HostRef host, const telemetry::Statistics& statistics);
+void add_statistics_commands(Dispatcher& dispatcher, HostRef host, const telemetry::Statistics& statistics,
+                             telemetry::Sampler& sampler);
 
 /// logs.cpp
 void add_logs_command(Dispatcher& dispatcher, HostRef host, const programs::Supervisor& programs,

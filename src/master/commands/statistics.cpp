@@ -4,6 +4,7 @@
 
 #include "master/commands/commands.hpp"
 #include "os/clock.hpp"
+#include "telemetry/statistics/sampler.hpp"
 #include "telemetry/statistics/views.hpp"
 
 namespace drover::master {
@@ -40,9 +41,11 @@ Query query_of(HostRef host, const Call& call) {
 
 } // namespace
 
-void add_statistics_commands(Dispatcher& dispatcher, HostRef host, const telemetry::Statistics& statistics) {
-    dispatcher.answer_at_once("figures", [host, &statistics](const Call& call) {
+void add_statistics_commands(Dispatcher& dispatcher, HostRef host, const telemetry::Statistics& statistics,
+                             telemetry::Sampler& sampler) {
+    dispatcher.answer_at_once("figures", [host, &statistics, &sampler](const Call& call) {
         const Query query = query_of(host, call);
+        sampler.review(query.moment.now, query.moment.unix_time);
         return to_ascii(statistics_view(statistics, query.selection, query.window, query.moment));
     });
 

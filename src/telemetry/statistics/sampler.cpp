@@ -75,7 +75,7 @@ void Sampler::review(Seconds now, Seconds unix_time) {
     for (const auto& pool : policy::pools_of(host_))
         note_scaling(pool, unix_time);
     const Seconds gap = now - sampled_at_;
-    if (gap < between_samples)
+    if (gap < between_samples && windows[0].slot_at(now) == windows[0].slot_at(sampled_at_))
         return;
     sampled_at_ = now;
     for (const auto& [name, app] : host_->apps) {

@@ -10,7 +10,7 @@ class Sampler {
 public:
     Sampler(policy::Ref<policy::Host> host, Statistics& statistics) : host_(host), statistics_(statistics) {}
 
-    /// Call after each plan.
+    /// Call after each plan, and before the figures are shown, whose latest step may have just begun.
     void review(Seconds now, Seconds unix_time);
 
 private:

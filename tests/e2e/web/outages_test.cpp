@@ -29,6 +29,7 @@ TEST_CASE_FIXTURE(WebSite, "a pool that starts paused or empty reads its depth, 
     AWAIT(app()["totals"]["waiting"] == 15 && app()["totals"]["unknown_queues"] == 0);
     AWAIT(pool()["workers"].empty() && pool("off")["workers"].empty());
     CHECK(queue()["waiting"] == 12);
+    AWAIT(api("figures")["apps"][0]["series"]["waiting"].back() == 15);
     CHECK(pool()["exits"] == Json{{"pause", 1}});
     CHECK(app()["generation"] == 1);
     CHECK(started() == 0);

@@ -5,7 +5,7 @@ import { count } from '../format.js';
 import { notice } from './elements.js';
 
 const CAUSES_SHOWN = 2;
-const LINES_SHOWN = 2;
+const LINES_SHOWN = 4;
 const SUBJECTS_SHOWN = 6;
 
 /** @param {string} subject */
