@@ -205,3 +205,17 @@ TEST_CASE_FIXTURE(FailedStore, "failed jobs: one whose tags() ends the worker st
     run_job();
     CHECK(found({"--error", "took its worker down"}) == 1);
 }
+
+TEST_CASE_FIXTURE(FailedStore, "failed jobs: a search of thousands misses none, from either end") {
+    settings["database.connections.sqlite.synchronous"] = "off";
+    start("main: {workers: 0}");
+    php(R"(app('db')->statement('create index by_uuid on failed_jobs (uuid)');
+        app('db')->insert("with recursive n(i) as (select 1 union all select i + 1 from n where i < 4500)
+        insert into failed_jobs (uuid, connection, queue, payload, exception, failed_at)
+        select 'job-' || i, 'redis', 'default', ?, case when i % 10 = 0 then 'E: declined' else 'E: timeout' end,
+            datetime('now') from n", ['{"timeout":null}']);)");
+    CHECK(api("failed-list?search=timeout&limit=1")["total"] == 4050);
+    CHECK(api("failed-list?search=timeout&limit=1&count=quick")["total"].is_null());
+    CHECK(must({"failed", "forget", "--all", "--search", "timeout"}) == "removed 4050 failed jobs\n");
+    CHECK(api("failed-list")["total"] == 450);
+}

@@ -174,14 +174,13 @@ final class FailedRecords
     {
         $length = $query->getGrammar() instanceof SqlServerGrammar ? 'len' : 'length';
         $query->select('id')->selectRaw("$length(payload) + $length(exception) as bytes");
-        $query->where('id', '<=', $last)->orderBy('id', $newestFirst ? 'desc' : 'asc')->limit(self::IDS_AT_ONCE);
+        $query->orderBy('id', $newestFirst ? 'desc' : 'asc')->limit(self::IDS_AT_ONCE);
         $sizes = [];
         do {
-            $rest = clone $query;
-            if ($sizes !== []) {
-                $rest->where('id', $newestFirst ? '<' : '>', array_key_last($sizes));
-            }
-            $sizes = $rest->pluck('bytes', 'id')->all();
+            // One range, since SQLite seeks by only one of two upper bounds, and would scan from the top each time.
+            $reached = array_key_last($sizes);
+            $range = $newestFirst ? [0, ($reached ?? $last + 1) - 1] : [($reached ?? 0) + 1, $last];
+            $sizes = (clone $query)->whereBetween('id', $range)->pluck('bytes', 'id')->all();
             foreach (array_chunk($sizes, self::SMALL_ROWS_AT_ONCE, true) as $some) {
                 $small = array_keys(array_filter($some, static fn ($bytes): bool => $bytes <= self::SMALL_ROW_BYTES));
                 $rows = $this->table()?->whereIntegerInRaw('id', $small)->get()->keyBy('id');
