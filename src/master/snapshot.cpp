@@ -13,7 +13,6 @@
 #include "policy/holds/review.hpp"
 #include "policy/queue_totals.hpp"
 #include "schedule/view.hpp"
-#include "telemetry/notices.hpp"
 
 namespace drover::master {
 namespace {
@@ -248,7 +247,6 @@ telemetry::Snapshot SnapshotTaker::take(const Scope& scope) const {
                     programs_of(programs_.state(), program.app, now);
         }
     }
-    snapshot.notices = telemetry::notices_of(snapshot);
     return snapshot;
 }
 

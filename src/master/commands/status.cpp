@@ -3,6 +3,7 @@
 #include "master/commands/commands.hpp"
 #include "master/snapshot.hpp"
 #include "telemetry/metrics.hpp"
+#include "telemetry/notices.hpp"
 
 namespace drover::master {
 
@@ -10,7 +11,9 @@ void add_status_commands(Dispatcher& dispatcher, HostRef host, const SnapshotTak
                          const telemetry::Statistics& statistics, const web::Dashboard& dashboard) {
     dispatcher.answer_at_once("status", [host, &snapshots](const Call& call) {
         const bool whole_host = is_admin(call.uid) && call.request.target.empty();
-        return to_json(snapshots.take({find_apps(host, call), whole_host}));
+        auto snapshot = snapshots.take({find_apps(host, call), whole_host});
+        snapshot.notices = telemetry::notices_of(snapshot);
+        return to_json(snapshot);
     });
 
     dispatcher.answer_at_once("metrics", [host, &snapshots, &statistics](const Call&) {

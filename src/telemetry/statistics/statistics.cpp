@@ -110,8 +110,9 @@ void Statistics::add_to_timeline(Event event) {
 void Statistics::restore(SeriesMap& series, const Key& key, std::size_t window, const Slot& slot) {
     const Seconds start = static_cast<Seconds>(slot.number) * windows.at(window).step;
     // It was within the limit on names when it was saved, and the order of loading must not change that.
-    series.try_emplace(key, Series{.last_used = start});
-    auto& slots = entry_for(series, key, start).slots.at(window);
+    Series& restored = series.try_emplace(key, Series{.last_used = start}).first->second;
+    restored.last_used = std::max(restored.last_used, start);
+    auto& slots = restored.slots.at(window);
     auto place = std::ranges::lower_bound(slots, slot.number, {}, &Slot::number);
     if (place == slots.end() || place->number != slot.number)
         place = slots.insert(place, {slot.number});

@@ -268,10 +268,6 @@ TEST_CASE_FIXTURE(Running, "running jobs: top opens the one that is selected") {
     SKIP_UNLESS(is_installed("tmux"), "needs tmux");
     start("main: {workers: 2}");
     const std::map<int, std::string> jobs{{hold("first"), "first"}, {hold("second"), "second"}};
-    const auto tmux = [&](Words words) {
-        words.insert(words.begin(), {"tmux", "-u", "-f", "/dev/null", "-S", root + "/tmux"});
-        return run(words, root).text;
-    };
     tmux({"new", "-d", "-x", "120", "-y", "40", current_binary() + " top; echo left $?; sleep 99"});
     const auto screen = [&] { return tmux({"capture-pane", "-p"}); };
     AWAIT(count_in(screen(), "App\\Jobs\\Task") == 2);

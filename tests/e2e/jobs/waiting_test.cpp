@@ -461,10 +461,6 @@ TEST_CASE_FIXTURE(Backlog, "waiting jobs: on a terminal a delete says what it wo
     SKIP_UNLESS(is_installed("tmux"), "needs tmux");
     start_paused("main: {workers: 1}");
     dispatch({{"id", "job"}, {"count", 2}});
-    const auto tmux = [&](Words words) {
-        words.insert(words.begin(), {"tmux", "-u", "-f", "/dev/null", "-S", root + "/tmux"});
-        return run(words, root).text;
-    };
     const auto command = current_binary() + " jobs delete --all; echo left $?; ";
     tmux({"new", "-d", "-x", "120", "-y", "30", command + command + "sleep 99"});
     const auto screen = [&] { return tmux({"capture-pane", "-p"}); };

@@ -9,11 +9,6 @@
 namespace e2e {
 namespace {
 
-void must_run(const os::Command& command) {
-    Child child(command);
-    REQUIRE_MESSAGE(child.wait() == 0, child.text());
-}
-
 void use_database(Site& site, Json connection) {
     connection["host"] = "127.0.0.1";
     site.settings["database.connections.server"] = connection;
@@ -32,6 +27,16 @@ int lease_of(Site& site) {
 }
 
 } // namespace
+
+void must_run(const os::Command& command) {
+    Child child(command);
+    REQUIRE_MESSAGE(child.wait() == 0, child.text());
+}
+
+void make_certificate(const std::string& path) {
+    must_run({{"openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1",
+               "-nodes", "-subj", "/CN=127.0.0.1", "-keyout", path + ".key", "-out", path}});
+}
 
 void Server::start(const os::Command& command, const std::string& until) {
     child_ = std::make_unique<Child>(command_ = command);
@@ -112,8 +117,7 @@ Sqs::Sqs(Site& site, const Words& queues) {
 
 TlsRedis::TlsRedis(Site& site) {
     const auto pem = site.shared("redis.pem");
-    must_run({{"openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1",
-               "-nodes", "-subj", "/CN=127.0.0.1", "-keyout", pem + ".key", "-out", pem}});
+    make_certificate(pem);
     start({.argv = {"redis-server", "--bind", "127.0.0.1", "--port", "0", "--tls-port", port(),
                     "--tls-cert-file", pem, "--tls-key-file", pem + ".key", "--tls-auth-clients", "no",
                     "--save", ""},

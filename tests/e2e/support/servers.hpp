@@ -25,6 +25,9 @@ private:
 };
 
 bool is_installed(const std::string& program);
+void must_run(const os::Command& command);
+/// A self-signed one for 127.0.0.1. Its key is in PATH.key.
+void make_certificate(const std::string& path);
 
 struct MariaDb : Server {
     explicit MariaDb(Site& site);

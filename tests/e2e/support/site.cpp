@@ -228,6 +228,11 @@ std::string Site::must(const Words& words) const {
     return std::move(result.text);
 }
 
+std::string Site::tmux(Words words) const {
+    words.insert(words.begin(), {"tmux", "-u", "-f", "/dev/null", "-S", root + "/tmux"});
+    return run(words, root).text;
+}
+
 void Site::artisan(const Words& words) const {
     Words command{"php", "artisan"};
     command.insert(command.end(), words.begin(), words.end());

@@ -81,6 +81,8 @@ public:
     /// Requires success, and returns the output.
     std::string must(const Words& words) const;
     void artisan(const Words& words) const;
+    /// Gives a command to a tmux server of this site's own, and returns the output.
+    std::string tmux(Words words) const;
 
     [[nodiscard]] Json status() const;
     [[nodiscard]] Json app() const { return status().at("apps").at(0); }

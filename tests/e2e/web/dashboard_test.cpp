@@ -161,10 +161,6 @@ TEST_CASE_FIXTURE(Site, "top fits its window, follows a resize, and leaves on q"
     SKIP_UNLESS(is_installed("tmux"), "needs tmux");
     start("main: {queues: 'a,b,c,d,e,f,g,h,i,j,k,l,m,n,o,p,注文', workers: 2}");
     hold("job", {{"queue", "注文"}});
-    const auto tmux = [&](Words words) {
-        words.insert(words.begin(), {"tmux", "-u", "-f", "/dev/null", "-S", root + "/tmux"});
-        return run(words, root).text;
-    };
     tmux({"new", "-d", "-x", "70", "-y", "14", current_binary() + " top; echo left $?; sleep 99"});
     const auto screen = [&] { return tmux({"capture-pane", "-p"}); };
     AWAIT(contains(screen(), "App\\Jobs\\Task"));

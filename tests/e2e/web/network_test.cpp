@@ -24,7 +24,7 @@ http {{
   server {{
     listen 127.0.0.1:{0} ssl;
     ssl_certificate proxy.pem;
-    ssl_certificate_key proxy.key;
+    ssl_certificate_key proxy.pem.key;
     location /queues/ {{
       proxy_pass {1}/;
       proxy_set_header X-Forwarded-For $remote_addr;
@@ -37,17 +37,12 @@ http {{
 }}
 )";
 
-void require_success(const Words& words, const std::string& directory = "/") {
-    const auto result = run(words, directory);
-    REQUIRE_MESSAGE(result.status == 0, result.text);
-}
-
 /// While it lasts, this test and all that it starts are in a network of their own.
 class OwnNetwork {
 public:
     OwnNetwork() : before_(open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC)) {
         os::check(unshare(CLONE_NEWNET), "make a network namespace");
-        require_success({"ip", "link", "set", "lo", "up"});
+        must_run({.argv = {"ip", "link", "set", "lo", "up"}});
     }
     ~OwnNetwork() { setns(before_.get(), CLONE_NEWNET); }
     OwnNetwork(const OwnNetwork&) = delete;
@@ -65,12 +60,12 @@ class FarHost {
 public:
     FarHost() : keeper_({.argv = {"unshare", "--net", "sh", "-c", "echo ready; exec sleep 3600"}}) {
         AWAIT(contains(keeper_.text(), "ready"));
-        require_success({"ip", "link", "add", "name", "near", "type", "veth", "peer", "name", "far", "netns",
-                         std::to_string(keeper_.pid())});
-        require_success({"ip", "address", "add", fmt::format("{}/24", near_address), "dev", "near"});
-        require_success({"ip", "link", "set", "near", "up"});
-        require_success(inside({"ip", "address", "add", fmt::format("{}/24", far_address), "dev", "far"}));
-        require_success(inside({"ip", "link", "set", "far", "up"}));
+        must_run({.argv = {"ip", "link", "add", "name", "near", "type", "veth", "peer", "name", "far",
+                           "netns", std::to_string(keeper_.pid())}});
+        must_run({.argv = {"ip", "address", "add", fmt::format("{}/24", near_address), "dev", "near"}});
+        must_run({.argv = {"ip", "link", "set", "near", "up"}});
+        must_run({.argv = inside({"ip", "address", "add", fmt::format("{}/24", far_address), "dev", "far"})});
+        must_run({.argv = inside({"ip", "link", "set", "far", "up"})});
     }
 
     [[nodiscard]] Words inside(Words words) const {
@@ -79,8 +74,8 @@ public:
     }
 
     /// Packets vanish, and no connection is told.
-    static void split() { require_success({"ip", "route", "add", "blackhole", far_address}); }
-    static void mend() { require_success({"ip", "route", "del", "blackhole", far_address}); }
+    static void split() { must_run({.argv = {"ip", "route", "add", "blackhole", far_address}}); }
+    static void mend() { must_run({.argv = {"ip", "route", "del", "blackhole", far_address}}); }
 
 private:
     Child keeper_;
@@ -94,9 +89,7 @@ TEST_CASE_FIXTURE(WebSite, "in a browser, the dashboard works behind nginx, with
     start("main: {workers: 1}");
     dispatch({{"id", "stuck"}, {"do", "throwUntil"}, {"with", "mended"}});
     AWAIT(failed_jobs().size() == 1);
-    require_success({"openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1",
-                     "-nodes", "-subj", "/CN=127.0.0.1", "-keyout", "proxy.key", "-out", "proxy.pem"},
-                    root);
+    make_certificate(root + "/proxy.pem");
     const Port proxy_port;
     put(root + "/nginx.conf", fmt::format(nginx_file, proxy_port.number, origin));
     const Child nginx({.argv = {"/usr/sbin/nginx", "-p", root, "-c", "nginx.conf", "-e", "stderr"}});

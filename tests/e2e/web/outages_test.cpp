@@ -127,10 +127,6 @@ TEST_CASE_FIXTURE(WebSite, "in a browser, what a frozen or stopped master has sa
 TEST_CASE_FIXTURE(Site, "top does not show the figures of a frozen master") {
     SKIP_UNLESS(is_installed("tmux"), "needs tmux");
     start("main: {workers: 1}");
-    const auto tmux = [&](Words words) {
-        words.insert(words.begin(), {"tmux", "-u", "-f", "/dev/null", "-S", root + "/tmux"});
-        return run(words, root).text;
-    };
     const auto screen = [&] { return tmux({"capture-pane", "-p"}); };
     tmux({"new", "-d", "-x", "120", "-y", "20", current_binary() + " top; echo left $?; sleep 99"});
     AWAIT(contains(screen(), "0 ready; 1 worker"));

@@ -13,7 +13,7 @@ const REST_AFTER_PRESS = 600;
 /** @type {Record<string, string>} */
 const TONES = {
   running: 'good', done: 'good', finished: 'good', deploy: 'good', fine: 'good',
-  busy: 'info', booting: 'info', starting: 'info', deploying: 'info', scale: 'info', retrying: 'info',
+  busy: 'info', booting: 'info', starting: 'info', deploying: 'info', scale: 'info',
   paused: 'warn', released: 'warn', stopping: 'warn', cancelled: 'warn', skipped: 'warn', alert: 'warn', unknown: 'warn', maintenance: 'warn', warning: 'warn',
   ready: 'info', held: 'warn', hold: 'warn', pause: 'warn', rate: 'info', max_running: 'info', watch: 'info', watched: 'info', breaker: 'bad', rollback: 'bad',
   failed: 'bad', failing: 'bad', died: 'bad', missed: 'bad', stuck: 'bad', kill: 'bad', problem: 'bad', silent: 'bad', error: 'bad', 'no broker': 'bad',
