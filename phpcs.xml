@@ -2,7 +2,7 @@
 <ruleset name="Drover">
     <file>src/bridge/php</file>
     <file>src/setup/php</file>
-    <file>bench/src</file>
+    <file>bench</file>
     <file>tests/app</file>
     <file>tests/oracle</file>
     <arg name="extensions" value="php"/>

@@ -4,8 +4,6 @@ declare(strict_types=1);
 
 namespace Drover\Bench;
 
-use Redis;
-
 /** Counts 200,000 waiting jobs, deletes every other one, and restores them. */
 final class Backlog
 {
@@ -30,8 +28,7 @@ final class Backlog
         $site->run(Contender::drover(), 'pause');
         $site->dispatch(['php' => 'app("db")->transaction(function () { for ($i = 0; $i < ' . self::JOBS . '; $i++) {'
             . ' app("queue")->push($i % 2 ? new ChargeTask("job-$i") : new Task("job-$i")); } });']);
-        $redis = new Redis();
-        $redis->connect('127.0.0.1', $site->port);
+        $redis = $site->redis();
         $redis->rawCommand('config', 'set', 'slowlog-log-slower-than', '1000');
         $redis->rawCommand('config', 'set', 'slowlog-max-len', '100000');
 

@@ -4,10 +4,13 @@ declare(strict_types=1);
 
 namespace Drover\Bench;
 
-/** One way to run workers: `drover`, `supervisor`, `horizon` or `bare`, at its `defaults`, `tuned` or `blocking`. */
+/**
+ * One way to run workers: `drover`, `supervisor` or `horizon`, at its `defaults`, `tuned` or `blocking`. Supervisor can
+ * also be `quiet`, which is blocking with opcache on and with no line for a job.
+ */
 final class Contender
 {
-    private const WORKER = '/^\S*php\S* \S*artisan (queue|horizon):work/';
+    private const WORKER = '/^\S*php\S* (-d \S+ )?\S*artisan (queue|horizon):work/';
 
     public function __construct(public string $name, public string $kind, private string $tuning = 'defaults')
     {
@@ -15,15 +18,20 @@ final class Contender
 
     public static function drover(): string
     {
-        return dirname(__DIR__, 2) . '/build/release/src/drover';
+        return (string) getenv('DROVER_BENCH_BINARY');
     }
 
-    public function site(): Site
+    public function site(string $broker = Site::REDIS): Site
     {
-        $vendor = getenv($this->kind === 'horizon' ? 'DROVER_BENCH_HORIZON' : 'DROVER_TEST_VENDOR');
-        $variables = ['blocking' => 'BLOCK_FOR=5', 'SQLite' => 'QUEUE_CONNECTION=database'];
+        $blocks = in_array($this->tuning, ['blocking', 'quiet'], true);
+        $settings = $blocks ? ['queue.connections.redis.block_for' => 5] : [];
+        $app = $this->kind === 'horizon' ? 'bench-horizon' : 'bench-app';
+        $site = new Site($this->tuning === 'SQLite' ? 'SQLite' : $broker, $settings, $app);
+        if ($this->tuning === 'no tracking') {
+            $site->redis()->rawCommand('ACL', 'SETUSER', 'default', '-client');
+        }
 
-        return new Site((string) $vendor, $variables[$this->tuning] ?? '');
+        return $site;
     }
 
     /**
@@ -38,12 +46,12 @@ final class Contender
         $site->manager = match ($this->kind) {
             'drover' => $this->startDrover($site, $queues, $least, $most, $appKeys),
             'horizon' => $this->startHorizon($site, $queues, $least, $most),
-            'supervisor' => $this->startSupervisor($site, $queues, $most),
-            default => $site->start('php', 'artisan', 'queue:work', "--sleep={$this->sleep()}"),
+            default => $this->startSupervisor($site, $queues, $most),
         };
         $expected = $this->kind === 'supervisor' ? $most : max($least, $this->kind === 'horizon' ? count($queues) : 1);
         $site->await(fn (): bool => count($this->workers($site)) >= $expected);
-        $site->await(fn (): bool => Process::cpu($site->manager?->tree() ?? [], 1) < 100, 0);
+        // Many workers that poll keep a host somewhat busy for good.
+        $site->await(fn (): bool => Process::cpu($site->manager?->tree() ?? [], 1) < 100 + 2 * $expected, 0);
     }
 
     /** @return list<int> */
@@ -61,9 +69,10 @@ final class Contender
         });
     }
 
-    private function sleep(): int
+    /** A database has no `block_for`, so a worker must sleep there. */
+    private function sleep(Site $site): int
     {
-        return ['defaults' => 3, 'tuned' => 1][$this->tuning] ?? 0;
+        return ['defaults' => 3, 'tuned' => 1][$this->tuning] ?? ($site->usesRedis() ? 0 : 1);
     }
 
     /**
@@ -89,13 +98,14 @@ final class Contender
     private function startSupervisor(Site $site, array $queues, int $count): Process
     {
         $list = implode(',', $queues);
+        [$opcache, $quiet] = $this->tuning === 'quiet' ? ['-d opcache.enable_cli=1', '--quiet'] : ['', ''];
         file_put_contents("$site->root/supervisord.conf", <<<INI
             [supervisord]
             nodaemon=true
             logfile=$site->root/supervisord.log
             pidfile=$site->root/supervisord.pid
             [program:worker]
-            command=php artisan queue:work --queue=$list --sleep={$this->sleep()}
+            command=php $opcache artisan queue:work --queue=$list --sleep={$this->sleep($site)} $quiet
             process_name=%(process_num)d
             numprocs=$count
             autorestart=true
@@ -119,10 +129,11 @@ final class Contender
             'maxProcesses' => $most,
             'balanceMaxShift' => $tuned ? $most : 1,
             'balanceCooldown' => $tuned ? 1 : 3,
-            'sleep' => $this->sleep(),
+            'sleep' => $this->sleep($site),
         ];
         $config = ['fast_termination' => $tuned, 'defaults' => [], 'environments' => ['*' => ['main' => $supervisor]]];
         file_put_contents("$site->root/config/horizon.php", '<?php return ' . var_export($config, true) . ';');
+        $site->run('php', 'artisan', 'config:cache');
 
         // A deploy ends Horizon, so something has to start it again, and to take in what `fast_termination` leaves.
         $loop = 'import ctypes, subprocess; ctypes.CDLL(None).prctl(36, 1)' . "\n"

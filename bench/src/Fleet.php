@@ -4,8 +4,6 @@ declare(strict_types=1);
 
 namespace Drover\Bench;
 
-use Redis;
-
 /** What a fleet costs Redis: real masters, each with a stand-in worker, in a pool with a fleet_max_workers. */
 final class Fleet
 {
@@ -15,9 +13,8 @@ final class Fleet
     {
         echo "\n| Hosts | Scripts a second | Commands a second | For each host | Redis's CPU, ms/s |";
         echo "\n|---|---|---|---|---|\n";
-        $site = new Site((string) getenv('DROVER_TEST_VENDOR'));
-        $redis = new Redis();
-        $redis->connect('127.0.0.1', $site->port);
+        $site = new Site();
+        $redis = $site->redis();
         $count = static fn (): array => [
             (int) substr(((array) $redis->info('commandstats'))['cmdstat_eval'], strlen('calls=')),
             (int) ((array) $redis->info('stats'))['total_commands_processed'],

@@ -42,7 +42,7 @@ final class History
     private static function runEmptyJobs(Contender $contender): array
     {
         $site = $contender->site();
-        $rate = (new Trials($contender))->throughput($site)['throughput'];
+        [$rate] = array_values((new Throughput($contender, $site))->run(1, ['empty']));
         $own = Process::cpuSoFar($site->manager?->tree('/drover (run|write-history)/') ?? []);
 
         return ['rate' => $rate, 'cpu_share' => $own / Process::cpuSoFar($contender->workers($site))];

@@ -77,11 +77,11 @@ final class Incidents
         $release = $this->isDrover ? "$site->root/bad" : $site->root;
         if ($this->isDrover) {
             mkdir($release);
-            $site->run('cp', '-a', 'app', 'artisan', 'bootstrap', 'config', 'storage', 'vendor', '.env', $release);
+            $site->run('cp', '-a', '-t', $release, ...Site::FILES);
             symlink($release, "$site->root/next");
             rename("$site->root/next", "$site->root/current");
         }
-        file_put_contents("$release/app/release.php", "<?php return 'bad';");
+        file_put_contents("$release/release.php", "<?php return 'bad';");
         if ($this->isDrover) {
             $site->run(Contender::drover(), 'restart', '--watch', '60s');
         } else {

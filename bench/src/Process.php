@@ -43,6 +43,14 @@ final class Process
         return proc_get_status($this->handle)['running'];
     }
 
+    public function stop(int $signal): void
+    {
+        posix_kill($this->pid, $signal);
+        while ($this->isRunning()) {
+            usleep(10_000);
+        }
+    }
+
     public function send(string $line): void
     {
         fwrite($this->pipes[0], "$line\n");
@@ -66,12 +74,15 @@ final class Process
         return array_values(array_filter($pids, static fn (int $pid): bool => !!preg_match($pattern, $command($pid))));
     }
 
-    /** @param list<int> $pids */
-    public static function megabytes(array $pids): float
+    /**
+     * @param list<int> $pids
+     * @param 'Pss'|'Rss' $kind
+     */
+    public static function megabytes(array $pids, string $kind = 'Pss'): float
     {
-        $pss = fn (int $pid): int => (int) substr(strstr(self::read("/proc/$pid/smaps_rollup"), 'Pss:') ?: '', 4);
+        $size = fn (int $pid): int => (int) substr(strstr(self::read("/proc/$pid/smaps_rollup"), "$kind:") ?: '', 4);
 
-        return array_sum(array_map($pss, $pids)) / 1024;
+        return array_sum(array_map($size, $pids)) / 1024;
     }
 
     /**

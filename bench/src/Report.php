@@ -8,15 +8,21 @@ namespace Drover\Bench;
 final class Report
 {
     public const MEASURES = [
-        'latency' => 'Dispatch to start, idle pool, ms',
-        'zero' => 'The same from zero workers, ms',
+        'latency Redis' => 'Dispatch to start, idle pool, ms',
+        'latency Redis with TLS' => 'The same with TLS, ms',
+        'latency MariaDB' => 'The same on MariaDB, ms',
+        'zero' => 'Dispatch to start from zero workers, ms',
         'boot' => 'One plain boot, ms',
         'burst' => '1,000 jobs of 200 ms, cap 32, s',
         'busy_memory' => 'Memory with 32 workers, MB',
         'idle_memory' => 'Memory, three queues, long idle, MB',
         'deploy' => 'Worst wait during a deploy, ms',
-        'throughput' => 'Empty jobs per second, one worker',
-        'writes' => 'Changes in Redis per job',
+        'before_heavy' => 'Memory of 8 idle workers, MB',
+        'after_heavy' => 'The same, 8 s after heavy jobs, MB',
+        'probe_memory SQLite' => 'Memory beside the master at zero workers, on SQLite, MB',
+        'probe_memory MariaDB' => 'The same on MariaDB, MB',
+        'probe_memory PostgreSQL' => 'The same on PostgreSQL, MB',
+        'idle_commands' => 'Commands a second to an idle Redis with TLS, one worker',
         'idle_cpu' => 'Managers\' CPU when idle, ms/s',
         'outage_failed' => 'Of 5,000 jobs for a service that is down for 5 minutes, failed',
         'throttled_releases' => '160 jobs at 10 a second: pops that ended in a release',
@@ -27,6 +33,7 @@ final class Report
         'others_wait' => 'The same: longest wait of another job behind those, ms',
         'held_cpu' => 'The same: CPU of Drover and the broker while they wait, ms/s',
     ];
+    private const CHARTED = ['latency Redis', 'deploy', 'busy_memory', 'idle_memory'];
 
     /** @var array<string, array<string, list<float>>> by measure and contender */
     private array $samples = [];
@@ -47,8 +54,14 @@ final class Report
         }
     }
 
-    /** @return array<string, float> */
-    private function medians(string $measure, string $pattern = '//'): array
+    /** @return list<float> One for each round. */
+    public function samples(string $measure, string $contender): array
+    {
+        return $this->samples[$measure][$contender] ?? [];
+    }
+
+    /** @return array<string, float> By contender. */
+    public function medians(string $measure, string $pattern = '//'): array
     {
         $matches = static fn (string $name): bool => (bool) preg_match($pattern, $name);
         $samples = array_filter($this->samples[$measure] ?? [], $matches, ARRAY_FILTER_USE_KEY);
@@ -56,56 +69,37 @@ final class Report
         return array_map([self::class, 'median'], $samples);
     }
 
-    private static function format(float $figure): string
+    public static function format(float $figure): string
     {
         return number_format($figure, $figure >= 100 ? 0 : ($figure >= 10 ? 1 : 2));
     }
 
-    /** @param list<string> $contenders */
-    public function print(array $contenders): void
+    public function print(): void
     {
+        $measures = array_intersect_key(self::MEASURES, $this->samples);
+        $hasRun = array_merge(...array_values($this->samples));
+        $contenders = array_keys(array_intersect_key(Schedule::CONTENDERS, $hasRun));
         echo "\n| Measure | ", implode(' | ', $contenders), " |\n|", str_repeat('---|', count($contenders) + 1), "\n";
-        foreach (array_intersect_key(self::MEASURES, $this->samples) as $measure => $title) {
+        foreach ($measures as $measure => $title) {
             $medians = array_map([self::class, 'format'], $this->medians($measure));
             $cells = array_map(static fn (string $name): string => $medians[$name] ?? '', $contenders);
             echo "| $title | ", implode(' | ', $cells), " |\n";
         }
-        echo "\n| Ratio | Measured | Target | |\n|---|---|---|---|\n";
-        $best = fn (string $measure, string $pattern): float => min($this->medians($measure, $pattern) ?: [NAN]);
-        $ours = fn (string $measure): float => $best($measure, '/^Drover$/');
-        [$polling, $peers] = ['/^(Supervisor|Horizon)(, tuned)?$/', '/^(Supervisor|Horizon)/'];
-        $ratios = [
-            ['Dispatch to start: best polling peer / Drover', $best('latency', $polling) / $ours('latency'), 25, INF],
-            ['The same, best peer with `block_for`', $best('latency', '/block_for/') / $ours('latency'), 25, INF],
-            ['From zero: Drover / one plain boot', $ours('zero') / $ours('boot'), 0, 0.5],
-            ['Burst: Drover / the floor of 6.25 s', $ours('burst') / 6.25, 0, 1.1],
-            ['Memory with 32 workers: best peer / Drover', $best('busy_memory', $peers) / $ours('busy_memory'), 6, INF],
-            ['Idle memory: best Horizon / Drover', $best('idle_memory', '/^Horizon/') / $ours('idle_memory'), 25, INF],
-            ['Deploy: best polling peer / Drover', $best('deploy', $polling) / $ours('deploy'), 30, INF],
-            ['The same, best peer with `block_for`', $best('deploy', '/block_for/') / $ours('deploy'), 30, INF],
-            ['Empty jobs: Drover / bare worker', $ours('throughput') / $best('throughput', '/^Bare/'), 0.95, INF],
-            ['Changes per job: Drover / bare worker', round($ours('writes') / $best('writes', '/^Bare/'), 2), 0, 1],
-            ['Idle CPU: best Horizon / Drover', $best('idle_cpu', '/^Horizon/') / $ours('idle_cpu'), 10, INF],
-            ['An outage: jobs that failed', $ours('outage_failed'), 0, 40],
-            ['A rate: share of it that is used, %', $ours('throttled_rate'), 95, INF],
-            ['A bad release: jobs that failed', $ours('release_failed'), 0, 10],
-            ['Behind 100,000 held jobs: longest wait, ms', $ours('others_wait'), 0, 1000],
-        ];
-        $measured = array_filter($ratios, static fn (array $row): bool => !is_nan($row[1]));
-        foreach ($measured as [$title, $ratio, $min, $max]) {
-            $verdict = $ratio >= $min && $ratio <= $max ? 'met' : '**missed**';
-            printf("| %s | %s | %s | %s |\n", $title, self::format($ratio), $min > 0 ? "≥ $min" : "≤ $max", $verdict);
-        }
+    }
+
+    public function canDrawChart(): bool
+    {
+        return array_diff(self::CHARTED, array_keys($this->samples)) === [];
     }
 
     public function chart(): string
     {
         $svg = '';
-        foreach (['latency', 'deploy', 'busy_memory', 'idle_memory'] as $panel => $measure) {
-            [$left, $y] = [20 + 430 * ($panel % 2), 30 + 205 * intdiv($panel, 2)];
+        foreach (self::CHARTED as $panel => $measure) {
+            [$left, $y] = [20 + 430 * ($panel % 2), 30 + 228 * intdiv($panel, 2)];
             $title = self::MEASURES[$measure];
             $svg .= "<text x='$left' y='$y' font-weight='bold' font-size='14'>$title</text>\n";
-            $medians = $this->medians($measure, '/^(?!Bare)/');
+            $medians = $this->medians($measure, '/^(?!Drover,)/');
             foreach ($medians as $name => $figure) {
                 $y += 23;
                 $width = max(1, round(200 * $figure / max($medians)));
@@ -117,9 +111,9 @@ final class Report
             }
         }
 
-        return "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 880 375'"
+        return "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 880 370'"
             . " font-family='sans-serif' font-size='12'>\n"
             . "<title>Drover beside Supervisor and Horizon; shorter is better</title>\n"
-            . "<rect width='880' height='375' rx='8' fill='white'/>\n$svg</svg>\n";
+            . "<rect width='880' height='370' rx='8' fill='white'/>\n$svg</svg>\n";
     }
 }

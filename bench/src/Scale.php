@@ -19,7 +19,7 @@ final class Scale
     /** @return list<float> */
     private static function measure(int $workers, int $queues): array
     {
-        $site = new Site((string) getenv('DROVER_TEST_VENDOR'));
+        $site = new Site();
         $names = array_map(static fn (int $number): string => "queue$number", range(1, $queues));
         $app = [
             'directory' => '.',

@@ -7,32 +7,100 @@ namespace Drover\Bench;
 use Redis;
 use RuntimeException;
 
-/** A fresh copy of the app with a fresh Redis, for one trial. */
+/** A fresh copy of the app with fresh servers, for one trial. */
 final class Site
 {
+    public const REDIS = 'Redis';
+    public const TLS = 'Redis with TLS';
+    /** What makes up a release. */
+    public const FILES = ['.env', 'app', 'artisan', 'bootstrap', 'composer.json', 'config', 'release.php', 'routes',
+        'storage', 'vendor'];
+
     public string $root;
     public int $port;
     public ?Process $manager = null;
+    public ?Database $database;
     private ?Process $server = null;
     private ?Process $remote = null;
 
-    public function __construct(string $vendor, string $dotenv = '')
+    /**
+     * The app's cache is where its queues are.
+     *
+     * @param string $broker One of the two constants, or of Database::KINDS.
+     * @param array<string, mixed> $settings Laravel's, by dotted key.
+     */
+    public function __construct(public string $broker = self::REDIS, array $settings = [], string $app = 'bench-app')
     {
         $this->root = trim((string) shell_exec('mktemp -d /tmp/drover-bench-XXXXXX'));
-        $this->run('cp', '-rp', dirname(__DIR__, 2) . '/tests/app/.', '.');
-        $this->run('mkdir', '-p', 'bootstrap/cache', 'storage/framework');
-        symlink($vendor, "$this->root/vendor");
-        touch("$this->root/journal");
+        chmod($this->root, 0755);
+        $this->copyApp(dirname(__DIR__, 2) . "/build/$app");
         $this->port = self::freePort();
-        file_put_contents("$this->root/.env", "SHARED=$this->root\nREDIS_PORT=$this->port\n$dotenv\n");
-        $this->server = $this->start('redis-server', '--bind', '127.0.0.1', '--port', "$this->port", '--save', '');
-        $this->await(fn (): bool => @fsockopen('127.0.0.1', $this->port) !== false);
+        $settings += $this->startRedis();
+        $this->database = new Database($this->usesRedis() ? 'SQLite' : $broker, $this->root);
+        $this->database->start($this);
+
+        $driver = $this->usesRedis() ? 'redis' : 'database';
+        $variables = ['APP_ENV' => 'production', 'APP_DEBUG' => 'false', 'QUEUE_CONNECTION' => $driver];
+        $variables += ['CACHE_STORE' => $driver, 'REDIS_PORT' => $this->port, 'REDIS_PREFIX' => 'shop_'];
+        $variables += ['CONFIG' => json_encode($settings + ['app.shared' => $this->root], JSON_UNESCAPED_SLASHES)];
+        // Of two lines with one name, the later counts.
+        foreach ($variables + $this->database->variables() as $name => $value) {
+            file_put_contents("$this->root/.env", "$name='$value'\n", FILE_APPEND);
+        }
+        $this->run('php', 'artisan', 'config:cache');
+        $this->run('php', 'artisan', 'migrate', '--force');
     }
 
     public function __destruct()
     {
-        $this->manager = $this->remote = $this->server = null;
+        $this->manager = $this->remote = $this->server = $this->database = null;
         exec('rm -rf ' . escapeshellarg($this->root));
+    }
+
+    public function usesRedis(): bool
+    {
+        return $this->broker === self::REDIS || $this->broker === self::TLS;
+    }
+
+    private function copyApp(string $app): void
+    {
+        foreach ([...array_diff(self::FILES, ['app', 'vendor']), 'database'] as $name) {
+            $this->run('cp', '-rp', "$app/$name", '.');
+        }
+        symlink("$app/app", "$this->root/app");
+        symlink("$app/vendor", "$this->root/vendor");
+        touch("$this->root/journal");
+    }
+
+    /** @return array<string, mixed> The settings that the app needs for it. */
+    private function startRedis(): array
+    {
+        $options = ['--bind', '127.0.0.1', '--port', "$this->port", '--save', ''];
+        $settings = [];
+        if ($this->broker === self::TLS) {
+            $pem = "$this->root/redis.pem";
+            $port = self::freePort();
+            $this->run(...explode(' ', "openssl req -x509 -nodes -subj /CN=127.0.0.1 -keyout $pem.key -out $pem"));
+            array_push($options, '--tls-port', "$port", '--tls-auth-clients', 'no');
+            array_push($options, '--tls-cert-file', $pem, '--tls-key-file', "$pem.key");
+            foreach (['default', 'cache'] as $name) {
+                $settings["database.redis.$name.scheme"] = 'tls';
+                $settings["database.redis.$name.port"] = $port;
+                $settings["database.redis.$name.context"] = ['stream' => ['cafile' => $pem]];
+            }
+        }
+        $this->server = $this->start('redis-server', ...$options);
+        $this->await(fn (): bool => @fsockopen('127.0.0.1', $this->port) !== false, 0.01);
+
+        return $settings;
+    }
+
+    public function redis(): Redis
+    {
+        $redis = new Redis();
+        $redis->connect('127.0.0.1', $this->port);
+
+        return $redis;
     }
 
     public static function freePort(): int
@@ -113,12 +181,9 @@ final class Site
         return array_map($wait, $this->entries('start', $id, $count));
     }
 
-    /** Changes to the data in Redis so far. */
-    public function writes(): int
+    /** The commands that Redis has run so far, with those inside scripts. */
+    public function commands(): int
     {
-        $redis = new Redis();
-        $redis->connect('127.0.0.1', $this->port);
-
-        return (int) ((array) $redis->info('persistence'))['rdb_changes_since_last_save'];
+        return (int) ((array) $this->redis()->info('stats'))['total_commands_processed'];
     }
 }

@@ -4,8 +4,6 @@ declare(strict_types=1);
 
 namespace Drover\Bench;
 
-use Redis;
-
 /** What a pattern costs with 1,000 tenant queues among a million other keys. Each queue holds a job that is not due. */
 final class Tenants
 {
@@ -23,9 +21,8 @@ final class Tenants
     /** @return list<float> */
     private static function measure(bool $tracking): array
     {
-        $site = new Site((string) getenv('DROVER_TEST_VENDOR'));
-        $redis = new Redis();
-        $redis->connect('127.0.0.1', $site->port);
+        $site = new Site();
+        $redis = $site->redis();
         $redis->eval("for i = 1, 1e6 do redis.call('set', 'other:' .. i, 1) end");
         $redis->eval("for i = 1, 1e3 do redis.call('zadd', 'shop_queues:tenant-' .. i .. ':delayed', 3e9, '{}') end");
         $server = (int) ((array) $redis->info('server'))['process_id'];

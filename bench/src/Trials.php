@@ -7,6 +7,14 @@ namespace Drover\Bench;
 /** Each trial starts a contender on a fresh site, and returns figures under the keys of Report::MEASURES. */
 final class Trials
 {
+    /** An export: about 50 MB of rows in PHP's heap, and 15 MB of XML outside it. It keeps nothing. */
+    private const HEAVY_JOB = <<<'PHP'
+        $rows = collect(range(1, 90_000))->map(fn ($id) => (object) ['id' => $id, 'note' => str_pad("$id", 80)]);
+        $xml = simplexml_load_string('<rows>' . $rows->map(fn ($row) => "<row>$row->id</row>")->join('') . '</rows>');
+        $this->hold('all-started');
+        return count($xml);
+        PHP;
+
     public function __construct(private Contender $contender)
     {
     }
@@ -14,10 +22,10 @@ final class Trials
     /** @return array<string, float> */
     public function latency(Site $site): array
     {
-        $this->contender->start($site, ['default'], 1, 32);
+        $this->contender->start($site, ['default'], 1, $site->usesRedis() ? 32 : 4);
         $site->dispatch(['id' => 'job', 'count' => 31, 'every' => 0.25]);
 
-        return ['latency' => Report::median($site->waits('job', 31))];
+        return ["latency $site->broker" => Report::median($site->waits('job', 31))];
     }
 
     /** @return array<string, float> */
@@ -84,16 +92,46 @@ final class Trials
     }
 
     /** @return array<string, float> */
-    public function throughput(Site $site): array
+    public function heavy(Site $site): array
     {
-        $count = 6000;
-        $site->dispatch(['id' => 'first']);
-        $site->dispatch(['count' => $count]);
-        $site->dispatch(['id' => 'last']);
-        $writes = $site->writes();
-        $this->contender->start($site, ['default'], 1, 1);
-        $seconds = $site->entries('start', 'last')[0]['at'] - $site->entries('end', 'first')[0]['at'];
+        $this->contender->start($site, ['default'], 8, 8);
+        $before = Process::megabytes($this->contender->processes($site));
+        // Each job lasts until all eight have started, so that each worker gets one.
+        $site->dispatch(['id' => 'heavy', 'count' => 8, 'do' => 'php', 'with' => self::HEAVY_JOB]);
+        $site->entries('start', 'heavy', 8);
+        touch("$site->root/all-started");
+        $site->entries('end', 'heavy', 8);
+        $site->closeRemote();
+        sleep(8);
+        $after = Process::megabytes($this->contender->processes($site));
 
-        return ['throughput' => $count / $seconds, 'writes' => ($site->writes() - $writes) / ($count + 2)];
+        return ['before_heavy' => $before, 'after_heavy' => $after];
+    }
+
+    /**
+     * The probe's memory is its RSS, since this process would take a share of its PSS.
+     *
+     * @return array<string, float>
+     */
+    public function idleDatabase(Site $site): array
+    {
+        $this->contender->start($site, ['a', 'b', 'c'], 0, 3);
+        $site->await(static fn (): bool => $site->manager?->tree('/queue:work|template|history/') === []);
+        sleep(2);
+        $others = array_slice($this->contender->processes($site), 1);
+
+        return ["probe_memory $site->broker" => Process::megabytes($others, 'Rss')];
+    }
+
+    /** @return array<string, float> */
+    public function idleRequests(Site $site): array
+    {
+        $this->contender->start($site, ['default'], 1, 1);
+        sleep(6);
+        $before = $site->commands();
+        sleep(15);
+        $ownCommands = 1;
+
+        return ['idle_commands' => ($site->commands() - $before - $ownCommands) / 15];
     }
 }
