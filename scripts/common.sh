@@ -2,7 +2,7 @@
 # Set-up that the scripts share. Source it from the project's root.
 
 build_packages=(g++ meson ninja-build pkg-config libuv1-dev libyaml-cpp-dev libhiredis-dev libfmt-dev libcli11-dev
-    nlohmann-json3-dev libsqlite3-dev doctest-dev libmicrohttpd-dev libjs-chart.js node-mithril lowdown)
+    nlohmann-json3-dev libsqlite3-dev libssl-dev doctest-dev libmicrohttpd-dev libjs-chart.js node-mithril lowdown)
 app_packages=(redis-server php-cli php-redis php-sqlite3 php-mbstring php-xml unzip procps curl)
 # In one file, each source's private names are visible to all later ones. The release build still has this warning.
 one_file_flags=-Wno-shadow

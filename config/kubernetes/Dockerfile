@@ -5,7 +5,7 @@
 FROM debian:bookworm-slim AS build
 RUN apt-get update \
     && apt-get install -y --no-install-recommends g++ meson ninja-build pkg-config libuv1-dev libyaml-cpp-dev \
-        libhiredis-dev libfmt-dev libcli11-dev nlohmann-json3-dev libsqlite3-dev libmicrohttpd-dev \
+        libhiredis-dev libfmt-dev libcli11-dev nlohmann-json3-dev libsqlite3-dev libssl-dev libmicrohttpd-dev \
         libjs-chart.js node-mithril \
     && rm -rf /var/lib/apt/lists/*
 WORKDIR /source

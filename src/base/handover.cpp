@@ -53,8 +53,22 @@ void serialize(Archive& archive, PoolId& id) {
         id = {names.first, names.second};
 }
 
+static void serialize(Archive& archive, TlsSettings& tls) {
+    archive.field("peer_name", tls.peer_name);
+    archive.field("verifies_peer", tls.verifies_peer);
+    archive.field("verifies_name", tls.verifies_name);
+    archive.field("allows_self_signed", tls.allows_self_signed);
+    archive.field("sends_name", tls.sends_name);
+    archive.field("trusts_system", tls.trusts_system);
+    archive.field("ca_file", tls.ca_file);
+    archive.field("certificate_file", tls.certificate_file);
+    archive.field("key_file", tls.key_file);
+}
+
 void serialize(Archive& archive, RedisAddress& address) {
-    archive.field("host", address.host);
+    archive.field("tls", address.tls);
+    // A version that knows no TLS must find no host, or it would send the password in clear.
+    archive.field(address.tls ? "tls_host" : "host", address.host);
     archive.field("port", address.port);
     archive.field("username", address.username);
     archive.field("password", address.password);

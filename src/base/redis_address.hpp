@@ -1,7 +1,10 @@
 #pragma once
 
 #include <compare>
+#include <optional>
 #include <string>
+
+#include "base/tls_settings.hpp"
 
 namespace drover {
 
@@ -11,6 +14,7 @@ struct RedisAddress {
     std::string username;
     std::string password;
     int database = 0;
+    std::optional<TlsSettings> tls;
 
     [[nodiscard]] bool is_socket() const { return host.starts_with('/'); }
     /// Without the credentials.

@@ -1,6 +1,7 @@
 #include "bridge/command.hpp"
 
 #include <algorithm>
+#include <filesystem>
 
 #include <fmt/core.h>
 
@@ -35,6 +36,7 @@ std::vector<std::string> worker_arguments(const config::Pool& pool) {
                                        fmt::format("max_crashes={}", work.max_crashes),
                                        fmt::format("nice={}", work.nice),
                                        fmt::format("force={:d}", work.force),
+                                       fmt::format("reclaim_memory={:d}", work.reclaim_memory),
                                        fmt::format("memory={}", pool.memory),
                                        fmt::format("max_jobs={}", pool.max_jobs),
                                        fmt::format("max_time={}", pool.max_time),
@@ -91,6 +93,18 @@ os::Command helper_command(const config::Launch& launch, const std::string& scri
     std::vector<std::string> arguments{helper.mode, helper.title};
     arguments.insert(arguments.end(), helper.arguments.begin(), helper.arguments.end());
     return php_command(launch, script, token, {}, arguments);
+}
+
+os::Command light_probe_command(const config::Launch& launch, const std::string& script,
+                                const std::string& token, const std::string& title,
+                                const std::string& extension_directory) {
+    const auto own_script = std::filesystem::path(script).replace_filename("light-probe.php").string();
+    os::Command command{launch.php, config::environment_for(launch, token), launch.directory, &launch.user,
+                        own_script};
+    // Without php.ini no extension is loaded, and the script loads those that it needs.
+    command.argv.insert(command.argv.end(),
+                        {"-n", "-d", "extension_dir=" + extension_directory, own_script, title});
+    return command;
 }
 
 os::Command template_command(const config::Launch& launch, const std::string& script,

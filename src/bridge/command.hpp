@@ -35,4 +35,9 @@ struct Helper {
 os::Command helper_command(const config::Launch& launch, const std::string& script, const std::string& token,
                            const Helper& helper);
 
+/// A probe that boots no app.
+os::Command light_probe_command(const config::Launch& launch, const std::string& script,
+                                const std::string& token, const std::string& title,
+                                const std::string& extension_directory);
+
 } // namespace drover::bridge

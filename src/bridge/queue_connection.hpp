@@ -17,10 +17,10 @@ struct QueueConnection {
     bool pausable = false;  ///< The app has `queue:pause`.
 
     /// Else the master needs a probe to reach it.
-    [[nodiscard]] bool is_plain_redis() const { return !redis.host.empty(); }
+    [[nodiscard]] bool is_single_redis() const { return !redis.host.empty(); }
     [[nodiscard]] std::string queue_place() const {
-        return is_plain_redis() ? redis.label() + "/" + std::to_string(redis.database) + "/" + key_prefix
-                                : place;
+        return is_single_redis() ? redis.label() + "/" + std::to_string(redis.database) + "/" + key_prefix
+                                 : place;
     }
     bool operator==(const QueueConnection&) const = default;
 };

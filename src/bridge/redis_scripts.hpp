@@ -44,8 +44,7 @@ local function held_groups(delayed)
   if rest then list_groups(rows, delayed, math.floor(rest * (now * 0.618 % 1))) end
   return rows, not rest
 end
-local result = {}
-for i = 1, #KEYS, 4 do
+local function read_queue(i)
   -- Where writing is refused, the depth is still told, and the workers set the jobs aside.
   local patterns, is_sweeping = ARGV[(i + 7) / 4], false
   if patterns ~= '' then
@@ -73,7 +72,13 @@ for i = 1, #KEYS, 4 do
     end
   end
   if is_sweeping then waiting = 0 end
-  local row = {waiting, due, waiting > 0 and oldest or 0, delayed, is_sweeping and 1 or 0, is_whole and 1 or 0, groups}
+  return {waiting, due, waiting > 0 and oldest or 0, delayed, is_sweeping and 1 or 0, is_whole and 1 or 0, groups}
+end
+local result = {}
+for i = 1, #KEYS, 4 do
+  -- Some hosts bill each command, and an idle queue has no key.
+  local is_idle = redis.pcall('exists', KEYS[i], KEYS[i + 1], KEYS[i + 2]) == 0
+  local row = is_idle and {0, 0, 0, 0, 0, 1, {}} or read_queue(i)
   for _, value in ipairs(row) do result[#result + 1] = value end
 end
 return result)";

@@ -46,6 +46,7 @@ static void serialize(Archive& archive, WorkOptions& work) {
     archive.field("force", work.force);
     archive.field("nice", work.nice);
     archive.field("max_crashes", work.max_crashes);
+    archive.field("reclaim_memory", work.reclaim_memory);
     archive.field("args", work.args);
 }
 

@@ -58,6 +58,7 @@ struct WorkOptions {
     bool force = false;
     int nice = 0;
     int max_crashes = 5;
+    bool reclaim_memory = true;
     std::vector<std::string> args;
 
     bool operator==(const WorkOptions&) const = default;

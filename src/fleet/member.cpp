@@ -80,9 +80,16 @@ std::vector<Location> Member::candidate_locations() const {
     std::vector<Location> locations;
     for (const auto& [pool, known] : brokers_.known()) {
         const auto& prefix = known.connection.key_prefix;
-        if (pool.app == app_->config.name && known.connection.is_plain_redis())
+        if (pool.app == app_->config.name && known.connection.is_single_redis())
             locations.push_back({known.connection.redis, prefix.substr(0, prefix.rfind("queues:"))});
     }
+    // A version that knows no TLS sees only the others, and all hosts must choose the same.
+    const auto has_tls = [](const Location& location) { return location.redis.tls.has_value(); };
+    if (!std::ranges::all_of(locations, has_tls))
+        std::erase_if(locations, has_tls);
+    // The files for TLS may lie in the release, and so differ between pools during a deploy.
+    for (Location& location : locations)
+        location.redis.tls = locations.front().redis.tls;
     return locations;
 }
 
@@ -124,7 +131,8 @@ void Member::wait_for_location(Seconds now) {
         first_connection_known_at_ = first_connection_known_at_.value_or(now);
     const bool has_waited = now - first_connection_known_at_.value_or(now) > patience_for_pools;
     if (problem_.empty() && (app_->pools.empty() || has_waited))
-        lost("no pool's queues are on a single Redis server without TLS; name one as `fleet.redis`");
+        lost("no pool's queues are on a single Redis server that the master speaks to; name one as "
+             "`fleet.redis`");
 }
 
 void Member::before_plan(Seconds now) {

@@ -24,7 +24,9 @@ Master::Master(const Settings& settings, os::Fd lock, os::Fd listener)
       log_(settings.quiet ? STDERR_FILENO : STDOUT_FILENO, settings.quiet), events_(host_, log_, statistics_),
       sampler_(host_, statistics_), pauses_(host_, state_files_), releases_(host_, events_, state_files_),
       history_(host_, statistics_, events_, ticker_, reaper_, state_files_), searches_(history_, reaper_),
-      brokers_(host_, events_, ticker_, reaper_, channels_, runtime_.bridge_script()),
+      brokers_(
+          host_, events_, ticker_, [this](const auto& orders) { workers_.wake(orders); }, reaper_, channels_,
+          runtime_.bridge_script()),
       workers_(host_, events_, statistics_, std::bind_front(&jobs::Recorder::record, &history_), ticker_,
                reaper_, runtime_, channels_, brokers_, machine_.cgroup()),
       programs_(host_, events_, ticker_, reaper_, runtime_),

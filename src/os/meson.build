@@ -23,5 +23,10 @@ sources += files(
   'processes/waiting.cpp',
   'sockets/lookup.cpp',
   'sockets/stream.cpp',
+  'sockets/tls.cpp',
   'sockets/unix_socket.cpp',
 )
+
+# Only the header: the library is loaded once a connection needs it.
+libraries += dependency('openssl', version: '>=3', include_type: 'system').partial_dependency(compile_args: true)
+libraries += cpp.find_library('dl')

@@ -13,7 +13,7 @@ void serialize(Archive& archive, Reason& reason) {
     archive.by_position(reason, {none,         deploy,       reload,   max_jobs,    max_time,     memory,
                                  surplus,      pause,        stop,     detached,    boot_timeout, pop_timeout,
                                  exit_timeout, stop_timeout, stop_now, kill_memory, hung,         timeout,
-                                 quit,         boot_failed,  crash,    cancelled});
+                                 quit,         boot_failed,  crash,    cancelled,   idle_memory});
 }
 
 static void serialize(Archive& archive, Depth& depth) {
@@ -82,6 +82,7 @@ static void serialize(Archive& archive, Worker& worker) {
     archive.field("jobs", worker.jobs);
     archive.field("first_memory", worker.first_memory);
     archive.field("memory", worker.memory);
+    archive.field("grown_since", worker.grown_since);
     archive.field("recalled", worker.recalled);
     archive.field("old_limits", worker.old_limits);
     archive.field("spent", worker.at_limit);
@@ -208,6 +209,8 @@ static void serialize(Archive& archive, Pool& pool) {
     archive.field("short_of_memory", pool.short_of_memory);
     archive.field("boot_time", pool.boot_time);
     archive.field("worker_memory", pool.worker_memory);
+    archive.field("reclaimed_at", pool.reclaimed_at);
+    archive.field("vain_reclaims", pool.vain_reclaims);
     archive.field("boot_failures", pool.boot_failures);
     archive.field("crashes", pool.crashes);
     archive.field("failed_at", pool.failed_at);

@@ -45,6 +45,7 @@ parser_sources += files(
   'schedule/state.cpp',
   'workers/exits.cpp',
   'workers/hand_back.cpp',
+  'workers/idle_memory.cpp',
   'workers/limits.cpp',
   'workers/orders.cpp',
   'workers/renewal.cpp',

@@ -9,6 +9,7 @@
 #include "policy/holds/review.hpp"
 #include "policy/scaling/balance.hpp"
 #include "policy/scaling/lanes.hpp"
+#include "policy/workers/idle_memory.hpp"
 #include "policy/workers/limits.hpp"
 
 namespace drover::policy {
@@ -158,6 +159,7 @@ std::vector<Order> plan(Ref<Host> state, const Capacity& capacity, Seconds now) 
     each_pool(host, [&](App& app, Pool& pool) {
         Orders orders(all_orders, app, pool, now);
         forget_empty_queues(pool, now);
+        replace_grown_workers(app, pool, now);
         review_workers(host, app, pool, orders, now);
         send_rules(app, pool, orders, now);
         plans.push_back({app, pool, orders, WorkerGroups(app, pool, now)});

@@ -20,6 +20,8 @@ const char* name_of(Reason reason) {
         return "max_time";
     case Reason::memory:
         return "memory";
+    case Reason::idle_memory:
+        return "idle_memory";
     case Reason::surplus:
         return "surplus";
     case Reason::pause:

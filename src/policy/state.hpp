@@ -40,6 +40,7 @@ enum class Reason {
     max_jobs,
     max_time,
     memory,
+    idle_memory, ///< It is idle, and still holds memory from a heavy job.
     surplus,
     pause,
     stop,
@@ -94,6 +95,7 @@ struct Worker {
     int jobs = 0;
     Bytes first_memory = 0; ///< After its first job.
     Bytes memory = 0;
+    std::optional<Seconds> grown_since; ///< Set while it is without a job, and holds memory from a heavy one.
 
     bool recalled = false;   ///< Asked back to the gate.
     bool old_limits = false; ///< Admitted before its lane, max_jobs or memory changed.
@@ -211,6 +213,8 @@ struct Pool {
     bool short_of_memory = false;
     Seconds boot_time = 0;
     Bytes worker_memory = 0;
+    std::optional<Seconds> reclaimed_at; ///< When an idle worker was last replaced for its memory.
+    int vain_reclaims = 0;               ///< How many times in a row a heavy job came soon after that.
 
     /// Of a boot that was only to find its queues. The pool is meant to have no worker, so that raises no
     /// alert.

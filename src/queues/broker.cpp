@@ -6,6 +6,7 @@
 
 #include "os/clock.hpp"
 #include "policy/holds/review.hpp"
+#include "policy/scaling/balance.hpp"
 #include "policy/scaling/lanes.hpp"
 
 namespace drover::queues {
@@ -28,8 +29,9 @@ void Broker::each_watcher(const std::string& key, Visit visit) {
 }
 
 Broker::Broker(policy::Ref<policy::Host> host, telemetry::EventLog& events, os::Ticker& ticker,
-               std::string label, const OpenClient& open)
-    : host_(host), events_(events), ticker_(ticker), label_(std::move(label)), client_(open(handlers())) {}
+               WakeWorkers wake, std::string label, const OpenClient& open)
+    : host_(host), events_(events), ticker_(ticker), wake_(std::move(wake)), label_(std::move(label)),
+      client_(open(handlers())) {}
 
 Client::Handlers Broker::handlers() {
     const auto asked = [this](const std::string& key) {
@@ -39,6 +41,7 @@ Client::Handlers Broker::handlers() {
     };
     return {.up = [this] { connected(); },
             .down = [this](const auto& why) { disconnected(why); },
+            .announced = [this](const auto& key) { return job_announced(key); },
             .asked = asked,
             .blocked_classes = [this](const auto& key) { return blocked_classes(key); },
             .read = [this](const auto& key, const auto& reading) { depth_read(key, reading); },
@@ -185,6 +188,18 @@ void Broker::recover_if_down() {
         if (const auto ref = policy::find_pool(host_, id))
             policy::broker_recovered(ref.pool);
     }
+}
+
+bool Broker::job_announced(const std::string& key) {
+    bool has_woken = false;
+    each_watcher(key, [&](policy::PoolRef ref, const Watcher& watcher) {
+        if (has_woken)
+            return;
+        const auto orders = policy::wake_for_announced_job(ref, watcher.queue, os::now());
+        wake_(orders);
+        has_woken = !orders.empty();
+    });
+    return has_woken;
 }
 
 std::vector<std::string> Broker::blocked_classes(const std::string& key) {

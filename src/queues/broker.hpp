@@ -5,10 +5,14 @@
 
 #include "bridge/queue_connection.hpp"
 #include "os/ticker.hpp"
+#include "policy/workers/orders.hpp"
 #include "queues/client.hpp"
 #include "telemetry/log/event_log.hpp"
 
 namespace drover::queues {
+
+/// Carries out orders to wake workers, without waiting for a tick.
+using WakeWorkers = std::function<void(const std::vector<policy::Order>&)>;
 
 /// One broker as the master sees it. It passes what its client reads on to the pools that serve those queues,
 /// and is the one place where a client's errors are handled and worded.
@@ -17,8 +21,8 @@ public:
     using OpenClient = std::function<std::unique_ptr<Client>(const Client::Handlers&)>;
 
     /// `label` names it in errors.
-    Broker(policy::Ref<policy::Host> host, telemetry::EventLog& events, os::Ticker& ticker, std::string label,
-           const OpenClient& open);
+    Broker(policy::Ref<policy::Host> host, telemetry::EventLog& events, os::Ticker& ticker, WakeWorkers wake,
+           std::string label, const OpenClient& open);
 
     /// Each pool comes with its connection to this broker.
     void watch(const std::map<PoolId, bridge::QueueConnection>& pools);
@@ -54,6 +58,7 @@ private:
     void disconnected(const std::string& why);
     void lose_all_depths();
     void recover_if_down();
+    bool job_announced(const std::string& key);
     std::vector<std::string> blocked_classes(const std::string& key);
     void depth_read(const std::string& key, const policy::DepthReading& reading);
     void depth_refused(const std::string& key, const std::string& why);
@@ -68,6 +73,7 @@ private:
     policy::Ref<policy::Host> host_;
     telemetry::EventLog& events_;
     os::Ticker& ticker_;
+    WakeWorkers wake_;
     std::string label_;
     std::unique_ptr<Client> client_;
     std::vector<PoolId> pools_;

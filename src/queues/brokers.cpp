@@ -1,6 +1,7 @@
 #include "queues/brokers.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -13,13 +14,14 @@
 namespace drover::queues {
 
 Brokers::Brokers(policy::Ref<policy::Host> host, telemetry::EventLog& events, os::Ticker& ticker,
-                 os::Reaper& reaper, bridge::ChannelRegistry& channels, std::string bridge_script)
-    : host_(host), events_(events), ticker_(ticker), reaper_(reaper), channels_(channels),
-      bridge_script_(std::move(bridge_script)) {}
+                 WakeWorkers wake, os::Reaper& reaper, bridge::ChannelRegistry& channels,
+                 std::string bridge_script)
+    : host_(host), events_(events), ticker_(ticker), wake_(std::move(wake)), reaper_(reaper),
+      channels_(channels), bridge_script_(std::move(bridge_script)) {}
 
 std::shared_ptr<Broker> Brokers::open(policy::PoolRef pool, const bridge::QueueConnection& connection,
                                       int generation, const config::Launch& launch) {
-    if (connection.is_plain_redis()) {
+    if (connection.is_single_redis()) {
         const auto open_redis = [&](const Client::Handlers& handlers) {
             return std::make_unique<RedisClient>(reaper_.loop(), connection.redis, launch.user, handlers);
         };
@@ -43,14 +45,32 @@ std::shared_ptr<Broker> Brokers::open(policy::PoolRef pool, const bridge::QueueC
 std::shared_ptr<Broker> Brokers::open_once(const Identity& identity, const std::string& label,
                                            const Broker::OpenClient& open_client) {
     if (!brokers_.contains(identity))
-        brokers_.emplace(identity, std::make_shared<Broker>(host_, events_, ticker_, label, open_client));
+        brokers_.emplace(identity,
+                         std::make_shared<Broker>(host_, events_, ticker_, wake_, label, open_client));
     return brokers_.at(identity);
+}
+
+bridge::QueueConnection Brokers::usable_form(policy::PoolRef pool, bridge::QueueConnection connection,
+                                             const Account& user) {
+    if (!connection.redis.tls)
+        return connection;
+    try {
+        latest_tls_ = os::load_tls_credentials(*connection.redis.tls, user);
+    } catch (const std::runtime_error& error) {
+        if (std::exchange(tls_errors_[pool.id()], error.what()) != error.what())
+            events_.add(Level::warning, pool.origin(),
+                        fmt::format("the master cannot use TLS for Redis at {}, so a probe polls it: {}",
+                                    connection.redis.label(), error.what()));
+        connection.redis = {};
+        connection.key_prefix.clear();
+    }
+    return connection;
 }
 
 std::shared_ptr<Broker> Brokers::broker_for(policy::WorkerRef worker,
                                             const bridge::QueueConnection& connection,
                                             const std::string& release, const Account& user) {
-    if (connection.name.empty() && !connection.is_plain_redis())
+    if (connection.name.empty() && !connection.is_single_redis())
         return nullptr;
     return open(worker.pool_ref(), connection, worker.worker->generation,
                 policy::launch_like(*host_, worker, release, user));
@@ -65,7 +85,7 @@ void Brokers::learn(policy::WorkerRef ref, const bridge::QueueConnection& connec
     // A probe runs the app's code, so each generation needs its own, even for the same connection.
     const auto before = known_.find(id);
     if (before != known_.end() && before->second.connection == connection &&
-        (connection.is_plain_redis() || before->second.generation == generation))
+        (connection.is_single_redis() || before->second.generation == generation))
         return;
     known_[id] = {connection, ref.pool->config.work.connection, generation};
     policy::connection_resolved(ref.pool_ref(), connection.name, connection.queue_place(),

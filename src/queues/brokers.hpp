@@ -2,6 +2,7 @@
 
 #include "bridge/channel_registry.hpp"
 #include "os/processes/reaper.hpp"
+#include "os/sockets/tls.hpp"
 #include "policy/alerts.hpp"
 #include "queues/broker.hpp"
 
@@ -23,9 +24,13 @@ public:
     };
 
     /// The last three are for starting probes; `bridge_script` is the bridge's main.php.
-    Brokers(policy::Ref<policy::Host> host, telemetry::EventLog& events, os::Ticker& ticker,
+    Brokers(policy::Ref<policy::Host> host, telemetry::EventLog& events, os::Ticker& ticker, WakeWorkers wake,
             os::Reaper& reaper, bridge::ChannelRegistry& channels, std::string bridge_script);
 
+    /// Leaves the connection to a probe if it has TLS that the master cannot set up. Call it first, for what
+    /// a worker reports.
+    bridge::QueueConnection usable_form(policy::PoolRef pool, bridge::QueueConnection connection,
+                                        const Account& user);
     /// The broker that holds a worker's reservations; null if the worker has not told. A probe runs that
     /// worker's own release, with its settings.
     std::shared_ptr<Broker> broker_for(policy::WorkerRef worker, const bridge::QueueConnection& connection,
@@ -65,10 +70,14 @@ private:
     policy::Ref<policy::Host> host_;
     telemetry::EventLog& events_;
     os::Ticker& ticker_;
+    WakeWorkers wake_;
     os::Reaper& reaper_;
     bridge::ChannelRegistry& channels_;
     std::string bridge_script_;
     std::map<Identity, std::shared_ptr<Broker>> brokers_;
+    os::TlsCredentials
+        latest_tls_; ///< Kept until its connection takes it up, so that it is parsed only once.
+    std::map<PoolId, std::string> tls_errors_; ///< The last that was logged.
     KnownConnections known_;
     std::map<PoolId, std::shared_ptr<Broker>> watched_;
 };

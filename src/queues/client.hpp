@@ -33,6 +33,8 @@ public:
     struct Handlers {
         std::function<void()> up;
         std::function<void(const std::string& why)> down;
+        /// A job has probably arrived in this empty queue. Returns whether a worker has been woken for it.
+        std::function<bool(const std::string& key)> announced;
         std::function<void(const std::string& key)> asked;
         /// The patterns of the classes that a reading of this key is to set aside.
         std::function<std::vector<std::string>(const std::string& key)> blocked_classes;

@@ -9,7 +9,8 @@ void serialize(Archive& archive, QueueConnection& connection) {
     archive.field("driver", connection.driver);
     archive.field("default_queue", connection.default_queue);
     archive.field("redis", connection.redis);
-    archive.field("key_prefix", connection.key_prefix);
+    // A version that knows no TLS uses a probe, whose keys have no prefix.
+    archive.field(connection.redis.tls ? "tls_key_prefix" : "key_prefix", connection.key_prefix);
     archive.field("place", connection.place);
     archive.field("poll", connection.poll);
     archive.field("pausable", connection.pausable);

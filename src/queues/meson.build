@@ -8,4 +8,5 @@ sources += files(
   'redis/depth.cpp',
   'redis/reservations.cpp',
   'redis/search.cpp',
+  'redis/waiters.cpp',
 )

@@ -9,7 +9,6 @@ sources += files(
 
 # Only the header: the server loads the library itself.
 cpp.has_header('microhttpd.h', required: true)
-libraries += cpp.find_library('dl')
 
 assets = files(
   'assets/address.js',

@@ -4,7 +4,6 @@
 #include <iostream>
 #include <thread>
 
-#include <dlfcn.h>
 #include <grp.h>
 #include <microhttpd.h>
 #include <netinet/in.h>
@@ -16,6 +15,7 @@
 #include "control/command_table.hpp"
 #include "os/clock.hpp"
 #include "os/fd.hpp"
+#include "os/shared_library.hpp"
 #include "web/connections.hpp"
 #include "web/master_channel.hpp"
 #include "web/routes.hpp"
@@ -37,19 +37,13 @@ constexpr Seconds change_reply_timeout = 3620;
 /// The master passes the listening socket as Command::extra.
 constexpr int listener_descriptor = 3;
 
-/// Finds a function of libmicrohttpd at run time. Linked in the usual way, that library and its TLS libraries
-/// would double the memory of a master that has `http` off.
-void* load(const char* name) {
-    static void* const library = dlopen("libmicrohttpd.so.12", RTLD_NOW);
-    void* function = library ? dlsym(library, name) : nullptr;
-    if (!function)
-        throw std::runtime_error("it needs the library libmicrohttpd.so.12");
-    return function;
-}
+/// Linked in the usual way, this library and its TLS libraries would double the memory of a master that has
+/// `http` off.
+constexpr const char* http_library = "libmicrohttpd.so.12";
 
 // NOLINTBEGIN(bugprone-macro-parentheses): it declares a member
 #define LOADED(name)                                                                                         \
-    const decltype(&MHD_##name) name = reinterpret_cast<decltype(&MHD_##name)>(load("MHD_" #name))
+    const decltype(&MHD_##name) name = os::load_function<decltype(&MHD_##name)>(http_library, "MHD_" #name)
 // NOLINTEND(bugprone-macro-parentheses)
 
 bool has_hung_up(int socket) {

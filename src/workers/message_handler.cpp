@@ -64,8 +64,8 @@ void MessageHandler::detach(WorkerProcess& worker) {
 }
 
 void MessageHandler::set_connection(WorkerProcess& worker, const bridge::QueueConnection& connection) {
-    worker.connection = connection;
-    worker.broker = brokers_.broker_for(worker.ref, connection, worker.release, worker.user);
+    worker.connection = brokers_.usable_form(worker.ref.pool_ref(), connection, worker.user);
+    worker.broker = brokers_.broker_for(worker.ref, worker.connection, worker.release, worker.user);
 }
 
 bool MessageHandler::handle(WorkerProcess& worker, const bridge::Ready& message) {
@@ -221,6 +221,10 @@ bool MessageHandler::handle(WorkerProcess& worker, const bridge::PausedQueues& m
     if (policy::pauses_seen(worker.ref.pool, message.queues))
         ticker_.tick_now();
     return true;
+}
+
+bool MessageHandler::handle(WorkerProcess& worker, const bridge::MemoryTrimmed& message) {
+    return policy::memory_trimmed(worker.ref, message.memory, os::now());
 }
 
 bool MessageHandler::handle(WorkerProcess& worker, const bridge::OpcacheSpoiled& message) {

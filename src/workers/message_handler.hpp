@@ -48,6 +48,7 @@ private:
     bool handle(WorkerProcess& worker, const bridge::RestartStamp& message);
     bool handle(WorkerProcess& worker, const bridge::PausedQueues& message);
     bool handle(WorkerProcess& worker, const bridge::OpcacheSpoiled& message);
+    bool handle(WorkerProcess& worker, const bridge::MemoryTrimmed& message);
     bool handle(WorkerProcess& worker, const bridge::Quitting& message);
     bool handle(WorkerProcess& worker, const bridge::FatalError& message);
 

@@ -72,6 +72,14 @@ void Supervisor::carry_out(const std::vector<policy::Order>& orders) {
     }
 }
 
+void Supervisor::wake(const std::vector<policy::Order>& orders) {
+    for (const auto& order : orders) {
+        carry_out(order);
+        if (const auto& channel = workers_.at(order.worker.worker->id).channel; channel)
+            channel->pause_reading(policy::pickup_time);
+    }
+}
+
 void Supervisor::carry_out(const policy::Order& order) {
     const policy::WorkerRef ref = order.worker;
     if (order.kind == Kind::start) {

@@ -35,6 +35,9 @@ public:
                queues::Brokers& brokers, const std::string& cgroup);
 
     void carry_out(const std::vector<policy::Order>& orders);
+    /// For a job that has just been announced. The workers' reports are then left unread for a moment, so
+    /// that the master does not compete with them for a core.
+    void wake(const std::vector<policy::Order>& orders);
     /// Looks after running jobs, and reports the workers that are gone. Call it before each plan.
     void review(Seconds now);
     /// Takes in all that workers have reported so far.

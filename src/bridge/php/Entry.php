@@ -5,6 +5,7 @@ declare(strict_types=1);
 namespace Drover\Bridge;
 
 use Closure;
+use Illuminate\Container\Container;
 
 /** Turns this process into a worker, a probe, a store request or a scheduler run that is about to run artisan. */
 final class Entry
@@ -51,9 +52,8 @@ final class Entry
     {
         require __DIR__ . '/drivers/Probe.php';
         @cli_set_process_title($title);
-        $channel = Channel::attach(false);
-        $probe = new Probe($channel, $arguments[0]);
-        BootHook::install(Closure::fromCallable([$probe, 'listen']));
+        $probe = new Probe(Channel::attach(false));
+        BootHook::install(static fn (Container $app) => $probe->serveAfterBoot($app, $arguments[0]));
 
         return ['queue:work', ...$arguments];
     }

@@ -15,6 +15,7 @@ public:
     [[nodiscard]] std::string text(const char* key = "text", std::size_t limit = 2000) const {
         return object_.value(key, "").substr(0, limit);
     }
+    [[nodiscard]] bool has(const char* key) const { return object_.contains(key); }
     [[nodiscard]] bool flag(const char* key) const { return object_.value(key, false); }
     [[nodiscard]] double number(const char* key, double most) const {
         return std::clamp(object_.value(key, 0.0), 0.0, most);
@@ -28,7 +29,9 @@ public:
     }
     [[nodiscard]] Seconds span(const char* key) const { return number(key, 1e9); }
     [[nodiscard]] Seconds time(const char* key) const { return number(key, 1e12); }
-    [[nodiscard]] Bytes memory() const { return static_cast<Bytes>(number("memory", 1e13)); }
+    [[nodiscard]] Bytes memory(const char* key = "memory") const {
+        return static_cast<Bytes>(number(key, 1e13));
+    }
 
 private:
     const Json& object_;

@@ -13,17 +13,32 @@ namespace {
 
 using Parsed = std::optional<Message>;
 
+TlsSettings read_tls(const Fields& fields) {
+    return {.peer_name = fields.text("tls_peer_name"),
+            .verifies_peer = fields.flag("tls_verify_peer"),
+            .verifies_name = fields.flag("tls_verify_peer_name"),
+            .allows_self_signed = fields.flag("tls_allow_self_signed"),
+            .sends_name = fields.flag("tls_sni"),
+            .trusts_system = fields.flag("tls_system_cas"),
+            .ca_file = fields.text("tls_cafile"),
+            .certificate_file = fields.text("tls_local_cert"),
+            .key_file = fields.text("tls_local_pk")};
+}
+
 Parsed read_ready(const Fields& fields) {
-    const RedisAddress redis{.host = fields.text("host"),
+    // With TLS two keys have other names, which a master that knows no TLS passes over.
+    const bool has_tls = fields.has("tls_host");
+    const RedisAddress redis{.host = fields.text(has_tls ? "tls_host" : "host"),
                              .port = fields.count("port"),
                              .username = fields.text("username"),
                              .password = fields.text("password"),
-                             .database = fields.count("database")};
+                             .database = fields.count("database"),
+                             .tls = has_tls ? std::optional(read_tls(fields)) : std::nullopt};
     const QueueConnection connection{.name = fields.text("connection"),
                                      .driver = fields.text("driver"),
                                      .default_queue = fields.text("queue"),
                                      .redis = redis,
-                                     .key_prefix = fields.text("prefix"),
+                                     .key_prefix = fields.text(has_tls ? "tls_prefix" : "prefix"),
                                      .place = fields.text("place"),
                                      .poll = std::max(0.1, fields.number("poll", 60)),
                                      .pausable = fields.flag("pausable")};
@@ -82,6 +97,15 @@ Parsed read_done(const Fields& fields) {
                        .tags = fields.text("tags", 500),
                        .error = fields.text("error", 300),
                        .has_run = !fields.flag("not_run")};
+}
+
+Parsed read_trimmed(const Fields& fields) {
+    return MemoryTrimmed{
+        {.at_boot = fields.memory("at_boot"), .peak = fields.memory("peak"), .now = fields.memory()}};
+}
+
+Parsed read_light(const Fields& fields) {
+    return LightProbeSettings{fields.text("extension_dir"), fields.text("text", 64 << 10)};
 }
 
 Parsed read_paused(const Fields& fields) {
@@ -143,6 +167,7 @@ const std::map<std::string, Parsed (*)(const Fields&)> readers{
     {"warning", [](const Fields& fields) -> Parsed { return Warning{fields.text("text", 600)}; }},
     {"stamp", read_text<RestartStamp>},
     {"paused", read_paused},
+    {"trimmed", read_trimmed},
     {"opcache", [](const Fields& fields) -> Parsed { return OpcacheSpoiled{fields.text() == "full"}; }},
     {"quit", read_text<Quitting>},
     {"fatal", read_text<FatalError>},
@@ -154,6 +179,8 @@ const std::map<std::string, Parsed (*)(const Fields&)> readers{
     {"found", read_text<QueueFound>},
     {"answer", [](const Fields& fields) -> Parsed { return RequestDone{fields.text() == "yes"}; }},
     {"refusal", read_text<RequestFailed>},
+    {"light", read_light},
+    {"needs_app", read_empty<NeedsApp>},
 };
 
 } // namespace

@@ -9,6 +9,7 @@
 
 #include "bridge/queue_connection.hpp"
 #include "policy/scaling/depth.hpp"
+#include "policy/workers/idle_memory.hpp"
 
 namespace drover::bridge {
 
@@ -98,6 +99,10 @@ struct RestartStamp {
 struct PausedQueues {
     std::set<std::string> queues;
 };
+/// It has been without a job for a while, and has given back the memory that it could.
+struct MemoryTrimmed {
+    policy::PrivateMemory memory;
+};
 struct OpcacheSpoiled {
     bool is_full = false; ///< Else a job has reset it.
 };
@@ -109,9 +114,10 @@ struct FatalError {
     std::string error;
 };
 
-using WorkerMessage = std::variant<Ready, OnStandby, Idle, Popping, AsksForPermit, HeldJobs, ClassMissing,
-                                   PopError, JobStarted, Attempt, ReservationEnded, JobFinished, TimedOut,
-                                   Warning, RestartStamp, PausedQueues, OpcacheSpoiled, Quitting, FatalError>;
+using WorkerMessage =
+    std::variant<Ready, OnStandby, Idle, Popping, AsksForPermit, HeldJobs, ClassMissing, PopError, JobStarted,
+                 Attempt, ReservationEnded, JobFinished, TimedOut, Warning, RestartStamp, PausedQueues,
+                 MemoryTrimmed, OpcacheSpoiled, Quitting, FatalError>;
 
 // From a template.
 
@@ -126,7 +132,7 @@ struct ForkFailed {
 
 using TemplateMessage = std::variant<TemplateReady, NeedsSocket, ForkFailed>;
 
-// From a probe. Each request ends with one of the last two.
+// From a probe. Each request ends with one of the last four.
 
 struct QueueDepth {
     std::string queue;
@@ -147,8 +153,16 @@ struct RequestDone {
 struct RequestFailed {
     std::string error;
 };
+/// A light probe, which boots no app, can take its place.
+struct LightProbeSettings {
+    std::string extension_directory;
+    std::string connection; ///< For the bridge alone to read. It holds a password.
+};
+/// From a light probe, for a request that only the app can answer.
+struct NeedsApp {};
 
-using ProbeMessage = std::variant<QueueDepth, HeldDepth, QueueFound, RequestDone, RequestFailed>;
+using ProbeMessage =
+    std::variant<QueueDepth, HeldDepth, QueueFound, RequestDone, RequestFailed, LightProbeSettings, NeedsApp>;
 
 using Message = std::variant<WorkerMessage, TemplateMessage, ProbeMessage>;
 

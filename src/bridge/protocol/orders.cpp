@@ -95,6 +95,14 @@ std::string scripts_request() {
                     {"hand_back", hand_back_script}});
 }
 
+std::string light_settings_request() {
+    return order_without_fields("light");
+}
+
+std::string connect_request(const std::string& connection) {
+    return to_line({{"type", "connect"}, {"connection", connection}});
+}
+
 std::string read_request(const std::vector<std::string>& queues, const std::vector<std::string>& blocked) {
     return to_line({{"type", "read"}, {"queues", queues}, {"blocked", blocked}});
 }

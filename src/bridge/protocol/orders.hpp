@@ -29,6 +29,10 @@ std::string fork_order(const std::string& token, const std::vector<std::string>&
 // To a probe.
 
 std::string scripts_request();
+/// Asks whether a light probe can take its place.
+std::string light_settings_request();
+/// A light probe's first request, with what the probe before it has told.
+std::string connect_request(const std::string& connection);
 /// Jobs of the `blocked` classes are set aside first.
 std::string read_request(const std::vector<std::string>& queues, const std::vector<std::string>& blocked);
 std::string find_request(const std::vector<std::string>& patterns);

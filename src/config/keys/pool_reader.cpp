@@ -198,6 +198,8 @@ void read_work_options(const Section& section, WorkOptions& work) {
         f->integer(work.nice, -20, 19);
     if (const auto* f = section.find("max_crashes"))
         f->integer(work.max_crashes, 0, count_limit);
+    if (const auto* f = section.find("reclaim_memory"))
+        f->boolean(work.reclaim_memory);
     if (const auto* f = section.find("args"))
         read_args(*f, work.args);
 }
@@ -205,16 +207,36 @@ void read_work_options(const Section& section, WorkOptions& work) {
 } // namespace
 
 const std::vector<std::string>& pool_keys() {
-    static const std::vector<std::string> keys{"connection",   "queues",          "balance",
-                                               "workers",      "min_workers",     "max_workers",
-                                               "idle_timeout", "max_jobs",        "max_time",
-                                               "memory",       "kill_memory",     "timeout",
-                                               "tries",        "backoff",         "sleep",
-                                               "rest",         "force",           "nice",
-                                               "args",         "stop_timeout",    "kill_grace",
-                                               "pop_timeout",  "max_crashes",     "poll",
-                                               "max_wait",     "max_backlog",     "fleet_max_workers",
-                                               "hand_back",    "leftover_timeout"};
+    static const std::vector<std::string> keys{"connection",
+                                               "queues",
+                                               "balance",
+                                               "workers",
+                                               "min_workers",
+                                               "max_workers",
+                                               "idle_timeout",
+                                               "max_jobs",
+                                               "max_time",
+                                               "memory",
+                                               "kill_memory",
+                                               "timeout",
+                                               "tries",
+                                               "backoff",
+                                               "sleep",
+                                               "rest",
+                                               "force",
+                                               "nice",
+                                               "args",
+                                               "stop_timeout",
+                                               "kill_grace",
+                                               "pop_timeout",
+                                               "max_crashes",
+                                               "poll",
+                                               "max_wait",
+                                               "max_backlog",
+                                               "fleet_max_workers",
+                                               "hand_back",
+                                               "leftover_timeout",
+                                               "reclaim_memory"};
     return keys;
 }
 

@@ -1,6 +1,7 @@
 #include "os/sockets/stream.hpp"
 
 #include <array>
+#include <utility>
 
 #include <sys/socket.h>
 
@@ -23,8 +24,8 @@ void Stream::update_watch() {
 }
 
 void Stream::pause(bool paused) {
-    paused_ = paused;
-    update_watch();
+    if (std::exchange(paused_, paused) != paused)
+        update_watch();
 }
 
 bool Stream::fill() {

@@ -5,6 +5,7 @@
 #include <tuple>
 #include <utility>
 
+#include "policy/edit.hpp"
 #include "policy/scaling/lanes.hpp"
 
 namespace drover::policy {
@@ -299,6 +300,21 @@ int lease_slots(Pool& pool, const WorkerGroups& groups, int size, Seconds now) {
     // The minimum stands by without a lease, and so does the worker that has to find the broker.
     return std::min(size, std::max({pool.fleet.slots.granted, pool.config.min_workers,
                                     pool.depth == Depth::pending ? 1 : 0}));
+}
+
+std::vector<Order> wake_for_announced_job(PoolRef ref, const std::string& queue, Seconds now) {
+    Pool& pool = edit(ref.pool);
+    const auto found = pool.queues.find(queue);
+    // Only a reading can tell whether a hold lets the job start.
+    if (found == pool.queues.end() || pool.holds_back(found->second) ||
+        ref.app->holds.rules.asks_before_each_pop())
+        return {};
+    const WorkerGroups groups(*ref.app, pool, now);
+    const LaneWorkers& lane = groups.lanes.at(static_cast<std::size_t>(found->second.lane));
+    std::vector<Order> orders;
+    if (lane.popping == 0 && !lane.idle.empty() && !lacks_depth(pool, pool.lane_of(found->second)))
+        Orders(orders, edit(ref.app), pool, now).wake(*lane.idle.front());
+    return orders;
 }
 
 void assign_workers(const App& app, Pool& pool, Orders& orders, int& host_slots, Seconds now) {

@@ -26,4 +26,8 @@ int lease_slots(Pool& pool, const WorkerGroups& groups, int size, Seconds now);
 /// waiting job. `host_slots` is what the host has free, and is counted down.
 void assign_workers(const App& app, Pool& pool, Orders& orders, int& host_slots, Seconds now);
 
+/// The broker hints at a new job, ahead of a reading. That is enough to wake one worker, but not to start
+/// one.
+std::vector<Order> wake_for_announced_job(PoolRef ref, const std::string& queue, Seconds now);
+
 } // namespace drover::policy

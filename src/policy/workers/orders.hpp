@@ -10,6 +10,9 @@ namespace drover::policy {
 /// After this long, the master has read whatever a worker reported before an order reached it.
 constexpr Seconds round_trip = 0.05;
 
+/// About how long a worker takes from being woken to the start of its job.
+constexpr Seconds pickup_time = 0.002;
+
 /// One thing for the master to do. The state already assumes that it is done.
 struct Order {
     enum class Kind {

@@ -120,6 +120,7 @@ bool job_started(WorkerRef ref, Job job) {
         return false;
     worker.enter(Phase::busy, job.started);
     ++worker.jobs;
+    worker.grown_since.reset();
     pool.fleet.demand.granted = std::max(0, pool.fleet.demand.granted - 1);
     pool.fleet.pop_fails = false;
     maintenance_seen(pool, false);

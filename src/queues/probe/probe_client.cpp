@@ -1,6 +1,7 @@
 #include "queues/probe/probe_client.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 #include "base/backoff.hpp"
@@ -19,6 +20,8 @@ constexpr Seconds answer_is_lost = 10;
 constexpr double rest_after_read = 4;
 constexpr double rest_after_find = 20;
 constexpr Seconds retry_delay = 1;
+/// After the app was needed, so that it is not booted again and again.
+constexpr Seconds keep_app_booted = 120;
 /// For one queue in one reading. The bridge stays below it.
 constexpr std::size_t held_report_limit = 2000;
 
@@ -96,6 +99,8 @@ void ProbeClient::advance() {
         return;
     const Seconds now = os::now();
     drop_obsolete_changes();
+    if (std::exchange(must_replace_, false))
+        process_.reset();
     if (process_ && process_->has_leaked()) {
         events_.add(Level::warning, {plan_.app}, "the probe has leaked memory, and is replaced");
         process_.reset();
@@ -119,6 +124,9 @@ void ProbeClient::ask_what_is_due(bool reads_depth, Seconds now) {
     if (change_at <= now) {
         std::iter_swap(change, changes_.begin());
         ask(Question::reservation, changes_.front().request);
+    } else if (!light_ && has_read_ && read_error_.empty() && light_due_ <= now) {
+        light_due_ = now + keep_app_booted;
+        ask(Question::light, bridge::light_settings_request());
     } else if (read_at <= now) {
         ask_depth();
     } else if (find_at <= now) {
@@ -132,7 +140,8 @@ void ProbeClient::start() {
     const auto on_message =
         bridge::dispatch_to<bridge::ProbeMessage>([this](const auto& message) { return handle(message); });
     try {
-        process_ = std::make_unique<ProbeProcess>(plan_, events_, reaper_, channels_, on_message,
+        has_read_ = false;
+        process_ = std::make_unique<ProbeProcess>(plan_, light_, events_, reaper_, channels_, on_message,
                                                   [this](const auto& how) { lost(how); });
         ask(Question::boot, "");
     } catch (const std::system_error& error) {
@@ -199,10 +208,13 @@ bool ProbeClient::handle(const bridge::RequestDone& message) {
         return false;
     case Question::boot:
         process_->booted();
-        ask(Question::scripts, bridge::scripts_request());
+        ask(Question::setup,
+            light_ ? bridge::connect_request(light_->connection) : bridge::scripts_request());
         return true;
-    case Question::scripts:
+    case Question::setup:
         handlers_.up();
+        return true;
+    case Question::light:
         return true;
     case Question::read:
         report_depth(took);
@@ -219,10 +231,32 @@ bool ProbeClient::handle(const bridge::RequestDone& message) {
     return true;
 }
 
+bool ProbeClient::handle(const bridge::LightProbeSettings& message) {
+    if (close_question() != Question::light)
+        return false;
+    light_ = message;
+    must_replace_ = true;
+    return true;
+}
+
+bool ProbeClient::handle(const bridge::NeedsApp& /*message*/) {
+    if (!light_ || close_question() != Question::read)
+        return false;
+    return_to_app();
+    return true;
+}
+
 bool ProbeClient::handle(const bridge::RequestFailed& message) {
-    switch (close_question()) {
+    const Question question = close_question();
+    if (light_ && question == Question::setup) {
+        give_up_light_probe(message.error);
+        return true;
+    }
+    switch (question) {
     case Question::none:
         return false;
+    case Question::light:
+        break;
     case Question::find:
         if (search_error_.empty())
             events_.add(Level::error, {plan_.app},
@@ -235,7 +269,7 @@ bool ProbeClient::handle(const bridge::RequestFailed& message) {
         postpone_change();
         break;
     case Question::boot:
-    case Question::scripts:
+    case Question::setup:
     case Question::read:
         read_allowed_ = os::now() + retry_delay;
         read_error_ = message.error;
@@ -249,6 +283,7 @@ void ProbeClient::report_depth(Seconds took) {
     // One slow reading, as behind a lock, says nothing about what the next costs.
     read_allowed_ = os::now() + 0.005 + rest_after_read * std::min(took, read_took_);
     read_took_ = took;
+    has_read_ = true;
     read_error_.clear();
     for (const auto& [key, reading] : std::exchange(readings_, {})) {
         if (const auto queue = had_jobs_.find(key); queue != had_jobs_.end()) {
@@ -306,10 +341,30 @@ void ProbeClient::overdue() {
     handlers_.down("the probe " + what);
 }
 
+void ProbeClient::return_to_app() {
+    light_.reset();
+    light_due_ = os::now() + keep_app_booted;
+    must_replace_ = true;
+    read_due_ = long_ago;
+}
+
+/// The broker is not to blame, since the probe before has just read it.
+void ProbeClient::give_up_light_probe(const std::string& why) {
+    events_.add(Level::info, {plan_.app},
+                "the probe keeps the app booted, since it cannot work without: " + why);
+    return_to_app();
+    light_due_ = std::numeric_limits<Seconds>::infinity();
+}
+
 void ProbeClient::lost(const std::string& how) {
-    if (close_question() == Question::reservation)
+    const Question question = close_question();
+    if (question == Question::reservation)
         postpone_change();
     process_.reset();
+    if (light_ && (question == Question::boot || question == Question::setup))
+        return give_up_light_probe("its PHP " + how);
+    if (light_)
+        return_to_app();
     ++failures_;
     start_due_ = os::now() + backoff(failures_);
     // After an error, a probe exits if that is its only way to connect anew. The error then says more.

@@ -9,6 +9,8 @@ namespace drover::queues {
 
 /// Reaches a broker through the app's own driver, in a PHP process that starts once there is a question for
 /// it. It asks one at a time: about reservations first, then depth, then the search for queues.
+///
+/// On a database, the probe that has booted the app hands over to a light one, which holds only a connection.
 class ProbeClient final : public Client {
 public:
     ProbeClient(const policy::Host& host, telemetry::EventLog& events, os::Reaper& reaper,
@@ -30,7 +32,7 @@ public:
     [[nodiscard]] bool is_handing_back() const override;
 
 private:
-    enum class Question { none, boot, scripts, read, find, reservation };
+    enum class Question { none, boot, setup, read, find, reservation, light };
 
     /// A renewal or a hand-back that waits for its turn.
     struct ReservationChange {
@@ -57,6 +59,8 @@ private:
     bool handle(const bridge::QueueFound& message);
     bool handle(const bridge::RequestDone& message);
     bool handle(const bridge::RequestFailed& message);
+    bool handle(const bridge::LightProbeSettings& message);
+    bool handle(const bridge::NeedsApp& message);
     Question close_question();
 
     void report_depth(Seconds took);
@@ -64,6 +68,8 @@ private:
     void change_done(bool job_returned);
     void postpone_change();
     void overdue();
+    void give_up_light_probe(const std::string& why);
+    void return_to_app();
     void lost(const std::string& how);
 
     const policy::Host& host_;
@@ -75,6 +81,10 @@ private:
     os::Timer next_;
     os::Timer deadline_;
     std::unique_ptr<ProbeProcess> process_;
+    std::optional<bridge::LightProbeSettings> light_; ///< Set while the probe is to be a light one.
+    Seconds light_due_ = long_ago;                    ///< When to ask for those settings.
+    bool has_read_ = false;                           ///< Whether this process has given a reading.
+    bool must_replace_ = false;
 
     std::map<std::string, bool> had_jobs_; ///< For each watched queue, at its last reading.
     std::vector<std::string> patterns_;

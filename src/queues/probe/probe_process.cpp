@@ -13,7 +13,8 @@ constexpr Bytes leak_limit = 64 * megabyte;
 
 } // namespace
 
-ProbeProcess::ProbeProcess(const ProbePlan& plan, const telemetry::EventLog& events, os::Reaper& reaper,
+ProbeProcess::ProbeProcess(const ProbePlan& plan, const std::optional<bridge::LightProbeSettings>& light,
+                           const telemetry::EventLog& events, os::Reaper& reaper,
                            bridge::ChannelRegistry& channels, bridge::Channel::OnMessage on_message,
                            OnEnd on_end)
     : loop_(reaper.loop()), on_message_(std::move(on_message)), on_end_(std::move(on_end)),
@@ -21,12 +22,14 @@ ProbeProcess::ProbeProcess(const ProbePlan& plan, const telemetry::EventLog& eve
     const auto token = os::random_token();
     awaited_ = channels.await(token, plan.launch.user.uid,
                               [this](const auto& incoming) { return attach(incoming); });
-    const bridge::Helper probe{"probe", "drover: probe of " + plan.app + " for " + plan.arguments.at(0),
-                               plan.arguments};
+    const auto title = "drover: probe of " + plan.app + " for " + plan.arguments.at(0);
+    const auto command = light ? bridge::light_probe_command(plan.launch, plan.bridge_script, token, title,
+                                                             light->extension_directory)
+                               : bridge::helper_command(plan.launch, plan.bridge_script, token,
+                                                        {"probe", title, plan.arguments});
     const os::Child::Options options{.on_exit = [this](const os::Exit& exit) { ended(exit.describe()); },
                                      .on_output = [this](std::string_view bytes) { lines_.add(bytes); }};
-    child_ = std::make_unique<os::Child>(
-        reaper, bridge::helper_command(plan.launch, plan.bridge_script, token, probe), options);
+    child_ = std::make_unique<os::Child>(reaper, command, options);
     lines_.set_pid(child_->pid());
 }
 

@@ -22,9 +22,10 @@ public:
     /// It may destroy the process.
     using OnEnd = std::function<void(const std::string& how)>;
 
-    /// Throws std::system_error.
-    ProbeProcess(const ProbePlan& plan, const telemetry::EventLog& events, os::Reaper& reaper,
-                 bridge::ChannelRegistry& channels, bridge::Channel::OnMessage on_message, OnEnd on_end);
+    /// With `light` it boots no app. Throws std::system_error.
+    ProbeProcess(const ProbePlan& plan, const std::optional<bridge::LightProbeSettings>& light,
+                 const telemetry::EventLog& events, os::Reaper& reaper, bridge::ChannelRegistry& channels,
+                 bridge::Channel::OnMessage on_message, OnEnd on_end);
 
     /// Does nothing until the process has attached.
     void send(std::string_view line);

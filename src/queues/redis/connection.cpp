@@ -104,6 +104,11 @@ void RedisConnection::connect_next(const std::string& last_error) {
     const auto address = untried_.back();
     untried_.pop_back();
     try {
+        start_tls();
+    } catch (const std::runtime_error& error) {
+        return drop(error.what());
+    }
+    try {
         const os::FileRightsOf rights(user_);
         auto fd = address_.is_socket() ? os::connect_to(address_.host, SOCK_STREAM | SOCK_NONBLOCK)
                                        : start_connecting(address);
@@ -115,6 +120,20 @@ void RedisConnection::connect_next(const std::string& last_error) {
     reply_size_ = 0;
     unanswered_.clear();
     send_handshake();
+}
+
+void RedisConnection::start_tls() {
+    if (!address_.tls)
+        return;
+    // The files are read for each connection, since a certificate may have been renewed.
+    try {
+        tls_credentials_ = os::load_tls_credentials(*address_.tls, user_);
+    } catch (const std::runtime_error&) {
+        // They may have gone with an old release, whose workers still have reservations.
+        if (!tls_credentials_)
+            throw;
+    }
+    tls_.emplace(tls_credentials_, *address_.tls);
 }
 
 void RedisConnection::send_handshake() {
@@ -148,7 +167,7 @@ bool RedisConnection::is_backed_up() const {
     return !up_ || stream_->unsent() > unsent_bytes_limit || unanswered_.size() > unanswered_commands_limit;
 }
 
-void RedisConnection::send(const std::vector<std::string>& command, OnReply on_reply) {
+void RedisConnection::send(const std::vector<std::string>& command, OnReply on_reply, Seconds blocks_for) {
     if (!stream_)
         return;
     std::vector<const char*> words;
@@ -161,15 +180,36 @@ void RedisConnection::send(const std::vector<std::string>& command, OnReply on_r
     const auto size =
         redisFormatCommandArgv(&formatted, static_cast<int>(words.size()), words.data(), sizes.data());
     const std::unique_ptr<char, decltype(&redisFreeCommand)> owner(formatted, redisFreeCommand);
-    stream_->send({formatted, static_cast<std::size_t>(size)});
+    write({formatted, static_cast<std::size_t>(size)});
     if (unanswered_.empty() || !up_)
-        deadline_.start(reply_timeout);
+        deadline_.start(reply_timeout + blocks_for);
     unanswered_.push_back(std::move(on_reply));
 }
 
-void RedisConnection::read() {
+void RedisConnection::write(std::string_view bytes) {
+    if (!tls_)
+        return stream_->send(bytes);
+    tls_->write(bytes);
+    stream_->send(tls_->take_output());
+}
+
+/// Throws std::runtime_error if TLS fails.
+std::string RedisConnection::receive() {
     stream_->fill();
-    const auto data = stream_->take_unread();
+    if (!tls_)
+        return stream_->take_unread();
+    auto plain = tls_->read(stream_->take_unread());
+    stream_->send(tls_->take_output());
+    return plain;
+}
+
+void RedisConnection::read() {
+    std::string data;
+    try {
+        data = receive();
+    } catch (const std::runtime_error& error) {
+        return connect_next(error.what());
+    }
     // A reply's handler may drop the connection, and this reader with it.
     const auto reader = reader_;
     redisReaderFeed(reader.get(), data.data(), data.size());
@@ -213,6 +253,7 @@ void RedisConnection::drop(const std::string& why) {
     up_ = false;
     next_delay_ = std::clamp(next_delay_ * 2, shortest_reconnect_delay, longest_reconnect_delay);
     stream_.reset();
+    tls_.reset();
     reader_.reset();
     unanswered_.clear();
     untried_.clear();

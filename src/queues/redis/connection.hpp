@@ -9,6 +9,7 @@
 #include "base/units.hpp"
 #include "os/sockets/lookup.hpp"
 #include "os/sockets/stream.hpp"
+#include "os/sockets/tls.hpp"
 
 struct redisReader;
 struct redisReply;
@@ -26,20 +27,24 @@ public:
         OnReply pushed;                                   ///< For a reply that no command waits for.
     };
 
-    /// A Unix socket is opened with the rights of `user`, who supplied its path.
+    /// A Unix socket and the files for TLS are opened with the rights of `user`, who supplied their paths.
     RedisConnection(os::Loop& loop, RedisAddress address, Account user, Handlers handlers);
 
     [[nodiscard]] bool is_up() const { return up_; }
     /// Whether so much is unanswered that nothing optional should be added.
     [[nodiscard]] bool is_backed_up() const;
-    void send(const std::vector<std::string>& command, OnReply on_reply);
+    /// A command that waits in the server says for how long, and must be the only one under way.
+    void send(const std::vector<std::string>& command, OnReply on_reply, Seconds blocks_for = 0);
     /// Closes, reports `why`, and connects anew.
     void drop(const std::string& why);
 
 private:
     void resolve();
     void connect_next(const std::string& last_error);
+    void start_tls();
     void send_handshake();
+    void write(std::string_view bytes);
+    std::string receive();
     void read();
     void dispatch(const redisReply& reply);
 
@@ -52,6 +57,8 @@ private:
     std::unique_ptr<os::Lookup> lookup_;
     std::vector<os::Address> untried_;
     std::unique_ptr<os::Stream> stream_;
+    os::TlsCredentials tls_credentials_;
+    std::optional<os::TlsSession> tls_;
     std::shared_ptr<redisReader> reader_;
     std::deque<OnReply> unanswered_;
     std::size_t reply_size_ = 0;

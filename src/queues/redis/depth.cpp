@@ -9,11 +9,14 @@
 #include "base/json.hpp"
 #include "bridge/redis_scripts.hpp"
 #include "os/clock.hpp"
+#include "policy/workers/orders.hpp"
 
 namespace drover::queues {
 namespace {
 
-constexpr Seconds tracked_poll = 2;
+/// As long as the stock worker sleeps, so that a change that goes unannounced waits no longer than there.
+constexpr Seconds rare_poll = 3;
+constexpr Seconds between_health_checks = 15;
 /// A queue with a backlog changes at every pop, and nothing hangs on its exact depth.
 constexpr Seconds backlog_gap = 0.05;
 constexpr Seconds new_work_gap = 0.001;
@@ -42,13 +45,17 @@ policy::DepthReading parse_reading(redisReply* const* values) {
 RedisDepth::RedisDepth(os::Loop& loop, RedisConnection& connection, RedisAddress address, Account user,
                        Client::Handlers handlers)
     : loop_(loop), connection_(connection), address_(std::move(address)), user_(std::move(user)),
-      handlers_(std::move(handlers)), poll_(loop, [this] { poll(); }),
-      read_(loop, [this] { read_changed(); }), due_(loop, [this] { refresh_due(); }) {}
+      handlers_(std::move(handlers)),
+      waiters_(loop, address_, user_,
+               {[this](const auto& key) { job_pushed(key); }, [this] { poll_.within(untracked_poll_); }}),
+      poll_(loop, [this] { poll(); }), read_(loop, [this] { read_changed(); }),
+      due_(loop, [this] { refresh_due(); }) {}
 
 void RedisDepth::watch(const std::set<std::string>& keys, Seconds poll) {
     untracked_poll_ = poll;
     queues_.clear();
     changed_.clear();
+    waiters_.clear();
     for (const auto& key : keys)
         queues_[key];
     poll_.start(0);
@@ -59,15 +66,19 @@ void RedisDepth::add(const std::string& key) {
     changed_.insert(key);
     has_new_work_ = true;
     read_.within(0);
+    if (!tracking_)
+        poll_.within(untracked_poll_);
 }
 
 void RedisDepth::remove(const std::string& key) {
     queues_.erase(key);
     changed_.erase(key);
+    waiters_.remove(key);
 }
 
 void RedisDepth::connection_up() {
     tracking_refused_ = role_refused_ = false;
+    waiters_.clear();
     last_role_ = long_ago;
     poll();
 }
@@ -121,8 +132,25 @@ void RedisDepth::invalidated(const redisReply& message) {
     for (std::size_t i = 0; i < keys.elements; ++i) {
         const std::string key(text_of(*keys.element[i]));
         const bool is_list = queues_.contains(key);
-        refresh(is_list ? key : key.substr(0, key.rfind(':')), is_list);
+        if (is_list && queues_.at(key).waiting == 0)
+            job_pushed(key);
+        else
+            refresh(is_list ? key : key.substr(0, key.rfind(':')), is_list);
     }
+}
+
+/// An empty queue has changed. A worker is woken without a reading, which would cost the job a round trip and
+/// get in the way of its pop.
+void RedisDepth::job_pushed(const std::string& key) {
+    last_work_ = os::now();
+    const bool has_woken = handlers_.announced(key);
+    changed_.insert(key);
+    has_new_work_ = true;
+    if (has_woken && !read_.pending())
+        next_read_ = os::now() + policy::pickup_time;
+    schedule_read();
+    if (!tracking_)
+        poll_.within(untracked_poll_);
 }
 
 void RedisDepth::poll() {
@@ -133,11 +161,11 @@ void RedisDepth::poll() {
     else if (!subscriber_ && !queues_.empty())
         subscribe();
     // Redis does not tell when the subscriber's connection has silently died, but a ping's deadline does.
-    if (tracking_ && os::now() - last_ping_ > 15) {
+    if (tracking_ && os::now() - last_ping_ > between_health_checks) {
         last_ping_ = os::now();
         subscriber_->send({"PING"}, [this](const redisReply& message) { invalidated(message); });
     }
-    if (!role_refused_ && os::now() - last_role_ > tracked_poll / 2) {
+    if (!role_refused_ && os::now() - last_role_ > (address_.tls ? between_health_checks : 1)) {
         last_role_ = os::now();
         connection_.send({"ROLE"}, [this](const redisReply& reply) {
             role_refused_ = reply.type != REDIS_REPLY_ARRAY || reply.elements == 0;
@@ -148,8 +176,24 @@ void RedisDepth::poll() {
     for (const auto& entry : queues_)
         changed_.insert(entry.first);
     read_changed();
+    const bool hears_of_jobs = tracking_ || wait_for_jobs();
     poll_.start(std::max(
-        {tracking_ ? tracked_poll : 0, untracked_poll_, static_cast<double>(queues_.size()) / 1000}));
+        {hears_of_jobs ? rare_poll : 0, untracked_poll_, static_cast<double>(queues_.size()) / 1000}));
+}
+
+/// Returns whether all queues are idle, and a new job in any of them will be heard of.
+bool RedisDepth::wait_for_jobs() {
+    if (!address_.tls || !tracking_refused_ || queues_.size() > RedisWaiters::queue_limit) {
+        waiters_.clear();
+        return false;
+    }
+    bool waits_for_all = true;
+    for (const auto& [key, queue] : queues_) {
+        const bool is_waiting = queue.waiting == 0 && waiters_.wait_for(key);
+        waits_for_all = waits_for_all && is_waiting;
+    }
+    // A job that has just run may be released with a delay, which adds no token.
+    return waits_for_all && os::now() - last_work_ > rare_poll;
 }
 
 void RedisDepth::refresh(const std::string& key, bool is_list) {
@@ -171,7 +215,8 @@ void RedisDepth::recheck(const std::string& key) {
 }
 
 void RedisDepth::schedule_read() {
-    const Seconds wait = last_read_ + (has_new_work_ ? new_work_gap : backlog_gap) - os::now();
+    const Seconds due = std::max(next_read_, last_read_ + (has_new_work_ ? new_work_gap : backlog_gap));
+    const Seconds wait = due - os::now();
     if (wait > 0)
         read_.within(wait);
     else
@@ -231,6 +276,11 @@ void RedisDepth::record(const std::vector<std::string>& keys, const redisReply& 
         const auto reading = parse_reading(values);
         queue->second.waiting = reading.waiting;
         queue->second.has_held_jobs = !reading.held.empty();
+        if (reading.has_jobs()) {
+            last_work_ = os::now();
+            if (!tracking_)
+                poll_.within(untracked_poll_);
+        }
         queue->second.next_due = static_cast<Seconds>(values[1]->integer);
         if (queue->second.next_due > 0)
             due_.within(queue->second.next_due - os::unix_time() + 0.002);

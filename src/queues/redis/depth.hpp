@@ -4,12 +4,13 @@
 #include <set>
 
 #include "queues/client.hpp"
-#include "queues/redis/connection.hpp"
+#include "queues/redis/waiters.hpp"
 
 namespace drover::queues {
 
 /// Reads how many jobs wait in each watched queue. Polling is the source of truth; where the server allows
-/// client tracking, a changed key is also read at once, and polls can be rare.
+/// client tracking, a changed key is also read at once, and polls can be rare. So they can on an idle server
+/// with TLS, whose host may bill each request, while RedisWaiters listen for new jobs.
 class RedisDepth {
 public:
     RedisDepth(os::Loop& loop, RedisConnection& connection, RedisAddress address, Account user,
@@ -36,7 +37,9 @@ private:
     void start_tracking(long long subscriber);
     void stop_tracking(bool for_good);
     void invalidated(const redisReply& message);
+    void job_pushed(const std::string& key);
     void poll();
+    bool wait_for_jobs();
     void schedule_read();
     void read_changed();
     void record(const std::vector<std::string>& keys, const redisReply& reply);
@@ -48,6 +51,7 @@ private:
     Account user_;
     Client::Handlers handlers_;
     std::unique_ptr<RedisConnection> subscriber_;
+    RedisWaiters waiters_;
     os::Timer poll_;
     os::Timer read_;
     os::Timer due_;
@@ -57,6 +61,8 @@ private:
     int reads_under_way_ = 0;
     Seconds untracked_poll_ = 0.1;
     Seconds last_read_ = long_ago;
+    Seconds next_read_ = long_ago; ///< No change is read before this.
+    Seconds last_work_ = long_ago; ///< When a job was last seen waiting.
     Seconds last_ping_ = long_ago;
     Seconds last_role_ = long_ago;
     bool tracking_ = false;

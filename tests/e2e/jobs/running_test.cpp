@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "control/client.hpp"
+#include "os/files.hpp"
 #include "os/sockets/tcp.hpp"
 #include "support/jobs.hpp"
 #include "support/servers.hpp"

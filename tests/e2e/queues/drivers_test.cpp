@@ -14,6 +14,7 @@ struct Driven : Site {
     std::string name = "default";
     std::string pattern = "tenant-*";
     std::string tenant = "tenant-7";
+    std::string depth = "polling";
 
     Driven() { dotenv["RETRY_AFTER"] = "2"; }
 
@@ -31,7 +32,7 @@ struct Driven : Site {
         AWAIT(queue(name)["waiting"] == 3);
         if (knows_age)
             AWAIT(queue(name)["oldest_wait_seconds"] >= 1 && queue(name)["oldest_wait_seconds"] < 60);
-        CHECK(pool()["depth"] == "polling");
+        CHECK(pool()["depth"] == depth);
         must({"resume"});
         AWAIT(ended("early") == 3 && processes("queue:work").empty());
         run_job({{"queue", name}, {"delay", 1}});
@@ -93,6 +94,14 @@ int probe_of(const Site& site) {
     return *found.begin();
 }
 
+/// A light probe loads only its database's extensions. Any other PHP loads opcache first.
+bool has_light_probe() {
+    const auto probes = Site::processes("drover: probe");
+    const auto maps =
+        probes.size() == 1 ? os::read_if_there(fmt::format("/proc/{}/maps", *probes.begin()), 1 << 20) : "";
+    return contains(maps, "/pdo.so") && !contains(maps, "/opcache.so");
+}
+
 } // namespace
 
 TEST_CASE_FIXTURE(Site, "with a database and no Redis, a range of 0 to 5 clears 200 jobs and shrinks") {
@@ -115,6 +124,40 @@ TEST_CASE_FIXTURE(Site, "with a database and no Redis, a range of 0 to 5 clears 
 TEST_CASE_FIXTURE(Driven, "SQLite: depth, waking, patterns, renewal and hand-back") {
     dotenv["QUEUE_CONNECTION"] = "database";
     check_all(true);
+    CHECK(has_light_probe());
+}
+
+TEST_CASE_FIXTURE(Site, "the light probe gives way to the app for a hold, and when it is killed") {
+    dotenv["QUEUE_CONNECTION"] = "database";
+    start("main: {min_workers: 0, idle_timeout: 100ms}");
+    AWAIT(has_light_probe() && processes("queue:work").empty());
+    SUBCASE("a hold") {
+        must({"pause", "--class", "App\\Jobs\\ChargeTask"});
+        dispatch({{"id", "held"}, {"kind", "Charge"}});
+        AWAIT(queue()["held"] == 1);
+        CHECK_FALSE(logged("cannot"));
+    }
+    SUBCASE("a kill") {
+        kill(probe_of(*this), SIGKILL);
+    }
+    run_job();
+    CHECK_FALSE(has_light_probe());
+    CHECK(started("held") == 0);
+}
+
+TEST_CASE_FIXTURE(Site, "the probe keeps the app booted if the app's own code leads to the table") {
+    dotenv["QUEUE_CONNECTION"] = "database";
+    php("app('db')->statement('vacuum into ?', [\\App\\Journal::path('other.sqlite')]);");
+    const std::string attach =
+        "app('db')->statement('attach ? as elsewhere', [\\App\\Journal::path('other.sqlite')]);";
+    settings["queue.connections.database.table"] = "elsewhere.jobs";
+    switch_to("two", attach);
+    php(attach + "config(['queue.connections.moved' => ['table' => 'elsewhere.jobs'] + "
+                 "config('queue.connections.database')]);");
+    start("main: {min_workers: 0, idle_timeout: 100ms}");
+    AWAIT(logged("the probe keeps the app booted") && processes("queue:work").empty());
+    run_job({{"connection", "moved"}});
+    CHECK(problems() == "[]");
 }
 
 TEST_CASE_FIXTURE(Driven, "MariaDB: the same, an outage, and a large table") {
@@ -128,6 +171,7 @@ TEST_CASE_FIXTURE(Driven, "MariaDB: the same, an outage, and a large table") {
     run_job();
     AWAIT(pool()["depth"] == "polling");
     run_job({{"queue", "Tenant-Odd"}});
+    CHECK(has_light_probe());
     check_large_table(
         "seq_1_to_{}",
         "select variable_value as n from information_schema.global_status where variable_name = 'rows_read'");
@@ -137,6 +181,11 @@ TEST_CASE_FIXTURE(Driven, "PostgreSQL: the same, and a large table without stati
     SKIP_UNLESS(!Postgres::programs().empty() && php_has("pdo_pgsql"), "needs PostgreSQL and pdo_pgsql");
     Postgres server(*this);
     check_all(true);
+    php("app('db')->connection('server')->select('select pg_terminate_backend(pid) from pg_stat_activity "
+        "where "
+        "usename = current_user and datname is not null and pid <> pg_backend_pid()');");
+    run_job();
+    CHECK(has_light_probe());
     check_large_table("generate_series(1, {})", "select seq_tup_read + (select sum(idx_tup_read) from "
                                                 "pg_stat_user_indexes) as n from pg_stat_user_tables");
     server.stop(SIGQUIT);
@@ -171,7 +220,9 @@ TEST_CASE_FIXTURE(Driven, "beanstalkd: depth, waking, patterns, and the server's
 
 TEST_CASE_FIXTURE(Driven, "Redis over TLS: depth, waking, patterns, renewal and hand-back") {
     const TlsRedis server(*this);
+    depth = "tracking";
     check_all(payloads_have_a_time());
+    CHECK(processes("drover: probe").empty());
 }
 
 TEST_CASE_FIXTURE(Driven, "Redis Sentinel: the same, after a failover") {

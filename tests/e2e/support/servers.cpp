@@ -22,6 +22,14 @@ void use_redis(Site& site, const std::string& key, const Json& connection) {
     site.settings["queue.connections.redis.connection"] = "queues";
 }
 
+Words options_for_tls(const std::string& certificate, int port, const Words& more) {
+    make_certificate(certificate);
+    Words options{"--tls-port",     std::to_string(port), "--tls-cert-file",    certificate,
+                  "--tls-key-file", certificate + ".key", "--tls-auth-clients", "no"};
+    options.insert(options.end(), more.begin(), more.end());
+    return options;
+}
+
 int lease_of(Site& site) {
     return std::stoi(site.dotenv.try_emplace("RETRY_AFTER", "90").first->second);
 }
@@ -33,9 +41,9 @@ void must_run(const os::Command& command) {
     REQUIRE_MESSAGE(child.wait() == 0, child.text());
 }
 
-void make_certificate(const std::string& path) {
+void make_certificate(const std::string& path, const std::string& name) {
     must_run({{"openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1",
-               "-nodes", "-subj", "/CN=127.0.0.1", "-keyout", path + ".key", "-out", path}});
+               "-nodes", "-subj", "/CN=" + name, "-keyout", path + ".key", "-out", path}});
 }
 
 void Server::start(const os::Command& command, const std::string& until) {
@@ -115,21 +123,21 @@ Sqs::Sqs(Site& site, const Words& queues) {
                              queue, lease_of(site)));
 }
 
-TlsRedis::TlsRedis(Site& site) {
-    const auto pem = site.shared("redis.pem");
-    make_certificate(pem);
-    start({.argv = {"redis-server", "--bind", "127.0.0.1", "--port", "0", "--tls-port", port(),
-                    "--tls-cert-file", pem, "--tls-key-file", pem + ".key", "--tls-auth-clients", "no",
-                    "--save", ""},
-           .directory = site.root},
-          "Ready to accept");
-    const Json trust{{"cafile", pem}};
-    use_redis(site, "queues",
-              {{"scheme", "tls"},
-               {"host", "127.0.0.1"},
-               {"port", std::stoi(port())},
-               {"ssl", trust},
-               {"context", {{"stream", trust}}}});
+TlsRedis::TlsRedis(Site& of, const Words& options)
+    : site(of), certificate(site.shared("redis.pem")),
+      redis(site.shared(""), options_for_tls(certificate, port.number, options)) {
+    use_redis(site, "queues", {{"scheme", "tls"}, {"host", "127.0.0.1"}, {"port", port.number}});
+    use_options({{"cafile", certificate}});
+}
+
+void TlsRedis::use_options(const Json& options) const {
+    Json& connection = site.settings["database.redis.queues"];
+    connection["ssl"] = options;
+    connection["context"]["stream"] = options;
+}
+
+void TlsRedis::leave_to_probe() const {
+    use_options({{"cafile", certificate}, {"verify_depth", 5}});
 }
 
 Sentinel::Sentinel(Site& site)

@@ -26,8 +26,8 @@ private:
 
 bool is_installed(const std::string& program);
 void must_run(const os::Command& command);
-/// A self-signed one for 127.0.0.1. Its key is in PATH.key.
-void make_certificate(const std::string& path);
+/// A self-signed one. Its key is in PATH.key.
+void make_certificate(const std::string& path, const std::string& name = "127.0.0.1");
 
 struct MariaDb : Server {
     explicit MariaDb(Site& site);
@@ -51,8 +51,19 @@ struct Sqs : Server {
     Sqs(Site& site, const Words& queues);
 };
 
-struct TlsRedis : Server {
-    explicit TlsRedis(Site& site);
+/// It has a plain port too, for the test's own commands.
+struct TlsRedis {
+    /// Its certificate is the shared file `redis.pem`, which the app trusts.
+    explicit TlsRedis(Site& site, const Words& options = {});
+    /// Sets the app's SSL context options.
+    void use_options(const Json& options) const;
+    /// Adds an option that only PHP applies.
+    void leave_to_probe() const;
+
+    Site& site;
+    const std::string certificate;
+    Port port;
+    Redis redis;
 };
 
 /// Watches the site's own Redis, which gets a replica.

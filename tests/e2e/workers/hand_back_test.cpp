@@ -136,7 +136,7 @@ TEST_CASE_FIXTURE(Locking, "hand-back: four jobs of 15 MB that die together all 
     std::optional<TlsRedis> tls;
     SUBCASE("on Redis") {}
     SUBCASE("through the probe") {
-        tls.emplace(*this);
+        tls.emplace(*this).leave_to_probe();
     }
     app_keys = "php: [php, -d, memory_limit=-1]";
     start("main: {workers: 4, tries: 2, memory: 1G}");
@@ -149,9 +149,13 @@ TEST_CASE_FIXTURE(Locking, "hand-back: four jobs of 15 MB that die together all 
     REQUIRE(eventually([&] { return started() == 8; }, 120));
 }
 
-TEST_CASE_FIXTURE(Site, "renewal: a payload of 2 MB is renewed through the probe") {
+TEST_CASE_FIXTURE(Site, "renewal: a payload of 2 MB is renewed over TLS") {
     dotenv["RETRY_AFTER"] = "3";
     const TlsRedis server(*this);
+    SUBCASE("by the master") {}
+    SUBCASE("through the probe") {
+        server.leave_to_probe();
+    }
     start("main: {workers: 2, tries: 3, sleep: 100ms}");
     hold("big", {{"bytes", 2'000'000}});
     await_age("big", 6);
@@ -186,17 +190,4 @@ TEST_CASE_FIXTURE(Site, "renewal: a locked row holds up no other job's") {
     CHECK(started() == 2);
     CHECK_HAS(problems(), "row is locked");
     php("app('db')->connection('server')->rollBack();");
-}
-
-TEST_CASE_FIXTURE(Site, "TLS that only a stream context turns on is left to the probe") {
-    SKIP_UNLESS(php_has("redis"), "this PHP has no phpredis");
-    dotenv["REDIS_CLIENT"] = "phpredis";
-    const TlsRedis server(*this);
-    Json& connection = settings["database.redis.queues"];
-    connection.erase("scheme");
-    connection["host"] = "127.0.0.1";
-    start("main: {workers: 1}");
-    run_job();
-    CHECK(pool()["depth"] == "polling");
-    CHECK(processes("drover: probe").size() == 1);
 }

@@ -67,7 +67,7 @@ TEST_CASE_FIXTURE(ConfigFiles, "config: every pool key") {
         "balance: Simple, min_workers: 0, max_workers: 20, idle_timeout: 1m, max_jobs: 1000, max_time: 1h, "
         "memory: 256, kill_memory: 1G, stop_timeout: 2m, kill_grace: 7, pop_timeout: 9, timeout: 90s, "
         "tries: 3, backoff: [10, 1m], sleep: 500ms, rest: 2, force: yes, nice: -5, max_crashes: 2, "
-        "args: --name=x -v");
+        "reclaim_memory: false, args: --name=x -v");
     const Pool expected{.name = "main",
                         .queues = {{"high", 3, 1, 2}, {"low"}},
                         .balance = Balance::simple,
@@ -81,7 +81,7 @@ TEST_CASE_FIXTURE(ConfigFiles, "config: every pool key") {
                         .stop_timeout = 120,
                         .kill_grace = 7,
                         .pop_timeout = 9,
-                        .work = {"redis", 90, 3, "10,60", 0.5, 2, true, -5, 2, {"--name=x", "-v"}}};
+                        .work = {"redis", 90, 3, "10,60", 0.5, 2, true, -5, 2, false, {"--name=x", "-v"}}};
     CHECK(read == expected);
     CHECK(good_pool("workers: 2") == good_pool("min_workers: 2, max_workers: 2"));
     CHECK(good_pool("queues: 'high, default'") == good_pool("queues: [high, default]"));

@@ -7,34 +7,42 @@ namespace Drover\Bridge;
 use Closure;
 use Illuminate\Contracts\Queue\Job;
 use Illuminate\Database\Connection;
-use Illuminate\Database\Query\Builder;
+use Illuminate\Queue\DatabaseQueue;
 use Illuminate\Queue\Jobs\DatabaseJob;
 use Illuminate\Support\Str;
-use PDO;
-use RuntimeException;
+use ReflectionMethod;
 
-/**
- * Reads and changes the queue's table. Its queries need only the index on `queue` that Laravel's migration makes.
- *
- * @phpstan-import-type Depth from Driver
- */
+/** The queues in a table of the app's database. The classes in `database/` have the SQL. */
 final class DatabaseDriver extends Driver
 {
     public const POLL = 0.25;
 
-    /** One reading counts at most ROWS waiting rows over all queues, but up to ROWS_FOR_EACH in each regardless. */
-    private const ROWS = 10_000;
-    private const ROWS_FOR_EACH = 50;
-
-    /** The most queues in one statement. SQLite allows 500, and every database is slow to plan a long statement. */
-    private const QUEUES_AT_ONCE = 100;
-
-    private ?int $queuesWithWork = null;
-    /** @var array<string, int> */
-    private array $delayed = [];
-    private int $delayedAt = 0;
+    private ?QueueTable $table = null;
+    private ?ReservedRows $reservedRows = null;
     /** @var array<string, DatabaseHolds> By queue. The probe keeps only those with held rows. */
     private array $holds = [];
+    private bool $hasManyQueues = false;
+    /** Null until the first job, and false where it does not suit. */
+    private QuickDelete|false|null $quickDelete = null;
+
+    public function pop(?callable $pop, string $queue, int $index): ?Job
+    {
+        $job = parent::pop($pop, $queue, $index);
+        if ($job instanceof DatabaseJob) {
+            ErrorGuard::run(fn () => $this->quickDelete()?->attachTo($job));
+        }
+
+        return $job;
+    }
+
+    private function quickDelete(): ?QuickDelete
+    {
+        $this->quickDelete ??= QuickDelete::suits($this->queue, $this->lockForPopping())
+            ? new QuickDelete($this->queue, $this->tableInSql())
+            : false;
+
+        return $this->quickDelete ?: null;
+    }
 
     public function holdsClasses(): bool
     {
@@ -44,7 +52,7 @@ final class DatabaseDriver extends Driver
     public function popPastHeldJobs(string $queue, array $rules, ?array $take): HeldPop
     {
         // A pattern may give a worker any number of queues in its life.
-        $this->holds = array_slice($this->holds, -self::QUEUES_AT_ONCE, null, true);
+        $this->holds = array_slice($this->holds, -QueueTable::QUEUES_AT_ONCE, null, true);
 
         return $this->holdsOf($queue)->pop($rules['classes'], $take);
     }
@@ -57,15 +65,14 @@ final class DatabaseDriver extends Driver
     public function reservation(Job $job): array
     {
         $row = $job instanceof DatabaseJob ? ProtectedAccess::get($job->getJobRecord(), 'record') : null;
-        $ticket = ['id' => $row?->id, 'attempts' => $row?->attempts, 'created_at' => $row?->created_at];
 
-        return [$row === null ? '' : (string) json_encode($ticket), $this->retryAfter()];
+        return [$row === null ? '' : ReservedRows::ticketOf($row), $this->retryAfter()];
     }
 
     public function putBack(Job $job, string $queue, string $body, int $delay): bool
     {
         [$ticket] = $this->reservation($job);
-        $this->reservedRow($ticket)->update([
+        $this->reservedRows()->update($ticket, [
             'reserved_at' => null,
             'available_at' => time() + $delay,
             'attempts' => $job->attempts() - 1,
@@ -84,16 +91,16 @@ final class DatabaseDriver extends Driver
 
     public function depths(array $queues): iterable
     {
-        if (count($queues) > self::QUEUES_AT_ONCE) {
+        $this->hasManyQueues = count($queues) > QueueTable::QUEUES_AT_ONCE;
+        if ($this->hasManyQueues) {
             $queues = $this->queuesWithRows($queues);
         }
-        $limit = max(self::ROWS_FOR_EACH, intdiv(self::ROWS, max(1, $this->queuesWithWork ?? count($queues))));
+        $limit = $this->table()->rowLimit(count($queues));
         $isInUse = static fn (DatabaseHolds $holds): bool => $holds->isInUse();
         $this->holds = array_filter(array_intersect_key($this->holds, array_flip($queues)), $isInUse);
         $withHeldRows = array_map('strval', array_keys($this->holds));
-        foreach ($this->plainDepths(array_values(array_diff($queues, $withHeldRows)), $limit) as $depth) {
-            $mayHaveBlockedRows = $depth['waiting'] > 0 && $this->blockedClasses !== [];
-            if ($mayHaveBlockedRows || QueueRows::isGroup($depth['oldest'] ?? 0)) {
+        foreach ($this->table()->depths(array_values(array_diff($queues, $withHeldRows)), $limit) as $depth) {
+            if (QueueTable::involvesHolds($depth, $this->blockedClasses)) {
                 $withHeldRows[] = $depth['queue'];
             } else {
                 yield $depth;
@@ -101,46 +108,6 @@ final class DatabaseDriver extends Driver
         }
         foreach ($withHeldRows as $queue) {
             yield ['queue' => $queue] + $this->holdsOf($queue)->depth($this->blockedClasses, $limit);
-        }
-    }
-
-    /**
-     * Reads all the queues at once, and takes held rows for waiting ones.
-     *
-     * @param list<string> $queues
-     * @return iterable<Depth>
-     */
-    private function plainDepths(array $queues, int $limit): iterable
-    {
-        $now = time();
-        $expired = $now - $this->retryAfter();
-        $waiting = $this->table()->select('available_at')
-            ->whereRaw("((reserved_at is null and available_at <= $now) or reserved_at <= $expired)");
-        // Delayed rows are counted only among a queue's first rows, since a full count might read a million rows to
-        // find none. No decision depends on the count, so most readings keep the last one.
-        $countsDelayed = $now - $this->delayedAt >= 2;
-        $first = $this->firstRowsSql($this->table()->select('available_at', 'reserved_at'), $limit);
-        $delayed = "(select count(*) from ($first) d where reserved_at is null and available_at > $now)";
-        $later = $countsDelayed ? $delayed : '0';
-        $columns = "$later as later, count(*) as waiting, min(available_at) as oldest";
-        $rows = $this->selectForEach($queues, "$columns from ({$this->firstRowsSql($waiting, $limit)}) w");
-        $this->queuesWithWork = count(array_filter($rows, static fn (object $row): bool => $row->waiting > 0));
-        if ($countsDelayed) {
-            $counts = array_map('intval', array_column($rows, 'later', 'n'));
-            ksort($counts);
-            $this->delayed = array_combine($queues, $counts);
-            $this->delayedAt = $now;
-        }
-        foreach ($rows as $row) {
-            $queue = $queues[$row->n];
-            $count = (int) $row->waiting;
-            yield [
-                'queue' => $queue,
-                'waiting' => $count,
-                'oldest' => (int) $row->oldest,
-                'capped' => $count >= $limit,
-                'delayed' => $this->delayed[$queue] ?? 0,
-            ];
         }
     }
 
@@ -168,104 +135,42 @@ final class DatabaseDriver extends Driver
         return strtolower(rtrim($ascii));
     }
 
-    /**
-     * Runs the same select for each queue. A row's column `n` is the index of its queue in `$queues`.
-     *
-     * @param list<string> $queues
-     * @param string $sql What follows `select`, with `?` for the queue.
-     * @return list<object>
-     */
-    private function selectForEach(array $queues, string $sql): array
-    {
-        $rows = [];
-        foreach (array_chunk($queues, self::QUEUES_AT_ONCE, true) as $chunk) {
-            $selects = [];
-            $names = [];
-            foreach ($chunk as $i => $queue) {
-                $selects[] = "select $i as n, $sql";
-                array_push($names, ...array_fill(0, substr_count($sql, '?'), $this->queue->getQueue($queue)));
-            }
-            array_push($rows, ...$this->select(implode(' union all ', $selects), $names));
-        }
-
-        return $rows;
-    }
-
-    /**
-     * Gives the SQL for a queue's first rows. The statistics of a queue's table are always stale, so each form is
-     * written to keep the planner from reading the whole table.
-     */
-    private function firstRowsSql(Builder $rows, int $limit): string
-    {
-        return match ($this->database()->getDriverName()) {
-            // This asks for an order that only the index gives, and hides the limit from the planner in a subquery.
-            'pgsql' => $rows->whereRaw('queue between ? and ?')->orderBy('queue')->toSql() . " limit (select $limit)",
-            'sqlite' => $rows->whereRaw('likelihood(queue = ?, 0.0001)')->limit($limit)->toSql(),
-            default => $rows->whereRaw('queue = ?')->limit($limit)->toSql(),
-        };
-    }
-
     public function findQueues(array $patterns): array
     {
-        $isPostgresOrSqlite = in_array($this->database()->getDriverName(), ['pgsql', 'sqlite'], true);
-        if ($isPostgresOrSqlite) {
-            // For `distinct` these two would read the whole index, so this skips from name to name, as MySQL does.
-            $first = $this->table()->selectRaw('min(queue)')->toSql();
-            $sql = "with recursive names(name) as ($first union all select ($first where queue > name) from names"
-                . ' where name is not null) select name from names where name is not null';
-        } else {
-            $sql = $this->table()->select('queue as name')->distinct()->toSql();
-        }
-        $names = array_map('strval', array_column($this->select($sql, []), 'name'));
-
-        return [$isPostgresOrSqlite ? $names : self::matchCaseToPatterns($names, $patterns), true];
-    }
-
-    /**
-     * Gives each name the case of the pattern that it matches. Where the collation ignores case, `distinct` may return
-     * one row's `Tenant-a` for all the rows of `tenant-a`, and `tenant-*` must still match it.
-     *
-     * @param list<string> $names
-     * @param list<string> $patterns
-     * @return list<string>
-     */
-    private static function matchCaseToPatterns(array $names, array $patterns): array
-    {
-        foreach ($patterns as $pattern) {
-            $regex = '/^' . str_replace('\*', '(.*)', preg_quote($pattern, '/')) . '$/iu';
-            $format = strtr($pattern, ['%' => '%%', '*' => '%s']);
-            foreach ($names as $i => $name) {
-                $names[$i] = preg_match($regex, $name, $parts) ? vsprintf($format, array_slice($parts, 1)) : $name;
-            }
-        }
-
-        return $names;
+        return [$this->table()->names($patterns), true];
     }
 
     public function renew(string $queue, string $ticket, int $lease): void
     {
-        $update = fn (): int => $this->reservedRow($ticket)->update(['reserved_at' => time() + 1]);
-        $this->withLockedRow($ticket, $update);
+        $this->reservedRows()->renew($ticket);
     }
 
     public function handBack(string $queue, string $ticket, int $backoff, string $crash): bool
     {
-        $updatedRows = $this->withLockedRow($ticket, function () use ($ticket, $backoff, $crash): int {
-            $change = ['reserved_at' => null, 'available_at' => time() + $backoff];
-            $row = $crash === '' ? null : $this->reservedRow($ticket)->first();
-            if ($row !== null) {
-                $change['payload'] = self::withCrash($row->payload, (int) $row->attempts, $crash);
-            }
+        return $this->reservedRows()->handBack($ticket, $backoff, $crash);
+    }
 
-            return $this->reservedRow($ticket)->update($change);
-        });
+    public function lightProbeSettings(): ?array
+    {
+        $renamesQueues = $this->forwardsQueues()
+            || (new ReflectionMethod($this->queue, 'getQueue'))->class !== DatabaseQueue::class;
+        if ($renamesQueues || $this->hasManyQueues || $this->holds !== [] || $this->blockedClasses !== []) {
+            return null;
+        }
+        require_once __DIR__ . '/database/ConnectionSettings.php';
+        $connection = ConnectionSettings::of($this->app, $this->database(), $this->tableInSql());
 
-        return $updatedRows > 0;
+        return $connection === null ? null : [
+            'connection' => $connection,
+            'retry_after' => $this->retryAfter(),
+            'default_queue' => $this->queue->getQueue(null),
+            'lock' => $this->lockForPopping(),
+        ];
     }
 
     public function deleteReservation(string $queue, string $ticket): bool
     {
-        return $this->reservedRow($ticket)->delete() > 0;
+        return $this->reservedRows()->delete($ticket);
     }
 
     public function backlog(): Backlog
@@ -273,86 +178,37 @@ final class DatabaseDriver extends Driver
         return new DatabaseBacklog($this, $this->database(), ProtectedAccess::get($this->queue, 'table'));
     }
 
-    /**
-     * Throws if another transaction has the row, since to wait for it would hold up every other job's renewal.
-     *
-     * @param Closure(): int $update
-     */
-    private function withLockedRow(string $ticket, Closure $update): int
-    {
-        if ($this->database()->getDriverName() === 'sqlite') {
-            return $update();
-        }
-
-        return $this->database()->transaction(function () use ($ticket, $update): int {
-            $lock = ProtectedAccess::method($this->queue, 'getLockForPopping')?->__invoke() ?? true;
-            // An older MySQL or MariaDB cannot skip a locked row, so its wait for one is cut to a second.
-            if ($lock === true && in_array($this->database()->getDriverName(), ['mysql', 'mariadb'], true)) {
-                $this->database()->unprepared('set session innodb_lock_wait_timeout = 1');
-            }
-            $lockedId = $this->reservedRow($ticket)->lock($lock)->value('id');
-            if ($lockedId !== null) {
-                return $update();
-            }
-            if ($this->reservedRow($ticket)->exists()) {
-                throw new RuntimeException("a job's row is locked");
-            }
-
-            return 0;
-        });
-    }
-
-    /** The keys are appended as text, because encoding the payload again could change a number or an empty object. */
-    private static function withCrash(string $payload, int $attempt, string $cause): string
-    {
-        $job = json_decode($payload, true);
-        $crashes = ($job['drover:attempt'] ?? null) === $attempt - 1 ? $job['drover:crashes'] + 1 : 1;
-        $marks = json_encode(['drover:crashes' => $crashes, 'drover:attempt' => $attempt, 'drover:cause' => $cause]);
-        $end = isset($job['drover:crashes']) ? strrpos($payload, ',"drover:crashes":') : strrpos($payload, '}');
-
-        return $end ? substr($payload, 0, $end) . ',' . substr((string) $marks, 1) : $payload;
-    }
-
-    /** Each pop counts an attempt, so a reservation that has passed to another worker does not match. */
-    private function reservedRow(string $ticket): Builder
-    {
-        return $this->table()->useWritePdo()->where(json_decode($ticket, true))->whereNotNull('reserved_at');
-    }
-
-    /**
-     * Reads from the primary, since a replica would lag, and keeps the query from the app's log and listeners.
-     *
-     * @param list<string> $bindings
-     * @return list<object>
-     */
-    private function select(string $sql, array $bindings): array
+    /** Its queries are kept from the app's log and listeners. */
+    private function table(): QueueTable
     {
         $this->database()->unsetEventDispatcher();
         $this->database()->disableQueryLog();
+        $nameInTable = Closure::fromCallable([$this->queue, 'getQueue']);
 
-        $select = fn (): array => $this->database()->select($sql, $bindings, false);
-        if ($this->database()->getDriverName() !== 'pgsql') {
-            return $select();
-        }
+        return $this->table ??= new QueueTable($this->database(), $this->tableInSql(), $this->retryAfter(), $nameInTable);
+    }
 
-        // PostgreSQL's JIT would take seconds over a union, and without a timeout a statement would outlive a probe
-        // that is killed. The settings last for one transaction, since a pooler may share the session.
-        return $this->database()->transaction(function () use ($select): array {
-            $jit = version_compare($this->database()->getPdo()->getAttribute(PDO::ATTR_SERVER_VERSION), '11') >= 0;
-            $this->database()->unprepared('set local statement_timeout = 60000' . ($jit ? '; set local jit = 0' : ''));
+    private function reservedRows(): ReservedRows
+    {
+        $lock = fn (): string|bool => $this->lockForPopping();
 
-            return $select();
-        });
+        return $this->reservedRows ??= new ReservedRows($this->database(), $this->tableInSql(), $lock);
+    }
+
+    /** @return string|true */
+    private function lockForPopping(): string|bool
+    {
+        return ProtectedAccess::method($this->queue, 'getLockForPopping')?->__invoke() ?? true;
+    }
+
+    private function tableInSql(): string
+    {
+        return $this->database()->getQueryGrammar()->wrapTable(ProtectedAccess::get($this->queue, 'table'));
     }
 
     private function retryAfter(): int
     {
         return (int) ProtectedAccess::get($this->queue, 'retryAfter');
-    }
-
-    private function table(): Builder
-    {
-        return $this->database()->table(ProtectedAccess::get($this->queue, 'table'));
     }
 
     private function database(): Connection

@@ -13,7 +13,7 @@ use RuntimeException;
 /**
  * A queue connection, as the booted app has resolved it. This class needs only Laravel's contract, and so suits any
  * driver; its subclasses know more. A worker uses the methods down to reconnect(), the probe those down to
- * handBack(), and a store request the rest.
+ * lightProbeSettings(), and a store request the rest.
  *
  * @phpstan-import-type Report from HeldPop
  * @phpstan-import-type Take from HeldPop
@@ -191,6 +191,16 @@ class Driver
         return false;
     }
 
+    /**
+     * What a light probe needs to take over from this one, or null if only the booted app can reach the broker.
+     *
+     * @return array<string, mixed>|null
+     */
+    public function lightProbeSettings(): ?array
+    {
+        return null;
+    }
+
     /** Takes a running job out of its queue for good. False if the reservation had ended. */
     public function deleteReservation(string $queue, string $ticket): bool
     {
@@ -233,6 +243,12 @@ class Driver
     protected function withShortTimeouts(Closure $action): mixed
     {
         return $action();
+    }
+
+    /** Whether the app has `Queue::forward()` rename queues, which only its own driver then knows. */
+    protected function forwardsQueues(): bool
+    {
+        return $this->app->bound('queue.routes') && ProtectedAccess::get($this->app['queue.routes'], 'forwards');
     }
 
     protected function defaultQueue(): string

@@ -6,12 +6,13 @@ namespace Drover\Bridge;
 
 use Illuminate\Container\Container;
 use Illuminate\Queue\Console\WorkCommand;
-use Illuminate\Support\Str;
 use Throwable;
 
 /**
  * Answers the master's questions about one connection, one at a time, through the app's own driver. The app boots as
  * it does for a worker, and so resolves the same settings, but `queue:work` is never run.
+ *
+ * A light probe boots no app. It is given a database connection by the probe before it.
  */
 final class Probe
 {
@@ -21,17 +22,21 @@ final class Probe
      */
     private const LONGEST_REQUEST = 120;
 
-    public function __construct(private Channel $channel, private string $connection)
+    private Driver|LightDriver $driver;
+
+    public function __construct(private Channel $channel)
     {
     }
 
-    public function listen(Container $app): void
+    public function serveAfterBoot(Container $app, string $connection): void
     {
-        $serve = fn () => $this->serve(Driver::forConnection($app, $this->connection));
-        $app->afterResolving(WorkCommand::class, $serve);
+        $app->afterResolving(WorkCommand::class, function () use ($app, $connection): void {
+            $this->driver = Driver::forConnection($app, $connection);
+            $this->serve();
+        });
     }
 
-    private function serve(Driver $driver): void
+    public function serve(): void
     {
         // A ticket can be a whole payload, so PHP's limit is lifted. The master watches the probe's memory for a leak.
         ini_set('memory_limit', '-1');
@@ -44,11 +49,10 @@ final class Probe
             }
             self::setAlarm(self::LONGEST_REQUEST);
             try {
-                $answer = $this->answer($driver, $request);
-                $this->channel->sendText('answer', $answer ? 'yes' : 'no');
+                $this->channel->send($this->answer($request));
             } catch (Throwable $error) {
                 $this->channel->sendText('refusal', ErrorText::withoutQuery($error));
-                $canContinue = $driver->reconnect();
+                $canContinue = !isset($this->driver) || $this->driver->reconnect();
                 // A driver that cannot list its queues throws on `find`, which a new process would not mend.
                 if (!$canContinue && $request['type'] !== 'find') {
                     break;
@@ -65,39 +69,68 @@ final class Probe
         }
     }
 
-    /** @param array<string, mixed> $request */
-    private function answer(Driver $driver, array $request): bool
+    /**
+     * @param array<string, mixed> $request
+     * @return array<string, mixed> The message that ends the answer.
+     */
+    private function answer(array $request): array
     {
         switch ($request['type']) {
             case 'scripts':
                 require_once __DIR__ . '/RedisDriver.php';
                 RedisDriver::$scripts = $request;
 
-                return true;
+                return self::done(true);
+            case 'light':
+                return $this->lightProbeSettings();
+            case 'connect':
+                $this->driver = new LightDriver(json_decode($request['connection'], true));
+                StartupPages::unmap();
+
+                return self::done(true);
             case 'read':
-                $driver->blockedClasses = $request['blocked'];
-                $this->reportDepths($driver, $request['queues']);
+                $this->driver->blockedClasses = $request['blocked'];
 
-                return true;
+                return $this->reportDepths($request['queues']) ? self::done(true) : ['type' => 'needs_app'];
             case 'find':
-                return $this->reportQueues($driver, $request['patterns']);
+                return self::done($this->reportQueues($request['patterns']));
             case 'renew':
-                $driver->renew($request['queue'], $request['ticket'], $request['seconds']);
+                $this->driver->renew($request['queue'], $request['ticket'], $request['seconds']);
 
-                return true;
+                return self::done(true);
             default:
-                return $driver->handBack($request['queue'], $request['ticket'], $request['seconds'], $request['crash']);
+                ['queue' => $queue, 'ticket' => $ticket, 'seconds' => $backoff, 'crash' => $crash] = $request;
+
+                return self::done($this->driver->handBack($queue, $ticket, $backoff, $crash));
         }
     }
 
-    /** @param list<string> $names Patterns among them are skipped. */
-    private function reportDepths(Driver $driver, array $names): void
+    /** @return array<string, string> */
+    private static function done(bool $yes): array
+    {
+        return ['type' => 'answer', 'text' => $yes ? 'yes' : 'no'];
+    }
+
+    /** @return array<string, mixed> */
+    private function lightProbeSettings(): array
+    {
+        $settings = $this->driver instanceof Driver ? $this->driver->lightProbeSettings() : null;
+
+        return $settings === null
+            ? self::done(false)
+            : ['type' => 'light', 'extension_dir' => ini_get('extension_dir'), 'text' => Channel::encode($settings)];
+    }
+
+    /**
+     * False if only the app can read them.
+     *
+     * @param list<string> $names Patterns among them are skipped.
+     */
+    private function reportDepths(array $names): bool
     {
         $queues = array_values(preg_grep('/\*/', $names, PREG_GREP_INVERT) ?: []);
-        if ($queues === []) {
-            return;
-        }
-        foreach ($driver->depths($queues) as $depth) {
+        $depths = $queues === [] ? [] : $this->driver->depths($queues);
+        foreach ($depths ?? [] as $depth) {
             $held = $depth['held'] ?? [];
             unset($depth['held']);
             if (array_filter(array_diff_key($depth, ['queue' => true])) !== []) {
@@ -107,6 +140,8 @@ final class Probe
                 $this->channel->send(['type' => 'held_depth', 'queue' => $depth['queue']] + $report);
             }
         }
+
+        return $depths !== null;
     }
 
     /**
@@ -114,13 +149,15 @@ final class Probe
      *
      * @param list<string> $patterns
      */
-    private function reportQueues(Driver $driver, array $patterns): bool
+    private function reportQueues(array $patterns): bool
     {
-        [$names, $done] = $driver->findQueues($patterns);
+        [$names, $done] = $this->driver->findQueues($patterns);
         // The master follows a limited number of queues. In a fixed order, the same ones would always be left out.
         shuffle($names);
+        $asRegex = static fn (string $pattern): string => str_replace('\*', '.*', preg_quote($pattern, '/'));
+        $anyPattern = '/^(?:' . implode('|', array_map($asRegex, $patterns)) . ')\z/su';
         foreach (array_unique($names) as $name) {
-            if (Str::is($patterns, $name)) {
+            if (preg_match($anyPattern, $name)) {
                 $this->channel->sendText('found', $name);
             }
         }

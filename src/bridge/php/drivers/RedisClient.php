@@ -5,6 +5,7 @@ declare(strict_types=1);
 namespace Drover\Bridge;
 
 use Closure;
+use Illuminate\Redis\Connectors\PhpRedisConnector;
 use Predis\Command\Processor\KeyPrefixProcessor;
 use Predis\Connection\NodeConnectionInterface;
 
@@ -18,8 +19,13 @@ final class RedisClient
     {
     }
 
-    /** @return array<string, string|int> Empty, unless the client has a single server that the master can speak to. */
-    public function address(): array
+    /**
+     * Empty, unless the client has a single server. `tls` holds the SSL context options, and is null without TLS.
+     *
+     * @param array<mixed> $context What phpredis was given, which it does not tell.
+     * @return array<string, mixed>
+     */
+    public function address(array $context = []): array
     {
         $client = $this->client;
         if (is_a($client, 'Redis') || is_a($client, 'Relay\Relay')) {
@@ -29,6 +35,9 @@ final class RedisClient
             $port = $client->getPort();
             $database = $client->getDbNum();
             $username = $auth[0] ?? '';
+            $tls = self::tlsOptionsIn($context);
+            // Options turn TLS on without any scheme.
+            $scheme = $tls !== null && $scheme === 'tcp' && !str_starts_with($host, '/') ? 'tls' : $scheme;
         } elseif ($this->isPredis() && $client->getConnection() instanceof NodeConnectionInterface) {
             $node = $client->getConnection()->getParameters();
             $scheme = $node->scheme;
@@ -37,10 +46,12 @@ final class RedisClient
             $database = $node->database;
             $username = $node->username;
             $password = $node->password;
+            $tls = $node->ssl;
         } else {
             return [];
         }
-        if (!in_array($scheme, ['tcp', 'redis', 'unix'], true)) {
+        $hasTls = in_array($scheme, ['tls', 'ssl', 'rediss'], true);
+        if (!$hasTls && !in_array($scheme, ['tcp', 'redis', 'unix'], true)) {
             return [];
         }
 
@@ -50,7 +61,26 @@ final class RedisClient
             'username' => (string) $username,
             'password' => (string) $password,
             'database' => (int) $database,
+            'tls' => $hasTls ? (array) $tls : null,
         ];
+    }
+
+    /**
+     * @param array<mixed> $context
+     * @return array<mixed>|null
+     */
+    private static function tlsOptionsIn(array $context): ?array
+    {
+        unset($context['auth']);
+        if (isset($context['stream']) || $context === []) {
+            return $context['stream'] ?? null;
+        }
+        // Laravel 13 takes the options under `ssl` or alone. Earlier versions pass those on, and phpredis ignores them.
+        if (method_exists(PhpRedisConnector::class, 'normalizeContext')) {
+            return $context['ssl'] ?? $context;
+        }
+
+        return null;
     }
 
     public function prefix(): string

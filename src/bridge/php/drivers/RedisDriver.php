@@ -14,7 +14,7 @@ use RuntimeException;
 use Throwable;
 
 /**
- * The master speaks to a single server without TLS itself. For any other, the probe runs the master's scripts.
+ * The master speaks to a single server itself. For Sentinel and Cluster, the probe runs the master's scripts.
  *
  * @phpstan-import-type Depth from Driver
  */
@@ -30,28 +30,52 @@ final class RedisDriver extends Driver
     private string $cursor = '0';
     /** Set once a CROSSSLOT error has revealed a cluster behind what looks like a single server. */
     private bool $hasSlots = false;
+    private ?RedisPop $pop = null;
+    private ?Closure $getKey = null;
 
     public function prepare(Closure $settled): array
     {
         // block_for is switched off, because a blocked pop cannot receive orders. The master wakes idle workers.
         ProtectedAccess::set($this->queue, 'blockFor', null);
+
+        return parent::prepare($settled) + $this->addressForMaster();
+    }
+
+    /** @return array<string, mixed> Empty if the master needs the probe to reach this server. */
+    private function addressForMaster(): array
+    {
         // Another client, as for Sentinel, may move to a server that the master would not hear of.
         $isStock = in_array($this->clientName(), ['phpredis', 'predis'], true);
-        $forwards = $this->app->bound('queue.routes') && ProtectedAccess::get($this->app['queue.routes'], 'forwards');
-        // A stream context turns TLS on without any scheme, and the master would send the password in clear.
-        $context = (array) (ProtectedAccess::get($this->queue->getConnection(), 'config')['context'] ?? []);
-        $mayUseTls = array_diff_key($context, ['auth' => true]) !== [];
-        $address = $isStock && !$forwards && !$mayUseTls ? $this->client()->address() : [];
-        if ($address !== []) {
-            $address['prefix'] = $this->client()->prefix() . substr($this->keyOf('?'), 0, -1);
+        $address = $isStock && !$this->forwardsQueues() ? $this->client()->address($this->context()) : [];
+        if ($address === []) {
+            return [];
         }
+        $prefix = $this->client()->prefix() . substr($this->keyOf('?'), 0, -1);
+        $login = array_diff_key($address, ['host' => true, 'tls' => true]);
+        if ($address['tls'] === null) {
+            return ['host' => $address['host'], 'prefix' => $prefix] + $login;
+        }
+        require_once __DIR__ . '/RedisTls.php';
+        $tls = RedisTls::describe($address['host'], $address['tls']);
 
-        return parent::prepare($settled) + $address;
+        // The two keys have other names, since a master that knows no TLS would send the password in clear.
+        return $tls === null ? [] : ['tls_host' => $address['host'], 'tls_prefix' => $prefix] + $login + $tls;
+    }
+
+    /** @return array<mixed> The stream context for phpredis, from the places where Laravel looks, in its order. */
+    private function context(): array
+    {
+        $settings = $this->app['config']['database.redis'];
+        $own = $settings[$this->setting('connection') ?? 'default']['options'] ?? [];
+        $resolved = (array) ProtectedAccess::get($this->queue->getConnection(), 'config');
+
+        return (array) ($own['context'] ?? $settings['options']['context'] ?? $resolved['context'] ?? []);
     }
 
     public function pop(?callable $pop, string $queue, int $index): ?Job
     {
-        $job = parent::pop($pop, $queue, $index);
+        $laravelPop = fn (): ?Job => parent::pop($pop, $queue, $index);
+        $job = $this->singleRequestPop()->pop($queue, $this->keyOf($queue), $laravelPop);
         // Before Redis 7, phpredis gives a script's refused write as an empty result, which looks like an empty queue.
         if ($job === null) {
             $error = $this->client()->takeError();
@@ -63,14 +87,19 @@ final class RedisDriver extends Driver
         return $job;
     }
 
+    private function singleRequestPop(): RedisPop
+    {
+        return $this->pop ??= new RedisPop($this->queue);
+    }
+
     public function holdsClasses(): bool
     {
-        return RedisHolds::suits($this->queue);
+        return RedisPop::suits($this->queue);
     }
 
     public function popPastHeldJobs(string $queue, array $rules, ?array $take): HeldPop
     {
-        $holds = new RedisHolds($this->queue, Closure::fromCallable([$this, 'runScript']));
+        $holds = new RedisHolds($this->queue, $this->singleRequestPop(), Closure::fromCallable([$this, 'runScript']));
 
         return $holds->pop($queue, $this->keyOf($queue), $rules, $take);
     }
@@ -275,9 +304,10 @@ final class RedisDriver extends Driver
 
     public function keyOf(string $queue): string
     {
-        $getKey = ProtectedAccess::method($this->queue, 'getQueueRedisKey') ?? [$this->queue, 'getQueue'];
+        $this->getKey ??= ProtectedAccess::method($this->queue, 'getQueueRedisKey')
+            ?? Closure::fromCallable([$this->queue, 'getQueue']);
 
-        return $getKey($queue);
+        return ($this->getKey)($queue);
     }
 
     private function clientName(): mixed

@@ -5,9 +5,7 @@ declare(strict_types=1);
 namespace Drover\Bridge;
 
 use Closure;
-use Illuminate\Queue\Jobs\RedisJob;
 use Illuminate\Queue\RedisQueue;
-use ReflectionMethod;
 
 /**
  * Pops from Redis while classes are held. The master supplies the script, which takes the place of Laravel's own two.
@@ -17,24 +15,9 @@ use ReflectionMethod;
  */
 final class RedisHolds
 {
-    private const HORIZON_QUEUE = 'Laravel\Horizon\RedisQueue';
-    private const HORIZON_EVENT = 'Laravel\Horizon\Events\JobReserved';
-
     /** @param Closure(string, list<string>, list<string|int>): mixed $runScript Takes a script, keys and arguments. */
-    public function __construct(private RedisQueue $queue, private Closure $runScript)
+    public function __construct(private RedisQueue $queue, private RedisPop $jobs, private Closure $runScript)
     {
-    }
-
-    /** False for a package's queue that pops in its own way, which the script would skip. */
-    public static function suits(RedisQueue $queue): bool
-    {
-        foreach (['pop', 'retrieveNextJob', 'migrate', 'migrateExpiredJobs'] as $method) {
-            if (!in_array((new ReflectionMethod($queue, $method))->class, [RedisQueue::class, self::HORIZON_QUEUE])) {
-                return false;
-            }
-        }
-
-        return true;
     }
 
     /**
@@ -44,7 +27,7 @@ final class RedisHolds
     public function pop(string $name, string $key, array $rules, ?array $take): HeldPop
     {
         $retryAfter = ProtectedAccess::get($this->queue, 'retryAfter');
-        $now = (int) ProtectedAccess::method($this->queue, 'currentTime')?->__invoke();
+        $now = $this->jobs->now();
         $values = ($this->runScript)($rules['redis_script'], [$key, "$key:delayed", "$key:reserved", "$key:notify"], [
             $now,
             $now + (int) $retryAfter,
@@ -57,7 +40,7 @@ final class RedisHolds
 
         [$payload, $reserved, $wasHeld, $hasMore] = $values;
         $pop = new HeldPop();
-        $pop->job = $reserved === '' ? null : $this->makeJob($name, $payload, $reserved);
+        $pop->job = $reserved === '' ? null : $this->jobs->makeJob($name, $payload, $reserved);
         $pop->jobWasHeld = $wasHeld === 1;
         $pop->hasMore = $hasMore === 1;
         foreach (array_chunk(array_slice($values, 4), 4) as $row) {
@@ -74,17 +57,5 @@ final class RedisHolds
     public static function report(array $row): array
     {
         return ['group' => $row[0], 'class' => $row[2], 'jobs' => $row[1], 'is_total' => true];
-    }
-
-    private function makeJob(string $name, string $payload, string $reserved): RedisJob
-    {
-        $container = ProtectedAccess::get($this->queue, 'container');
-        $fullName = $this->queue->getQueue($name);
-        if (is_a($this->queue, self::HORIZON_QUEUE)) {
-            $event = $container->make(self::HORIZON_EVENT, ['payload' => $reserved]);
-            ProtectedAccess::method($this->queue, 'event')?->__invoke($fullName, $event);
-        }
-
-        return new RedisJob($container, $this->queue, $payload, $reserved, $this->queue->getConnectionName(), $name);
     }
 }

@@ -17,7 +17,9 @@ final class BusPipes
     /** Call before each job, since the app may have replaced the list. */
     public static function add(Closure $pipe): void
     {
-        $bus = Container::getInstance()->make(Dispatcher::class);
+        $app = Container::getInstance();
+        // The container's own way to an instance is slow.
+        $bus = ProtectedAccess::get($app, 'instances')[$app->getAlias(Dispatcher::class)] ?? $app->make(Dispatcher::class);
         $pipes = ProtectedAccess::get($bus, 'pipes');
         if (is_array($pipes) && !in_array($pipe, $pipes, true)) {
             ProtectedAccess::set($bus, 'pipes', [...$pipes, $pipe]);

@@ -27,6 +27,8 @@ final class Gate
     private JobReporter $jobs;
     private JobCleanup $cleanup;
     private WorkerEvents $events;
+    private Switches $switches;
+    private IdleMemory $idleMemory;
     private bool $admitted = false;
     private bool $leaving = false;
     private bool $isDown = false;
@@ -39,6 +41,7 @@ final class Gate
     {
         $this->jobs = new JobReporter($channel);
         $this->events = new WorkerEvents($settings);
+        $this->switches = new Switches();
     }
 
     public function listen(Container $app): void
@@ -48,6 +51,7 @@ final class Gate
         $onStopping = ErrorGuard::listener(fn ($event) => $this->reportStopping($event));
         $app['events']->listen(WorkerStopping::class, $onStopping);
         $this->events->listen($app['events']);
+        $this->switches->listen($app['events']);
         $app['events']->listen(TransactionBeginning::class, static fn ($event) => SqliteLocks::take($event));
         $app->afterResolving(WorkCommand::class, fn (WorkCommand $command) => $this->wrapMaintenanceCheck($command));
     }
@@ -73,7 +77,7 @@ final class Gate
                 return true;
             }
             // `force` is applied here, because Laravel's own `--force` would skip this check and the gate with it.
-            $this->isDown = !$this->settings['force'] && $isDown();
+            $this->isDown = !$this->settings['force'] && $this->switches->isDown($isDown);
 
             return $this->isDown;
         };
@@ -86,6 +90,7 @@ final class Gate
         if (isset($this->worker)) {
             $this->finishIteration();
         } else {
+            ErrorGuard::run(fn () => JobLines::install($command, $this->app['events'], $this->jobs));
             $this->cleanup = new JobCleanup($this->app, $command, fn (string $text) => $this->jobs->warn($text));
             $monitor = new WorkerMonitor($this->channel, $cache, $worker, $this->forked);
             $this->reportReady($worker, $monitor, ProtectedAccess::get($command, 'input'));
@@ -119,17 +124,19 @@ final class Gate
             $this->channel->sendText('fatal', ErrorText::of($error));
             throw $error;
         }
+        Warmup::run();
         $ready = ['type' => 'ready', 'memory' => $monitor->memory(), 'text' => $monitor->readRestartStamp()];
         $ready += $driver->prepare(fn (string $ticket) => $this->jobs->reportSettled($ticket));
         $this->worker = $worker;
         $this->monitor = $monitor;
-        $this->popper = new QueuePopper($this->channel, $worker, $driver, $this->app, $this->jobs);
+        $this->popper = new QueuePopper($this->channel, $worker, $driver, $this->app, $this->jobs, $this->switches);
         $ready['pausable'] = $this->popper->supportsPausing();
         $ready['holds'] = $this->popper->permits->holdsClasses ? 'classes' : 'queues';
         $this->title = "php artisan queue:work $connection --queue=";
-        $this->jobs->begin($input, $ready, $this->popper, $this->cleanup);
+        $this->jobs->begin($input, $ready, $this->popper, $this->cleanup, $monitor);
         $crashes = new Crashes($worker, (int) $this->settings['max_crashes']);
         $this->jobs->listenForCrashedJobs($this->app['events'], $crashes);
+        $this->idleMemory = new IdleMemory($this->channel, $this->app, (bool) $this->settings['reclaim_memory']);
         $this->channel->send($ready);
     }
 
@@ -143,6 +150,9 @@ final class Gate
         }
         $memory = $this->monitor->memory();
         $ranJob = $this->jobs->finish($memory);
+        if ($ranJob) {
+            $this->idleMemory->jobEnded();
+        }
         if ($this->maxMemory > 0 && $memory >= $this->maxMemory && $this->jobs->count > 0) {
             $this->releaseSlot('memory');
         } elseif (!$ranJob) {
@@ -174,9 +184,26 @@ final class Gate
     {
         $until = self::now() + max(0.01, $this->popper->idleSeconds($this->settings['sleep']));
         do {
-            $order = $this->channel->receive(max(0, $until - self::now()));
+            $order = $this->awaitOrder(max(0, $until - self::now()));
             $this->handleOrder($order);
         } while (($order['type'] ?? null) === 'check');
+        $this->switches->forget();
+    }
+
+    /**
+     * Waits while the worker has no job, and gives its memory back meanwhile.
+     *
+     * @return array<string, mixed>|null
+     */
+    private function awaitOrder(float $seconds): ?array
+    {
+        $until = self::now() + $seconds;
+        $order = $this->channel->receive($this->idleMemory->limitWait($seconds));
+        if ($order === null && $this->idleMemory->trimIfDue() && !$this->mustLeave()) {
+            return $this->channel->receive(max(0, $until - self::now()));
+        }
+
+        return $order;
     }
 
     /** Waits for the pool's `rest` after a job. Only having to leave ends the wait early. */
@@ -200,7 +227,7 @@ final class Gate
     private function awaitAdmission(): void
     {
         while (!$this->mustLeave()) {
-            $order = $this->channel->receive($this->admitted ? 0 : 60);
+            $order = $this->admitted ? $this->channel->receive(0) : $this->awaitOrder(60);
             $this->handleOrder($order);
             if ($order === null && $this->admitted && !$this->mustLeave()) {
                 return;
@@ -242,6 +269,7 @@ final class Gate
                 $this->maxMemory = $order['memory'];
                 $this->events->queues = $order['queues'];
                 $this->popper->queues = $order['queues'];
+                $this->switches->forget();
                 $this->popper->missingClasses->directory = $order['directory'] ?? '';
                 // It stays set, since the deploy that ends a rollback leaves this worker standing in.
                 if ($order['rolled_back'] ?? false) {

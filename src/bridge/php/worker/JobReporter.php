@@ -29,12 +29,14 @@ final class JobReporter
     public bool $lastJobFailed = false;
     private ?Job $job = null;
     private string $name = '';
+    private mixed $displayName = null;
     private string $startMessage = '';
     private Record $record;
     private Details $details;
     private ActivityTracker $activity;
     private ?InputInterface $input = null;
     private QueuePopper $popper;
+    private WorkerMonitor $monitor;
     private JobCleanup $cleanup;
     private LockTracker $lockTracker;
     private string $ticket = '';
@@ -85,8 +87,14 @@ final class JobReporter
     }
 
     /** @param array<string, mixed> $ready */
-    public function begin(InputInterface $input, array $ready, QueuePopper $popper, JobCleanup $cleanup): void
-    {
+    public function begin(
+        InputInterface $input,
+        array $ready,
+        QueuePopper $popper,
+        JobCleanup $cleanup,
+        WorkerMonitor $monitor,
+    ): void {
+        $this->monitor = $monitor;
         $this->input = $input;
         $this->popper = $popper;
         $this->cleanup = $cleanup;
@@ -128,12 +136,19 @@ final class JobReporter
         return $this->job !== null;
     }
 
+    /** The name in the running job's payload. Null for any other job, and for a payload without one. */
+    public function displayNameOf(object $job): ?string
+    {
+        return $job === $this->job && is_string($this->displayName) ? ($this->displayName ?: null) : null;
+    }
+
     private function start(Job $job): void
     {
         $this->job = $job;
         $this->timedOut = false;
         $this->crashedBefore = false;
         $payload = (array) ErrorGuard::run(static fn (): mixed => $job->payload());
+        $this->displayName = $payload['displayName'] ?? null;
         $this->wasOutOfTries = false;
         $this->tags->begin($payload);
         $this->reportStart($job, $payload);
@@ -163,7 +178,7 @@ final class JobReporter
             'number' => $this->count,
             'queue' => $this->popper->lastQueue,
             'started' => hrtime(true) / 1e9,
-            'cpu' => self::cpuSeconds(),
+            'cpu' => $this->monitor->cpuSeconds(),
             'length' => strlen($this->ticket),
             'lease' => $lease,
             'was_held' => $this->popper->permits->jobWasHeld,
@@ -213,17 +228,6 @@ final class JobReporter
             'interruptible' => $this->supportsInterruptible
                 && is_subclass_of($payload['data']['commandName'] ?? '', self::INTERRUPTIBLE),
         ];
-    }
-
-    private static function cpuSeconds(): float
-    {
-        $usage = function_exists('getrusage') ? getrusage() : false;
-        if ($usage === false) {
-            return 0;
-        }
-        $microseconds = $usage['ru_utime.tv_usec'] + $usage['ru_stime.tv_usec'];
-
-        return $usage['ru_utime.tv_sec'] + $usage['ru_stime.tv_sec'] + $microseconds / 1e6;
     }
 
     /**

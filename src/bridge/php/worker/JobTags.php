@@ -108,6 +108,9 @@ final class JobTags
     /** As many whole tags as the master keeps, one on each line. */
     public function asLines(): string
     {
+        if ($this->own === [] && $this->inPayload === []) {
+            return '';
+        }
         $lines = '';
         foreach (array_slice(array_unique([...$this->own, ...$this->inPayload]), 0, 20) as $tag) {
             $lines .= strlen($lines) + strlen($tag) <= self::REPORTED_BYTES ? strtr($tag, "\n", ' ') . "\n" : '';

@@ -38,6 +38,7 @@ final class QueuePopper
         public Driver $driver,
         private Container $app,
         private JobReporter $jobs,
+        private Switches $switches,
     ) {
         $this->missingClasses = new MissingClasses();
         $name = (string) ProtectedAccess::get($worker, 'name');
@@ -104,7 +105,7 @@ final class QueuePopper
      */
     private function pausedAmong(array $queues): array
     {
-        return $this->findPaused === null ? [] : ($this->findPaused)($queues);
+        return $this->findPaused === null ? [] : $this->switches->pausedAmong($queues, $this->findPaused);
     }
 
     private function isAssigned(): bool

@@ -4,8 +4,6 @@ declare(strict_types=1);
 
 namespace Drover\Bridge;
 
-use Closure;
-
 /** Lets a run of quick jobs share one check, where each would otherwise pay for its own. */
 final class Throttle
 {
@@ -15,13 +13,15 @@ final class Throttle
     {
     }
 
-    /** Runs the action, unless one was started within the interval. */
-    public function run(Closure $action): void
+    /** True at most once in each interval. */
+    public function isDue(): bool
     {
-        if (hrtime(true) - $this->ranAt < $this->milliseconds * 1_000_000) {
-            return;
+        $now = hrtime(true);
+        if ($now - $this->ranAt < $this->milliseconds * 1_000_000) {
+            return false;
         }
-        $this->ranAt = hrtime(true);
-        $action();
+        $this->ranAt = $now;
+
+        return true;
     }
 }

@@ -22,6 +22,7 @@ final class WorkerEvents
         'max_jobs' => 'max_jobs',
         'max_time' => 'max_time',
         'memory' => 'memory',
+        'idle_memory' => 'empty',
         'surplus' => 'empty',
     ];
 

@@ -9,14 +9,16 @@ use Illuminate\Queue\Worker;
 use Throwable;
 
 /**
- * Watches a worker's memory, the `queue:restart` stamp and the shared opcache between jobs. Each reading costs a system
- * call or a query, so they are throttled.
+ * Watches a worker's memory and CPU time, the `queue:restart` stamp and the shared opcache between jobs. Each reading
+ * costs a system call or a query, so they are throttled.
  */
 final class WorkerMonitor
 {
     private Throttle $checks;
-    private Throttle $measurements;
+    private Throttle $memoryReadings;
+    private Throttle $cpuReadings;
     private int $resident = 0;
+    private float $cpuSeconds = 0;
     private string $restartStamp = '';
 
     public function __construct(
@@ -26,18 +28,30 @@ final class WorkerMonitor
         private bool $sharesOpcache,
     ) {
         $this->checks = new Throttle(milliseconds: 250);
-        $this->measurements = new Throttle(milliseconds: 20);
+        $this->memoryReadings = new Throttle(milliseconds: 20);
+        $this->cpuReadings = new Throttle(milliseconds: 20);
     }
 
     /** PHP's heap or, if larger, the private resident memory, which includes what C libraries hold. */
     public function memory(): int
     {
-        $this->measurements->run(function (): void {
-            $found = preg_match('/RssAnon:\s*(\d+)/', (string) @file_get_contents('/proc/self/status'), $match);
-            $this->resident = $found ? 1024 * (int) $match[1] : 0;
-        });
+        if ($this->memoryReadings->isDue()) {
+            $this->resident = IdleMemory::privateMemory()['now'];
+        }
 
         return max(memory_get_usage(true), $this->resident);
+    }
+
+    /** What this process has used so far. */
+    public function cpuSeconds(): float
+    {
+        $usage = $this->cpuReadings->isDue() && function_exists('getrusage') ? getrusage() : false;
+        if ($usage !== false) {
+            $microseconds = $usage['ru_utime.tv_usec'] + $usage['ru_stime.tv_usec'];
+            $this->cpuSeconds = $usage['ru_utime.tv_sec'] + $usage['ru_stime.tv_sec'] + $microseconds / 1e6;
+        }
+
+        return $this->cpuSeconds;
     }
 
     /** The time of the last `queue:restart`. Throws if the cache is unreachable, as the stock worker does. */
@@ -52,10 +66,10 @@ final class WorkerMonitor
     /** Tells the master of a new restart stamp, and of an opcache that is full or has been reset. */
     public function check(): void
     {
-        $this->checks->run(function (): void {
+        if ($this->checks->isDue()) {
             $this->checkRestartStamp();
             $this->checkOpcache();
-        });
+        }
     }
 
     private function checkRestartStamp(): void

@@ -5,6 +5,7 @@
 
 #include <doctest/doctest.h>
 
+#include "policy/scaling/balance.hpp"
 #include "policy/simulation/world.hpp"
 
 using namespace drover;
@@ -320,5 +321,21 @@ TEST_CASE("balance: under steady overload no queue starves, and a pool with room
         CHECK(world.workers() == workers);
         if (main.max_workers >= 4)
             CHECK(world.recalls == 0);
+    }
+}
+
+TEST_CASE_FIXTURE(Balancing, "a hint of a job wakes one idle worker ahead of a reading") {
+    start({pool_of("a", 3, 9)});
+    const auto orders_after_hint = [&] { return policy::wake_for_announced_job({app(), pool()}, "a", now); };
+    REQUIRE(pool().count(policy::Phase::idle) == 3);
+    SUBCASE("in maintenance mode it wakes none") {
+        policy::maintenance_seen(pool(), true);
+        CHECK(orders_after_hint().empty());
+    }
+    SUBCASE("a worker that is on its way will do") {
+        const auto orders = orders_after_hint();
+        REQUIRE(orders.size() == 1);
+        CHECK(orders[0].kind == policy::Order::Kind::wake);
+        CHECK(orders_after_hint().empty());
     }
 }

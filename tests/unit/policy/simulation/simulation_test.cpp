@@ -25,6 +25,9 @@ public:
         world_.boot_time = world_.uniform(0.03, 1.2);
         world_.latency = world_.uniform(0.001, 0.015);
         world_.leak_per_job = chance(0.2) ? world_.pick(5, 60) * megabyte : 0;
+        if (chance(0.2))
+            world_.after_jobs = {10 * megabyte, 80 * megabyte, 70 * megabyte};
+        world_.announces_jobs = chance(0.5);
         config_ = host_of({});
         if (chance(0.4))
             add_brakes();

@@ -9,6 +9,7 @@
 #include "policy/deploy/restart_stamp.hpp"
 #include "policy/holds/outcomes.hpp"
 #include "policy/holds/permits.hpp"
+#include "policy/scaling/balance.hpp"
 #include "policy/scaling/lanes.hpp"
 #include "policy/workers/exits.hpp"
 #include "policy/workers/limits.hpp"
@@ -81,6 +82,12 @@ void World::push(const std::string& queue, int count, Seconds length, bool inter
                                   .interruptible = interruptible,
                                   .pushed = now,
                                   .number = ++pushed});
+    if (announces_jobs && broker_up_) {
+        each_pool(host, [&](App& app, Pool& pool) {
+            for (const Order& order : wake_for_announced_job({app, pool}, queue, now))
+                carry_out(order);
+        });
+    }
     read_depth();
 }
 
@@ -356,11 +363,21 @@ void World::start_job(const ProcessPtr& p, const ModelJob& job) {
     after(p, p->job.length, &World::finish);
 }
 
+void World::trim_later(const ProcessPtr& p) {
+    if (!after_jobs)
+        return;
+    agenda_.emplace(now + 1, [this, p, jobs = p->jobs, memory = *after_jobs] {
+        if (p->jobs == jobs && p->state == Process::State::sleeping)
+            report(p, "trimmed", [this, p, memory] { return memory_trimmed(p->ref, memory, now); });
+    });
+}
+
 void World::finish(const ProcessPtr& p) {
     p->state = Process::State::at_gate;
     ++finished;
     ++p->jobs;
     p->memory += leak_per_job;
+    trim_later(p);
     p->last_job_failed = fails(p->job);
     failed += p->last_job_failed ? 1 : 0;
     report(p, "finished", [this, p, memory = p->memory, has_failed = p->last_job_failed] {

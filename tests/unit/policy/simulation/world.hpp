@@ -11,6 +11,7 @@
 #include "policy/deploy/upgrade.hpp"
 #include "policy/plan.hpp"
 #include "policy/scaling/depth.hpp"
+#include "policy/workers/idle_memory.hpp"
 #include "policy/workers/renewal.hpp"
 #include "policy/workers/templates.hpp"
 
@@ -45,6 +46,8 @@ public:
     Seconds boot_time = 0.2;
     Seconds latency = 0.002; ///< The longest that a message takes.
     Bytes leak_per_job = 0;
+    std::optional<policy::PrivateMemory> after_jobs; ///< What a worker reports a second after its last job.
+    bool announces_jobs = false;                     ///< The broker hints at each push ahead of a reading.
     bool maintenance = false;
     std::set<std::string> paused; ///< By `queue:pause`.
     bool depth_readable = true;
@@ -123,6 +126,7 @@ private:
     void report_idle(const ProcessPtr& p);
     void start_job(const ProcessPtr& p, const ModelJob& job);
     void finish(const ProcessPtr& p);
+    void trim_later(const ProcessPtr& p);
     void leave_lane(const ProcessPtr& p, policy::Reason spent);
     void end(const ProcessPtr& p, bool clean);
     void report(const ProcessPtr& p, const char* name, std::function<bool()> apply);

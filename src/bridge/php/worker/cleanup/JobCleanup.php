@@ -116,7 +116,7 @@ final class JobCleanup
         if (!$this->job instanceof DatabaseJob || $this->job->isDeletedOrReleased()) {
             return;
         }
-        $queue = ProtectedAccess::get($this->job, 'database');
+        $queue = QuickDelete::queueOf($this->job);
         if ($before->hasNewTransactionOn($queue->getDatabase())) {
             $this->rollBack($before);
             $this->job->release((int) ProtectedAccess::get($queue, 'retryAfter'));

@@ -23,11 +23,9 @@ final class StaleConnections
 
     public function drop(): void
     {
-        $this->throttle->run(fn () => $this->dropNow());
-    }
-
-    private function dropNow(): void
-    {
+        if (!$this->throttle->isDue()) {
+            return;
+        }
         foreach ($this->resolved('redis', 'connections') as $connection) {
             ErrorGuard::run(static fn () => self::dropIfClosed($connection->client()));
         }

@@ -51,9 +51,14 @@ final class TransactionSnapshot
     /** @return array<string, Connection> */
     private function withNewTransactions(): array
     {
-        $isDeeper = fn (Connection $each, mixed $name): bool => self::levelOf($each) > ($this->levels[$name] ?? 0);
+        $deeper = [];
+        foreach ($this->connections() as $name => $connection) {
+            if (self::levelOf($connection) > ($this->levels[$name] ?? 0)) {
+                $deeper[$name] = $connection;
+            }
+        }
 
-        return array_filter($this->connections(), $isDeeper, ARRAY_FILTER_USE_BOTH);
+        return $deeper;
     }
 
     /** A transaction that was begun directly on the PDO, which Laravel does not know of, counts as one level. */
@@ -67,8 +72,10 @@ final class TransactionSnapshot
     /** @return array<string, Connection> */
     private function connections(): array
     {
-        $all = $this->app->resolved('db') ? ErrorGuard::run(fn (): array => $this->app['db']->getConnections()) : [];
+        // This runs several times for each job, and the container's own way to an instance is slow.
+        $manager = ProtectedAccess::get($this->app, 'instances')['db'] ?? null;
+        $all = $manager === null ? [] : ErrorGuard::run(static fn (): array => $manager->getConnections()) ?? [];
 
-        return array_filter($all ?? [], static fn (mixed $each): bool => $each instanceof Connection);
+        return $all === [] ? [] : array_filter($all, static fn (mixed $each): bool => $each instanceof Connection);
     }
 }

@@ -68,9 +68,11 @@ final class MissingClasses
         $inside = is_string($command) ? SerializedClasses::in($command) : [];
         // A job that was pushed as `Class@method` has no command. Its handler may also be a name in the container.
         $handler = is_string($payload['job'] ?? null) ? explode('@', $payload['job'])[0] : '';
-        $isClass = str_contains($handler, '\\') && !Container::getInstance()->bound($handler);
-        foreach (array_filter([$isClass ? $handler : null, $name, ...$inside], 'is_string') as $class) {
-            if (!isset($this->present[$class]) && !$this->exists($class)) {
+        $isClass = !isset($this->present[$handler])
+            && str_contains($handler, '\\')
+            && !Container::getInstance()->bound($handler);
+        foreach ([$isClass ? $handler : null, $name, ...$inside] as $class) {
+            if (is_string($class) && !isset($this->present[$class]) && !$this->exists($class)) {
                 return $class;
             }
         }
