@@ -113,7 +113,8 @@ final class Throughput
     {
         $database = $this->database ?? throw new RuntimeException('the site has no database');
         $rows = implode(', ', array_fill(0, 500, sprintf("('default', ?, 0, %d, %1\$d)", time())));
-        $insert = $database->prepare("insert into jobs (queue, payload, attempts, available_at, created_at) values $rows");
+        $columns = 'queue, payload, attempts, available_at, created_at';
+        $insert = $database->prepare("insert into jobs ($columns) values $rows");
         $database->exec('truncate table jobs');
         $database->beginTransaction();
         for ($batch = 0; $batch < 24; $batch++) {

@@ -14,10 +14,10 @@ RUN meson setup build -Dman=disabled -Dstrip=true \
     && meson install -C build --destdir /staged
 
 FROM php:8.4-cli-bookworm
-# Drover loads libmicrohttpd only once `http` is set, so ldd does not list it. curl sends webhooks.
+# Drover loads libmicrohttpd and OpenSSL only once it needs them, so ldd does not list them. curl sends webhooks.
 RUN apt-get update \
     && apt-get install -y --no-install-recommends libuv1 libyaml-cpp0.7 libhiredis0.14 libfmt9 libsqlite3-0 libmicrohttpd12 \
-        curl ca-certificates \
+        libssl3 curl ca-certificates \
     && rm -rf /var/lib/apt/lists/*
 # Job timeouts need pcntl, and a shared opcache needs both it and opcache. Add your app's own extensions.
 RUN docker-php-ext-install opcache pcntl pdo_mysql \

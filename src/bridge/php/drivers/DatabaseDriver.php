@@ -181,11 +181,12 @@ final class DatabaseDriver extends Driver
     /** Its queries are kept from the app's log and listeners. */
     private function table(): QueueTable
     {
-        $this->database()->unsetEventDispatcher();
-        $this->database()->disableQueryLog();
+        $database = $this->database();
+        $database->unsetEventDispatcher();
+        $database->disableQueryLog();
         $nameInTable = Closure::fromCallable([$this->queue, 'getQueue']);
 
-        return $this->table ??= new QueueTable($this->database(), $this->tableInSql(), $this->retryAfter(), $nameInTable);
+        return $this->table ??= new QueueTable($database, $this->tableInSql(), $this->retryAfter(), $nameInTable);
     }
 
     private function reservedRows(): ReservedRows

@@ -19,7 +19,8 @@ final class BusPipes
     {
         $app = Container::getInstance();
         // The container's own way to an instance is slow.
-        $bus = ProtectedAccess::get($app, 'instances')[$app->getAlias(Dispatcher::class)] ?? $app->make(Dispatcher::class);
+        $instances = ProtectedAccess::get($app, 'instances');
+        $bus = $instances[$app->getAlias(Dispatcher::class)] ?? $app->make(Dispatcher::class);
         $pipes = ProtectedAccess::get($bus, 'pipes');
         if (is_array($pipes) && !in_array($pipe, $pipes, true)) {
             ProtectedAccess::set($bus, 'pipes', [...$pipes, $pipe]);

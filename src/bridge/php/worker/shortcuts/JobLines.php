@@ -62,7 +62,8 @@ final class JobLines
     private static function hasUsualLines(WorkCommand $command): bool
     {
         foreach (self::COMMAND_METHODS as $name) {
-            if (method_exists($command, $name) && (new ReflectionMethod($command, $name))->class !== WorkCommand::class) {
+            $method = method_exists($command, $name) ? new ReflectionMethod($command, $name) : null;
+            if ($method !== null && $method->class !== WorkCommand::class) {
                 return false;
             }
         }
