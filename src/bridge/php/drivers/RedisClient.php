@@ -46,7 +46,7 @@ final class RedisClient
             $database = $node->database;
             $username = $node->username;
             $password = $node->password;
-            $tls = $node->ssl;
+            $tls = $node->toArray()['ssl'] ?? null;
         } else {
             return [];
         }

@@ -59,7 +59,9 @@ final class RedisPop
         $now = $this->now();
         $expiry = $now + (int) ProtectedAccess::get($this->queue, 'retryAfter');
         $keys = [$key, "$key:reserved", "$key:notify", "$key:delayed"];
-        $result = $this->queue->getConnection()->eval($this->script, count($keys), ...$keys, ...[$expiry, $now]);
+        /** @var mixed $redis Its eval() takes other arguments than that of phpredis, which it is declared to mix in. */
+        $redis = $this->queue->getConnection();
+        $result = $redis->eval($this->script, count($keys), ...$keys, ...[$expiry, $now]);
         if ($result === 1) {
             return $laravelPop();
         }
@@ -76,9 +78,10 @@ final class RedisPop
     public function makeJob(string $name, string $payload, string $reserved): RedisJob
     {
         $container = ProtectedAccess::get($this->queue, 'container');
+        $fullName = $this->queue->getQueue($name);
         if (is_a($this->queue, self::HORIZON_QUEUE)) {
             $event = $container->make(self::HORIZON_EVENT, ['payload' => $reserved]);
-            ProtectedAccess::method($this->queue, 'event')?->__invoke($this->queue->getQueue($name), $event);
+            ProtectedAccess::method($this->queue, 'event')?->__invoke($fullName, $event);
         }
 
         return new RedisJob($container, $this->queue, $payload, $reserved, $this->queue->getConnectionName(), $name);

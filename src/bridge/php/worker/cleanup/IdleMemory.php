@@ -80,7 +80,7 @@ final class IdleMemory
             if (gc_enabled()) {
                 gc_collect_cycles();
             }
-        } catch (Throwable $error) {
+        } catch (Throwable $error) { // @phpstan-ignore catch.neverThrown (a destructor can throw)
             ErrorGuard::run(fn () => $this->app->make(ExceptionHandler::class)->report($error));
         }
     }

@@ -12,11 +12,15 @@ final class Warmup
 {
     private const CLASSES = [
         'Illuminate\Bus\Dispatcher',
+        'Illuminate\Bus\Queueable',
         'Illuminate\Log\Context\Repository',
+        'Illuminate\Log\LogManager',
         'Illuminate\Pipeline\Pipeline',
         'Illuminate\Queue\CallQueuedHandler',
+        'Illuminate\Queue\InteractsWithQueue',
         'Illuminate\Queue\Jobs\Job',
         'Illuminate\Queue\Jobs\JobName',
+        'Illuminate\Queue\SerializesModels',
         'Illuminate\Support\Carbon',
         'Illuminate\Support\Collection',
     ];
