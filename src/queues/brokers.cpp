@@ -54,17 +54,43 @@ bridge::QueueConnection Brokers::usable_form(policy::PoolRef pool, bridge::Queue
                                              const Account& user) {
     if (!connection.redis.tls)
         return connection;
+    std::string error = has_given_up(connection) ? failed_handshakes_.at(connection.redis) : "";
     try {
         latest_tls_ = os::load_tls_credentials(*connection.redis.tls, user);
-    } catch (const std::runtime_error& error) {
-        if (std::exchange(tls_errors_[pool.id()], error.what()) != error.what())
-            events_.add(Level::warning, pool.origin(),
-                        fmt::format("the master cannot use TLS for Redis at {}, so a probe polls it: {}",
-                                    connection.redis.label(), error.what()));
-        connection.redis = {};
-        connection.key_prefix.clear();
+    } catch (const std::runtime_error& unusable) {
+        error = unusable.what();
     }
+    if (error.empty())
+        return connection;
+    if (std::exchange(tls_errors_[pool.id()], error) != error)
+        events_.add(Level::warning, pool.origin(),
+                    fmt::format("the master cannot use TLS for Redis at {}, so a probe polls it: {}",
+                                connection.redis.label(), error));
+    connection.redis = {};
+    connection.key_prefix.clear();
     return connection;
+}
+
+/// A worker has connected with these settings, so PHP accepts something that OpenSSL alone does not.
+void Brokers::give_up_failing_tls() {
+    bool has_changed = false;
+    for (const auto& [identity, broker] : brokers_) {
+        if (const auto error = broker->client().tls_error(); !error.empty())
+            has_changed =
+                failed_handshakes_.emplace(std::get<RedisAddress>(identity), error).second || has_changed;
+    }
+    if (!has_changed)
+        return;
+    for (auto& [id, known] : known_) {
+        const auto ref = policy::find_pool(host_, id);
+        if (!ref || !has_given_up(known.connection))
+            continue;
+        known.connection = usable_form(ref, known.connection, ref.app->current.launch.user);
+        policy::connection_resolved(ref, known.connection.name, known.connection.queue_place(),
+                                    known.connection.default_queue);
+    }
+    rewatch();
+    ticker_.tick_now();
 }
 
 std::shared_ptr<Broker> Brokers::broker_for(policy::WorkerRef worker,
@@ -137,6 +163,7 @@ void Brokers::confirm_empty(policy::PoolRef ref, const std::string& queue) {
 }
 
 void Brokers::review(Seconds now) {
+    give_up_failing_tls();
     for (auto& [identity, broker] : brokers_)
         broker->review(now);
     std::erase_if(brokers_, [&](const auto& entry) {

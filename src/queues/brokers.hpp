@@ -27,10 +27,14 @@ public:
     Brokers(policy::Ref<policy::Host> host, telemetry::EventLog& events, os::Ticker& ticker, WakeWorkers wake,
             os::Reaper& reaper, bridge::ChannelRegistry& channels, std::string bridge_script);
 
-    /// Leaves the connection to a probe if it has TLS that the master cannot set up. Call it first, for what
-    /// a worker reports.
+    /// Leaves the connection to a probe if it has TLS with which the master fails. Call it first, for what a
+    /// worker reports.
     bridge::QueueConnection usable_form(policy::PoolRef pool, bridge::QueueConnection connection,
                                         const Account& user);
+    /// Whether that has turned out for a connection since.
+    [[nodiscard]] bool has_given_up(const bridge::QueueConnection& connection) const {
+        return connection.redis.tls && failed_handshakes_.contains(connection.redis);
+    }
     /// The broker that holds a worker's reservations; null if the worker has not told. A probe runs that
     /// worker's own release, with its settings.
     std::shared_ptr<Broker> broker_for(policy::WorkerRef worker, const bridge::QueueConnection& connection,
@@ -66,6 +70,7 @@ private:
     std::shared_ptr<Broker> open_once(const Identity& identity, const std::string& label,
                                       const Broker::OpenClient& open_client);
     void forget_outdated_connections();
+    void give_up_failing_tls();
 
     policy::Ref<policy::Host> host_;
     telemetry::EventLog& events_;
@@ -77,7 +82,8 @@ private:
     std::map<Identity, std::shared_ptr<Broker>> brokers_;
     os::TlsCredentials
         latest_tls_; ///< Kept until its connection takes it up, so that it is parsed only once.
-    std::map<PoolId, std::string> tls_errors_; ///< The last that was logged.
+    std::map<PoolId, std::string> tls_errors_;              ///< The last that was logged.
+    std::map<RedisAddress, std::string> failed_handshakes_; ///< With the error.
     KnownConnections known_;
     std::map<PoolId, std::shared_ptr<Broker>> watched_;
 };

@@ -61,6 +61,8 @@ public:
     [[nodiscard]] virtual bool is_tracking() const = 0;
     /// Why patterns find no queue, if they cannot.
     [[nodiscard]] virtual std::string search_error() const = 0;
+    /// Why the master's own TLS has never worked, if so.
+    [[nodiscard]] virtual std::string tls_error() const { return ""; }
 
     [[nodiscard]] virtual bool can_renew() const = 0;
     /// One that is lost is followed by `up`, so repeat it then. `wanted` turns false once the job has ended.

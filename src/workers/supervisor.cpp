@@ -146,6 +146,8 @@ void Supervisor::review(Seconds now) {
 void Supervisor::watch(WorkerProcess& worker, Seconds now) {
     if (!worker.detached && worker.channel_closed && now - *worker.channel_closed > exit_lag)
         messages_.detach(worker);
+    if (brokers_.has_given_up(worker.connection))
+        messages_.set_connection(worker, worker.connection);
     // A worker that waits for its fleet's lease gets no order, but its release may lead to another Redis.
     if (worker.ref.app->config.fleet.enabled && worker.state().phase == policy::Phase::standby &&
         worker.is_child)

@@ -162,7 +162,8 @@ void TlsSession::continue_handshake() {
     write(std::exchange(unwritten_, {}));
 }
 
-/// By PHP's rules, so that the master accepts the servers that the app accepts, and no others.
+/// As PHP does, a name may match the subject even beside alternative names. OpenSSL is stricter with
+/// wildcards.
 void TlsSession::verify_server() const {
     const OpenSsl& ssl = openssl();
     X509* certificate = ssl.SSL_get0_peer_certificate(ssl_.get());

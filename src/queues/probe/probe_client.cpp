@@ -1,7 +1,6 @@
 #include "queues/probe/probe_client.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <utility>
 
 #include "base/backoff.hpp"
@@ -22,6 +21,7 @@ constexpr double rest_after_find = 20;
 constexpr Seconds retry_delay = 1;
 /// After the app was needed, so that it is not booted again and again.
 constexpr Seconds keep_app_booted = 120;
+constexpr Seconds light_probe_retry = 3600;
 /// For one queue in one reading. The bridge stays below it.
 constexpr std::size_t held_report_limit = 2000;
 
@@ -348,12 +348,13 @@ void ProbeClient::return_to_app() {
     read_due_ = long_ago;
 }
 
-/// The broker is not to blame, since the probe before has just read it.
+/// The probe before has just read the broker, so this is no outage. The cause may pass, but most do not.
 void ProbeClient::give_up_light_probe(const std::string& why) {
-    events_.add(Level::info, {plan_.app},
-                "the probe keeps the app booted, since it cannot work without: " + why);
+    if (std::exchange(light_error_, why) != why)
+        events_.add(Level::info, {plan_.app},
+                    "the probe keeps the app booted, since a light one fails: " + why);
     return_to_app();
-    light_due_ = std::numeric_limits<Seconds>::infinity();
+    light_due_ = os::now() + light_probe_retry;
 }
 
 void ProbeClient::lost(const std::string& how) {

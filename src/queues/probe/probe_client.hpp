@@ -103,6 +103,7 @@ private:
     bool is_first_round_ = true;
     std::string read_error_;
     std::string search_error_;
+    std::string light_error_;
     int failures_ = 0;
     Seconds start_due_ = long_ago;
 };

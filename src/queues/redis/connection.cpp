@@ -159,6 +159,7 @@ void RedisConnection::send_handshake() {
         untried_.clear();
         up_ = true;
         up_since_ = os::now();
+        tls_error_.clear();
         handlers_.up();
     });
 }
@@ -208,6 +209,8 @@ void RedisConnection::read() {
     try {
         data = receive();
     } catch (const std::runtime_error& error) {
+        if (!up_since_)
+            tls_error_ = error.what();
         return connect_next(error.what());
     }
     // A reply's handler may drop the connection, and this reader with it.
@@ -248,7 +251,7 @@ void RedisConnection::dispatch(const redisReply& reply) {
 
 void RedisConnection::drop(const std::string& why) {
     // Only a connection that lasted resets the delay, or one that fails at each first use would spin.
-    if (up_ && os::now() - up_since_ > longest_reconnect_delay)
+    if (up_ && os::now() - up_since_.value_or(0) > longest_reconnect_delay)
         next_delay_ = 0;
     up_ = false;
     next_delay_ = std::clamp(next_delay_ * 2, shortest_reconnect_delay, longest_reconnect_delay);

@@ -31,6 +31,8 @@ public:
     RedisConnection(os::Loop& loop, RedisAddress address, Account user, Handlers handlers);
 
     [[nodiscard]] bool is_up() const { return up_; }
+    /// Why TLS has failed, if it has never worked on this connection.
+    [[nodiscard]] const std::string& tls_error() const { return tls_error_; }
     /// Whether so much is unanswered that nothing optional should be added.
     [[nodiscard]] bool is_backed_up() const;
     /// A command that waits in the server says for how long, and must be the only one under way.
@@ -59,11 +61,12 @@ private:
     std::unique_ptr<os::Stream> stream_;
     os::TlsCredentials tls_credentials_;
     std::optional<os::TlsSession> tls_;
+    std::string tls_error_;
     std::shared_ptr<redisReader> reader_;
     std::deque<OnReply> unanswered_;
     std::size_t reply_size_ = 0;
     bool up_ = false;
-    Seconds up_since_ = 0;
+    std::optional<Seconds> up_since_; ///< Of the last time that it came up.
     Seconds next_delay_ = 0;
 };
 

@@ -16,6 +16,7 @@ namespace {
 
 /// As long as the stock worker sleeps, so that a change that goes unannounced waits no longer than there.
 constexpr Seconds rare_poll = 3;
+constexpr Seconds poll_after_work = 1;
 constexpr Seconds between_health_checks = 15;
 /// A queue with a backlog changes at every pop, and nothing hangs on its exact depth.
 constexpr Seconds backlog_gap = 0.05;
@@ -176,12 +177,14 @@ void RedisDepth::poll() {
     for (const auto& entry : queues_)
         changed_.insert(entry.first);
     read_changed();
-    const bool hears_of_jobs = tracking_ || wait_for_jobs();
-    poll_.start(std::max(
-        {hears_of_jobs ? rare_poll : 0, untracked_poll_, static_cast<double>(queues_.size()) / 1000}));
+    Seconds gap = tracking_ ? rare_poll : 0;
+    // A job that has just run may be released with a delay, which no waiter hears of.
+    if (!tracking_ && wait_for_jobs())
+        gap = os::now() - last_work_ > rare_poll ? rare_poll : poll_after_work;
+    poll_.start(std::max({gap, untracked_poll_, static_cast<double>(queues_.size()) / 1000}));
 }
 
-/// Returns whether all queues are idle, and a new job in any of them will be heard of.
+/// Returns whether all queues are empty, and a new job in any of them will be heard of.
 bool RedisDepth::wait_for_jobs() {
     if (!address_.tls || !tracking_refused_ || queues_.size() > RedisWaiters::queue_limit) {
         waiters_.clear();
@@ -192,8 +195,7 @@ bool RedisDepth::wait_for_jobs() {
         const bool is_waiting = queue.waiting == 0 && waiters_.wait_for(key);
         waits_for_all = waits_for_all && is_waiting;
     }
-    // A job that has just run may be released with a delay, which adds no token.
-    return waits_for_all && os::now() - last_work_ > rare_poll;
+    return waits_for_all;
 }
 
 void RedisDepth::refresh(const std::string& key, bool is_list) {

@@ -13,6 +13,9 @@ constexpr int wait_seconds = 25;
 constexpr Seconds instant_wait = 0.05;
 constexpr Seconds rest_after_instant_wait = 1;
 constexpr Seconds rest_after_refusal = 600;
+/// Nothing else would ever take a token whose job has been deleted by hand.
+constexpr const char* drop_stale_tokens =
+    "if redis.call('llen', KEYS[1]) == 0 then redis.call('ltrim', KEYS[2], 1, 0) end";
 
 } // namespace
 
@@ -58,10 +61,14 @@ void RedisWaiters::wait_ended(const std::string& key, const redisReply& reply) {
     waiter.is_waiting = false;
     if (was_instant)
         waiter.not_before = os::now() + rest_after_instant_wait;
-    if (reply.type == REDIS_REPLY_STRING)
-        return handlers_.pushed(key);
-    refused_at_ = os::now();
-    handlers_.interrupted();
+    if (reply.type != REDIS_REPLY_STRING) {
+        refused_at_ = os::now();
+        return handlers_.interrupted();
+    }
+    if (was_instant)
+        waiter.connection->send({"EVAL", drop_stale_tokens, "2", key, key + ":notify"},
+                                [](const redisReply&) {});
+    handlers_.pushed(key);
 }
 
 } // namespace drover::queues

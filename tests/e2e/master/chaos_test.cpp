@@ -166,7 +166,9 @@ TEST_CASE_FIXTURE(Chaos, "chaos: no job is lost, and none starts again without a
     start(pools(6));
     const double began = os::now();
     run_until(jobs / 2, true);
-    // One master lives through the second half, so that a leak would add up.
+    // One master lives through the second half, so that a leak would add up. It first fills its bounded
+    // buffers.
+    run_until(jobs * 5 / 8, false);
     const auto [memory_before, descriptors_before] = settle();
     run_until(jobs, false);
     const auto [memory, descriptors] = settle();

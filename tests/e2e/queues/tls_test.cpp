@@ -1,5 +1,6 @@
 // The master's own TLS to Redis. drivers_test.cpp has what it shares with the other brokers.
 
+#include <csignal>
 #include <filesystem>
 
 #include "os/clock.hpp"
@@ -76,29 +77,43 @@ TEST_CASE_FIXTURE(Site, "TLS: no password goes to a server whose certificate the
     CHECK_FALSE(logged("hunter2"));
 }
 
-TEST_CASE_FIXTURE(Site, "TLS: a file that the master will not read leaves the server to the probe") {
+TEST_CASE_FIXTURE(Site, "TLS: a server that only PHP can reach is left to the probe") {
     const TlsRedis server(*this);
-    const auto large = shared("large.pem");
-    put(large, os::read_if_there(server.certificate) + std::string(1 << 20, '\n'));
-    server.use_options({{"cafile", large}});
-    start("main: {min_workers: 0, idle_timeout: 100ms}");
-    AWAIT(pool()["depth"] == "polling" && processes("queue:work").empty());
-    run_job();
-    CHECK(logged("larger than 1M"));
+    const auto other = shared("other.pem");
+    std::string cause;
+    SUBCASE("a file is too large for the master") {
+        put(other, os::read_if_there(server.certificate) + std::string(1 << 20, '\n'));
+        server.use_options({{"cafile", other}});
+        cause = "larger than 1M";
+    }
+    SUBCASE("OpenSSL refuses the wildcard") {
+        make_certificate(other, "*.internal");
+        server.redis.command({"CONFIG", "SET", "tls-cert-file", other, "tls-key-file", other + ".key"});
+        server.use_options({{"cafile", other}, {"peer_name", "redis.internal"}});
+        cause = "not for the name";
+    }
+    dispatch({{"id", "job"}, {"do", "hold"}, {"with", "job"}});
+    start("main: {workers: 1, tries: 2}");
+    AWAIT(pool()["depth"] == "polling" && started("job") == 1);
+    CHECK(logged(cause));
+    CHECK(problems() == "[]");
+    kill(starts("job")[0]["pid"].get<int>(), SIGKILL);
+    AWAIT(started("job") == 2 && logged("handed back"));
 }
 
 TEST_CASE_FIXTURE(Site, "TLS: an idle server gets fewer commands than from one stock worker") {
     const TlsRedis server(*this);
     SUBCASE("with tracking") {}
-    SUBCASE("without") {
+    SUBCASE("without, and with a token whose job is gone") {
         server.redis.command({"ACL", "SETUSER", "default", "-client"});
+        server.redis.command({"RPUSH", "shop_queues:default:notify", "1"});
     }
     start("main: {min_workers: 0, idle_timeout: 100ms}");
     AWAIT(processes("queue:work").empty() &&
           (pool()["depth"] == "tracking" || server.redis.info("blocked_clients:") == 1));
     const long before = server.redis.info("total_commands_processed:");
     const double began = os::now();
-    AWAIT(os::now() > began + 4);
+    AWAIT(os::now() > began + 6);
     // The stock worker runs three scripts of two commands every three seconds.
     CHECK(static_cast<double>(server.redis.info("total_commands_processed:") - before) <=
           2 * (os::now() - began));

@@ -92,9 +92,13 @@ final class JobLines
     private function print(mixed $event, Closure $laravelListener): void
     {
         $name = $this->jobs->displayNameOf($event->job);
-        // Brackets would be taken for tags. A job that calls `queue:work` itself gives the command another output.
-        $isPlain = $name !== null && strpbrk($name, '<>') === false && $this->command->getOutput() === $this->output;
-        $ending = $isPlain ? $this->endingFor($event) : null;
+        // Laravel would take brackets for tags and trim the name, and a package's job may name itself in another way.
+        $isPlain = $name !== null
+            && strpbrk($name, '<>') === false
+            && rtrim($name) === $name
+            && str_starts_with($event->job::class, 'Illuminate\\');
+        // A job that calls `queue:work` itself gives the command another output.
+        $ending = $isPlain && $this->command->getOutput() === $this->output ? $this->endingFor($event) : null;
         if ($ending === null) {
             $laravelListener($event);
 
