@@ -1,7 +1,6 @@
 #include "queues/brokers.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include <fmt/core.h>
 
@@ -17,11 +16,11 @@ Brokers::Brokers(policy::Ref<policy::Host> host, telemetry::EventLog& events, os
                  WakeWorkers wake, os::Reaper& reaper, bridge::ChannelRegistry& channels,
                  std::string bridge_script)
     : host_(host), events_(events), ticker_(ticker), wake_(std::move(wake)), reaper_(reaper),
-      channels_(channels), bridge_script_(std::move(bridge_script)) {}
+      channels_(channels), bridge_script_(std::move(bridge_script)), tls_fallbacks_(reaper.loop(), events) {}
 
 std::shared_ptr<Broker> Brokers::open(policy::PoolRef pool, const bridge::QueueConnection& connection,
                                       int generation, const config::Launch& launch) {
-    if (connection.is_single_redis()) {
+    if (speaks_to(connection, launch.user)) {
         const auto open_redis = [&](const Client::Handlers& handlers) {
             return std::make_unique<RedisClient>(reaper_.loop(), connection.redis, launch.user, handlers);
         };
@@ -50,45 +49,30 @@ std::shared_ptr<Broker> Brokers::open_once(const Identity& identity, const std::
     return brokers_.at(identity);
 }
 
-bridge::QueueConnection Brokers::usable_form(policy::PoolRef pool, bridge::QueueConnection connection,
-                                             const Account& user) {
-    if (!connection.redis.tls)
-        return connection;
-    std::string error = has_given_up(connection) ? failed_handshakes_.at(connection.redis) : "";
-    try {
-        latest_tls_ = os::load_tls_credentials(*connection.redis.tls, user);
-    } catch (const std::runtime_error& unusable) {
-        error = unusable.what();
-    }
-    if (error.empty())
-        return connection;
-    if (std::exchange(tls_errors_[pool.id()], error) != error)
-        events_.add(Level::warning, pool.origin(),
-                    fmt::format("the master cannot use TLS for Redis at {}, so a probe polls it: {}",
-                                connection.redis.label(), error));
-    connection.redis = {};
-    connection.key_prefix.clear();
-    return connection;
+bool Brokers::speaks_to(const bridge::QueueConnection& connection, const Account& user) const {
+    const RedisAddress& redis = connection.redis;
+    return connection.is_single_redis() && !(redis.tls && tls_fallbacks_.contains({redis, user.uid}));
 }
 
-/// A worker has connected with these settings, so PHP accepts something that OpenSSL alone does not.
-void Brokers::give_up_failing_tls() {
-    bool has_changed = false;
-    for (const auto& [identity, broker] : brokers_) {
-        if (const auto error = broker->client().tls_error(); !error.empty())
-            has_changed =
-                failed_handshakes_.emplace(std::get<RedisAddress>(identity), error).second || has_changed;
+void Brokers::review_tls() {
+    const auto user_of = [&](const PoolId& pool) -> const Account& {
+        return host_->apps.at(pool.app).current.launch.user;
+    };
+    bool has_changed = tls_fallbacks_.review([&](const TlsFallbacks::Server& server) {
+        return std::ranges::any_of(known_, [&](const auto& entry) {
+            return entry.second.connection.redis == server.first && policy::find_pool(host_, entry.first) &&
+                   user_of(entry.first).uid == server.second;
+        });
+    });
+    for (const auto& [pool, broker] : watched_) {
+        const auto error = broker->client().tls_error();
+        if (error.empty() || !policy::find_pool(host_, pool))
+            continue;
+        tls_fallbacks_.begin(known_.at(pool).connection.redis, user_of(pool), error);
+        has_changed = true;
     }
     if (!has_changed)
         return;
-    for (auto& [id, known] : known_) {
-        const auto ref = policy::find_pool(host_, id);
-        if (!ref || !has_given_up(known.connection))
-            continue;
-        known.connection = usable_form(ref, known.connection, ref.app->current.launch.user);
-        policy::connection_resolved(ref, known.connection.name, known.connection.queue_place(),
-                                    known.connection.default_queue);
-    }
     rewatch();
     ticker_.tick_now();
 }
@@ -111,7 +95,7 @@ void Brokers::learn(policy::WorkerRef ref, const bridge::QueueConnection& connec
     // A probe runs the app's code, so each generation needs its own, even for the same connection.
     const auto before = known_.find(id);
     if (before != known_.end() && before->second.connection == connection &&
-        (connection.is_single_redis() || before->second.generation == generation))
+        (speaks_to(connection, ref.app->current.launch.user) || before->second.generation == generation))
         return;
     known_[id] = {connection, ref.pool->config.work.connection, generation};
     policy::connection_resolved(ref.pool_ref(), connection.name, connection.queue_place(),
@@ -158,12 +142,12 @@ void Brokers::confirm_empty(policy::PoolRef ref, const std::string& queue) {
     if (state == ref.pool->queues.end() || state->second.waiting > 0)
         return;
     const PoolId id = ref.id();
-    if (watched_.contains(id))
-        watched_.at(id)->client().recheck(known_.at(id).connection.key_prefix + queue);
+    if (const auto found = watched_.find(id); found != watched_.end())
+        found->second->client().recheck(found->second->key_prefix(known_.at(id).connection) + queue);
 }
 
 void Brokers::review(Seconds now) {
-    give_up_failing_tls();
+    review_tls();
     for (auto& [identity, broker] : brokers_)
         broker->review(now);
     std::erase_if(brokers_, [&](const auto& entry) {

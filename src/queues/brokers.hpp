@@ -2,9 +2,9 @@
 
 #include "bridge/channel_registry.hpp"
 #include "os/processes/reaper.hpp"
-#include "os/sockets/tls.hpp"
 #include "policy/alerts.hpp"
 #include "queues/broker.hpp"
+#include "queues/redis/tls_fallbacks.hpp"
 
 namespace drover::queues {
 
@@ -27,18 +27,15 @@ public:
     Brokers(policy::Ref<policy::Host> host, telemetry::EventLog& events, os::Ticker& ticker, WakeWorkers wake,
             os::Reaper& reaper, bridge::ChannelRegistry& channels, std::string bridge_script);
 
-    /// Leaves the connection to a probe if it has TLS with which the master fails. Call it first, for what a
-    /// worker reports.
-    bridge::QueueConnection usable_form(policy::PoolRef pool, bridge::QueueConnection connection,
-                                        const Account& user);
-    /// Whether that has turned out for a connection since.
-    [[nodiscard]] bool has_given_up(const bridge::QueueConnection& connection) const {
-        return connection.redis.tls && failed_handshakes_.contains(connection.redis);
-    }
     /// The broker that holds a worker's reservations; null if the worker has not told. A probe runs that
     /// worker's own release, with its settings.
     std::shared_ptr<Broker> broker_for(policy::WorkerRef worker, const bridge::QueueConnection& connection,
                                        const std::string& release, const Account& user);
+    /// Whether broker_for() would now give another, because a fallback from TLS has begun or ended.
+    [[nodiscard]] bool is_on_wrong_route(const Broker& broker, const bridge::QueueConnection& connection,
+                                         const Account& user) const {
+        return broker.client().uses_redis_keys() != speaks_to(connection, user);
+    }
     /// Only what a worker of the current generation says counts.
     void learn(policy::WorkerRef worker, const bridge::QueueConnection& connection);
     /// Follows a change of pools or their queues.
@@ -70,7 +67,8 @@ private:
     std::shared_ptr<Broker> open_once(const Identity& identity, const std::string& label,
                                       const Broker::OpenClient& open_client);
     void forget_outdated_connections();
-    void give_up_failing_tls();
+    void review_tls();
+    [[nodiscard]] bool speaks_to(const bridge::QueueConnection& connection, const Account& user) const;
 
     policy::Ref<policy::Host> host_;
     telemetry::EventLog& events_;
@@ -80,10 +78,7 @@ private:
     bridge::ChannelRegistry& channels_;
     std::string bridge_script_;
     std::map<Identity, std::shared_ptr<Broker>> brokers_;
-    os::TlsCredentials
-        latest_tls_; ///< Kept until its connection takes it up, so that it is parsed only once.
-    std::map<PoolId, std::string> tls_errors_;              ///< The last that was logged.
-    std::map<RedisAddress, std::string> failed_handshakes_; ///< With the error.
+    TlsFallbacks tls_fallbacks_;
     KnownConnections known_;
     std::map<PoolId, std::shared_ptr<Broker>> watched_;
 };

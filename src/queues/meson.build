@@ -8,5 +8,6 @@ sources += files(
   'redis/depth.cpp',
   'redis/reservations.cpp',
   'redis/search.cpp',
+  'redis/tls_fallbacks.cpp',
   'redis/waiters.cpp',
 )

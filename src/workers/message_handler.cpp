@@ -64,8 +64,8 @@ void MessageHandler::detach(WorkerProcess& worker) {
 }
 
 void MessageHandler::set_connection(WorkerProcess& worker, const bridge::QueueConnection& connection) {
-    worker.connection = brokers_.usable_form(worker.ref.pool_ref(), connection, worker.user);
-    worker.broker = brokers_.broker_for(worker.ref, worker.connection, worker.release, worker.user);
+    worker.connection = connection;
+    worker.broker = brokers_.broker_for(worker.ref, connection, worker.release, worker.user);
 }
 
 bool MessageHandler::handle(WorkerProcess& worker, const bridge::Ready& message) {

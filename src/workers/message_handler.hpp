@@ -18,8 +18,6 @@ public:
     void connect(WorkerProcess& worker, std::unique_ptr<os::Stream> stream);
     /// For a worker that lives on without its channel.
     void detach(WorkerProcess& worker);
-    /// Finds the broker for its reservations.
-    void set_connection(WorkerProcess& worker, const bridge::QueueConnection& connection);
     /// Learns from its record of a job that its channel has not told of.
     void follow_record(WorkerProcess& worker);
     /// Counts the worker's job, which has just ended, in the statistics and for its class.
@@ -54,6 +52,7 @@ private:
     bool handle(WorkerProcess& worker, const bridge::Quitting& message);
     bool handle(WorkerProcess& worker, const bridge::FatalError& message);
 
+    void set_connection(WorkerProcess& worker, const bridge::QueueConnection& connection);
     void follow_job(WorkerProcess& worker);
     void follow_attempt(WorkerProcess& worker);
 

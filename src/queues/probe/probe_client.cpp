@@ -284,6 +284,8 @@ void ProbeClient::report_depth(Seconds took) {
     read_allowed_ = os::now() + 0.005 + rest_after_read * std::min(took, read_took_);
     read_took_ = took;
     has_read_ = true;
+    if (light_)
+        light_error_.clear();
     read_error_.clear();
     for (const auto& [key, reading] : std::exchange(readings_, {})) {
         if (const auto queue = had_jobs_.find(key); queue != had_jobs_.end()) {

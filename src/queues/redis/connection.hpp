@@ -28,10 +28,11 @@ public:
     };
 
     /// A Unix socket and the files for TLS are opened with the rights of `user`, who supplied their paths.
-    RedisConnection(os::Loop& loop, RedisAddress address, Account user, Handlers handlers);
+    RedisConnection(os::Loop& loop, RedisAddress address, Account user, Handlers handlers,
+                    Seconds longest_reconnect_delay = 1);
 
     [[nodiscard]] bool is_up() const { return up_; }
-    /// Why TLS has failed, if it has never worked on this connection.
+    /// Why it is down, if that is because TLS could not be set up.
     [[nodiscard]] const std::string& tls_error() const { return tls_error_; }
     /// Whether so much is unanswered that nothing optional should be added.
     [[nodiscard]] bool is_backed_up() const;
@@ -54,6 +55,7 @@ private:
     RedisAddress address_;
     Account user_;
     Handlers handlers_;
+    Seconds longest_reconnect_delay_;
     os::Timer retry_;
     os::Timer deadline_;
     std::unique_ptr<os::Lookup> lookup_;
@@ -66,7 +68,7 @@ private:
     std::deque<OnReply> unanswered_;
     std::size_t reply_size_ = 0;
     bool up_ = false;
-    std::optional<Seconds> up_since_; ///< Of the last time that it came up.
+    Seconds up_since_ = 0;
     Seconds next_delay_ = 0;
 };
 

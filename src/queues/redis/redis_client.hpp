@@ -37,6 +37,7 @@ public:
     void recheck(const std::string& key) override { depth_.recheck(key); }
     [[nodiscard]] bool is_tracking() const override { return depth_.is_tracking(); }
     [[nodiscard]] std::string search_error() const override { return search_.error(); }
+    [[nodiscard]] bool uses_redis_keys() const override { return true; }
     [[nodiscard]] std::string tls_error() const override { return connection_.tls_error(); }
 
     [[nodiscard]] bool can_renew() const override { return !connection_.is_backed_up(); }

@@ -66,36 +66,48 @@ TEST_CASE_FIXTURE(Site, "TLS: no password goes to a server whose certificate the
     };
     const long logins = server.redis.info("cmdstat_auth:calls=");
     switch_certificate("elsewhere");
+    std::string cause = "its certificate is not trusted";
+    SUBCASE("from an unknown authority") {}
+    SUBCASE("for another name") {
+        trust_it();
+        cause = "its certificate is not for the name 127.0.0.1";
+    }
     server.redis.command({"CLIENT", "KILL", "USER", "shop"});
-    AWAIT(contains(problems(), "its certificate is not trusted"));
-    trust_it();
-    AWAIT(contains(problems(), "its certificate is not for the name 127.0.0.1"));
+    AWAIT(logged(cause) && processes("drover: probe").size() == 1);
     CHECK(server.redis.info("cmdstat_auth:calls=") == logins);
     switch_certificate("127.0.0.1");
     trust_it();
-    AWAIT(pool()["depth"] == "tracking");
+    AWAIT(pool()["depth"] == "tracking" && processes("drover: probe").empty());
     CHECK_FALSE(logged("hunter2"));
 }
 
 TEST_CASE_FIXTURE(Site, "TLS: a server that only PHP can reach is left to the probe") {
     const TlsRedis server(*this);
     const auto other = shared("other.pem");
+    const auto use_certificate = [&](const std::string& name) {
+        make_certificate(other, name);
+        server.redis.command({"CONFIG", "SET", "tls-cert-file", other, "tls-key-file", other + ".key"});
+    };
     std::string cause;
     SUBCASE("a file is too large for the master") {
         put(other, os::read_if_there(server.certificate) + std::string(1 << 20, '\n'));
         server.use_options({{"cafile", other}});
         cause = "larger than 1M";
     }
-    SUBCASE("OpenSSL refuses the wildcard") {
-        make_certificate(other, "*.internal");
-        server.redis.command({"CONFIG", "SET", "tls-cert-file", other, "tls-key-file", other + ".key"});
+    SUBCASE("a new certificate has a wildcard that OpenSSL refuses") {
+        use_certificate("redis.internal");
         server.use_options({{"cafile", other}, {"peer_name", "redis.internal"}});
         cause = "not for the name";
     }
     dispatch({{"id", "job"}, {"do", "hold"}, {"with", "job"}});
     start("main: {workers: 1, tries: 2}");
-    AWAIT(pool()["depth"] == "polling" && started("job") == 1);
-    CHECK(logged(cause));
+    AWAIT(started("job") == 1);
+    if (cause == "not for the name") {
+        AWAIT(pool()["depth"] == "tracking");
+        use_certificate("*.internal");
+        server.redis.command({"CLIENT", "KILL", "TYPE", "normal"});
+    }
+    AWAIT(logged(cause) && pool()["depth"] == "polling");
     CHECK(problems() == "[]");
     kill(starts("job")[0]["pid"].get<int>(), SIGKILL);
     AWAIT(started("job") == 2 && logged("handed back"));
