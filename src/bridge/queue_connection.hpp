@@ -18,6 +18,8 @@ struct QueueConnection {
 
     /// Else the master needs a probe to reach it.
     [[nodiscard]] bool is_single_redis() const { return !redis.host.empty(); }
+    /// With TLS, the master falls back on one if its own fails.
+    [[nodiscard]] bool may_need_probe() const { return !is_single_redis() || redis.tls; }
     [[nodiscard]] std::string queue_place() const {
         return is_single_redis() ? redis.label() + "/" + std::to_string(redis.database) + "/" + key_prefix
                                  : place;

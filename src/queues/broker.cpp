@@ -58,18 +58,17 @@ void Broker::watch(const std::map<PoolId, bridge::QueueConnection>& pools) {
     Interest interest{.poll = pools.empty() ? 1 : 1e9};
     for (const auto& [id, connection] : pools) {
         pools_.push_back(id);
-        const auto prefix = key_prefix(connection);
         const policy::Pool& pool = *policy::find_pool(host_, id).pool;
         interest.poll = std::min(interest.poll, pool.config.poll > 0 ? pool.config.poll : connection.poll);
         for (const auto& [queue, state] : pool.queues) {
             const policy::Lane& lane = pool.lane_of(state);
             if (lane.found)
-                found_[prefix + queue] = os::now();
+                found_[connection.key_prefix + queue] = os::now();
             else
-                watchers_.emplace(prefix + queue, Watcher{id, queue});
+                watchers_.emplace(connection.key_prefix + queue, Watcher{id, queue});
             if (lane.config.is_pattern()) {
-                pools_with_patterns_[id] = prefix;
-                interest.patterns.emplace(prefix, queue);
+                pools_with_patterns_[id] = connection.key_prefix;
+                interest.patterns.emplace(connection.key_prefix, queue);
             }
         }
     }

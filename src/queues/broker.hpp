@@ -31,10 +31,6 @@ public:
 
     Client& client() { return *client_; }
     [[nodiscard]] const Client& client() const { return *client_; }
-    /// A queue's key is this and its name.
-    [[nodiscard]] std::string key_prefix(const bridge::QueueConnection& connection) const {
-        return client_->uses_redis_keys() ? connection.key_prefix : "";
-    }
     /// Empty if all is well for this pool.
     [[nodiscard]] std::string problem(const PoolId& pool) const;
     [[nodiscard]] Seconds down_for(Seconds now) const { return is_down() ? now - down_since_ : 0; }

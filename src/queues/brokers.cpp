@@ -9,6 +9,7 @@
 #include "policy/workers/hand_back.hpp"
 #include "queues/probe/probe_client.hpp"
 #include "queues/redis/redis_client.hpp"
+#include "queues/tls_client.hpp"
 
 namespace drover::queues {
 
@@ -16,16 +17,16 @@ Brokers::Brokers(policy::Ref<policy::Host> host, telemetry::EventLog& events, os
                  WakeWorkers wake, os::Reaper& reaper, bridge::ChannelRegistry& channels,
                  std::string bridge_script)
     : host_(host), events_(events), ticker_(ticker), wake_(std::move(wake)), reaper_(reaper),
-      channels_(channels), bridge_script_(std::move(bridge_script)), tls_fallbacks_(reaper.loop(), events) {}
+      channels_(channels), bridge_script_(std::move(bridge_script)) {}
 
 std::shared_ptr<Broker> Brokers::open(policy::PoolRef pool, const bridge::QueueConnection& connection,
                                       int generation, const config::Launch& launch) {
-    if (speaks_to(connection, launch.user)) {
+    const auto redis_label = "Redis at " + connection.redis.label();
+    if (!connection.may_need_probe()) {
         const auto open_redis = [&](const Client::Handlers& handlers) {
             return std::make_unique<RedisClient>(reaper_.loop(), connection.redis, launch.user, handlers);
         };
-        return open_once({connection.redis, launch.user.uid, 0, {}}, "Redis at " + connection.redis.label(),
-                         open_redis);
+        return open_once({connection.redis, launch.user.uid, 0, {}}, redis_label, open_redis);
     }
     const config::App& app = pool.app->config;
     // An option such as --env changes what the connection is.
@@ -33,12 +34,19 @@ std::shared_ptr<Broker> Brokers::open(policy::PoolRef pool, const bridge::QueueC
     arguments.insert(arguments.begin(), connection.name);
     auto started_with = arguments;
     started_with.insert(started_with.end(), {app.name, launch.directory});
-    const auto open_probe = [&](const Client::Handlers& handlers) {
-        const ProbePlan plan{app.name, launch, bridge_script_, arguments, app.boot_timeout};
+    const ProbePlan plan{app.name, launch, bridge_script_, arguments, app.boot_timeout};
+    const auto open_probe = [this, plan](const Client::Handlers& handlers) {
         return std::make_unique<ProbeClient>(*host_, events_, reaper_, channels_, plan, handlers);
     };
-    return open_once({{}, launch.user.uid, generation, started_with},
-                     fmt::format("the connection `{}` of {}", connection.name, app.name), open_probe);
+    if (!connection.is_single_redis())
+        return open_once({{}, launch.user.uid, generation, started_with},
+                         fmt::format("the connection `{}` of {}", connection.name, app.name), open_probe);
+    const auto open_tls = [&](const Client::Handlers& handlers) {
+        return std::make_unique<TlsClient>(reaper_.loop(), events_, connection, launch.user, open_probe,
+                                           handlers);
+    };
+    started_with.push_back(connection.key_prefix);
+    return open_once({connection.redis, launch.user.uid, generation, started_with}, redis_label, open_tls);
 }
 
 std::shared_ptr<Broker> Brokers::open_once(const Identity& identity, const std::string& label,
@@ -47,34 +55,6 @@ std::shared_ptr<Broker> Brokers::open_once(const Identity& identity, const std::
         brokers_.emplace(identity,
                          std::make_shared<Broker>(host_, events_, ticker_, wake_, label, open_client));
     return brokers_.at(identity);
-}
-
-bool Brokers::speaks_to(const bridge::QueueConnection& connection, const Account& user) const {
-    const RedisAddress& redis = connection.redis;
-    return connection.is_single_redis() && !(redis.tls && tls_fallbacks_.contains({redis, user.uid}));
-}
-
-void Brokers::review_tls() {
-    const auto user_of = [&](const PoolId& pool) -> const Account& {
-        return host_->apps.at(pool.app).current.launch.user;
-    };
-    bool has_changed = tls_fallbacks_.review([&](const TlsFallbacks::Server& server) {
-        return std::ranges::any_of(known_, [&](const auto& entry) {
-            return entry.second.connection.redis == server.first && policy::find_pool(host_, entry.first) &&
-                   user_of(entry.first).uid == server.second;
-        });
-    });
-    for (const auto& [pool, broker] : watched_) {
-        const auto error = broker->client().tls_error();
-        if (error.empty() || !policy::find_pool(host_, pool))
-            continue;
-        tls_fallbacks_.begin(known_.at(pool).connection.redis, user_of(pool), error);
-        has_changed = true;
-    }
-    if (!has_changed)
-        return;
-    rewatch();
-    ticker_.tick_now();
 }
 
 std::shared_ptr<Broker> Brokers::broker_for(policy::WorkerRef worker,
@@ -95,7 +75,7 @@ void Brokers::learn(policy::WorkerRef ref, const bridge::QueueConnection& connec
     // A probe runs the app's code, so each generation needs its own, even for the same connection.
     const auto before = known_.find(id);
     if (before != known_.end() && before->second.connection == connection &&
-        (speaks_to(connection, ref.app->current.launch.user) || before->second.generation == generation))
+        (!connection.may_need_probe() || before->second.generation == generation))
         return;
     known_[id] = {connection, ref.pool->config.work.connection, generation};
     policy::connection_resolved(ref.pool_ref(), connection.name, connection.queue_place(),
@@ -142,12 +122,11 @@ void Brokers::confirm_empty(policy::PoolRef ref, const std::string& queue) {
     if (state == ref.pool->queues.end() || state->second.waiting > 0)
         return;
     const PoolId id = ref.id();
-    if (const auto found = watched_.find(id); found != watched_.end())
-        found->second->client().recheck(found->second->key_prefix(known_.at(id).connection) + queue);
+    if (watched_.contains(id))
+        watched_.at(id)->client().recheck(known_.at(id).connection.key_prefix + queue);
 }
 
 void Brokers::review(Seconds now) {
-    review_tls();
     for (auto& [identity, broker] : brokers_)
         broker->review(now);
     std::erase_if(brokers_, [&](const auto& entry) {

@@ -4,7 +4,6 @@
 #include "os/processes/reaper.hpp"
 #include "policy/alerts.hpp"
 #include "queues/broker.hpp"
-#include "queues/redis/tls_fallbacks.hpp"
 
 namespace drover::queues {
 
@@ -31,11 +30,6 @@ public:
     /// worker's own release, with its settings.
     std::shared_ptr<Broker> broker_for(policy::WorkerRef worker, const bridge::QueueConnection& connection,
                                        const std::string& release, const Account& user);
-    /// Whether broker_for() would now give another, because a fallback from TLS has begun or ended.
-    [[nodiscard]] bool is_on_wrong_route(const Broker& broker, const bridge::QueueConnection& connection,
-                                         const Account& user) const {
-        return broker.client().uses_redis_keys() != speaks_to(connection, user);
-    }
     /// Only what a worker of the current generation says counts.
     void learn(policy::WorkerRef worker, const bridge::QueueConnection& connection);
     /// Follows a change of pools or their queues.
@@ -59,7 +53,8 @@ public:
     void restore(const Saved& saved);
 
 private:
-    /// Redis is shared by address and user. A probe is shared by generation and all that it is started with.
+    /// Redis is shared by address and user. A probe is shared by generation and all that it is started with,
+    /// and so is Redis with TLS, which may need one.
     using Identity = std::tuple<RedisAddress, uid_t, int, std::vector<std::string>>;
 
     std::shared_ptr<Broker> open(policy::PoolRef pool, const bridge::QueueConnection& connection,
@@ -67,8 +62,6 @@ private:
     std::shared_ptr<Broker> open_once(const Identity& identity, const std::string& label,
                                       const Broker::OpenClient& open_client);
     void forget_outdated_connections();
-    void review_tls();
-    [[nodiscard]] bool speaks_to(const bridge::QueueConnection& connection, const Account& user) const;
 
     policy::Ref<policy::Host> host_;
     telemetry::EventLog& events_;
@@ -78,7 +71,6 @@ private:
     bridge::ChannelRegistry& channels_;
     std::string bridge_script_;
     std::map<Identity, std::shared_ptr<Broker>> brokers_;
-    TlsFallbacks tls_fallbacks_;
     KnownConnections known_;
     std::map<PoolId, std::shared_ptr<Broker>> watched_;
 };

@@ -61,10 +61,6 @@ public:
     [[nodiscard]] virtual bool is_tracking() const = 0;
     /// Why patterns find no queue, if they cannot.
     [[nodiscard]] virtual std::string search_error() const = 0;
-    /// Whether it names a queue by its key in Redis, and not by its name.
-    [[nodiscard]] virtual bool uses_redis_keys() const { return false; }
-    /// Why it is down, if the master's own TLS is the cause.
-    [[nodiscard]] virtual std::string tls_error() const { return ""; }
 
     [[nodiscard]] virtual bool can_renew() const = 0;
     /// One that is lost is followed by `up`, so repeat it then. `wanted` turns false once the job has ended.

@@ -146,10 +146,6 @@ void Supervisor::review(Seconds now) {
 void Supervisor::watch(WorkerProcess& worker, Seconds now) {
     if (!worker.detached && worker.channel_closed && now - *worker.channel_closed > exit_lag)
         messages_.detach(worker);
-    if (worker.broker && brokers_.is_on_wrong_route(*worker.broker, worker.connection, worker.user)) {
-        worker.broker = brokers_.broker_for(worker.ref, worker.connection, worker.release, worker.user);
-        worker.renewals = {};
-    }
     // A worker that waits for its fleet's lease gets no order, but its release may lead to another Redis.
     if (worker.ref.app->config.fleet.enabled && worker.state().phase == policy::Phase::standby &&
         worker.is_child)

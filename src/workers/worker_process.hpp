@@ -75,8 +75,8 @@ struct WorkerProcess : WorkerInfo {
 
     [[nodiscard]] const policy::Worker& state() const { return *ref.worker; }
     [[nodiscard]] bool is_busy() const { return state().phase == policy::Phase::busy; }
-    /// The key of its job's queue. It must have a broker.
-    [[nodiscard]] std::string queue_key() const { return broker->key_prefix(connection) + state().job.queue; }
+    /// The key of its job's queue in the broker.
+    [[nodiscard]] std::string queue_key() const { return connection.key_prefix + state().job.queue; }
 };
 
 /// A worker's address stays the same for as long as it is in here.

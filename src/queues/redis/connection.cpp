@@ -16,7 +16,7 @@ namespace {
 
 constexpr Seconds reply_timeout = 3;
 constexpr Seconds shortest_reconnect_delay = 0.02;
-constexpr Seconds lasting_connection = 1;
+constexpr Seconds longest_reconnect_delay = 1;
 constexpr std::size_t reply_limit = 4 << 20;
 constexpr int reply_array_limit = 20'000;
 /// Above either of these, the connection is backed up.
@@ -67,11 +67,9 @@ bool is_temporary_error(const redisReply& reply) {
     return false;
 }
 
-RedisConnection::RedisConnection(os::Loop& loop, RedisAddress address, Account user, Handlers handlers,
-                                 Seconds longest_reconnect_delay)
+RedisConnection::RedisConnection(os::Loop& loop, RedisAddress address, Account user, Handlers handlers)
     : loop_(loop), address_(std::move(address)), user_(std::move(user)), handlers_(std::move(handlers)),
-      longest_reconnect_delay_(longest_reconnect_delay), retry_(loop, [this] { resolve(); }),
-      deadline_(loop, [this] {
+      retry_(loop, [this] { resolve(); }), deadline_(loop, [this] {
           // A lookup cannot be cancelled, and a second one would only hang beside it.
           if (lookup_)
               handlers_.down("the name's lookup hangs");
@@ -212,7 +210,7 @@ void RedisConnection::read() {
     try {
         data = receive();
     } catch (const std::runtime_error& error) {
-        if (!up_ && untried_.empty())
+        if (!up_)
             tls_error_ = error.what();
         return connect_next(error.what());
     }
@@ -254,10 +252,10 @@ void RedisConnection::dispatch(const redisReply& reply) {
 
 void RedisConnection::drop(const std::string& why) {
     // Only a connection that lasted resets the delay, or one that fails at each first use would spin.
-    if (up_ && os::now() - up_since_ > lasting_connection)
+    if (up_ && os::now() - up_since_ > longest_reconnect_delay)
         next_delay_ = 0;
     up_ = false;
-    next_delay_ = std::clamp(next_delay_ * 2, shortest_reconnect_delay, longest_reconnect_delay_);
+    next_delay_ = std::clamp(next_delay_ * 2, shortest_reconnect_delay, longest_reconnect_delay);
     stream_.reset();
     tls_.reset();
     reader_.reset();

@@ -28,11 +28,10 @@ public:
     };
 
     /// A Unix socket and the files for TLS are opened with the rights of `user`, who supplied their paths.
-    RedisConnection(os::Loop& loop, RedisAddress address, Account user, Handlers handlers,
-                    Seconds longest_reconnect_delay = 1);
+    RedisConnection(os::Loop& loop, RedisAddress address, Account user, Handlers handlers);
 
     [[nodiscard]] bool is_up() const { return up_; }
-    /// Why it is down, if that is because TLS could not be set up.
+    /// Why TLS has last failed, until the connection is up again.
     [[nodiscard]] const std::string& tls_error() const { return tls_error_; }
     /// Whether so much is unanswered that nothing optional should be added.
     [[nodiscard]] bool is_backed_up() const;
@@ -55,7 +54,6 @@ private:
     RedisAddress address_;
     Account user_;
     Handlers handlers_;
-    Seconds longest_reconnect_delay_;
     os::Timer retry_;
     os::Timer deadline_;
     std::unique_ptr<os::Lookup> lookup_;

@@ -37,8 +37,6 @@ public:
     void recheck(const std::string& key) override { depth_.recheck(key); }
     [[nodiscard]] bool is_tracking() const override { return depth_.is_tracking(); }
     [[nodiscard]] std::string search_error() const override { return search_.error(); }
-    [[nodiscard]] bool uses_redis_keys() const override { return true; }
-    [[nodiscard]] std::string tls_error() const override { return connection_.tls_error(); }
 
     [[nodiscard]] bool can_renew() const override { return !connection_.is_backed_up(); }
     void renew(const std::string& key, const std::string& ticket, Seconds retry_after,
@@ -48,6 +46,10 @@ public:
     [[nodiscard]] bool can_hand_back(std::size_t size) const override { return reservations_.has_room(size); }
     void hand_back(HandBack job) override { reservations_.hand_back(std::move(job)); }
     [[nodiscard]] bool is_handing_back() const override { return reservations_.has_pending(); }
+
+    [[nodiscard]] const std::string& tls_error() const { return connection_.tls_error(); }
+    /// Only while it is down.
+    std::list<HandBack> take_hand_backs() { return reservations_.take_pending(); }
 
 private:
     RedisConnection connection_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <utility>
 
 #include "queues/client.hpp"
 #include "queues/redis/connection.hpp"
@@ -22,6 +23,11 @@ public:
         return pending_.empty() || pending_size_ + size <= hand_back_limit;
     }
     [[nodiscard]] bool has_pending() const { return !pending_.empty(); }
+    /// Only while the connection is down, since a command under way refers to its entry.
+    std::list<HandBack> take_pending() {
+        pending_size_ = 0;
+        return std::exchange(pending_, {});
+    }
 
 private:
     /// True if the connection has been dropped for it.

@@ -1,0 +1,115 @@
+#include "queues/tls_client.hpp"
+
+#include <utility>
+
+#include <fmt/core.h>
+
+namespace drover::queues {
+namespace {
+
+/// A failure that the next few tries get past is not worth a boot.
+constexpr Seconds patience_with_tls = 0.3;
+
+} // namespace
+
+TlsClient::TlsClient(os::Loop& loop, telemetry::EventLog& events, const bridge::QueueConnection& connection,
+                     const Account& user, OpenProbe open_probe, Handlers handlers)
+    : events_(events), label_(connection.redis.label()), prefix_(connection.key_prefix),
+      open_probe_(std::move(open_probe)), handlers_(std::move(handlers)), review_(loop, [this] { review(); }),
+      own_(loop, connection.redis, user, own_handlers()) {}
+
+Client::Handlers TlsClient::own_handlers() {
+    Handlers own = handlers_;
+    own.up = [this] {
+        if (std::exchange(uses_probe_, false)) {
+            events_.add(Level::info, {}, "the master's own TLS works again for Redis at " + label_);
+            probe_->watch({});
+            review_.within(0);
+        }
+        handlers_.up();
+    };
+    own.down = [this](const std::string& why) {
+        if (uses_probe_)
+            return;
+        review_.within(patience_with_tls);
+        handlers_.down(why);
+    };
+    return own;
+}
+
+Client::Handlers TlsClient::probe_handlers() {
+    const auto with_key = [this](const auto& handler) {
+        return [this, &handler](const std::string& queue, const auto&... rest) {
+            return handler(prefix_ + queue, rest...);
+        };
+    };
+    const auto down = [this](const std::string& why) {
+        if (uses_probe_)
+            handlers_.down(why);
+    };
+    return {.up = handlers_.up,
+            .down = down,
+            .announced = with_key(handlers_.announced),
+            .asked = with_key(handlers_.asked),
+            .blocked_classes = with_key(handlers_.blocked_classes),
+            .read = with_key(handlers_.read),
+            .refused = with_key(handlers_.refused),
+            .found = with_key(handlers_.found),
+            .reservation_refused = handlers_.reservation_refused};
+}
+
+void TlsClient::review() {
+    if (uses_probe_)
+        return;
+    if (own_.tls_error().empty()) {
+        if (probe_ && probe_->is_handing_back())
+            return review_.within(1);
+        return probe_.reset();
+    }
+    events_.add(Level::warning, {},
+                fmt::format("the master cannot use TLS for Redis at {}, so a probe polls it: {}", label_,
+                            own_.tls_error()));
+    if (!probe_)
+        probe_ = open_probe_(probe_handlers());
+    uses_probe_ = true;
+    watch_with_probe();
+    for (HandBack& job : own_.take_hand_backs())
+        hand_back(std::move(job));
+    // Renewals that the master's own connection has lost are repeated after this.
+    handlers_.up();
+}
+
+void TlsClient::watch_with_probe() {
+    Interest by_name{.patterns = interest_.patterns, .poll = interest_.poll};
+    for (const auto& key : interest_.keys)
+        by_name.keys.insert(active_key(key));
+    probe_->watch(by_name);
+}
+
+void TlsClient::watch(const Interest& interest) {
+    interest_ = interest;
+    own_.watch(interest);
+    if (uses_probe_)
+        watch_with_probe();
+}
+
+void TlsClient::add(const std::string& key) {
+    interest_.keys.insert(key);
+    own_.add(key);
+    if (uses_probe_)
+        probe_->add(active_key(key));
+}
+
+void TlsClient::remove(const std::string& key) {
+    interest_.keys.erase(key);
+    own_.remove(key);
+    if (uses_probe_)
+        probe_->remove(active_key(key));
+}
+
+void TlsClient::hand_back(HandBack job) {
+    job.key = active_key(job.key);
+    active().hand_back(std::move(job));
+}
+
+} // namespace drover::queues
