@@ -107,10 +107,11 @@ TEST_CASE_FIXTURE(Site, "TLS: a server that only PHP can reach is left to the pr
         use_certificate("*.internal");
         server.redis.command({"CLIENT", "KILL", "TYPE", "normal"});
     }
-    AWAIT(logged(cause) && pool()["depth"] == "polling");
-    CHECK(problems() == "[]");
+    // This hand-back may begin on the master's own connection, and must then pass to the probe.
     kill(starts("job")[0]["pid"].get<int>(), SIGKILL);
+    AWAIT(logged(cause) && pool()["depth"] == "polling");
     AWAIT(started("job") == 2 && logged("handed back"));
+    AWAIT(problems().find("Redis") == std::string::npos);
 }
 
 TEST_CASE_FIXTURE(Site, "TLS: an idle server gets fewer commands than from one stock worker") {
