@@ -47,7 +47,8 @@ Client::Handlers Broker::handlers() {
             .read = [this](const auto& key, const auto& reading) { depth_read(key, reading); },
             .refused = [this](const auto& key, const auto& why) { depth_refused(key, why); },
             .found = [this](const auto& key) { key_found(key); },
-            .reservation_refused = [this](const auto& why) { reservation_refused(why); }};
+            .reservation_refused = [this](const auto& why) { reservation_refused(why); },
+            .renewals_lost = [this] { repeat_renewals(); }};
 }
 
 void Broker::watch(const std::map<PoolId, bridge::QueueConnection>& pools) {
@@ -148,13 +149,17 @@ void Broker::forget_found(const std::string& key) {
         client_->remove(key);
 }
 
-void Broker::connected() {
+void Broker::repeat_renewals() {
     ++connections_;
+    ticker_.tick_now();
+}
+
+void Broker::connected() {
     // Where there are queues to read, only a reading shows that the broker works. A replica, or a server that
     // is still loading, accepts connections too.
     if (watchers_.empty())
         recover_if_down();
-    ticker_.tick_now();
+    repeat_renewals();
 }
 
 void Broker::disconnected(const std::string& why) {

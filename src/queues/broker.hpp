@@ -54,6 +54,7 @@ private:
     template <class Visit>
     void each_watcher(const std::string& key, Visit visit);
 
+    void repeat_renewals();
     void connected();
     void disconnected(const std::string& why);
     void lose_all_depths();

@@ -41,12 +41,13 @@ std::shared_ptr<Broker> Brokers::open(policy::PoolRef pool, const bridge::QueueC
     if (!connection.is_single_redis())
         return open_once({{}, launch.user.uid, generation, started_with},
                          fmt::format("the connection `{}` of {}", connection.name, app.name), open_probe);
+    const auto tls_label = fmt::format("{} (`{}` of {})", redis_label, connection.name, app.name);
     const auto open_tls = [&](const Client::Handlers& handlers) {
-        return std::make_unique<TlsClient>(reaper_.loop(), events_, connection, launch.user, open_probe,
-                                           handlers);
+        return std::make_unique<TlsClient>(reaper_.loop(), events_, tls_label, connection, launch.user,
+                                           open_probe, handlers);
     };
     started_with.push_back(connection.key_prefix);
-    return open_once({connection.redis, launch.user.uid, generation, started_with}, redis_label, open_tls);
+    return open_once({connection.redis, launch.user.uid, generation, started_with}, tls_label, open_tls);
 }
 
 std::shared_ptr<Broker> Brokers::open_once(const Identity& identity, const std::string& label,

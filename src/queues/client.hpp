@@ -45,6 +45,8 @@ public:
         std::function<void(const std::string& key)> found;
         /// A renewal or a hand-back is refused, though depth may be readable.
         std::function<void(const std::string& why)> reservation_refused;
+        /// Renewals are to be repeated now, though the broker has not answered yet.
+        std::function<void()> renewals_lost;
     };
 
     Client() = default;

@@ -12,24 +12,22 @@ constexpr Seconds patience_with_tls = 0.3;
 
 } // namespace
 
-TlsClient::TlsClient(os::Loop& loop, telemetry::EventLog& events, const bridge::QueueConnection& connection,
-                     const Account& user, OpenProbe open_probe, Handlers handlers)
-    : events_(events), label_(connection.redis.label()), prefix_(connection.key_prefix),
+TlsClient::TlsClient(os::Loop& loop, telemetry::EventLog& events, std::string label,
+                     const bridge::QueueConnection& connection, const Account& user, OpenProbe open_probe,
+                     Handlers handlers)
+    : events_(events), label_(std::move(label)), prefix_(connection.key_prefix),
       open_probe_(std::move(open_probe)), handlers_(std::move(handlers)), review_(loop, [this] { review(); }),
       own_(loop, connection.redis, user, own_handlers()) {}
 
 Client::Handlers TlsClient::own_handlers() {
     Handlers own = handlers_;
     own.up = [this] {
-        if (std::exchange(uses_probe_, false)) {
-            events_.add(Level::info, {}, "the master's own TLS works again for Redis at " + label_);
-            probe_->watch({});
-            review_.within(0);
-        }
+        if (probe_)
+            close_probe();
         handlers_.up();
     };
     own.down = [this](const std::string& why) {
-        if (uses_probe_)
+        if (probe_)
             return;
         review_.within(patience_with_tls);
         handlers_.down(why);
@@ -43,12 +41,8 @@ Client::Handlers TlsClient::probe_handlers() {
             return handler(prefix_ + queue, rest...);
         };
     };
-    const auto down = [this](const std::string& why) {
-        if (uses_probe_)
-            handlers_.down(why);
-    };
     return {.up = handlers_.up,
-            .down = down,
+            .down = handlers_.down,
             .announced = with_key(handlers_.announced),
             .asked = with_key(handlers_.asked),
             .blocked_classes = with_key(handlers_.blocked_classes),
@@ -59,24 +53,29 @@ Client::Handlers TlsClient::probe_handlers() {
 }
 
 void TlsClient::review() {
-    if (uses_probe_)
-        return;
-    if (own_.tls_error().empty()) {
-        if (probe_ && probe_->is_handing_back())
-            return review_.within(1);
-        return probe_.reset();
-    }
-    events_.add(Level::warning, {},
-                fmt::format("the master cannot use TLS for Redis at {}, so a probe polls it: {}", label_,
-                            own_.tls_error()));
-    if (!probe_)
-        probe_ = open_probe_(probe_handlers());
-    uses_probe_ = true;
+    if (!probe_ && !own_.tls_error().empty())
+        open_probe();
+}
+
+void TlsClient::open_probe() {
+    events_.add(
+        Level::warning, {},
+        fmt::format("the master cannot use TLS for {}, so a probe polls it: {}", label_, own_.tls_error()));
+    probe_ = open_probe_(probe_handlers());
     watch_with_probe();
     for (HandBack& job : own_.take_hand_backs())
         hand_back(std::move(job));
-    // Renewals that the master's own connection has lost are repeated after this.
-    handlers_.up();
+    handlers_.renewals_lost();
+}
+
+void TlsClient::close_probe() {
+    events_.add(Level::info, {}, "the master's own TLS works again for " + label_);
+    auto jobs = probe_->open_hand_backs();
+    probe_.reset();
+    for (HandBack& job : jobs) {
+        job.key.insert(0, prefix_);
+        own_.hand_back(std::move(job));
+    }
 }
 
 void TlsClient::watch_with_probe() {
@@ -89,21 +88,21 @@ void TlsClient::watch_with_probe() {
 void TlsClient::watch(const Interest& interest) {
     interest_ = interest;
     own_.watch(interest);
-    if (uses_probe_)
+    if (probe_)
         watch_with_probe();
 }
 
 void TlsClient::add(const std::string& key) {
     interest_.keys.insert(key);
     own_.add(key);
-    if (uses_probe_)
+    if (probe_)
         probe_->add(active_key(key));
 }
 
 void TlsClient::remove(const std::string& key) {
     interest_.keys.erase(key);
     own_.remove(key);
-    if (uses_probe_)
+    if (probe_)
         probe_->remove(active_key(key));
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "bridge/queue_connection.hpp"
+#include "queues/probe/probe_client.hpp"
 #include "queues/redis/redis_client.hpp"
 #include "telemetry/log/event_log.hpp"
 
@@ -10,10 +11,11 @@ namespace drover::queues {
 /// not, so a probe stands in for as long as the master's own TLS fails.
 class TlsClient final : public Client {
 public:
-    using OpenProbe = std::function<std::unique_ptr<Client>(const Handlers&)>;
+    using OpenProbe = std::function<std::unique_ptr<ProbeClient>(const Handlers&)>;
 
-    TlsClient(os::Loop& loop, telemetry::EventLog& events, const bridge::QueueConnection& connection,
-              const Account& user, OpenProbe open_probe, Handlers handlers);
+    TlsClient(os::Loop& loop, telemetry::EventLog& events, std::string label,
+              const bridge::QueueConnection& connection, const Account& user, OpenProbe open_probe,
+              Handlers handlers);
 
     void watch(const Interest& interest) override;
     void add(const std::string& key) override;
@@ -28,35 +30,30 @@ public:
     }
     [[nodiscard]] bool can_hand_back(std::size_t size) const override { return active().can_hand_back(size); }
     void hand_back(HandBack job) override;
-    [[nodiscard]] bool is_handing_back() const override {
-        return own_.is_handing_back() || (probe_ && probe_->is_handing_back());
-    }
+    [[nodiscard]] bool is_handing_back() const override { return active().is_handing_back(); }
 
 private:
-    [[nodiscard]] Client& active() { return uses_probe_ ? *probe_ : own_; }
-    [[nodiscard]] const Client& active() const {
-        if (uses_probe_)
-            return *probe_;
-        return own_;
-    }
+    [[nodiscard]] Client& active() { return probe_ ? static_cast<Client&>(*probe_) : own_; }
+    [[nodiscard]] const Client& active() const { return probe_ ? static_cast<const Client&>(*probe_) : own_; }
     /// A probe knows a queue by its name alone.
     [[nodiscard]] std::string active_key(const std::string& key) const {
-        return uses_probe_ ? key.substr(prefix_.size()) : key;
+        return probe_ ? key.substr(prefix_.size()) : key;
     }
     Handlers own_handlers();
     Handlers probe_handlers();
     void watch_with_probe();
     void review();
+    void open_probe();
+    void close_probe();
 
     telemetry::EventLog& events_;
-    std::string label_;
+    std::string label_; ///< Of the server and the app, for the log.
     std::string prefix_;
     OpenProbe open_probe_;
     Handlers handlers_;
     os::Timer review_;
     RedisClient own_;
-    std::unique_ptr<Client> probe_; ///< It stays after its time until it has handed back its jobs.
-    bool uses_probe_ = false;
+    std::unique_ptr<ProbeClient> probe_;
     Interest interest_;
 };
 

@@ -73,8 +73,17 @@ void ProbeClient::renew(const std::string& key, const std::string& ticket, Secon
 }
 
 void ProbeClient::hand_back(HandBack job) {
-    enqueue({.request = bridge::hand_back_request(job.key, job.ticket, job.backoff, job.crash),
-             .on_returned = std::move(job.on_returned)});
+    auto request = bridge::hand_back_request(job.key, job.ticket, job.backoff, job.crash);
+    enqueue({.request = std::move(request), .job = std::move(job)});
+}
+
+std::vector<HandBack> ProbeClient::open_hand_backs() const {
+    std::vector<HandBack> jobs;
+    for (const auto& change : changes_) {
+        if (change.job)
+            jobs.push_back(*change.job);
+    }
+    return jobs;
 }
 
 void ProbeClient::enqueue(ReservationChange change) {
@@ -312,8 +321,8 @@ void ProbeClient::search_step_done(bool round_is_over, Seconds took) {
 
 void ProbeClient::change_done(bool job_returned) {
     const ReservationChange& change = changes_.front();
-    if (job_returned && change.on_returned) {
-        change.on_returned();
+    if (job_returned && change.job && change.job->on_returned) {
+        change.job->on_returned();
         read_due_ = long_ago;
     }
     changes_size_ -= change.request.size();

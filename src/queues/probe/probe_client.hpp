@@ -30,6 +30,8 @@ public:
     }
     void hand_back(HandBack job) override;
     [[nodiscard]] bool is_handing_back() const override;
+    /// For the client that takes this one's place. To repeat one that is under way does no harm.
+    [[nodiscard]] std::vector<HandBack> open_hand_backs() const;
 
 private:
     enum class Question { none, boot, setup, read, find, reservation, light };
@@ -37,8 +39,8 @@ private:
     /// A renewal or a hand-back that waits for its turn.
     struct ReservationChange {
         std::string request;
-        std::function<bool()> wanted;      ///< Only for a renewal.
-        std::function<void()> on_returned; ///< Only for a hand-back.
+        std::function<bool()> wanted; ///< Only for a renewal.
+        std::optional<HandBack> job;  ///< Only for a hand-back.
         Seconds due = long_ago;
         int failures = 0;
 

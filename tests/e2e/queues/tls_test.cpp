@@ -114,6 +114,31 @@ TEST_CASE_FIXTURE(Site, "TLS: a server that only PHP can reach is left to the pr
     AWAIT(problems().find("Redis") == std::string::npos);
 }
 
+TEST_CASE_FIXTURE(Site,
+                  "TLS: a hand-back that the probe cannot make returns to the master's own connection") {
+    const TlsRedis server(*this);
+    const auto other = shared("other.pem");
+    const auto use_certificate = [&](const std::string& name) {
+        make_certificate(other, name);
+        server.redis.command({"CONFIG", "SET", "tls-cert-file", other, "tls-key-file", other + ".key"});
+    };
+    use_certificate("redis.internal");
+    server.use_options({{"cafile", other}, {"peer_name", "redis.internal"}});
+    const auto old = switch_to("old");
+    dispatch({{"id", "job"}, {"do", "hold"}, {"with", "job"}});
+    start("main: {workers: 2, tries: 2}");
+    AWAIT(started("job") == 1);
+    switch_to("new");
+    must({"restart"});
+    std::filesystem::remove_all(old);
+    use_certificate("*.internal");
+    server.redis.command({"CLIENT", "KILL", "TYPE", "normal"});
+    kill(starts("job")[0]["pid"].get<int>(), SIGKILL);
+    AWAIT(logged("died during") && logged("answers again"));
+    use_certificate("redis.internal");
+    AWAIT(started("job") == 2 && logged("handed back"));
+}
+
 TEST_CASE_FIXTURE(Site, "TLS: an idle server gets fewer commands than from one stock worker") {
     const TlsRedis server(*this);
     SUBCASE("with tracking") {}
