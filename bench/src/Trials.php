@@ -52,6 +52,8 @@ final class Trials
     {
         $this->contender->start($site, ['default'], 0, 32);
         $site->await(fn (): bool => $this->contender->kind !== 'drover' || $this->contender->workers($site) === []);
+        // The config was cached a moment ago, and a worker that starts so soon after keeps its own copy.
+        sleep(2);
         $site->dispatch(['id' => 'job', 'count' => 1000, 'do' => 'sleep', 'with' => 0.2]);
         $first = min(array_column($site->entries('start', 'job'), 'dispatched') ?: [0]);
         $last = max(array_column($site->entries('end', 'job', 1000), 'at') ?: [0]);

@@ -112,7 +112,8 @@ os::Command template_command(const config::Launch& launch, const std::string& sc
     // The title must not match a search for `queue:work`.
     const auto title = "drover: template of " + app;
     // Opcache tells versions of a file apart by whole seconds. The protection counts from the template's
-    // start, so a file that is written after that, such as a compiled view, is never shared.
+    // start, so a file that is written later, such as a compiled view, is not shared. Template.php has the
+    // rest.
     return php_command(launch, script, token,
                        {"opcache.enable_cli=1", "opcache.validate_timestamps=1", "opcache.revalidate_freq=0",
                         "opcache.file_update_protection=1", "opcache.enable_file_override=0",

@@ -26,6 +26,17 @@ TEST_CASE_FIXTURE(Site, "a PHP file or a view that a job has just written is nev
                   "(new \\ReflectionClass(app()))->getFileName());") == forks());
 }
 
+TEST_CASE_FIXTURE(Site, "a file that is as new as the template is shared later, and a change to it is seen") {
+    SKIP_UNLESS(forks(), "this run starts workers the plain way");
+    start("main: {workers: 1, max_jobs: 1}");
+    const std::string file = "$file = \\App\\Journal::path('config.php'); ";
+    run_php(file + "file_put_contents($file, '<?php return 1;'); "
+                   "return touch($file, opcache_get_status(false)['opcache_statistics']['start_time']);");
+    AWAIT(run_php(file + "require $file; return opcache_is_script_cached($file);") == true);
+    CHECK(run_php(file + "foreach ([2, 3] as $n) { file_put_contents($file, \"<?php return $n;\"); "
+                         "$seen[] = require $file; } return $seen;") == Json{2, 3});
+}
+
 TEST_CASE_FIXTURE(Site, "a job of a class that only the next release has waits for it, unspent") {
     std::optional<Sqs> sqs;
     SUBCASE("on Redis") {}

@@ -114,6 +114,7 @@ final class Template
     {
         posix_setsid();
         mt_srand();
+        self::shareFilesOfDeploy((int) $_SERVER['REQUEST_TIME']);
         putenv("DROVER_WORKER=$token");
         $_ENV['DROVER_WORKER'] = $token;
         $_SERVER['DROVER_WORKER'] = $token;
@@ -123,6 +124,18 @@ final class Template
         @chdir((string) getenv('PWD'));
         if ($libc !== null) {
             self::redirectOutput($libc);
+        }
+    }
+
+    /**
+     * Opcache leaves out each file that is as new as the template, and a deploy often caches its config in that very
+     * second. Such a file is safe to share once the second has passed, since any change then gives it another time.
+     */
+    private static function shareFilesOfDeploy(int $templateStart): void
+    {
+        // This takes in the second after the start too. No value stops short of that, since 0 means no protection.
+        if (time() > $templateStart + 1 && function_exists('ini_set')) {
+            ini_set('opcache.file_update_protection', '-1');
         }
     }
 
