@@ -1,12 +1,16 @@
 project('drover', 'cpp',
   version: '0.2.0',
   meson_version: '>=0.61',
-  default_options: ['cpp_std=c++20', 'buildtype=release', 'warning_level=2', 'sysconfdir=/etc',
+  default_options: ['cpp_std=c++20', 'warning_level=2', 'sysconfdir=/etc',
+    # The master mostly waits, and its own code is most of its memory. This also builds in half the time of -O3.
+    'optimization=s', 'debug=false',
     # Most of a build's time goes on library headers, so sources are compiled in a few large parts.
     'unity=on', 'unity_size=30'])
 
 cpp = meson.get_compiler('cpp')
 add_project_arguments('-Wshadow', '-Wconversion', '-Wno-missing-field-initializers', language: 'cpp')
+add_project_arguments('-ffunction-sections', '-fdata-sections', language: 'cpp')
+add_project_link_arguments('-Wl,--gc-sections', language: 'cpp')
 add_project_arguments('-DDROVER_VERSION="@0@"'.format(meson.project_version()), language: 'cpp')
 
 libraries = [dependency('threads')]

@@ -98,8 +98,8 @@ void read_rate(const Field& field, Rate& into) {
         return;
     const auto parts = split(text, '/');
     const auto jobs = parse_integer(parts[0]);
-    const auto period = parts.size() == 2 ? parse_period(parts[1]) : std::nullopt;
-    if (!jobs || !period)
+    const auto period = parse_period(parts.back());
+    if (parts.size() != 2 || !jobs || !period)
         field.error(fmt::format(
             "expected a whole number of jobs and a time, as in 10/s, 600/m or 1/5s, not `{}`", text));
     else if (*jobs < 1)
