@@ -1,5 +1,6 @@
 #include "bridge/runtime_directory.hpp"
 
+#include <chrono>
 #include <filesystem>
 #include <set>
 
@@ -38,6 +39,16 @@ static void serialize(Archive& archive, ProcessFile& file) {
         file.kind = is_program ? ProcessFile::Kind::program : ProcessFile::Kind::worker;
 }
 
+static void write_script(const std::string& path, std::string_view content) {
+    // One that is there already is kept, so that a full disk is no obstacle to a restart.
+    if (os::read_if_there(path) == content)
+        return;
+    os::make_directory(fs::path(path).parent_path(), 0755);
+    os::write_file(path, content, 0644);
+    // Opcache shares only files that are older than the template, and the first template starts at once.
+    fs::last_write_time(path, fs::file_time_type::clock::now() - std::chrono::seconds(2));
+}
+
 RuntimeDirectory::RuntimeDirectory(std::string socket, bool is_default_socket, os::Fd inherited)
     : socket_(std::move(socket)), is_default_socket_(is_default_socket), path_(socket_ + ".d"),
       epoch_(os::pid_epoch()), lock_(std::move(inherited)) {
@@ -45,13 +56,8 @@ RuntimeDirectory::RuntimeDirectory(std::string socket, bool is_default_socket, o
         take_lock();
     try {
         os::make_directory(path_of("bridge"), 0755);
-        for (const auto& file : bridge::files()) {
-            // One that is there already is kept, so that a full disk is no obstacle to a restart.
-            const auto path = path_of("bridge/" + std::string(file.name));
-            os::make_directory(fs::path(path).parent_path(), 0755);
-            if (os::read_if_there(path) != file.content)
-                os::write_file(path, file.content, 0644);
-        }
+        for (const auto& file : bridge::files())
+            write_script(path_of("bridge/" + std::string(file.name)), file.content);
     } catch (const std::system_error& error) {
         throw std::system_error(error.code(), "write to " + path_);
     }

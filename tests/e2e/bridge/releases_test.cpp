@@ -24,6 +24,9 @@ TEST_CASE_FIXTURE(Site, "a PHP file or a view that a job has just written is nev
     // What was there before the template is still shared.
     CHECK(run_php("return function_exists('opcache_is_script_cached') && opcache_is_script_cached("
                   "(new \\ReflectionClass(app()))->getFileName());") == forks());
+    // So is the bridge, which the master wrote a moment before it.
+    CHECK(run_php("return function_exists('opcache_is_script_cached') && opcache_is_script_cached("
+                  "get_included_files()[0]);") == forks());
 }
 
 TEST_CASE_FIXTURE(Site, "a file that is as new as the template is shared later, and a change to it is seen") {
