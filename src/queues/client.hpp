@@ -65,7 +65,8 @@ public:
     [[nodiscard]] virtual std::string search_error() const = 0;
 
     [[nodiscard]] virtual bool can_renew() const = 0;
-    /// One that is lost is followed by `up`, so repeat it then. `wanted` turns false once the job has ended.
+    /// One that is lost is followed by `up` or `renewals_lost`, so repeat it then. `wanted` turns false once
+    /// the job has ended.
     virtual void renew(const std::string& key, const std::string& ticket, Seconds retry_after,
                        std::function<bool()> wanted) = 0;
     [[nodiscard]] virtual bool can_hand_back(std::size_t ticket_size) const = 0;

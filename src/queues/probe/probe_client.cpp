@@ -86,6 +86,11 @@ std::vector<HandBack> ProbeClient::open_hand_backs() const {
     return jobs;
 }
 
+void ProbeClient::start_soon() {
+    must_start_ = true;
+    next_.start(0);
+}
+
 void ProbeClient::enqueue(ReservationChange change) {
     changes_size_ += change.request.size();
     changes_.push_back(std::move(change));
@@ -117,7 +122,7 @@ void ProbeClient::advance() {
     const bool reads_depth = !had_jobs_.empty() && !host_.stopping;
     if (process_)
         return ask_what_is_due(reads_depth, now);
-    if (!reads_depth && changes_.empty())
+    if (!reads_depth && changes_.empty() && !must_start_)
         return;
     if (now < start_due_)
         return next_.start(start_due_ - now);
@@ -146,6 +151,7 @@ void ProbeClient::ask_what_is_due(bool reads_depth, Seconds now) {
 }
 
 void ProbeClient::start() {
+    must_start_ = false;
     const auto on_message =
         bridge::dispatch_to<bridge::ProbeMessage>([this](const auto& message) { return handle(message); });
     try {

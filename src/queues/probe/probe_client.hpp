@@ -32,6 +32,8 @@ public:
     [[nodiscard]] bool is_handing_back() const override;
     /// For the client that takes this one's place. To repeat one that is under way does no harm.
     [[nodiscard]] std::vector<HandBack> open_hand_backs() const;
+    /// Boots the probe even if it has nothing to do, so that `up` or `down` follows.
+    void start_soon();
 
 private:
     enum class Question { none, boot, setup, read, find, reservation, light };
@@ -87,6 +89,7 @@ private:
     Seconds light_due_ = long_ago;                    ///< When to ask for those settings.
     bool has_read_ = false;                           ///< Whether this process has given a reading.
     bool must_replace_ = false;
+    bool must_start_ = false;
 
     std::map<std::string, bool> had_jobs_; ///< For each watched queue, at its last reading.
     std::vector<std::string> patterns_;

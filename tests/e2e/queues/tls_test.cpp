@@ -139,6 +139,30 @@ TEST_CASE_FIXTURE(Site,
     AWAIT(started("job") == 2 && logged("handed back"));
 }
 
+TEST_CASE_FIXTURE(Site, "TLS: a stop hands back an old release's job through the probe") {
+    const TlsRedis server(*this);
+    const auto other = shared("other.pem");
+    const auto use_certificate = [&](const std::string& name) {
+        make_certificate(other, name);
+        server.redis.command({"CONFIG", "SET", "tls-cert-file", other, "tls-key-file", other + ".key"});
+    };
+    use_certificate("redis.internal");
+    server.use_options({{"cafile", other}, {"peer_name", "redis.internal"}});
+    // No renewal may start the old release's probe.
+    dotenv["RETRY_AFTER"] = "3600";
+    switch_to("old");
+    dispatch({{"id", "job"}, {"do", "hold"}, {"with", "job"}});
+    start("main: {workers: 2, tries: 2}");
+    AWAIT(started("job") == 1);
+    switch_to("new");
+    must({"restart"});
+    use_certificate("*.internal");
+    server.redis.command({"CLIENT", "KILL", "TYPE", "normal"});
+    AWAIT(count_in(log(), "answers again") == 2);
+    must({"stop", "--now"});
+    CHECK(logged("handed back"));
+}
+
 TEST_CASE_FIXTURE(Site, "TLS: an idle server gets fewer commands than from one stock worker") {
     const TlsRedis server(*this);
     SUBCASE("with tracking") {}
