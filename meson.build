@@ -13,10 +13,21 @@ add_project_arguments('-ffunction-sections', '-fdata-sections', language: 'cpp')
 add_project_link_arguments('-Wl,--gc-sections', language: 'cpp')
 add_project_arguments('-DDROVER_VERSION="@0@"'.format(meson.project_version()), language: 'cpp')
 
+is_static = get_option('static')
 libraries = [dependency('threads')]
-foreach name : ['libuv', 'yaml-cpp', 'hiredis', 'fmt', 'nlohmann_json', 'sqlite3']
-  libraries += dependency(name, include_type: 'system')
+foreach name : [is_static ? 'libuv-static' : 'libuv', 'yaml-cpp', 'hiredis', 'nlohmann_json', 'sqlite3', 'libutf8proc']
+  libraries += dependency(name, include_type: 'system', static: is_static)
 endforeach
+fmt = dependency('fmt', include_type: 'system')
+if is_static
+  # Debian has no static fmt.
+  libraries += fmt.partial_dependency(compile_args: true)
+  add_project_arguments('-DDROVER_STATIC', '-DFMT_HEADER_ONLY', '-fPIE', language: 'cpp')
+  # The linker warns that lookups of users and hosts load shared libraries. src/os/linking turns that off.
+  add_project_link_arguments('-static-pie', cpp.get_supported_link_arguments('-Wl,--no-warnings'), language: 'cpp')
+else
+  libraries += fmt
+endif
 
 subdir('src')
 subdir('systemd')
@@ -25,6 +36,9 @@ install_data('config/drover.example.yaml', install_dir: get_option('sysconfdir')
 install_data('config/drover.schema.json', 'config/grafana-dashboard.json', 'config/prometheus-rules.yaml',
   install_dir: get_option('datadir') / 'drover')
 install_subdir('docs', strip_directory: true, install_dir: get_option('datadir') / 'doc/drover')
+# Beside the other pages, its links need no folder.
+configure_file(input: 'CHANGELOG.md', output: 'CHANGELOG.md', capture: true, command: ['sed', 's|](docs/|](|g', '@INPUT@'],
+  install_dir: get_option('datadir') / 'doc/drover')
 if get_option('tests')
   subdir('tests')
 endif

@@ -5,6 +5,7 @@
     <file>bench</file>
     <file>tests/app</file>
     <file>tests/oracle</file>
+    <file>tests/release</file>
     <arg name="extensions" value="php"/>
     <rule ref="PSR12"/>
 </ruleset>

@@ -1,14 +1,26 @@
 # shellcheck shell=bash disable=SC2034
 # Set-up that the scripts share. Source it from the project's root.
 
-build_packages=(g++ meson ninja-build pkg-config libuv1-dev libyaml-cpp-dev libhiredis-dev libfmt-dev libcli11-dev
-    nlohmann-json3-dev libsqlite3-dev libssl-dev doctest-dev libmicrohttpd-dev libjs-chart.js node-mithril lowdown)
+source_packages=(meson ninja-build pkg-config libuv1-dev libyaml-cpp-dev libhiredis-dev libfmt-dev libcli11-dev
+    nlohmann-json3-dev libsqlite3-dev libssl-dev libutf8proc-dev libmicrohttpd-dev libjs-chart.js node-mithril)
+build_packages=(g++ "${source_packages[@]}" doctest-dev lowdown)
 app_packages=(redis-server php-cli php-redis php-sqlite3 php-mbstring php-xml unzip procps curl)
-# In one file, each source's private names are visible to all later ones. The release build still has this warning.
+# In a large part, each source's private names are visible to all later ones. The release build still has this warning.
 one_file_flags=-Wno-shadow
 
 say() {
     printf '\n== %s\n' "$*"
+}
+
+# with_dots COMMAND... shows the command's progress as dots, and its output only if it fails.
+with_dots() {
+    local line lines=()
+    while IFS= read -r line; do
+        lines+=("$line")
+        ((${#lines[@]} % 10 != 1)) || printf .
+    done < <("$@" 2>&1)
+    echo
+    wait "$!" || { printf '%s\n' "${lines[@]}" | tail -n 40 >&2 && return 1; }
 }
 
 # Installs those of the Debian packages that are missing.
@@ -24,8 +36,7 @@ need() {
     ((${#missing[@]} > 0)) || return 0
     ((EUID == 0)) || sudo=(sudo)
     say "Installing ${missing[*]}"
-    "${sudo[@]}" apt-get update -qq
-    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+    with_dots "${sudo[@]}" scripts/install-packages "${missing[@]}"
 }
 
 # build NAME TARGETS [MESON OPTION...] builds into build/NAME. If $QUICK lists NAME, a new one is not optimised. If
@@ -37,7 +48,7 @@ build() {
     read -ra targets <<<"$2"
     shift 2
     [[ -f $directory/build.ninja ]] || meson setup "$directory" -Dtests=true -Dwerror="${WERROR:-false}" "${quick[@]}" "$@" >/dev/null
-    ninja -C "$directory" "${targets[@]}"
+    NINJA_STATUS='[%f/%t, %es] ' ninja -C "$directory" "${targets[@]}"
 }
 
 # build_for PART TARGET... sets $built to the build's directory.
@@ -142,4 +153,19 @@ find_laravel() {
     # shellcheck disable=SC2016 # these are PHP's variables
     php -r 'require $argv[1]; printf("Using Laravel %s from %s, on PHP %s\n", Illuminate\Foundation\Application::VERSION, $argv[2], PHP_VERSION);' \
         "$DROVER_TEST_VENDOR/autoload.php" "$source"
+}
+
+project_version() {
+    sed -n "s/^  version: '\(.*\)',$/\1/p" meson.build
+}
+
+# Outside a Git checkout, this is the present time.
+commit_time() {
+    { [[ -e .git ]] && git log -1 --format=%ct; } || date +%s
+}
+
+# debian_changelog VERSION prints the one entry that Debian's tools need.
+debian_changelog() {
+    printf 'drover (%s) unstable; urgency=medium\n\n  * See CHANGELOG.md.\n\n -- %s  %s\n' "$1" \
+        "$(sed -n 's/^Maintainer: //p' packaging/debian/control)" "$(date -u -R -d "@$(commit_time)")"
 }

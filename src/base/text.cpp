@@ -3,47 +3,26 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <climits>
-#include <clocale>
-#include <cwctype>
 
 #include <fmt/core.h>
 #include <fnmatch.h>
+#include <utf8proc.h>
 
 namespace drover {
 namespace {
 
-/// The length of the UTF-8 character that `text` starts with, or 0 if it is malformed.
-std::size_t character_length(std::string_view text) {
-    const auto byte = [&](std::size_t i) {
-        return i < text.size() ? static_cast<unsigned char>(text[i]) : 0;
-    };
-    const int lead = byte(0);
-    if (lead < 0x80)
-        return 1;
-    // The second byte's range rules out overlong forms, surrogates and what lies past Unicode.
-    int least = 0x80;
-    int most = 0xbf;
-    if (lead == 0xe0)
-        least = 0xa0;
-    else if (lead == 0xf0)
-        least = 0x90;
-    else if (lead == 0xed)
-        most = 0x9f;
-    else if (lead == 0xf4)
-        most = 0x8f;
-    if (lead < 0xc2 || lead > 0xf4 || byte(1) < least || byte(1) > most)
-        return 0;
-    std::size_t length = 4;
-    if (lead < 0xe0)
-        length = 2;
-    else if (lead < 0xf0)
-        length = 3;
-    for (std::size_t i = 2; i < length; ++i) {
-        if ((byte(i) & 0xc0) != 0x80)
-            return 0;
-    }
-    return length;
+struct Character {
+    utf8proc_int32_t code = '?';
+    std::size_t length = 1;
+    bool is_malformed = true;
+};
+
+/// The C library's functions would need a locale, which a static build cannot load.
+Character first_character(std::string_view text) {
+    utf8proc_int32_t code = 0;
+    const auto length =
+        utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &code);
+    return length > 0 ? Character{code, static_cast<std::size_t>(length), false} : Character();
 }
 
 } // namespace
@@ -64,20 +43,28 @@ std::string lower(std::string_view text) {
 std::string fold_case(std::string_view text) {
     if (std::ranges::all_of(text, [](unsigned char c) { return c < 128; }))
         return lower(text);
-    static const locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-    const locale_t usual = uselocale(unicode);
     std::string folded;
     while (!text.empty()) {
-        wchar_t character = L'?';
-        text.remove_prefix(
-            static_cast<std::size_t>(std::max(1, std::mbtowc(&character, text.data(), text.size()))));
-        std::array<char, MB_LEN_MAX> bytes{};
-        const int length =
-            std::wctomb(bytes.data(), static_cast<wchar_t>(std::towlower(static_cast<wint_t>(character))));
-        folded.append(bytes.data(), static_cast<std::size_t>(std::max(0, length)));
+        const Character character = first_character(text);
+        std::array<utf8proc_uint8_t, 4> bytes{};
+        const auto length = utf8proc_encode_char(utf8proc_tolower(character.code), bytes.data());
+        folded.append(bytes.begin(), bytes.begin() + length);
+        text.remove_prefix(character.length);
     }
-    uselocale(usual);
     return folded;
+}
+
+TextWidth measure_width(std::string_view text, std::size_t most_columns) {
+    TextWidth width;
+    while (width.bytes < text.size()) {
+        const Character character = first_character(text.substr(width.bytes));
+        const auto columns = static_cast<std::size_t>(utf8proc_charwidth(character.code));
+        if (width.columns + columns > most_columns)
+            break;
+        width.bytes += character.length;
+        width.columns += columns;
+    }
+    return width;
 }
 
 std::vector<std::string> split(std::string_view text, char separator) {
@@ -117,18 +104,17 @@ std::string printable(std::string_view text) {
     std::string result;
     result.reserve(text.size());
     while (!text.empty()) {
-        const auto length = character_length(text);
-        const auto byte = static_cast<unsigned char>(text[0]);
-        const bool is_ascii_control = (byte < 0x20 && byte != '\t') || byte == 0x7f;
-        // Terminals also obey the C1 controls, U+0080 to U+009F.
-        const bool is_c1_control = length == 2 && byte == 0xc2 && static_cast<unsigned char>(text[1]) < 0xa0;
-        if (length == 0 || is_ascii_control)
-            result += fmt::format("\\x{:02x}", byte);
+        const auto [code, length, is_malformed] = first_character(text);
+        const bool is_ascii_control = (code < 0x20 && code != '\t') || code == 0x7f;
+        // Terminals also obey the C1 controls.
+        const bool is_c1_control = code >= 0x80 && code < 0xa0;
+        if (is_malformed || is_ascii_control)
+            result += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
         else if (is_c1_control)
-            result += fmt::format("\\u{:04x}", static_cast<unsigned char>(text[1]));
+            result += fmt::format("\\u{:04x}", code);
         else
             result += text.substr(0, length);
-        text.remove_prefix(std::max<std::size_t>(length, 1));
+        text.remove_prefix(length);
     }
     return result;
 }

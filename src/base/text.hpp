@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,6 +13,14 @@ std::string lower(std::string_view text);
 std::string fold_case(std::string_view text);
 std::vector<std::string> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
+
+struct TextWidth {
+    std::size_t bytes = 0;
+    std::size_t columns = 0;
+};
+
+/// Of the longest start of `text` that fits so many columns of a terminal.
+TextWidth measure_width(std::string_view text, std::size_t most_columns = SIZE_MAX);
 
 /// In `pattern`, `*` stands for any run of characters, and nothing else is special.
 bool matches(std::string_view pattern, const std::string& text);

@@ -29,6 +29,7 @@ int import_without_source(const Invocation& invocation);
 int import_supervisor(const Invocation& invocation);
 int import_horizon(const Invocation& invocation);
 int doctor(const Invocation& invocation);
+int print_systemd_unit(const Invocation& invocation);
 
 /// The word on the command line with which a shell asks for completion.
 constexpr const char* complete_command = "complete-word";

@@ -1,11 +1,13 @@
 #include "cli/invocation.hpp"
 
+#include <filesystem>
 #include <list>
 
 #include <CLI/CLI.hpp>
 
 #include "cli/connect.hpp"
 #include "config/values.hpp"
+#include "os/files.hpp"
 
 namespace drover::cli {
 namespace {
@@ -17,7 +19,7 @@ public:
         for (const auto& option : control::common_options())
             add_argument(root_, option);
         root_.set_version_flag("--version", "drover " DROVER_VERSION);
-        root_.footer("Exit status: 0 done, 1 failed, 2 bad usage or file, 3 no master is running.");
+        root_.footer("Exit status: 0 done, 1 failed, 2 bad usage or configuration, 3 no master is running.");
         root_.fallthrough();
         root_.require_subcommand(0, 1);
         for (const auto& command : control::commands()) {
@@ -130,6 +132,14 @@ std::vector<std::string> Invocation::list(const std::string& key) const {
 
 std::string Invocation::text(const std::string& key, const std::string& otherwise) const {
     return has(key) ? given.at(key).at(0) : otherwise;
+}
+
+std::string Invocation::own_binary() const {
+    const auto found = os::find_program(argv.at(0), {}, std::filesystem::current_path());
+    std::error_code unreadable;
+    if (found && std::filesystem::equivalent(*found, "/proc/self/exe", unreadable))
+        return *found;
+    return os::resolve("/proc/self/exe");
 }
 
 control::Request Invocation::request() const {

@@ -16,6 +16,9 @@ struct Invocation {
     [[nodiscard]] bool has(const std::string& key) const { return given.contains(key); }
     [[nodiscard]] std::vector<std::string> list(const std::string& key) const;
     [[nodiscard]] std::string text(const std::string& key, const std::string& otherwise = "") const;
+    /// Absolute, but as it was called and not resolved: a package may upgrade it by pointing a symlink
+    /// elsewhere.
+    [[nodiscard]] std::string own_binary() const;
     /// As control::Argument describes it.
     [[nodiscard]] control::Request request() const;
 };

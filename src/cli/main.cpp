@@ -4,6 +4,7 @@
 #include "jobs/history/helpers.hpp"
 #include "master/upgrade/handover.hpp"
 #include "master/upgrade/take_over.hpp"
+#include "os/linking/static_build.hpp"
 #include "web/server.hpp"
 #include "workers/output/output_keeper.hpp"
 
@@ -42,6 +43,7 @@ int run_command(const cli::Invocation& invocation) {
         {"import supervisor", cli::import_supervisor},
         {"import horizon", cli::import_horizon},
         {"doctor", cli::doctor},
+        {"systemd-unit", cli::print_systemd_unit},
         {"take-over", try_take_over},
         {"serve-dashboard", serve_dashboard},
     };
@@ -90,6 +92,7 @@ int main(int argc, char** argv) {
         if (fcntl(fd, F_GETFD) < 0)
             open("/dev/null", O_RDWR);
     }
+    os::use_only_built_in_lookups();
     try {
         return dispatch(argc, argv);
     } catch (const std::system_error& error) {

@@ -1,4 +1,4 @@
-// The commands for moving to Drover: init, import and doctor.
+// The commands for moving to Drover: init, import, doctor and systemd-unit.
 
 #include <algorithm>
 #include <filesystem>
@@ -9,10 +9,12 @@
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "os/files.hpp"
+#include "os/paths/path_writers.hpp"
 #include "setup/doctor/doctor.hpp"
 #include "setup/import/horizon.hpp"
 #include "setup/import/supervisor/importer.hpp"
 #include "setup/init.hpp"
+#include "setup/systemd_unit.hpp"
 
 namespace drover::cli {
 namespace {
@@ -30,6 +32,14 @@ int print_draft(const std::function<setup::Draft()>& make) {
     }
 }
 
+/// Without `.` and `..`, unless to drop them would lead past a link to another file.
+std::string tidy_path(const std::filesystem::path& path) {
+    const auto absolute = std::filesystem::absolute(path);
+    const auto normal = absolute.lexically_normal();
+    return os::resolve(normal) == os::resolve(absolute) ? normal
+                                                        : std::filesystem::weakly_canonical(absolute);
+}
+
 } // namespace
 
 int init(const Invocation& invocation) {
@@ -38,7 +48,7 @@ int init(const Invocation& invocation) {
 }
 
 int import_without_source(const Invocation& /*invocation*/) {
-    return report({control::bad_usage, "say `import supervisor FILE...` or `import horizon DIR`"});
+    return report({control::bad_usage, "use `import supervisor FILE...` or `import horizon DIR`"});
 }
 
 int import_supervisor(const Invocation& invocation) {
@@ -66,7 +76,7 @@ int doctor(const Invocation& invocation) {
                                               each.launch.user.name, each.name)});
     }
     if (!app.empty() && std::ranges::count(names, app) == 0)
-        return report({control::bad_usage, fmt::format("no app is named `{}`; there is {}", app,
+        return report({control::bad_usage, fmt::format("no app is named `{}`; known apps: {}", app,
                                                        names.empty() ? "none" : join(names, ", "))});
     const auto findings = setup::examine(*config, app);
     report({control::done, invocation.has("--json") ? setup::findings_as_json(findings)
@@ -74,6 +84,32 @@ int doctor(const Invocation& invocation) {
     const bool has_error =
         std::ranges::count(findings, setup::Severity::error, &setup::Finding::severity) > 0;
     return has_error ? control::failed : control::done;
+}
+
+int print_systemd_unit(const Invocation& invocation) {
+    const bool is_per_user = invocation.has("--per-user");
+    if (is_per_user && invocation.has("--config"))
+        return report(
+            {control::bad_usage,
+             "drover@USER.service reads /etc/drover/USER.yaml, so --per-user does not go with --config"});
+    const auto binary = tidy_path(invocation.own_binary());
+    try {
+        const auto file = invocation.text("--config");
+        const auto unit =
+            is_per_user ? setup::per_user_unit(binary)
+                        : setup::system_unit(binary, file.empty() ? config::system_file : tidy_path(file));
+        os::write_all(STDOUT_FILENO, unit, "write the unit");
+    } catch (const setup::InputError& error) {
+        return report({control::bad_usage, error.what()});
+    }
+    const auto writers = os::trace_path(binary).writers;
+    if (!writers.empty())
+        report(
+            {control::failed,
+             fmt::format("warning: {}, so others than root could replace the binary that this unit starts; "
+                         "install it as /usr/local/bin/drover, and print the unit with that",
+                         writers[0].describe())});
+    return control::done;
 }
 
 } // namespace drover::cli

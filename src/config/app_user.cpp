@@ -64,8 +64,8 @@ std::string privilege_warning(const Account& app_user, const Account& user,
         if (!path.starts_with('/') || path.starts_with("/dev/"))
             continue;
         if (const auto writer = os::trace_path(path).writable_by(app_user)) {
-            return fmt::format("runs as {}, but {}, so an app's user gains those rights if it loads a file "
-                               "from there; run it as {}",
+            return fmt::format("runs as {}, but {}, so the app's user could gain those rights through a file "
+                               "that it loads from there; run it as {}",
                                user.name, writer->describe(), app_user.name);
         }
     }

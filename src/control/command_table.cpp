@@ -6,18 +6,18 @@
 namespace drover::control {
 namespace {
 
-const Argument json_flag{"--json", "As JSON"};
+const Argument json_flag{"--json", "Print JSON"};
 const Argument only_this_app{.name = "APP", .help = "Only this app", .offers = apps};
 const Argument app_or_pool{.name = "TARGET", .help = "APP or APP/POOL", .offers = apps | pools};
 const Argument app_directory{
     .name = "DIR", .help = "The app's directory; by default, this one", .offers = directories};
-const Argument php_option{"--php", "The PHP that runs the app", "PROGRAM", files};
-constexpr const char* program_help = "APP/PROGRAM, or a top-level PROGRAM";
+const Argument php_option{"--php", "The PHP binary that runs the app; php by default", "PROGRAM", files};
+constexpr const char* program_help = "The program, as APP/PROGRAM, or as PROGRAM if it belongs to no app";
 
 /// It sends a request of its own, so that a master that knows no fleets refuses it.
 Argument fleet_flag(const char* request, std::vector<const char*> excludes = {}) {
     return {.name = "--fleet",
-            .help = "On every host of the app's fleet",
+            .help = "Do this on every host that runs the app; it needs `fleet: true`",
             .excludes = std::move(excludes),
             .sends = request};
 }
@@ -36,21 +36,21 @@ Argument filter(const char* name, const char* help, const char* value) {
     return {.name = name, .help = help, .value = value, .refuses_empty = true};
 }
 
-const Argument app_option{"--app", "Needed only if there are several", "APP", apps};
+const Argument app_option{"--app", "The app; needed only if there are several", "APP", apps};
 
 /// The arguments, followed by those of any list of jobs.
 std::vector<Argument> with_list_options(std::vector<Argument> arguments) {
     const std::vector<Argument> options{
         app_option,
         {.name = "-n,--limit", .help = "How many to list; 50 by default", .value = "N", .range = {{1, 1000}}},
-        {"--before", "List the next page", "CURSOR"},
+        {"--before", "List the next page; the end of each page gives the value", "CURSOR"},
         filter("--class", "Only those of this class; * stands for any characters", "CLASS"),
         filter("--queue", "Only those of this queue; * stands for any characters", "NAME"),
         filter("--tag", "Only those with this tag; * stands for any characters", "TAG"),
-        filter("--error", "Only those with this in their exception's class or message", "TEXT"),
+        filter("--error", "Only those with this text in their exception's class or message", "TEXT"),
         filter("--since", "Only those from this time on: an age such as 2h, or a date", "TIME"),
         filter("--until", "Only those up to this time", "TIME"),
-        filter("--search", "Only those with this in any value", "TEXT"),
+        filter("--search", "Only those with this text in their id, class, tags, arguments or error", "TEXT"),
         json_flag,
     };
     arguments.insert(arguments.end(), options.begin(), options.end());
@@ -67,7 +67,7 @@ std::vector<Argument> job_arguments() {
          .offers = files,
          .is_list = true},
         {.name = "--state",
-         .help = "ready, delayed, running or ended; by default, all but ended",
+         .help = "ready, delayed, running or ended; by default, the first three",
          .value = "STATE",
          .words = {"ready", "delayed", "running", "ended"},
          .refuses_empty = true},
@@ -77,24 +77,26 @@ std::vector<Argument> job_arguments() {
          .words = {"class", "queue", "tag"},
          .refuses_empty = true},
         {.name = "--to", .help = "The queue to move them to", .value = "QUEUE", .refuses_empty = true},
-        {"--all", "Delete, move or run all that match"},
+        {"--all", "Delete, move or run every job that matches the filters"},
         {"--dry-run", "Only count what would be changed"},
-        {"-y,--yes", "Do not ask first"},
+        {"-y,--yes", "Do not ask for confirmation"},
     });
 }
 
 std::vector<Argument> batch_arguments() {
     return with_list_options({
-        {.name = "ACTION", .help = "By default, list", .words = {"list", "show", "retry", "forget", "prune"}},
-        {.name = "ID", .help = "For show, retry and forget", .is_list = true},
-        {"--older-than", "What to prune; 24h by default", "AGE"},
+        {.name = "ACTION",
+         .help = "list (the default), show, retry, forget or prune; failed jobs also have flush",
+         .words = {"list", "show", "retry", "forget", "prune"}},
+        {.name = "ID", .help = "The ids to show, retry or forget", .is_list = true},
+        {"--older-than", "Prune only those older than this; 24h by default", "AGE"},
     });
 }
 
 std::vector<Argument> failed_job_arguments() {
     auto arguments = batch_arguments();
     arguments.front().words.push_back("flush");
-    arguments.push_back({"--all", "Retry or forget all that match"});
+    arguments.push_back({"--all", "Retry or forget every failed job that matches the filters"});
     return arguments;
 }
 
@@ -115,11 +117,15 @@ Command change_of_jobs(const char* name) {
 
 std::vector<Command> make_table() {
     return {
-        {.name = "run", .help = "Run the master in the foreground"},
+        {.name = "run",
+         .help = "Start Drover in the foreground. This process is the master: it starts the workers"},
         {.name = "check",
-         .help = "Validate the file",
-         .arguments = {{.name = "APP", .help = "With --boot, needed if there are several", .offers = apps},
-                       {"--boot", "Also prove that this release boots", "DIR", directories}}},
+         .help = "Check the configuration file for mistakes",
+         .arguments = {{.name = "APP",
+                        .help = "The app that --boot is for; needed only if there are several apps",
+                        .offers = apps},
+                       {"--boot", "Also check that the app's code in DIR boots; no job is run", "DIR",
+                        directories}}},
         {.name = "status",
          .help = "Show pools, queues and workers",
          .arguments = {only_this_app, json_flag, fleet_flag("fleet-status")},
@@ -130,21 +136,25 @@ std::vector<Command> make_table() {
         {.name = "logs",
          .help = "Show the latest lines of the log",
          .arguments = {{.name = "TARGET",
-                        .help = "APP, APP/POOL or a program",
+                        .help = "Only the lines of this APP, APP/POOL or program",
                         .offers = apps | pools | programs},
                        {"-f,--follow", "Keep showing new lines"},
                        {.name = "-n,--lines",
-                        .help = "How many; 100 by default",
+                        .help = "How many lines to show; 100 by default",
                         .value = "N",
                         .range = {{0, UINT_MAX}}},
-                       {"--json", "One JSON object on each line"}},
+                       {"--json", "Print one JSON object on each line"}},
          .who = Who::app_users,
          .answers_json = true,
          .works_while_stopping = true},
         {.name = "top",
          .help = "Watch queues and workers live",
          .arguments = {only_this_app,
-                       {"--window", "For the figures: 5m, 1h or 24h", "SPAN", nothing, {"5m", "1h", "24h"}},
+                       {"--window",
+                        "The time that the figures cover: 5m, 1h or 24h",
+                        "SPAN",
+                        nothing,
+                        {"5m", "1h", "24h"}},
                        {"--json", "Print the figures once, as JSON"}}},
         {.name = "dashboard",
          .help = "Print the dashboard's link, with its token",
@@ -161,41 +171,45 @@ std::vector<Command> make_table() {
          .arguments = batch_arguments()},
         {.name = "schedule",
          .help = "List the scheduled tasks with their last and next runs, or run one now",
-         .arguments =
-             {{.name = "APP", .help = "Only this app; or the word run", .offers = apps, .words = {"run"}},
-              {.name = "TASK", .help = "After run: the task's name or command", .is_list = true},
-              app_option,
-              json_flag},
+         .arguments = {{.name = "APP",
+                        .help = "Only this app; or `run`, to run a task now",
+                        .offers = apps,
+                        .words = {"run"}},
+                       {.name = "TASK", .help = "After run: the task's name or command", .is_list = true},
+                       app_option,
+                       json_flag},
          .who = Who::app_users,
          .http = Http::get,
          .answers_json = true,
          .works_while_stopping = true},
-        {.name = "reload", .help = "Apply the edited file", .who = Who::admin},
+        {.name = "reload",
+         .help = "Read the configuration file again, and apply the changes",
+         .who = Who::admin},
         {.name = "restart",
-         .help = "Deploy: replace an app's workers, and let running jobs finish. Or restart a program",
-         .arguments = {{.name = "TARGET",
-                        .help =
-                            "APP, needed only if there are several; or APP/PROGRAM, or a top-level PROGRAM",
-                        .offers = apps | programs},
-                       {.name = "--all", .help = "Every app", .excludes = {"TARGET"}, .field = &Request::all},
-                       {.name = "--wait-drained",
-                        .help = "Also wait for the old workers' last jobs",
-                        .field = &Request::wait_drained},
-                       newer_option("--watch",
-                                    "Watch the new release's jobs for this long, and go back if they fail",
-                                    "TIME"),
-                       fleet_flag("fleet-restart", {"--all", "--wait-drained"})},
+         .help = "Replace an app's workers after a deploy, and let running jobs finish; or restart a program",
+         .arguments =
+             {{.name = "TARGET",
+               .help = "The app, needed only if there are several; or a program, as APP/PROGRAM or PROGRAM",
+               .offers = apps | programs},
+              {.name = "--all", .help = "Every app", .excludes = {"TARGET"}, .field = &Request::all},
+              {.name = "--wait-drained",
+               .help = "Also wait until the old workers have finished their jobs",
+               .field = &Request::wait_drained},
+              newer_option("--watch",
+                           "Watch the new release for this long, such as 60s, and roll back if its jobs fail",
+                           "TIME"),
+              fleet_flag("fleet-restart", {"--all", "--wait-drained"})},
          .who = Who::app_users,
          .http = Http::post,
          .newer_name = "watched-restart"},
         {.name = "rollback",
-         .help = "Return an app's workers to the release before",
-         .arguments = {{.name = "APP", .help = "Needed only if there are several", .offers = apps}},
+         .help = "Run an app's workers from the previous release again",
+         .arguments = {{.name = "APP", .help = "The app; needed only if there are several", .offers = apps}},
          .who = Who::app_users,
          .http = Http::post},
         {.name = "releases",
          .help = "List the release directories that are in use",
-         .arguments = {{.name = "APP", .help = "Only this app's", .offers = apps}},
+         .arguments = {{.name = "APP", .help = "Only this app", .offers = apps}},
          .who = Who::app_users,
          .works_while_stopping = true},
         {.name = "start",
@@ -205,24 +219,24 @@ std::vector<Command> make_table() {
          .http = Http::post},
         // To stop a program is a request of its own, so that no master can take it for a stop of everything.
         {.name = "stop",
-         .help = "Finish the running jobs, then exit. Or stop a program",
+         .help = "Stop Drover once the running jobs have finished; or stop a program",
          .arguments = {{.name = "TARGET", .help = program_help, .offers = programs, .sends = "stop-program"},
                        {.name = "--now",
-                        .help = "Kill the running jobs, and hand them back",
+                        .help = "Do not wait: kill the running jobs, and put them back in their queues",
                         .excludes = {"TARGET"},
                         .field = &Request::now}},
          .who = Who::admin,
          .works_while_stopping = true},
         {.name = "scale",
-         .help = "Resize a pool until the next reload",
+         .help = "Change a pool's number of workers until the next reload",
          .arguments = {{.name = "POOL",
                         .help = "APP/POOL, or APP if it has one pool",
                         .offers = apps | pools},
-                       {"SIZE", "N, or MIN..MAX"}},
+                       {"SIZE", "The number of workers, or a range such as 2..8"}},
          .who = Who::admin,
          .http = Http::post},
         {.name = "pause",
-         .help = "Start no new job until `resume`",
+         .help = "Stop starting new jobs, until `drover resume`; running jobs finish",
          .arguments = {app_or_pool, queue_option, class_option,
                        newer_option("--for", "Resume after this time, such as 10m", "TIME"),
                        fleet_flag("fleet-pause")},
@@ -230,37 +244,41 @@ std::vector<Command> make_table() {
          .http = Http::post,
          .newer_name = "hold"},
         {.name = "resume",
-         .help = "End a pause, or close a class's breaker",
+         .help = "End a pause, or release a job class that the circuit breaker holds",
          .arguments = {app_or_pool, queue_option, class_option, fleet_flag("fleet-resume")},
          .who = Who::admin,
          .http = Http::post,
          .newer_name = "end-hold"},
         {.name = "upgrade",
-         .help = "Have the master execute its new binary, and keep the workers",
+         .help = "Switch to a newly installed version of Drover, without stopping any worker",
          .arguments = {{.name = "BINARY",
-                        .help = "By default, the path that it was started by",
+                        .help = "The new binary; by default, the path that the master was started from",
                         .offers = files}},
          .who = Who::admin,
          .works_while_stopping = true},
         {.name = "init",
-         .help = "Look at an app, and print a first file for it",
+         .help = "Print a configuration file for an app, to start from",
          .arguments = {app_directory, php_option}},
-        {.name = "import", .help = "Print a file that does what Supervisor or Horizon did"},
+        {.name = "import",
+         .help = "Convert Supervisor's or Horizon's settings, and print them as a configuration file"},
         {.name = "import supervisor",
-         .help = "From Supervisor's files",
+         .help = "Convert Supervisor's files",
          .arguments = {{.name = "FILE",
-                        .help = "supervisord.conf, or the files that hold programs",
+                        .help = "supervisord.conf, or the files that have the [program:NAME] sections",
                         .offers = files,
                         .is_list = true,
                         .is_required = true}}},
         {.name = "import horizon",
-         .help = "From an app's config/horizon.php",
-         .arguments = {{"--env", "One of Horizon's environments; by default, the app's", "NAME"},
+         .help = "Convert an app's config/horizon.php",
+         .arguments = {{"--env", "The environment in config/horizon.php; by default, the app's own", "NAME"},
                        app_directory,
                        php_option}},
         {.name = "doctor",
-         .help = "Check the apps and this host for production",
+         .help = "Look for settings of the apps and of this host that could lose jobs",
          .arguments = {only_this_app, json_flag}},
+        {.name = "systemd-unit",
+         .help = "Print a systemd unit that runs this binary; save it as /etc/systemd/system/drover.service",
+         .arguments = {{"--per-user", "Print drover@.service instead, which runs one master for each user"}}},
 
         // Requests that the commands above and the dashboard send.
         {.name = "stop-program", .who = Who::admin, .http = Http::post},
@@ -321,9 +339,11 @@ const std::vector<Command>& commands() {
 
 const std::vector<Argument>& common_options() {
     static const std::vector<Argument> options{
-        {"-c,--config", "The YAML file; else $DROVER_CONFIG, ./drover.yaml, /etc/drover/drover.yaml", "FILE",
+        {"-c,--config",
+         "The configuration file; by default $DROVER_CONFIG, ./drover.yaml or /etc/drover/drover.yaml",
+         "FILE", files},
+        {"--socket", "The master's control socket; by default, the configuration file gives it", "PATH",
          files},
-        {"--socket", "The master's socket, in place of the file's", "PATH", files},
     };
     return options;
 }

@@ -1,6 +1,7 @@
 parser_sources += files(
   'files.cpp',
   'users.cpp',
+  'linking/static_build.cpp',
   'paths/path_walk.cpp',
   'paths/path_writers.cpp',
   'processes/spawn.cpp',
@@ -27,6 +28,7 @@ sources += files(
   'sockets/unix_socket.cpp',
 )
 
-# Only the header: the library is loaded once a connection needs it.
-libraries += dependency('openssl', version: '>=3', include_type: 'system').partial_dependency(compile_args: true)
+openssl = dependency('openssl', version: '>=3', include_type: 'system', static: is_static)
+# Other builds need only the header, and load the library once a connection needs it.
+libraries += is_static ? openssl : openssl.partial_dependency(compile_args: true)
 libraries += cpp.find_library('dl')

@@ -3,6 +3,7 @@ sources += files(
   'init.cpp',
   'inquiry.cpp',
   'pool_draft.cpp',
+  'systemd_unit.cpp',
   'doctor/checklist.cpp',
   'doctor/doctor.cpp',
   'doctor/host.cpp',
@@ -31,3 +32,7 @@ inquiry = files(
 )
 sources += custom_target('inquiry', input: inquiry, output: 'inquiry_files.cpp', capture: true,
   command: [embed, 'setup/inquiry_files.hpp', 'drover::setup::inquiry_files', '@INPUT@'])
+
+sources += custom_target('units', input: files('../../systemd/drover.service.in', '../../systemd/drover@.service.in'),
+  output: 'unit_templates.cpp', capture: true,
+  command: [embed, 'setup/systemd_unit.hpp', 'drover::setup::unit_templates', '@INPUT@'])

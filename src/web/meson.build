@@ -7,8 +7,12 @@ sources += files(
   'server.cpp',
 )
 
-# Only the header: the server loads the library itself.
-cpp.has_header('microhttpd.h', required: true)
+if is_static
+  libraries += dependency('libmicrohttpd', include_type: 'system', static: true)
+else
+  # Only the header: the server loads the library itself.
+  cpp.has_header('microhttpd.h', required: true)
+endif
 
 assets = files(
   'assets/address.js',

@@ -1,8 +1,6 @@
 #include "cli/terminal/table.hpp"
 
 #include <algorithm>
-#include <clocale>
-#include <cwchar>
 #include <numeric>
 
 #include <fmt/core.h>
@@ -16,23 +14,6 @@ namespace drover::cli {
 namespace {
 
 constexpr std::size_t gap = 2;
-
-/// The bytes and the columns of the longest start of `text` that fits `width`.
-std::pair<std::size_t, std::size_t> measure(const std::string& text, std::size_t width = SIZE_MAX) {
-    [[maybe_unused]] static const char* const locale = std::setlocale(LC_CTYPE, "C.UTF-8");
-    std::size_t bytes = 0;
-    std::size_t columns = 0;
-    while (bytes < text.size()) {
-        wchar_t character = L'?';
-        const auto length = std::max(1, std::mbtowc(&character, &text[bytes], text.size() - bytes));
-        const auto its_columns = static_cast<std::size_t>(std::abs(wcwidth(character)));
-        if (columns + its_columns > width)
-            break;
-        bytes += static_cast<std::size_t>(length);
-        columns += its_columns;
-    }
-    return {bytes, columns};
-}
 
 } // namespace
 
@@ -66,9 +47,9 @@ std::string describe_ready(const telemetry::TotalsSnapshot& totals) {
 }
 
 std::string clip(const std::string& text, std::size_t width) {
-    if (measure(text).second <= width)
+    if (measure_width(text).columns <= width)
         return text;
-    return width == 0 ? "" : text.substr(0, measure(text, width - 1).first) + "…";
+    return width == 0 ? "" : text.substr(0, measure_width(text, width - 1).bytes) + "…";
 }
 
 void remove_column(std::vector<Row>& rows, const std::string& heading) {
@@ -81,7 +62,7 @@ std::vector<std::string> lay_out(const std::vector<Row>& rows, std::size_t width
     std::vector<std::size_t> widths(rows.at(0).size());
     for (const auto& row : rows) {
         for (std::size_t i = 0; i < row.size(); ++i)
-            widths[i] = std::max(widths[i], measure(row[i]).second);
+            widths[i] = std::max(widths[i], measure_width(row[i]).columns);
     }
     for (auto total = std::accumulate(widths.begin(), widths.end(), gap * (widths.size() - 1));
          width > 0 && total > width && std::ranges::max(widths) > 10; --total)
@@ -91,7 +72,7 @@ std::vector<std::string> lay_out(const std::vector<Row>& rows, std::size_t width
         std::string line;
         for (std::size_t i = 0; i < row.size(); ++i) {
             const auto text = clip(row[i], widths[i]);
-            line += text + std::string(widths[i] - measure(text).second + gap, ' ');
+            line += text + std::string(widths[i] - measure_width(text).columns + gap, ' ');
         }
         lines.push_back(clip(std::string(trim(line)), width == 0 ? SIZE_MAX : width));
     }

@@ -45,6 +45,7 @@ void choose_user(const Field& field, Launch& launch) {
     if (!owner || (!reason.empty() && !can_use_storage(*owner, launch.directory)))
         return field.error(fmt::format("{}, so it is not clear who should run the jobs; set `user`", reason));
     launch.user = *owner;
+    check_user_lookup(field, launch.user);
     if (!reason.empty())
         field.warn(fmt::format("{}, so jobs will run as {}; set `user`", reason, owner->name));
     else if (owner->uid == 0)
@@ -61,6 +62,7 @@ void read_launch(const Section& section, const Field& field, Launch& launch) {
         read_user(*f, launch.user, "artisan's owner");
     } else if (geteuid() != 0) {
         launch.user = os::account_of(geteuid(), getegid());
+        check_user_lookup(field, launch.user);
     } else if (has_artisan) {
         choose_user(field, launch);
     }

@@ -3,11 +3,20 @@
 #include <filesystem>
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include "base/text.hpp"
+#include "os/linking/static_build.hpp"
 #include "os/users.hpp"
 
 namespace drover::config {
+
+static void refuse_user_outside_passwd(const Field& field, const std::string& name) {
+    field.error(
+        fmt::format("/etc/passwd has no user `{}`, and a static build of Drover cannot see users from LDAP "
+                    "or another directory; create a local user, or build Drover from source",
+                    name));
+}
 
 const std::vector<std::string>& log_keys() {
     static const std::vector<std::string> keys{"format", "file", "max_size", "keep"};
@@ -17,18 +26,46 @@ const std::vector<std::string>& log_keys() {
 void check_name(const std::string& name, const Field& field) {
     if (name.empty() || name.size() > 64 || name[0] == '-' ||
         name.find_first_of("/ \t") != std::string::npos || printable(name) != name)
-        field.error("a name has 1 to 64 bytes of UTF-8, no space or `/`, and no `-` in front; rename it");
+        field.error("a name must have 1 to 64 bytes of UTF-8, with no space or `/`, and must not start with "
+                    "`-`; rename it");
 }
 
 void read_user(const Field& field, Account& into, const std::string& otherwise) {
     std::string name;
     if (!field.text(name))
         return;
-    if (const auto account = os::find_account(name))
+    const auto account = os::find_account(name);
+    if (account) {
         into = *account;
-    else
-        field.error(fmt::format("this host has no user `{}`; create it, or remove the key to run as {}", name,
-                                otherwise));
+        check_user_lookup(field, into);
+    } else if (!os::unavailable_directory_services("passwd").empty()) {
+        refuse_user_outside_passwd(field, name);
+    } else {
+        const char* limit = os::is_static_build
+                                ? " in /etc/passwd (a static build of Drover cannot see users from LDAP)"
+                                : "";
+        field.error(fmt::format("this host has no user `{}`{}; create it, or remove the key to run as {}",
+                                name, limit, otherwise));
+    }
+}
+
+void check_user_lookup(const Field& field, const Account& user) {
+    if (os::is_static_build && !os::find_account(user.name)) {
+        if (!os::unavailable_directory_services("passwd").empty())
+            return refuse_user_outside_passwd(field, user.name);
+        // In a container, a uid without an entry is usual.
+        field.warn(fmt::format(
+            "/etc/passwd has no user {}, and a static build of Drover looks nowhere else, so jobs "
+            "will run with HOME=/; add an entry if they need a home or groups",
+            user.name));
+    }
+    // Any other master passes on the groups that it has itself.
+    const auto services = geteuid() == 0 ? os::unavailable_directory_services("group") : "";
+    if (!services.empty())
+        field.warn(fmt::format(
+            "{} gets only the groups in /etc/group, because a static build of Drover cannot ask {}; "
+            "if it needs others, build Drover from source",
+            user.name, services));
 }
 
 void read_env(const Field& field, std::map<std::string, std::string>& into) {
@@ -52,7 +89,7 @@ void read_log(const Field& field, LogFile& into, LogFormat* format) {
         return;
     const Section section(field, log_keys(), {{"path", "did you mean `file`?"}});
     if (const auto* f = section.find("format"); f && !format)
-        f->error("all logs have one format; set it in the top-level `log`");
+        f->error("all logs share one format; set it in the top-level `log`");
     else if (std::size_t chosen = 0; f && f->choice(chosen, {"text", "json"}))
         *format = chosen == 0 ? LogFormat::text : LogFormat::json;
     const auto* file = section.find("file");
@@ -66,7 +103,7 @@ void read_log(const Field& field, LogFile& into, LogFormat* format) {
     if (const auto* f = section.find("keep"))
         f->integer(into.keep, 0, 1000);
     if (!file && (section.find("max_size") || section.find("keep")))
-        field.warn("only a file is rotated; add `file`");
+        field.warn("max_size and keep apply only to a log file; add `file`");
 }
 
 } // namespace drover::config

@@ -16,6 +16,9 @@ void check_name(const std::string& name, const Field& field);
 /// `otherwise` is who would run it without the key.
 void read_user(const Field& field, Account& into, const std::string& otherwise);
 
+/// Reports a user, or its groups, that this host keeps where a static build cannot look.
+void check_user_lookup(const Field& field, const Account& user);
+
 /// Adds to what `into` holds.
 void read_env(const Field& field, std::map<std::string, std::string>& into);
 

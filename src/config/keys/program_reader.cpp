@@ -36,7 +36,8 @@ void look_for_files(const Section& section, const Invocation& invocation, const 
         return;
     const auto* command = section.find("command");
     if (program.find('=') != std::string::npos)
-        command->error("no shell reads a NAME=value in front; set it under `env`");
+        command->error("the command is not run by a shell, so it cannot start with NAME=value; set the "
+                       "variable under `env`");
     else if (command->node().written.empty())
         command->warn(
             fmt::format("cannot find the program `{}`; install it, or give its full path", program));
@@ -108,8 +109,9 @@ void read_command(const Field& field, std::vector<std::string>& into) {
         if (line.unfinished)
             return field.error("ends inside quotes or in a backslash; close the quote, or write a list");
         if (line.shell_operator)
-            return field.error(
-                fmt::format("no shell reads this `{}`; quote it, or write sh -c '...'", line.shell_operator));
+            return field.error(fmt::format(
+                "the command is not run by a shell, so `{}` has no effect; quote it, or write sh -c '...'",
+                line.shell_operator));
         into = std::move(line.words);
     } else if (field.node().kind == Node::Kind::list) {
         for (const auto& item : field.items()) {
@@ -161,7 +163,8 @@ bool add_program(const std::string& name, const Field& field, const Launch* app,
     if (const auto* f = section.find("restart_on_deploy"); f && app)
         f->boolean(program.restart_on_deploy);
     else if (f)
-        f->error("only an app is deployed; move the program under its app, or remove the key");
+        f->error("only an app's programs are restarted on a deploy; move the program under its app, or "
+                 "remove the key");
 
     std::size_t size = 0;
     for (const auto& [variable, value] : program.invocation.env)

@@ -7,6 +7,7 @@
 #include <netdb.h>
 #include <sys/eventfd.h>
 
+#include "os/linking/static_build.hpp"
 #include "os/processes/signals.hpp"
 
 namespace drover::os {
@@ -24,6 +25,8 @@ struct Lookup::Result {
         const int code = getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &list);
         if (code != 0)
             error = gai_strerror(code);
+        if (code != 0 && is_static_build)
+            error += " (a static build of Drover looks for host names only in /etc/hosts and DNS)";
         const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(list, freeaddrinfo);
         for (const addrinfo* entry = list; entry; entry = entry->ai_next) {
             Address& address = addresses.emplace_back();

@@ -11,8 +11,9 @@
 #include <openssl/x509v3.h>
 
 #include "os/files.hpp"
+#include "os/linking/shared_library.hpp"
+#include "os/linking/static_build.hpp"
 #include "os/paths/path_walk.hpp"
-#include "os/shared_library.hpp"
 #include "os/users.hpp"
 
 namespace drover::os {
@@ -21,8 +22,7 @@ namespace {
 constexpr std::size_t pem_file_limit = 1 << 20;
 
 // NOLINTBEGIN(bugprone-macro-parentheses): it declares a member
-#define FROM_OPENSSL(name)                                                                                   \
-    const decltype(&::name) name = load_function<decltype(&::name)>("libssl.so.3", #name)
+#define FROM_OPENSSL(name) const decltype(&::name) name = LIBRARY_FUNCTION("libssl.so.3", name)
 // NOLINTEND(bugprone-macro-parentheses)
 
 /// Linked in the usual way, OpenSSL would add a third to the memory of a master that needs no TLS.
@@ -35,6 +35,7 @@ struct OpenSsl {
     FROM_OPENSSL(ERR_clear_error);
     FROM_OPENSSL(ERR_get_error);
     FROM_OPENSSL(ERR_reason_error_string);
+    FROM_OPENSSL(OPENSSL_init_ssl);
     FROM_OPENSSL(SSL_CTX_free);
     FROM_OPENSSL(SSL_CTX_load_verify_file);
     FROM_OPENSSL(SSL_CTX_new);
@@ -97,6 +98,9 @@ PemTexts read_pem_files(const TlsSettings& settings, const Account& user) {
 
 TlsCredentials parse_credentials(const PemTexts& texts, const TlsSettings& settings) {
     const OpenSsl& ssl = openssl();
+    // The host's openssl.cnf is for another version, and can name shared libraries to load.
+    if (is_static_build)
+        ssl.OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_CONFIG, nullptr);
     TlsCredentials credentials(ssl.SSL_CTX_new(ssl.TLS_client_method()), ssl.SSL_CTX_free);
     SSL_CTX* context = credentials.get();
     require_tls(context != nullptr, "cannot set up TLS");

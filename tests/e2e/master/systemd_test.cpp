@@ -74,3 +74,24 @@ TEST_CASE_FIXTURE(Site, "meson installs binary, example and units, which systemd
     put(root + "/drover.yaml", example);
     CHECK_HAS(must({"check"}), "is valid");
 }
+
+TEST_CASE_FIXTURE(Site, "the binary prints units for itself, which systemd-analyze accepts") {
+    SKIP_UNLESS(os::find_program("systemd-analyze", {}, "/").has_value(), "systemd is not installed");
+    std::filesystem::create_directory(root + "/my tools");
+    std::filesystem::copy_file(DROVER_BINARY, root + "/my tools/drover");
+    const auto print = [&](const std::string& words) {
+        return run({"sh", "-c", "umask 022; './my tools/../my tools/drover' systemd-unit " + words}, root);
+    };
+    CHECK(print("-c shop.yaml >drover.service").status == 0);
+    CHECK_HAS(os::read_if_there(root + "/drover.service"),
+              "ExecStart=\"" + root + "/my tools/drover\" run --config " + root + "/shop.yaml\n");
+    CHECK(print("--per-user >drover@.service").status == 0);
+    for (const char* name : {"./drover.service", "./drover@www-data.service"}) {
+        const auto verified = run({"systemd-analyze", "verify", name}, root);
+        CHECK(verified.status == 0);
+        CHECK_MESSAGE(!contains(verified.text, "drover"), verified.text);
+    }
+    CHECK(print("--per-user -c shop.yaml").status == 2);
+    std::filesystem::permissions(root + "/my tools", std::filesystem::perms::all);
+    CHECK_HAS(print(">/dev/null").text, "could replace the binary");
+}

@@ -22,6 +22,14 @@ TEST_CASE("text: printable escapes controls and leaves any language alone") {
     CHECK(printable_lines("a\r\nb") == "a\\x0d\nb");
 }
 
+TEST_CASE("text: letter case and width need no locale") {
+    CHECK(fold_case("ÉCHEC Ошибка") == "échec ошибка");
+    CHECK(fold_case("É\xff") == "é?");
+    CHECK(measure_width("é日本🐑").columns == 7);
+    CHECK(measure_width("e\u0301").columns == 1);
+    CHECK(measure_width("a日本", 4).bytes == 4);
+}
+
 TEST_CASE("text: printable gives valid UTF-8, which JSON needs") {
     CHECK(printable("caf\xe9 \x9b") == "caf\\xe9 \\x9b");
     CHECK(printable("\xe6\x97") == "\\xe6\\x97");                   // cut short

@@ -5,6 +5,13 @@
 
 #include <dlfcn.h>
 
+// LIBRARY_FUNCTION(library, name) gives a pointer to that function. A static build holds it already.
+#ifdef DROVER_STATIC
+#define LIBRARY_FUNCTION(library, name) (&::name)
+#else
+#define LIBRARY_FUNCTION(library, name) drover::os::load_function<decltype(&::name)>(library, #name)
+#endif
+
 namespace drover::os {
 
 /// Finds a function at run time, so that a library takes no memory in a process that never uses it. The
