@@ -47,7 +47,9 @@ find_servers() {
 }
 
 find_dashboard_tools() {
-    need chromium firefox-esr fonts-dejavu-core iproute2 nginx-light openssl prometheus tmux
+    # Ubuntu has these browsers only as snaps.
+    ! grep -qsx ID=debian /etc/os-release || need chromium firefox-esr
+    need fonts-dejavu-core iproute2 nginx-light openssl prometheus tmux
     if [[ -x /usr/bin/chromium ]] && node_install; then
         export DROVER_TEST_NODE=$PWD/build/node
     fi
