@@ -87,6 +87,10 @@ has_one_keeper() {
     status_has "[.apps[0].programs[0].processes[].pid] == [$(keepers | paste -sd,)]"
 }
 
+has_history_of_task() {
+    [[ $(drover jobs --state ended --json | jq 'any(.jobs[]; .outcome == "done")') == true ]]
+}
+
 # One process dispatches all of a site's jobs, because a boot is slow under emulation.
 create_site() {
     release one
