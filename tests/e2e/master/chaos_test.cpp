@@ -5,6 +5,7 @@
 #include <random>
 
 #include "os/clock.hpp"
+#include "os/files.hpp"
 #include "support/holds.hpp"
 
 using namespace e2e;
@@ -13,10 +14,17 @@ namespace {
 
 constexpr double retry_after = 4;
 constexpr long batch = 500;
+constexpr long unwanted_in_batch = 20;
 
 struct Outage {
     double from;
     double to;
+};
+
+/// One `drover jobs delete`, of the unwanted jobs of one batch.
+struct Deletion {
+    std::optional<long> count; ///< Empty if a fault interrupted it.
+    double restored_at = 0;
 };
 
 struct Chaos : Site {
@@ -25,6 +33,8 @@ struct Chaos : Site {
     std::vector<Outage> redis_outages;
     std::vector<Outage> master_outages;
     std::map<std::string, int> faults;
+    std::map<std::string, Deletion> deletions; ///< By the start of the jobs' ids.
+    std::set<std::string> restored_files;
     long dispatched = 0;
     bool class_is_paused = false;
 
@@ -64,8 +74,56 @@ struct Chaos : Site {
         dispatch(charges(fmt::format("charge{}", number), 100, {{"queue", "a"}}));
         dispatch({{"id", fmt::format("quick{}", number)},
                   {"queue", "a"},
-                  {"count", batch - (with_long_job ? 121 : 120)}});
+                  {"count", batch - unwanted_in_batch - (with_long_job ? 121 : 120)}});
+        // They come due at about the time of their delete, so that it races the workers.
+        dispatch({{"id", fmt::format("unwanted{}", number)},
+                  {"queue", "a"},
+                  {"count", unwanted_in_batch},
+                  {"delay", 1}});
         dispatched += batch;
+    }
+
+    void strike_during_delete(long number, unsigned kind, bool master_may_die) {
+        const auto prefix = fmt::format("unwanted{}-", number);
+        const auto deleting = begin({"jobs", "delete", "--all", "--search", prefix, "--yes", "--json"});
+        usleep(static_cast<useconds_t>(random() % 400'000));
+        strike(kind, master_may_die);
+        Deletion& deletion = deletions[prefix];
+        if (deleting->wait() == 0)
+            deletion.count = Json::parse(deleting->text()).at("count");
+        // Only a kill of Redis or of the master, or an upgrade, may interrupt it.
+        const bool may_be_interrupted = kind == 0 || (master_may_die && (kind == 1 || kind == 4));
+        REQUIRE_MESSAGE((deletion.count || may_be_interrupted), deleting->text());
+        ++faults[deletion.count ? "deletes" : "interrupted deletes"];
+    }
+
+    void await_empty_queues() {
+        REQUIRE(eventually([&] { return redis.command({"DBSIZE"}) == "0"; }, 120));
+    }
+
+    /// Every job has to run in the end, so one that a delete has removed without saving it counts as lost.
+    void restore_deleted_jobs() {
+        for (auto& [prefix, deletion] : deletions) {
+            if (deletion.restored_at == 0)
+                deletion.restored_at = os::now();
+        }
+        for (const auto& file : os::match_files(root, "run/state/deleted/*")) {
+            // A master that is killed at the start of a delete can leave a file without jobs.
+            if (count_in(os::read_if_there(file), "\n") > 1 && restored_files.insert(file).second)
+                must({"jobs", "restore", file});
+        }
+    }
+
+    /// A restore pushes the jobs of an interrupted delete again, even if they may have run.
+    [[nodiscard]] bool is_in_doubt(const std::string& id) const {
+        const auto deletion = deletions.find(id.substr(0, id.find('-') + 1));
+        return deletion != deletions.end() && !deletion->second.count;
+    }
+
+    [[nodiscard]] long attempts_in_history() const {
+        const auto counted =
+            must({"jobs", "count", "--state", "ended", "--class", "App\\Jobs\\*Task", "--json"});
+        return Json::parse(counted).at("total");
     }
 
     void kill_worker() {
@@ -128,8 +186,12 @@ struct Chaos : Site {
                 std::ranges::shuffle(kinds = {0, 1, 2, 3, 4, 5, 6, 7}, random);
             // Each fault meets jobs that are being set aside, or being taken again.
             set_class_paused(random() % 2 == 0);
-            add_batch(dispatched / batch);
-            strike(kinds.back(), master_may_die);
+            const long number = dispatched / batch;
+            add_batch(number);
+            if (number % 2 == 0)
+                strike_during_delete(number, kinds.back(), master_may_die);
+            else
+                strike(kinds.back(), master_may_die);
             REQUIRE(eventually([&] { return waiting() < batch / 2; }, 120));
         }
     }
@@ -138,7 +200,9 @@ struct Chaos : Site {
     /// workers.
     std::pair<long, long> settle() {
         set_class_paused(false);
-        REQUIRE(eventually([&] { return redis.command({"DBSIZE"}) == "0"; }, 120));
+        await_empty_queues();
+        restore_deleted_jobs();
+        await_empty_queues();
         must({"scale", "shop", "2"});
         must({"restart", "--wait-drained"});
         AWAIT(pids("idle").size() == 2 && pool()["workers"].size() == 2 && pool()["depth"] == "tracking");
@@ -170,8 +234,17 @@ TEST_CASE_FIXTURE(Chaos, "chaos: no job is lost, and none starts again without a
     // buffers.
     run_until(jobs * 5 / 8, false);
     const auto [memory_before, descriptors_before] = settle();
+    const long recorded_before = attempts_in_history();
+    const auto starts_before = std::ssize(entries("start"));
+    const int kills_before = faults["worker kills"];
     run_until(jobs, false);
     const auto [memory, descriptors] = settle();
+    // While its master lives, the history has every attempt. A killed worker may not have written down its
+    // start.
+    const long recorded = attempts_in_history();
+    const auto starts_since = std::ssize(entries("start")) - starts_before;
+    CHECK(recorded - recorded_before >= starts_since);
+    CHECK(recorded - recorded_before <= starts_since + faults["worker kills"] - kills_before);
     must({"stop"});
     CHECK(master->wait() == 0);
     CHECK(processes("queue:work").empty());
@@ -191,6 +264,18 @@ TEST_CASE_FIXTURE(Chaos, "chaos: no job is lost, and none starts again without a
             })->to = entry["at"];
     }
     CHECK(std::ssize(runs_of) == dispatched);
+    long deleted_jobs = 0;
+    for (const auto& entry : deletions) {
+        const Deletion& deletion = entry.second;
+        INFO("the delete of ", entry.first);
+        long ran_after_restore = 0;
+        for (long i = 0; i < unwanted_in_batch; ++i)
+            ran_after_restore +=
+                runs_of.at(entry.first + std::to_string(i)).back().from > deletion.restored_at ? 1 : 0;
+        CHECK(deletion.count.value_or(ran_after_restore) == ran_after_restore);
+        deleted_jobs += ran_after_restore;
+    }
+    CHECK(deleted_jobs > 0);
     long repeats = 0;
     long overlaps = 0;
     for (const auto& entry : runs_of) {
@@ -205,7 +290,7 @@ TEST_CASE_FIXTURE(Chaos, "chaos: no job is lost, and none starts again without a
             const double deleted = end + 1;
             const bool unrenewed = hits(redis_outages, run.from, deleted) ||
                                    (end - run.from > retry_after - 1 && hits(master_outages, run.from, end));
-            REQUIRE((killed <= deleted || unrenewed));
+            REQUIRE((killed <= deleted || unrenewed || is_in_doubt(entry.first)));
             overlaps += runs[i + 1].from < end ? 1 : 0;
             REQUIRE((runs[i + 1].from >= end || unrenewed));
         }
@@ -214,7 +299,8 @@ TEST_CASE_FIXTURE(Chaos, "chaos: no job is lost, and none starts again without a
     for (const auto& [kind, count] : faults)
         struck += fmt::format("{} {}, ", count, kind);
     fmt::print("FIGURES: {} jobs in {:.0f} s through {}none lost; {} started again, {} beside a running "
-               "copy; master {} -> {} KB, {} -> {} descriptors\n",
-               dispatched, os::now() - began, struck, repeats, overlaps, memory_before, memory,
-               descriptors_before, descriptors);
+               "copy; {} deleted and restored; {} attempts in the history; master {} -> {} KB, {} -> {} "
+               "descriptors\n",
+               dispatched, os::now() - began, struck, repeats, overlaps, deleted_jobs, recorded,
+               memory_before, memory, descriptors_before, descriptors);
 }
