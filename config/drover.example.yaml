@@ -13,8 +13,8 @@ apps:
     # php: [php8.3, -d, memory_limit=512M]
     # env: {APP_ENV: production}
 
-    breaker: true            # holds a class whose jobs keep failing
-    jobs:                    # limits by class; held jobs spend no attempt
+    breaker: true            # pauses a job class that keeps failing
+    jobs:                    # limits by class; a job that waits for one uses no attempt
       App\Mail\*: {rate: 600/m}
 
     defaults:                # for each pool below
@@ -27,7 +27,7 @@ apps:
     pools:
       main:
         queues:
-          - {name: high, weight: 3}    # three slots to one, when there are too few
+          - {name: high, weight: 3}    # gets 3 workers for each 1 of `default`, when there are too few
           - default
         min_workers: 1                 # 0 is fine: a job brings a worker back
         max_workers: 20
@@ -40,7 +40,7 @@ apps:
         queues: [reports]
         workers: 2                     # a fixed size
         timeout: 30m
-        kill_memory: 1G                # kills mid-job
+        kill_memory: 1G                # kills a running job that uses more
         nice: 10
 
     schedule: true           # runs schedule:run each minute; remove the app's cron line

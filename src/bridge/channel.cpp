@@ -69,11 +69,11 @@ std::string Channel::handle_lines() {
         if (messages_ > message_limit || bytes_ > byte_limit)
             return "it floods its channel";
         if (!message || !on_message_(*message))
-            return "it sent what the bridge never sends";
+            return "it sent a message that Drover does not understand";
     }
     if (stream_->unread().size() > line_limit)
-        return "it sent a line without end";
-    return stream_->unsent() > unsent_limit_ ? "it does not read its channel" : "";
+        return "it sent a message that is too long";
+    return stream_->unsent() > unsent_limit_ ? "it does not read Drover's messages" : "";
 }
 
 } // namespace drover::bridge

@@ -93,10 +93,12 @@ int check(const Invocation& invocation) {
         return report(
             {control::bad_usage, "found no drover.yaml that could define this app; name the file with -c"});
     if (apps.empty())
-        return report(
-            {control::bad_usage, fmt::format("no app is named `{}`; there is {}", app, join(names, ", "))});
+        return report({control::bad_usage,
+                       fmt::format("no app is named `{}`; known apps: {}", app, join(names, ", "))});
     if (apps.size() != 1)
-        return report({control::bad_usage, "name the app that this is a release of: " + join(names, ", ")});
+        return report(
+            {control::bad_usage,
+             "there are several apps, so name the one that this release belongs to: " + join(names, ", ")});
     auto& launch = apps[0].launch;
     if (geteuid() != 0 && geteuid() != launch.user.uid)
         return report({control::failed, fmt::format("only root or {} can boot this app", launch.user.name)});

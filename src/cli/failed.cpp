@@ -41,12 +41,12 @@ std::string fault_in(const Invocation& invocation, Store store, Action action) {
     if (!takes_many && (all || (action != Action::show && !ids.empty())))
         return invocation.text("ACTION", "list") + " takes neither ids nor --all";
     if (action != Action::list && !all && !filters_of(invocation).empty())
-        return store == Store::failed_jobs ? "filters go with list, or with retry or forget --all"
+        return store == Store::failed_jobs ? "filters work only with `list`, `retry --all` and `forget --all`"
                                            : "filters go with list";
     if (action != Action::prune && !invocation.text("--older-than").empty())
         return "--older-than goes with prune";
     if (action != Action::list && (!invocation.text("--before").empty() || invocation.has("--limit")))
-        return "--before and -n go with list";
+        return "--before and -n work only with `list`";
     return "";
 }
 
@@ -120,8 +120,8 @@ int ask_store(const Invocation& invocation, Store store) {
             action = each;
     }
     if (!action)
-        return report({control::bad_usage, fmt::format("`{}` is none of {}; an app is named with --app", word,
-                                                       join(known, ", "))});
+        return report({control::bad_usage, fmt::format("`{}` is not one of {}; to name an app, use --app",
+                                                       word, join(known, ", "))});
     if (const auto fault = fault_in(invocation, store, *action); !fault.empty())
         return report({control::bad_usage, fault});
     const auto older_than = invocation.text("--older-than");

@@ -19,7 +19,8 @@ int logs(const Invocation& invocation) {
             return report(reply);
         const Json news = Json::parse(reply.text);
         if (news["missed"])
-            report({control::failed, "(the log ran ahead, and some lines are left out here)"});
+            report({control::failed,
+                    "(some lines are left out here, because the log grew faster than it was read)"});
         if (std::fputs(news["lines"].get<std::string>().c_str(), stdout) < 0 || std::fflush(stdout) != 0)
             return control::failed;
         if (!invocation.has("--follow"))

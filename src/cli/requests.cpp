@@ -18,7 +18,8 @@ int scale(const Invocation& invocation) {
     const auto min = config::parse_integer(size.substr(0, dots));
     const auto max = dots == std::string::npos ? min : config::parse_integer(size.substr(dots + 2));
     if (!min || !max)
-        return report({control::bad_usage, "a size is N or MIN..MAX, as in `drover scale shop/main 2..8`"});
+        return report(
+            {control::bad_usage, "give a number of workers or a range, as in `drover scale shop/main 2..8`"});
     const auto count = [](long number) { return static_cast<int>(std::clamp(number, -1L, 1'000'000'000L)); };
     request.min_workers = count(*min);
     request.max_workers = count(*max);
@@ -27,14 +28,16 @@ int scale(const Invocation& invocation) {
 
 int start(const Invocation& invocation) {
     if (invocation.text("TARGET").empty())
-        return report({control::bad_usage, "name the program to start; for the master, did you mean `run`?"});
+        return report(
+            {control::bad_usage, "name the program to start; to start Drover itself, use `drover run`"});
     return report(ask_master(invocation, invocation.request()));
 }
 
 int stop(const Invocation& invocation) {
     // A script's unset variable must not stop the master.
     if (invocation.has("TARGET") && invocation.text("TARGET").empty())
-        return report({control::bad_usage, "the program's name is empty; to stop the master, give none"});
+        return report(
+            {control::bad_usage, "the program's name is empty; to stop Drover itself, leave the name out"});
     return report(ask_master(invocation, invocation.request()));
 }
 

@@ -34,14 +34,6 @@ std::string socket_for(const Invocation& invocation, const config::Config& confi
     return config.socket.empty() ? control::default_socket() : config.socket;
 }
 
-/// As it was called, not resolved: a package may upgrade it by pointing a symlink elsewhere.
-std::string own_binary(const std::string& called) {
-    const auto found = os::find_program(called, {}, fs::current_path());
-    std::error_code unreadable;
-    return found && fs::equivalent(*found, "/proc/self/exe", unreadable) ? *found
-                                                                         : os::resolve("/proc/self/exe");
-}
-
 } // namespace
 
 int run(const Invocation& invocation) {
@@ -50,7 +42,7 @@ int run(const Invocation& invocation) {
     const auto file = find_file(invocation);
     master::Settings settings{.file = file.path,
                               .directory = fs::current_path(),
-                              .binary = own_binary(invocation.argv.at(0)),
+                              .binary = invocation.own_binary(),
                               .arguments = invocation.argv,
                               .started = os::now(),
                               .trust = file.trust};

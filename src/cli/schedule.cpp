@@ -45,7 +45,7 @@ void print_trouble(const Json& task) {
     if (!task["missed"].is_null())
         fmt::print("\n! {} was missed: {}\n", name, cell(task["missed"]));
     if (task["skips_in_a_row"] > 0)
-        fmt::print("\n! {} was skipped {} for its overlap mutex\n", name,
+        fmt::print("\n! {} was skipped {} because its withoutOverlapping() mutex was held\n", name,
                    count_of(task["skips_in_a_row"], "time"));
     if (last.is_null() || last["error"].is_null())
         return;
@@ -58,12 +58,13 @@ void print_trouble(const Json& task) {
 
 std::string who_runs(const Json& app) {
     if (app["enabled"] != true)
-        return "it has no `schedule: true`, so only a `drover schedule run` shows here as a run";
+        return "Drover does not run its scheduler, because `schedule: true` is not set; only runs from "
+               "`drover schedule run` are shown";
     if (app["hosts"] != "one")
         return "this host runs its tasks";
     return app["other_host"].is_null()
                ? "one host of the fleet runs its tasks"
-               : fmt::format("{} runs its tasks; this is what it knew as the minute began",
+               : fmt::format("{} runs its tasks; these are its results as of the start of this minute",
                              cell(app["other_host"]));
 }
 

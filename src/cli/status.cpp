@@ -50,7 +50,7 @@ void print_pool(const std::string& app, const telemetry::PoolSnapshot& pool) {
         print_problem("    ",
                       problem.text == pool.outage ? "its broker cannot be used; see above" : problem.text);
     if (pool.holds_classes == false && pool.problems.empty())
-        fmt::print("    only whole queues can be held here, and no single class\n");
+        fmt::print("    this connection can pause or limit whole queues, but not a single job class\n");
     std::vector<Row> rows{{"QUEUE", "WAITING", "OLDEST", "DELAYED", "HELD", "RUNNING", "WORKERS"}};
     std::ranges::transform(pool.queues, std::back_inserter(rows), queue_row);
     if (std::ranges::all_of(pool.queues, [](const auto& queue) { return queue.held.value_or(0) == 0; }))
@@ -154,7 +154,7 @@ void print_app(const telemetry::AppSnapshot& app) {
     if (app.watch_left)
         fmt::print("  its jobs are watched for {} more\n", format_duration(*app.watch_left));
     if (app.plain_start_reason)
-        fmt::print("  workers start the plain way: {}\n", cell(*app.plain_start_reason));
+        fmt::print("  workers start without a shared opcache: {}\n", cell(*app.plain_start_reason));
     if (app.refused)
         print_problem("  ", fmt::format("{} was refused {} ago: {}", cell(app.refused->release),
                                         format_duration(app.refused->age), app.refused->error));
@@ -175,8 +175,8 @@ void print_master(const telemetry::Snapshot& snapshot) {
     if (snapshot.log_lines_dropped > 0)
         print_problem("", count_of(snapshot.log_lines_dropped, "line") + " of the log had to be dropped");
     for (const auto& file : snapshot.unwritable_logs)
-        print_problem("",
-                      cell(file) + " cannot be written; its lines and the cause are on the master's output");
+        print_problem("", cell(file) +
+                              " cannot be written; its lines and the cause go to Drover's standard output");
     if (snapshot.dashboard_problem)
         print_problem("", "no dashboard: " + *snapshot.dashboard_problem);
     if (snapshot.history_problem)

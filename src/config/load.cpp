@@ -263,8 +263,9 @@ private:
                 least += pool.balance == Balance::simple ? pool.max_workers : pool.min_workers;
         }
         if (least > loaded.config.max_workers)
-            field.warn(
-                fmt::format("the pools' minimums add up to {}, so some will get fewer; raise it", least));
+            field.warn(fmt::format(
+                "the pools' minimums add up to {}, so some pools will get fewer workers; raise this limit",
+                least));
     }
 
     std::map<std::string, std::pair<std::string, std::string>> defined_; ///< Each name's kind and place.

@@ -33,7 +33,8 @@ void Server::accept_one() {
     ++last_id_;
     const Caller caller{last_id_, os::peer_of(fd.get())};
     if (!may_connect_(caller.peer.uid))
-        return refuse(fd, "permission denied: only root, the master's user and an app's user may ask");
+        return refuse(fd,
+                      "permission denied: only root, the master's user and an app's user may send commands");
     if (!make_room_for(caller.peer.uid))
         return refuse(fd, "too many commands of this user are waiting; try again later");
     Client& client = clients_[caller.id];

@@ -25,7 +25,7 @@ void Commands::ask(const Order& order, policy::Ref<policy::App> app, Answer answ
         throw CommandError(control::bad_usage,
                            name + " is in no fleet; set `fleet: true` for it on each host");
     if (order.action == Action::restart && !order.target.pool.empty())
-        throw CommandError(control::bad_usage, "a deploy takes a whole app; name only " + name);
+        throw CommandError(control::bad_usage, "a deploy applies to a whole app; name only " + name);
     if (const auto why = fleets_.problem(name); !why.empty())
         throw CommandError(control::failed, name + " " + why);
     if (pending_.size() >= command_limit)
@@ -108,11 +108,13 @@ std::string Commands::reason_to_give_up(const Command& command, const Member& me
     if (!command.location.redis.host.empty() && command.location != member.location())
         return "this host now uses another Redis, where it cannot see the other hosts; check each of them";
     if (now - command.asked_at > longest_command)
-        return "the order stands, but not every host has followed it yet; see `drover status --fleet`";
+        return "the command is stored, but not every host has carried it out yet; see `drover status "
+               "--fleet`";
     if (now - command.progress_at <= redis_patience)
         return "";
     const auto problem = member.problem().empty() ? "has not joined its fleet yet" : member.problem();
-    const char* doubt = command.action == Action::status ? "" : "\nthe order may not have reached every host";
+    const char* doubt =
+        command.action == Action::status ? "" : "\nthe command may not have reached every host";
     return fmt::format("{} {}{}", command.app, problem, doubt);
 }
 

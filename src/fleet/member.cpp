@@ -47,10 +47,11 @@ void Member::load_pauses() {
             Archive::read<std::vector<policy::FleetHold>>(saved.value("holds", Json::array()));
     } catch (const std::system_error& error) {
         events_.add(Level::warning, {app_->config.name},
-                    std::string("only Redis can tell the fleet's pauses: cannot ") + error.what());
+                    std::string("the fleet's pauses are unknown until Redis answers: cannot ") +
+                        error.what());
     } catch (const Json::exception&) {
         events_.add(Level::warning, {app_->config.name},
-                    pauses_file_ + " is damaged, so only Redis can tell the fleet's pauses");
+                    pauses_file_ + " is damaged, so the fleet's pauses are unknown until Redis answers");
     }
 }
 
@@ -62,7 +63,8 @@ void Member::save_pauses() {
         os::write_state_file(pauses_file_, to_line(saved), 0644);
     } catch (const std::system_error& error) {
         events_.add(Level::warning, {app_->config.name},
-                    std::string("only Redis keeps the fleet's pauses: cannot ") + error.what());
+                    std::string("the fleet's pauses are saved only in Redis, and not on this host: cannot ") +
+                        error.what());
     }
 }
 
@@ -131,7 +133,7 @@ void Member::wait_for_location(Seconds now) {
         first_connection_known_at_ = first_connection_known_at_.value_or(now);
     const bool has_waited = now - first_connection_known_at_.value_or(now) > patience_for_pools;
     if (problem_.empty() && (app_->pools.empty() || has_waited))
-        lost("no pool's queues are on a single Redis server that the master speaks to; name one as "
+        lost("no pool's queues are on a single Redis server that Drover can connect to directly; name one as "
              "`fleet.redis`");
 }
 

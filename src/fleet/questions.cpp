@@ -32,7 +32,7 @@ void Questions::ask(const std::string& app, const Options& question, OnAnswers o
         return on_answers({}, fleets_.problem(app).empty() ? "this host has not joined its fleet yet"
                                                            : "this host cannot reach its fleet");
     if (pending_.size() >= pending_question_limit)
-        return on_answers({}, "too many questions to the fleet are waiting");
+        return on_answers({}, "too many searches of the fleet are waiting");
     const auto pending =
         std::make_shared<Pending>(Pending{app, os::random_token(), std::move(on_answers), os::now()});
     pending_.push_back(pending);
@@ -144,7 +144,7 @@ void Questions::respond(const std::string& app, const Question& question) {
     } catch (const control::CommandError& error) {
         answer({error.status, error.what()});
     } catch (const Json::exception&) {
-        answer({control::failed, "it does not understand the question"});
+        answer({control::failed, "it does not understand the search"});
     }
 }
 

@@ -52,17 +52,19 @@ std::optional<policy::Result> result_on(const HostReport& host, Action action, s
     if (action == Action::pause && summary.pause_followed >= order)
         return policy::Result{true, "paused"};
     if (action == Action::resume && summary.pause_followed >= order)
-        return policy::Result{true, summary.has_own_pause ? "resumed, but its own pause stays" : "resumed"};
+        return policy::Result{true, summary.has_own_pause ? "resumed, but this host is also paused by itself"
+                                                          : "resumed"};
     if (action == Action::hold || action == Action::end_hold) {
         if (!summary.hold_followed)
             return policy::Result{
-                false, fmt::format("Drover {} cannot follow this order; upgrade it", summary.version)};
+                false, fmt::format("Drover {} cannot carry out this command; upgrade it", summary.version)};
         if (*summary.hold_followed >= order)
             return policy::Result{true, action == Action::hold ? "paused" : "resumed"};
     }
     if (host.is_silent())
-        return policy::Result{false, fmt::format("no contact for {}; it follows once it is back",
-                                                 format_duration(host.silent_for))};
+        return policy::Result{false,
+                              fmt::format("no contact for {}; it will carry out the command when it is back",
+                                          format_duration(host.silent_for))};
     return std::nullopt;
 }
 

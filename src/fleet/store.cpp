@@ -266,8 +266,8 @@ void Store::run(const char* script, const std::vector<std::string>& keys,
         }
         if (reply.type == REDIS_REPLY_ARRAY && reply.elements >= least_elements)
             return done(&reply);
-        error_ =
-            reply.type == REDIS_REPLY_ERROR ? text_of(reply).substr(0, 200) : "its answer is not Redis's";
+        error_ = reply.type == REDIS_REPLY_ERROR ? text_of(reply).substr(0, 200)
+                                                 : "its answer is not in the Redis protocol";
         if (queues::is_temporary_error(reply))
             connection_.drop(error_);
         else

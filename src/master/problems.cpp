@@ -54,8 +54,9 @@ std::vector<telemetry::Problem> problems_of(const policy::Pool& pool, const std:
     if (const auto failure = failure_of(pool, now))
         found.push_back(*failure);
     if (!pool.search_failure.empty() && pool.boot_failures == 0)
-        found.push_back({other, "its depth is not known, since no worker boots to find its queues: " +
-                                    without_colours(pool.search_failure)});
+        found.push_back(
+            {other, "its waiting jobs cannot be counted, because no worker boots to find its queues: " +
+                        without_colours(pool.search_failure)});
     if (!broker_error.empty())
         found.push_back({broker, broker_error});
     if (pool.maintenance)
@@ -69,15 +70,15 @@ std::vector<telemetry::Problem> problems_of(const policy::Pool& pool, const std:
     const auto stuck = std::ranges::count_if(
         pool.workers, [&](const auto& entry) { return is_slow_to_pop(pool, entry.second, now); });
     if (stuck > 0)
-        found.push_back({pop, count_of(stuck, "worker") + " stuck in a pop"});
+        found.push_back({pop, count_of(stuck, "worker") + " stuck while fetching a job"});
     if (!pop_error.empty()) {
-        found.push_back({pop, "workers cannot pop: " + pop_error});
+        found.push_back({pop, "workers cannot fetch jobs: " + pop_error});
         return found;
     }
     for (const auto& lane : pool.lanes) {
         if (lane.stalled() && found.size() < problem_limit)
-            found.push_back(
-                {other, fmt::format("{} seems to hold jobs, but the app hands out none", lane.config.name)});
+            found.push_back({other, fmt::format("{} seems to have jobs, but the workers get none from it",
+                                                lane.config.name)});
     }
     return found;
 }

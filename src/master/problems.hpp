@@ -6,8 +6,8 @@
 
 namespace drover::master {
 
-constexpr const char* no_class_holds =
-    "only whole queues can be held here, so no breaker applies, and no pause, rate or max_running of a class";
+constexpr const char* no_class_holds = "this connection cannot hold a single job class, so the breaker and "
+                                       "any pause, rate or max_running of a class have no effect";
 
 /// Whether the worker's pop has taken longer than any healthy one does.
 bool is_slow_to_pop(const policy::Pool& pool, const policy::Worker& worker, Seconds now);

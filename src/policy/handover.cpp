@@ -22,6 +22,7 @@ static void serialize(Archive& archive, Depth& depth) {
 
 static void serialize(Archive& archive, DeployCause& cause) {
     using enum DeployCause;
+    // These names read like messages, but are a stored format.
     // An app that only a surviving worker belongs to has no generation, and format 1 gives it an empty cause.
     archive.by_name(cause, {{start, "start"},
                             {start, ""},

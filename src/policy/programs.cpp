@@ -385,7 +385,7 @@ std::optional<Result> program_result(const Host& host, const Programs& programs,
         return Result{false, name + ": it was removed, or the master is stopping"};
     const Program& program = programs.at(name);
     if (program.wanted != to_run || program.removed)
-        return Result{false, name + ": another command has come between"};
+        return Result{false, name + ": another command has changed it meanwhile"};
     if (has_outgoing(program) || (!to_run && has_only_tasks(program)))
         return std::nullopt;
     if (!to_run)

@@ -137,7 +137,8 @@ void Supervisor::announce_start(const Running& running) {
         events_.add(Level::info, origin, "started");
     } catch (const std::system_error& error) {
         events_.add(Level::warning, origin,
-                    "started, but a later master could not find it: " + error.code().message());
+                    "started, but if the master restarts, it will not find the program: " +
+                        error.code().message());
     }
 }
 

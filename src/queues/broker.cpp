@@ -166,7 +166,7 @@ void Broker::disconnected(const std::string& why) {
     const auto error = fmt::format("cannot use {}: {}", label_, why);
     if (!is_down()) {
         down_since_ = os::now();
-        events_.add(Level::error, {}, error + "; trying again, and keeping every queue served");
+        events_.add(Level::error, {}, error + "; Drover keeps trying, and keeps a worker on every queue");
     }
     if (!why.empty())
         error_ = error;
@@ -248,7 +248,7 @@ void Broker::depth_refused(const std::string& key, const std::string& why) {
         }
         if (unreadable_.contains(watcher.pool))
             return;
-        const auto error = fmt::format("{} will not tell the depth of {}: {}", label_, watcher.queue, why);
+        const auto error = fmt::format("{} refuses to count the jobs in {}: {}", label_, watcher.queue, why);
         unreadable_[watcher.pool] = {key, error};
         events_.add(Level::error, ref.origin(), error);
         policy::depth_lost(ref.pool);

@@ -97,7 +97,7 @@ void report_end(RunProcess& run, const policy::RunRef& ref, std::string failure)
 bool watch(RunProcess& run, const policy::RunRef& ref) {
     // What has ended is found first, so that the reports which are read next are its last.
     if (!run.is_child && !run.exit && !os::is_running(run.process))
-        run.exit = "ended, and only its own master could have seen how";
+        run.exit = "ended; its exit status is unknown, because an earlier master started it";
     const auto gone = tasks_without_processes(run, ref.run);
     const Reading reading = read_reports(run, ref);
     if (ref.run.stage == policy::RunStage::running)

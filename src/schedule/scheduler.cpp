@@ -81,7 +81,8 @@ void Scheduler::adopt_survivor(const bridge::ProcessFile& file) {
                            .report_read = file.run.at("report_read")});
     starter_.adopt(run, {});
     if (os::is_running(run.process) || !state.tasks.empty())
-        events_.add(Level::info, origin_of(run), "a run of the scheduler survives from an earlier master");
+        events_.add(Level::info, origin_of(run),
+                    "a run of the scheduler is still running from an earlier master");
 }
 
 RunProcess& Scheduler::add(const RunInfo& info) {
@@ -131,7 +132,8 @@ void Scheduler::write_process_file(const RunProcess& run) {
              .run = {{"state", Archive::write(state_of(run))}, {"report_read", run.report_read}}});
     } catch (const std::system_error& error) {
         events_.add(Level::warning, origin_of(run),
-                    "a later master could not follow this run: " + error.code().message());
+                    "if the master restarts, it will not find this run of the scheduler: " +
+                        error.code().message());
     }
 }
 

@@ -39,15 +39,15 @@ void add_first_pool(const Json& facts, Item& pool, Draft& draft) {
     const config::Pool defaults;
     const long by_cores = workers_per_core * os::Machine().cores();
     const long by_memory = total_memory() / 2 / defaults.memory;
-    pool.set("min_workers", "1", "0 runs none while nothing waits");
+    pool.set("min_workers", "1", "with 0, no worker runs while the queues are empty");
     pool.set("max_workers", std::to_string(std::clamp(std::min(by_cores, by_memory), 1L, most_workers)),
              "from this host's cores and memory");
-    pool.set("memory", format_size(defaults.memory), "a worker above this is replaced, between jobs");
-    pool.set("max_time", "1h", "and so is one of this age");
+    pool.set("memory", format_size(defaults.memory), "a worker that uses more is replaced, between jobs");
+    pool.set("max_time", "1h", "a worker of this age is replaced, between jobs");
     const long retry_after = connection.value("retry_after", 0L);
     const long timeout = retry_after > 1 ? std::min(60L, retry_after * 2 / 3) : 60;
     pool.set("timeout", fmt::format("{}s", timeout),
-             "for a job without its own" +
+             "for jobs that set no $timeout" +
                  (retry_after > 1 ? fmt::format("; below retry_after ({}s)", retry_after) : ""));
     pool.set("tries", "1", "raise it for jobs that are safe to run again");
 }
@@ -87,7 +87,7 @@ Draft first_file(const std::string& directory, const std::string& php) {
     const std::string driver =
         facts.at("connections").at(facts.at("default_connection").get<std::string>()).value("driver", "");
     if (driver == "redis" || driver == "database")
-        app.set("breaker", "true", "holds a class whose jobs keep failing, and tries one now and then");
+        app.set("breaker", "true", "pauses a job class that keeps failing, and tests it now and then");
     app.set("schedule", "true", "runs schedule:run each minute, in place of cron");
     note_other_schedulers(facts, directory, draft);
     add_first_pool(facts, app.map("pools").map("main"), draft);

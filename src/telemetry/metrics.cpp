@@ -26,8 +26,8 @@ constexpr std::array<Family, 34> families{{
     {"queue_jobs", "gauge", "Jobs that are ready, delayed or held in the broker, or running on this host."},
     {"queue_jobs_capped", "gauge", "1 while more jobs are ready than were counted."},
     {"app_jobs", "gauge",
-     "Jobs that are ready or delayed in all of the app's queues, if each depth is known."},
-    {"fleet_silent_hosts", "gauge", "Hosts of the fleet that have stopped beating in the last 15 minutes."},
+     "Jobs that are ready or delayed in all of the app's queues, if each queue can be counted."},
+    {"fleet_silent_hosts", "gauge", "Hosts of the fleet that have gone silent in the last 15 minutes."},
     {"queue_oldest_wait_seconds", "gauge", "How long the oldest ready job has waited."},
     {"workers", "gauge", "Workers by state."},
     {"worker_exits_total", "counter", "Workers that have ended, by reason."},
@@ -36,11 +36,13 @@ constexpr std::array<Family, 34> families{{
     {"pool_demand", "gauge", "Jobs that run on this host, and its share of those that could start."},
     {"pool_paused", "gauge", "Whether the pool is paused."},
     {"pool_boot_failures", "gauge", "Boots that have failed in a row."},
-    {"pool_depth_known", "gauge", "Whether the broker tells the depth of the pool's queues."},
+    {"pool_depth_known", "gauge", "Whether the jobs in the pool's queues can be counted."},
     {"app_generation", "gauge", "Rises with each deploy."},
     {"app_deploy_refused", "gauge", "Whether the last deploy was refused."},
     {"app_rolled_back", "gauge", "Whether the workers are rolled back to an earlier release."},
-    {"held_jobs", "gauge", "Jobs that wait for a hold. There is a series for each hold that is in force."},
+    {"held_jobs", "gauge",
+     "Jobs that a pause, a limit or the breaker holds back. There is a series for each hold that is in "
+     "force."},
     {"hold_age_seconds", "gauge", "For how long the hold has been in force."},
     {"hold_remaining_seconds", "gauge", "Time until the hold ends, or next lets a job start."},
     {"program_wanted_processes", "gauge", "Processes that the program should have."},
@@ -52,7 +54,7 @@ constexpr std::array<Family, 34> families{{
      "Times that a scheduled task has ended, or was skipped or missed, on this host."},
     {"task_running", "gauge", "Runs of the task that are under way on this host."},
     {"task_last_duration_seconds", "gauge", "How long the task's last run took."},
-    {"task_last_success_timestamp_seconds", "gauge", "When the task last ended well."},
+    {"task_last_success_timestamp_seconds", "gauge", "When the task last succeeded."},
 }};
 
 std::string label(const char* name, const std::string& value) {

@@ -139,7 +139,7 @@ private:
             add("master", "", "attempts are missing from the history: " + *snapshot.history_problem);
         for (const auto& file : snapshot.unwritable_logs)
             add("master", "",
-                file + " cannot be written; its lines and the cause are on the master's output");
+                file + " cannot be written; its lines and the cause go to Drover's standard output");
         if (snapshot.dashboard_problem)
             add("master", "", "no dashboard: " + *snapshot.dashboard_problem);
     }

@@ -121,11 +121,11 @@ void Dashboard::read_requests() {
         }
         const auto request = request_in(*line);
         if (!request || channel_->unsent() > unsent_limit)
-            return failed("the web server broke its channel");
+            return failed("the web server sent an invalid message");
         pass_on(*request);
     }
     if (channel_->unread().size() > control::request_limit)
-        failed("the web server broke its channel");
+        failed("the web server sent an invalid message");
 }
 
 void Dashboard::pass_on(const control::Request& request) {
@@ -155,9 +155,9 @@ void Dashboard::failed(const std::string& why) {
 
 std::string Dashboard::link() const {
     if (settings_.port == 0)
-        throw control::CommandError(
-            control::failed,
-            "the dashboard is off; add `http: {listen: 127.0.0.1:9750}` to the file, and reload");
+        throw control::CommandError(control::failed,
+                                    "the dashboard is off; add `http: {listen: 127.0.0.1:9750}` to the "
+                                    "configuration file, and run `drover reload`");
     if (!problem_.empty())
         throw control::CommandError(control::failed, problem_);
     return fmt::format("http://{}:{}/?token={}", host_for_link(settings_.address), settings_.port, token());

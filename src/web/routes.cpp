@@ -128,7 +128,7 @@ Response api(const Request& request, bool is_read_only, const AskMaster& ask) {
     if (request.method != method)
         return error_response(405, "this route takes " + method);
     if (is_read_only && command->http != control::Http::get)
-        return error_response(403, "this token can change nothing");
+        return error_response(403, "this token is read-only");
     const auto to_master = request_for_master(request, name);
     if (!to_master)
         return error_response(400, "the body must be a JSON object without lists or inner objects");

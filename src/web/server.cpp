@@ -15,7 +15,7 @@
 #include "control/command_table.hpp"
 #include "os/clock.hpp"
 #include "os/fd.hpp"
-#include "os/shared_library.hpp"
+#include "os/linking/shared_library.hpp"
 #include "web/connections.hpp"
 #include "web/master_channel.hpp"
 #include "web/routes.hpp"
@@ -39,11 +39,10 @@ constexpr int listener_descriptor = 3;
 
 /// Linked in the usual way, this library and its TLS libraries would double the memory of a master that has
 /// `http` off.
-constexpr const char* http_library = "libmicrohttpd.so.12";
+[[maybe_unused]] constexpr const char* http_library = "libmicrohttpd.so.12";
 
 // NOLINTBEGIN(bugprone-macro-parentheses): it declares a member
-#define LOADED(name)                                                                                         \
-    const decltype(&MHD_##name) name = os::load_function<decltype(&MHD_##name)>(http_library, "MHD_" #name)
+#define LOADED(name) const decltype(&MHD_##name) name = LIBRARY_FUNCTION(http_library, MHD_##name)
 // NOLINTEND(bugprone-macro-parentheses)
 
 bool has_hung_up(int socket) {

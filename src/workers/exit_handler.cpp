@@ -101,9 +101,11 @@ void ExitHandler::report_gone(WorkerProcess& worker, const WorkerEnd& end, bool 
     if (worker.cancellation)
         pass_on_cancellation(worker, *worker.cancellation);
     else if (!all_ended)
-        events_.add(Level::error, worker.ref.origin(),
-                    fmt::format("KILL has not ended {} of its own, so its job is left to retry_after",
-                                count_of(std::ssize(worker.subprocesses), "task")));
+        events_.add(
+            Level::error, worker.ref.origin(),
+            fmt::format(
+                "{} of its subprocesses did not end after KILL, so its job returns only after retry_after",
+                std::ssize(worker.subprocesses)));
     else if (worker.is_busy())
         hand_backs_.add(worker, reason, cause);
     else if (policy::left_in_good_order(worker.state(), end.clean))

@@ -54,7 +54,8 @@ void MessageHandler::channel_ended(WorkerProcess& worker, const std::string& fau
     ticker_.tick_soon();
     if (fault.empty())
         return;
-    events_.add(Level::error, worker.ref.origin(), fault + ", so it is cut off and leaves after its job");
+    events_.add(Level::error, worker.ref.origin(),
+                fault + ", so it is disconnected, and exits after its job");
     detach(worker);
 }
 
@@ -139,7 +140,7 @@ bool MessageHandler::handle(WorkerProcess& worker, const bridge::ClassMissing& m
 bool MessageHandler::handle(WorkerProcess& worker, const bridge::PopError& message) {
     policy::pops_fail(worker.ref.pool, !message.error.empty());
     if (worker.pop_error.empty() && !message.error.empty())
-        events_.add(Level::warning, worker.ref.origin(), "cannot pop: " + message.error);
+        events_.add(Level::warning, worker.ref.origin(), "cannot fetch a job: " + message.error);
     worker.pop_error = message.error;
     return true;
 }

@@ -158,7 +158,7 @@ void Starter::write_process_file(const WorkerProcess& worker) {
                                      .cgroup = worker.cgroup});
     } catch (const std::system_error& error) {
         events_.add(Level::warning, worker.ref.origin(),
-                    "a later master could not find this worker: " + error.code().message());
+                    "if the master restarts, it will not find this worker: " + error.code().message());
     }
 }
 

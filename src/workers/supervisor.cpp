@@ -172,9 +172,10 @@ void Supervisor::watch_detached(WorkerProcess& worker, Seconds now) {
     const bool is_gone = !worker.is_child && !os::is_running(worker.process);
     messages_.follow_record(worker);
     if (is_gone)
-        exits_.process_ended(worker, {.at = now,
-                                      .how = "ended, and only its own master could have seen how",
-                                      .clean = !worker.is_busy()});
+        exits_.process_ended(
+            worker, {.at = now,
+                     .how = "ended; its exit status is unknown, because an earlier master started it",
+                     .clean = !worker.is_busy()});
 }
 
 void Supervisor::watch_job(WorkerProcess& worker, Seconds now) {
@@ -279,7 +280,7 @@ void Supervisor::adopt_survivors() {
             continue;
         }
         const auto its_job = worker.is_busy() ? ", and finishes " + describe(worker.state().job) : "";
-        events_.add(Level::info, ref.origin(), "survives from an earlier master" + its_job);
+        events_.add(Level::info, ref.origin(), "is still running from an earlier master" + its_job);
     }
 }
 

@@ -162,7 +162,7 @@ void Templates::forget_request(const std::string& template_token, const std::str
 void Templates::start_plain_for(const Key& key, const std::string& obstacle, Seconds span) {
     History& history = history_[key];
     if (history.obstacle != obstacle)
-        events_.add(Level::info, {key.first}, "workers start the plain way: " + obstacle);
+        events_.add(Level::info, {key.first}, "workers start without a shared opcache: " + obstacle);
     history.obstacle = obstacle;
     history.obstacle_until = os::now() + span;
 }
@@ -185,7 +185,7 @@ void Templates::replace(const std::string& template_token, Fault fault) {
     History& history = history_[entry.key()];
     switch (fault) {
     case Fault::locked:
-        return drop(entry, "a worker's end may have left its opcache locked");
+        return drop(entry, "a worker died, and may have left the opcache locked");
     case Fault::reset:
         return drop(entry, "a job has reset its opcache");
     case Fault::full:
@@ -222,7 +222,8 @@ void Templates::review(Template& entry, Seconds now) {
     case policy::TemplateVerdict::outdated:
         return drop(entry, "");
     case policy::TemplateVerdict::directory_refused:
-        return drop(entry, "its own directory was refused, and forks could mix old code with new");
+        return drop(entry,
+                    "new code in its directory was refused, and new workers could mix old code with new");
     case policy::TemplateVerdict::silent:
         if (!entry.ready)
             start_plain_for(entry.key(),

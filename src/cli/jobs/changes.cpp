@@ -118,7 +118,7 @@ std::string describe_change(const jobs::Answer& answer, const std::string& actio
         if (answer.count(figure) > 0)
             text += "\n" + line;
     };
-    add_line("chains", fmt::format("this cuts {}: {} that would have followed will not run",
+    add_line("chains", fmt::format("this breaks {}: {} that would have followed will not run",
                                    count_of(answer.count("chains"), "chain"), jobs_in("chained_jobs")));
     add_line("in_batches",
              "this takes " + jobs_in("in_batches") +
@@ -127,10 +127,11 @@ std::string describe_change(const jobs::Answer& answer, const std::string& actio
     add_line("unknown_class", "this release lacks the class of " + jobs_in("unknown_class") +
                                   ", so a unique lock that such a job may have is not freed");
     add_line("unique", fmt::format("{} with a unique lock, which a delete frees", jobs_in("unique")));
-    add_line("started_meanwhile", jobs_in("started_meanwhile") + " had left for a worker first");
+    add_line("started_meanwhile", jobs_in("started_meanwhile") + " had already been taken by a worker");
     add_line("restored_before", jobs_in("restored_before") + " in the file had been restored before");
     add_line("doubtful",
-             jobs_in("doubtful") + " may also have run already, since a kill has left that unrecorded");
+             jobs_in("doubtful") +
+                 " may have run already, because an earlier delete or restore was killed half-way");
     for (const Json& note : answer.list("notes"))
         text += "\n" + cell(note);
     if (action == "delete" && answer.field("file").is_string())

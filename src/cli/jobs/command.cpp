@@ -55,14 +55,13 @@ std::string fault_in_operands(const Invocation& invocation, const JobAction& act
     const auto operands = invocation.list("ID");
     switch (action.operands) {
     case Operands::none:
-        return operands.empty()
-                   ? ""
-                   : action.word +
-                         " takes no operand; name an app with --app, or a job with `drover jobs show ID`";
+        return operands.empty() ? ""
+                                : action.word + " takes no further word; to name an app, use --app, and to "
+                                                "see one job, use `drover jobs show ID`";
     case Operands::one_id:
         return operands.size() == 1 ? "" : "name one id";
     case Operands::one_file:
-        return operands.size() == 1 ? "" : "name the one file that a delete has saved";
+        return operands.size() == 1 ? "" : "name one file to restore; `drover jobs delete` printed its path";
     case Operands::ids_or_all:
         break;
     }
@@ -127,8 +126,8 @@ int find_or_change_jobs(const Invocation& invocation) {
     if (action == job_actions().end()) {
         std::vector<std::string> words;
         std::ranges::transform(job_actions(), std::back_inserter(words), &JobAction::word);
-        return report({control::bad_usage, fmt::format("`{}` is none of {}; an app is named with --app", word,
-                                                       join(words, ", "))});
+        return report({control::bad_usage, fmt::format("`{}` is not one of {}; to name an app, use --app",
+                                                       word, join(words, ", "))});
     }
     for (const auto& fault :
          {fault_in_options(invocation, *action), fault_in_operands(invocation, *action)}) {

@@ -61,13 +61,13 @@ void read_breaker(const Field& field, Breaker& into) {
         f->integer(into.failures, 1, 1000);
     const auto* retry = section.find("retry");
     if (retry && retry->duration(into.retry) && into.retry <= 0)
-        retry->error("with no wait, the breaker would hold nothing back; set it to 1s or so");
+        retry->error("a wait of 0 would hold nothing back; use a time such as 1s");
 
     const auto* max_retry = section.find("max_retry");
     if (max_retry && max_retry->duration(into.max_retry) && retry && into.max_retry < into.retry)
         max_retry->error(fmt::format("below retry ({}); raise it", format_duration(into.retry)));
     else if (max_retry && into.max_retry <= 0)
-        max_retry->error("with no wait, the breaker would hold nothing back; set it to 30s or so");
+        max_retry->error("a wait of 0 would hold nothing back; use a time such as 30s");
 
     // The one that is not given follows the one that is.
     if (max_retry)
@@ -103,11 +103,11 @@ void read_rate(const Field& field, Rate& into) {
         field.error(fmt::format(
             "expected a whole number of jobs and a time, as in 10/s, 600/m or 1/5s, not `{}`", text));
     else if (*jobs < 1)
-        field.error("a rate lets at least 1 job start; to stop them all, use `drover pause`");
+        field.error("a rate must let at least 1 job start; to stop them all, use `drover pause`");
     else if (*jobs > most_jobs_in_period)
         field.error(fmt::format("more than {} jobs in one period; use a shorter time", most_jobs_in_period));
     else if (*period < shortest_period || *period > longest_period)
-        field.error("the time of a rate is from 100ms to 1d");
+        field.error("the time in a rate must be from 100ms to 1d");
     else
         into = {static_cast<int>(*jobs), *period};
 }

@@ -42,7 +42,8 @@ void read_listen(const Field& field, Http& into) {
 void read_token(const Field* field, std::string& into) {
     if (field && field->text(into) &&
         (into.size() < least_token_length || into.size() > 200 || !has_only(into, "-_.~")))
-        field->error("a token has 16 to 200 letters, digits or `-_.~`; `openssl rand -hex 16` makes one");
+        field->error(
+            "a token must have 16 to 200 letters, digits or `-_.~`; `openssl rand -hex 16` makes one");
 }
 
 } // namespace
@@ -62,8 +63,7 @@ void read_http(const Field& field, Http& into) {
     read_token(for_reading, into.read_token);
     if (for_reading && !into.read_token.empty() &&
         (into.read_token == into.token || into.read_token == into.metrics_token))
-        for_reading->error(
-            "is the same as another token, so whoever has the one has the other; choose a new one");
+        for_reading->error("is the same as another token; give each token its own value");
     const auto* hosts = section.find("hosts");
     for (const auto& item : hosts ? hosts->items() : std::vector<Field>()) {
         if (std::string name; item.text(name) && !has_only(into.hosts.emplace_back(lower(name)), "-_."))
@@ -107,9 +107,9 @@ void read_history(const Field& field, History& into) {
         return;
     const Section section(field, {"keep", "max_size"});
     if (const auto* f = section.find("keep"); f && f->duration(into.keep) && into.keep < 1)
-        f->error("is at least 1s; to keep none, write `history: false`");
+        f->error("must be at least 1s; to keep no history, write `history: false`");
     if (const auto* f = section.find("max_size"); f && f->size(into.max_size) && into.max_size < megabyte)
-        f->error("is at least 1M; to keep none, write `history: false`");
+        f->error("must be at least 1M; to keep no history, write `history: false`");
 }
 
 void read_prune(const Field& field, Prune& into) {

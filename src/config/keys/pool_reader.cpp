@@ -25,8 +25,9 @@ void add_queue(const Field& field, const Queue& queue, std::set<std::string>& se
     else if (name.find(',') != std::string::npos)
         field.error(fmt::format("`{}` names several queues; give each its own entry", name));
     else if (queue.is_pattern() && queue.min_workers > 0)
-        field.error(
-            fmt::format("the queues of `{}` come and go, so they have no min_workers; set the pool's", name));
+        field.error(fmt::format("the pattern `{}` cannot have min_workers, because its queues come and go; "
+                                "set min_workers on the pool",
+                                name));
     else if (!seen.insert(name).second)
         field.error(fmt::format("the queue `{}` is listed twice; remove one", name));
     else if (into.emplace_back(queue).name.find(' ') != std::string::npos)
@@ -106,7 +107,7 @@ void read_balance(const Field& field, Balance& into) {
 void check_range(const Field& field, const Pool& pool) {
     if (pool.min_workers > pool.max_workers)
         field.error(
-            fmt::format("min_workers ({}) is above max_workers ({}); lower the one or raise the other",
+            fmt::format("min_workers ({}) is above max_workers ({}); lower min_workers, or raise max_workers",
                         pool.min_workers, pool.max_workers));
 }
 
@@ -115,7 +116,8 @@ void read_size(const Section& section, Pool& pool) {
     const auto* max = section.find("max_workers");
     if (const auto* f = section.find("workers")) {
         if (min || max)
-            f->error("a fixed size cannot stand beside min_workers or max_workers; keep one or the other");
+            f->error("`workers` sets a fixed size, so it cannot go with min_workers or max_workers; keep one "
+                     "or the other");
         else if (f->integer(pool.max_workers, 0, worker_limit))
             pool.min_workers = pool.max_workers;
         return;
@@ -279,7 +281,7 @@ Pool read_pool_keys(const Field& field, Pool base) {
     }
     if (const auto* f = section.find("poll");
         f && f->duration(pool.poll) && (pool.poll < 0.01 || pool.poll > 3600))
-        f->error("expected 10ms to 1h; remove the key to poll as suits the driver");
+        f->error("expected 10ms to 1h; remove the key to use the driver's default");
     std::size_t chosen = 0;
     if (const auto* f = section.find("hand_back"); f && f->choice(chosen, {"now", "retry_after"}))
         pool.hand_back = chosen == 0 ? HandBack::now : HandBack::retry_after;
@@ -305,9 +307,9 @@ void check_pool(const Field& field, const Pool& pool) {
                         "weights and limits");
     }
     if (reserved > pool.max_workers && pool.max_workers > 0)
-        field.error(
-            fmt::format("its queues' min_workers add up to {}, above the pool's max_workers ({}); raise that",
-                        reserved, pool.max_workers));
+        field.error(fmt::format(
+            "its queues' min_workers add up to {}, above the pool's max_workers ({}); raise max_workers",
+            reserved, pool.max_workers));
     if (pool.kill_memory > 0 && pool.kill_memory < pool.memory)
         field.warn(
             "kill_memory is below memory, so jobs are killed before a worker is ever replaced between jobs");

@@ -185,9 +185,9 @@ Problem explain(const YAML::Exception& error, const std::string& text, int last_
         if (is_near_error && !trim(source).empty() && source.find('\t') < source.find_first_not_of(" \t"))
             return {"", i + 1, "", "indented with a tab; YAML needs spaces"};
         if (is_near_error && source.find("\u00a0") != std::string::npos)
-            return {"", i + 1, "", "holds a no-break space; type a plain one"};
+            return {"", i + 1, "", "contains a no-break space; type a normal space"};
         if (source.starts_with("```"))
-            return {"", i + 1, "", "this is Markdown's fence, not YAML; remove the line"};
+            return {"", i + 1, "", "this line is a Markdown code fence, not YAML; remove the line"};
         if (is_error_line && source.find("${") != std::string::npos)
             return {"", line, "",
                     R"(inside { } or [ ], YAML needs a value that holds `${` in quotes, as in "${X}")"};

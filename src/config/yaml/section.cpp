@@ -124,7 +124,8 @@ bool Field::words(std::vector<std::string>& into) const {
     std::vector<std::string> result;
     if (node_->kind == Node::Kind::scalar) {
         if (node_->text.find_first_of("'\"") != std::string::npos) {
-            error("no shell reads these quotes; write a list, as in [php, -d, \"a=b c\"]");
+            error("this value is not read by a shell, so its quotes have no effect; write a list, as in "
+                  "[php, -d, \"a=b c\"]");
             return false;
         }
         result = split(trim(node_->text), ' ');

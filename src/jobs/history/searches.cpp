@@ -26,7 +26,7 @@ constexpr std::size_t search_answer_limit = 16 << 20;
 void HistorySearches::ask(const std::string& app, const Options& options, Answer answer) {
     if (!recorder_.is_on())
         throw control::CommandError(control::failed,
-                                    "no history is kept, since the file says `history: false`");
+                                    "no history is kept, because the configuration has `history: false`");
     if (std::ranges::count(tasks_, app, &Task::app) >= searches_of_an_app)
         throw control::CommandError(control::failed,
                                     "too many searches of the history are waiting; try again later");

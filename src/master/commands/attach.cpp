@@ -12,7 +12,7 @@ void add_attach_command(Dispatcher& dispatcher, control::Server& server, bridge:
                                               .is_forked = call.request.forked,
                                               .take = [&] { return server.take(call.caller); }});
         if (!is_taken)
-            throw control::CommandError(control::failed, "no such worker is awaited");
+            throw control::CommandError(control::failed, "the master is not waiting for such a worker");
     });
 }
 

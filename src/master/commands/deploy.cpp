@@ -26,7 +26,7 @@ std::vector<policy::Ref<policy::App>> apps_to_deploy(HostRef host, const Call& c
     const Target target = find_target(host, call);
     if (target.pool)
         throw control::CommandError(control::bad_usage,
-                                    "a deploy takes a whole app; name only " + target.app->config.name);
+                                    "a deploy applies to a whole app; name only " + target.app->config.name);
     return {target.app};
 }
 
@@ -65,7 +65,8 @@ Dispatcher::Progress roll_back(const Call& call, HostRef host) {
     const Target target = find_target(host, call);
     const auto name = target.app->config.name;
     if (target.pool)
-        throw control::CommandError(control::bad_usage, "a rollback takes a whole app; name only " + name);
+        throw control::CommandError(control::bad_usage,
+                                    "a rollback applies to a whole app; name only " + name);
     if (const auto why = policy::obstacle_to_rollback(*target.app, local_disk()); !why.empty())
         throw control::CommandError(control::failed, name + ": cannot roll back: " + why);
 

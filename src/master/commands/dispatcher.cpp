@@ -65,7 +65,7 @@ void Dispatcher::dispatch(const Call& call) {
     const control::Command& command = *control::find_command(call.request.command);
     if (command.who == control::Who::admin && !is_admin(call.uid))
         return call.answer(
-            {control::failed, "permission denied: an app's user may only deploy it, and look at it"});
+            {control::failed, "permission denied: this command needs root or the master's user"});
     if (host_.stopping && !command.works_while_stopping)
         return call.answer({control::failed, "the master is stopping"});
     try {

@@ -213,8 +213,8 @@ policy::HoldTarget hold_target_of(const Call& call, const Target& target, bool t
     refuse_mistyped_class(*target.app, what.job_class);
     if (pools_without_class_holds(target).size() == target.pools().size())
         throw CommandError(control::failed,
-                           target.name() + " cannot hold one class, since its driver cannot give an attempt "
-                                           "back; pause the queue with --queue");
+                           target.name() + " cannot hold one class, because its driver cannot put a job back "
+                                           "without counting an attempt; pause the queue with --queue");
     return what;
 }
 

@@ -20,7 +20,7 @@ std::string find_program(HostRef host, const policy::Programs& programs, const C
         known.push_back(entry.first);
     throw control::CommandError(
         control::bad_usage,
-        fmt::format("no program is named `{}`; there is {}. Workers take `pause` and `resume`",
+        fmt::format("no program is named `{}`; known programs: {}. For workers, use `pause` and `resume`",
                     printable(call.request.target), known.empty() ? "none" : join(known, ", ")));
 }
 

@@ -27,7 +27,8 @@ Dispatcher::Progress scale(const Call& call, HostRef host, telemetry::EventLog& 
     if (min < 0 || min > max || max > config::worker_limit)
         throw control::CommandError(
             control::bad_usage,
-            fmt::format("a size is N or MIN..MAX, from 0 to {}, with MIN at most MAX", config::worker_limit));
+            fmt::format("give a number of workers or a range MIN..MAX, from 0 to {}, with MIN at most MAX",
+                        config::worker_limit));
     const auto ref = policy::find_pool(host, id);
     policy::scale(ref.pool, min, max);
     const auto size = min == max ? count_of(max, "worker") : fmt::format("{}..{} workers", min, max);

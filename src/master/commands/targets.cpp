@@ -18,8 +18,8 @@ using control::CommandError;
 CommandError no_such_target(const Call& call, const std::vector<std::string>& known) {
     const auto& name = call.request.target;
     if (known.empty())
-        return {control::failed,
-                is_admin(call.uid) ? "the file defines no app" : "permission denied: no app runs as you"};
+        return {control::failed, is_admin(call.uid) ? "the configuration file defines no app"
+                                                    : "permission denied: no app runs as you"};
     if (name.empty())
         return {control::bad_usage, "there are several apps, so name one: " + join(known, ", ")};
     if (name.find('\\') != std::string::npos)
@@ -29,7 +29,7 @@ CommandError no_such_target(const Call& call, const std::vector<std::string>& kn
         return {control::failed, fmt::format("permission denied: `{}` is not an app of yours; you have {}",
                                              printable(name), join(known, ", "))};
     return {control::bad_usage,
-            fmt::format("no app or pool is named `{}`; there is {}", printable(name), join(known, ", "))};
+            fmt::format("no app or pool is named `{}`; known names: {}", printable(name), join(known, ", "))};
 }
 
 } // namespace

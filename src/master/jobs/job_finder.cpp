@@ -256,10 +256,9 @@ void JobFinder::show_found(const Search& search, const Answers& answers) {
     if (!job.is_object()) {
         const auto why = answers.failure().text;
         return search.answer(
-            {control::failed,
-             why.empty()
-                 ? "there is no such job, and no attempt at one in the history; the timeline tells of deletes"
-                 : "no such job was found, but:\n" + why});
+            {control::failed, why.empty() ? "there is no such job, and no attempt at one in the history; if "
+                                            "it was deleted, the dashboard's timeline says so"
+                                          : "no such job was found, but:\n" + why});
     }
     job["attempts"] = attempts;
     search.answer(answers.reply_with(job));

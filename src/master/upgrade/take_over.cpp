@@ -21,7 +21,7 @@ std::string warnings_after_upgrade(const Handover& handover) {
                           std::back_inserter(obstacles));
     std::string text;
     if (!obstacles.empty())
-        text += "\nwarning: mend this, or the next start will fail:\n" + join(obstacles, "\n");
+        text += "\nwarning: fix this, or the next start will fail:\n" + join(obstacles, "\n");
     for (const auto& app : loaded.config.apps) {
         const auto running = handover.host.apps.find(app.name);
         const Account& user = app.launch.user;

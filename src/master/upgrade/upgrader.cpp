@@ -19,7 +19,7 @@ constexpr Seconds signals_in_flight = 0.004;
 void require_passed(const std::string& binary, const os::Exit& trial) {
     if (trial.is_success() && trial.output.find(take_over_marker) != std::string::npos)
         return;
-    auto text = fmt::format("{} cannot take over; on trial it {}", binary,
+    auto text = fmt::format("{} cannot take over; in a test run it {}", binary,
                             trial.timed_out ? "hung" : trial.describe());
     if (!trial.output.empty())
         text.append(": ").append(trim(trial.output));

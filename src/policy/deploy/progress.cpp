@@ -43,7 +43,7 @@ std::optional<Result> result_for_app(const Host& host, const std::string& name, 
         if (pool.boot_failures >= boots_to_wait_for)
             return Result{
                 false,
-                fmt::format("{}/{}: the release booted once but does not now, so some old workers stay: {}",
+                fmt::format("{}/{}: the release booted once but now fails to, so some old workers stay: {}",
                             name, pool_name, pool.failure)};
     }
     return std::nullopt;

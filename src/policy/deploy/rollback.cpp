@@ -83,7 +83,7 @@ void close_passed_records(App& app) {
 
 std::string obstacle_to_rollback(const App& app, const Disk& disk) {
     if (app.is_deploying())
-        return "a deploy is under way; try again once it is through";
+        return "a deploy is under way; try again when it has finished";
     if (app.releases.earlier.empty())
         return fmt::format(
             "no release before {} is known. A rollback needs a directory for each release, and "

@@ -28,7 +28,7 @@ const char* describe(DeployCause cause) {
     case DeployCause::rescue:
         return "the present release cannot boot";
     case DeployCause::retry:
-        return "the refused code boots now";
+        return "the release that was refused boots now";
     case DeployCause::join_fleet:
         return "to join the fleet";
     case DeployCause::fleet_command:

@@ -78,8 +78,9 @@ void pass_watch(Host& host, const App& app, Watch& watch) {
     const auto runs = fmt::format("now runs {} (generation {})", watch.directory, app.current.id);
     const auto span = format_duration(watch.length);
     if (total.passed + watch.failed_attempts == 0)
-        return end_watch(host, app, watch, true,
-                         fmt::format("{}; the watch saw no job end in {}, so it proves nothing", runs, span));
+        return end_watch(
+            host, app, watch, true,
+            fmt::format("{}; the watch saw no job end in {}, so it could not check the release", runs, span));
 
     std::vector<std::string> remarks;
     for (const auto& [job_class, seen] : watch.classes) {
@@ -125,9 +126,10 @@ bool judge_release(Host& host, App& app, Watch& watch, bool is_over, Seconds now
     app.releases.blamed.insert(watch.blamed.begin(), watch.blamed.end());
     if (watch.way_back.empty()) {
         const auto& earlier = app.releases.earlier;
-        const auto why = earlier.empty()
-                             ? "it was deployed in place, so there is no release to go back to"
-                             : "it was running already. `drover rollback` goes back to " + earlier.back();
+        const auto why =
+            earlier.empty() ? "it was deployed in place, so there is no release to go back to"
+                            : "this release was running before the command. `drover rollback` goes back to " +
+                                  earlier.back();
         end_with_verdict(host, app, watch, "and it still serves: " + why);
         return true;
     }
@@ -213,7 +215,7 @@ void advance_watch(Host& host, App& app, Seconds now) {
     Watch& watch = *app.watch;
     if (host.stopping || app.removed)
         return end_watch(host, app, watch, false,
-                         host.stopping ? "the watch is cut short, because the master is stopping"
+                         host.stopping ? "the watch has ended early, because the master is stopping"
                                        : "removed by a reload during the watch");
     if (watch.stage == WatchStage::going_back)
         return finish_going_back(host, app, watch, now);
@@ -227,7 +229,7 @@ void advance_watch(Host& host, App& app, Seconds now) {
     }
     if (app.current.launch.directory != watch.directory)
         return end_watch(host, app, watch, false,
-                         fmt::format("the watch of {} is cut short, because the workers now run {}",
+                         fmt::format("the watch of {} has ended early, because the workers now run {}",
                                      watch.directory, app.current.launch.directory));
     if (watch.stage == WatchStage::deploying)
         return begin_watching(host, app, watch, now);

@@ -128,7 +128,7 @@ std::string reason_to_close(const App& app, const std::string& job_class, Breake
     const bool is_quiet = now - std::max(breaker.changed_at, breaker.retry_at) > quiet_before_closing &&
                           running_let_through(app, job_class, breaker) == 0 &&
                           jobs_set_aside(app, {.job_class = job_class}) == 0;
-    return is_quiet ? "no job of it has come for " + format_duration(quiet_before_closing) : "";
+    return is_quiet ? "no job of this class has arrived for " + format_duration(quiet_before_closing) : "";
 }
 
 void note_closing(Host& host, const App& app, const std::string& job_class, const std::string& why) {

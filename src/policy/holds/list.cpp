@@ -50,7 +50,7 @@ Hold hold_of_breaker(const App& app, const std::string& job_class, const Breaker
     if (breaker.state == BreakerState::open)
         hold.time_left = breaker.retry_at - now;
     else
-        hold.detail = fmt::format("it comes back, {} in this step", count_of(breaker.step, "job"));
+        hold.detail = fmt::format("it is let back gradually, {} in this step", count_of(breaker.step, "job"));
     return hold;
 }
 
@@ -93,11 +93,12 @@ void add_holds_of_releases(const App& app, std::vector<Hold>& holds, Seconds now
         return;
     for (const auto& job_class : unproven_classes(app)) {
         if (const auto jobs = jobs_set_aside(app, {.job_class = job_class}); jobs > 0)
-            holds.push_back({.reason = HoldReason::watch,
-                             .target = {.job_class = job_class},
-                             .jobs = jobs,
-                             .detail = "only a few start until one has passed on the new release",
-                             .age = now - app.watch->began});
+            holds.push_back(
+                {.reason = HoldReason::watch,
+                 .target = {.job_class = job_class},
+                 .jobs = jobs,
+                 .detail = "only a few of its jobs start until one has succeeded on the new release",
+                 .age = now - app.watch->began});
     }
 }
 

@@ -42,7 +42,7 @@ std::optional<Result> change_result(const Host& host, const std::vector<PoolId>&
             continue;
         if (pool->boot_failures < boots_to_wait_for && pool->crashes < boots_to_wait_for)
             return std::nullopt;
-        return Result{false, fmt::format("{}: the change stands, but its new workers fail: {}", id.text(),
+        return Result{false, fmt::format("{}: the change is applied, but its new workers fail: {}", id.text(),
                                          pool->failure)};
     }
     return Result{};

@@ -23,12 +23,14 @@ void check_task(const Schedule& schedule, const Task& task, Seconds now,
     if (task.skips.count == 0 || task.skips.last - task.skips.first < skip_patience)
         return;
     const auto starts = schedule.starts_of(task.name);
-    const auto holder =
-        starts.empty() ? "no run on this host holds it. If none does elsewhere, use `schedule:clear-cache`"
-                       : fmt::format("it has been running for {}", format_duration(now - starts[0]));
-    found.push_back({AlertKind::task_skipped, task.name,
-                     fmt::format("{} was skipped {} times in a row for its overlap mutex; {}", task.name,
-                                 task.skips.count, holder)});
+    const auto holder = starts.empty()
+                            ? "no run on this host holds the mutex. If no other host does either, run `php "
+                              "artisan schedule:clear-cache`"
+                            : fmt::format("it has been running for {}", format_duration(now - starts[0]));
+    found.push_back(
+        {AlertKind::task_skipped, task.name,
+         fmt::format("{} was skipped {} times in a row because its withoutOverlapping() mutex was held; {}",
+                     task.name, task.skips.count, holder)});
 }
 
 void check_run(const Run& run, Seconds now, std::vector<ScheduleConcern>& found) {

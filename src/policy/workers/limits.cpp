@@ -172,12 +172,12 @@ void enforce_deadline(const Host& host, const App& app, const Pool& pool, Worker
     case Phase::popping:
         if (is_stuck_in_pop(host, pool, worker, now))
             orders.kill(worker, Reason::pop_timeout,
-                        fmt::format("stuck in a pop for {}", format_duration(waited)));
+                        fmt::format("stuck for {} while fetching a job", format_duration(waited)));
         break;
     case Phase::standby:
         if (worker.leaving() && waited > (host.stopping_now ? term_grace : exit_timeout))
             orders.kill(worker, Reason::exit_timeout,
-                        fmt::format("still there {} after it was told to leave", format_duration(waited)));
+                        fmt::format("still running {} after it was told to exit", format_duration(waited)));
         break;
     case Phase::idle:
         break;
@@ -220,7 +220,7 @@ std::vector<Order> enforce_memory(WorkerRef ref, Bytes used, Seconds now) {
     std::vector<Order> orders;
     if (limit > 0 && used > limit && worker.phase == Phase::busy && worker.killed == Reason::none) {
         const auto why =
-            fmt::format("holds {}, above the kill_memory of {}", format_size(used), format_size(limit));
+            fmt::format("uses {}, above the kill_memory of {}", format_size(used), format_size(limit));
         Orders(orders, edit(ref.app), edit(ref.pool), now).kill(worker, Reason::kill_memory, why);
     }
     return orders;

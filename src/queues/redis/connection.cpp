@@ -222,7 +222,7 @@ void RedisConnection::read() {
         void* parsed = nullptr;
         const int status = redisReaderGetReply(reader.get(), &parsed);
         if (status != REDIS_OK || reply_size_ > reply_limit)
-            return drop("its answer is not Redis's");
+            return drop("its answer is not in the Redis protocol");
         if (!parsed)
             break;
         const std::unique_ptr<void, decltype(&freeReplyObject)> owner(parsed, freeReplyObject);
@@ -238,7 +238,7 @@ void RedisConnection::dispatch(const redisReply& reply) {
         if (handlers_.pushed)
             handlers_.pushed(reply);
         else
-            drop("it answers what was not asked");
+            drop("it sent an answer without a request");
         return;
     }
     const auto on_reply = std::move(unanswered_.front());

@@ -261,7 +261,7 @@ void RedisDepth::record(const std::vector<std::string>& keys, const redisReply& 
         return connection_.drop(error);
     if (error.empty() &&
         (reply.type != REDIS_REPLY_ARRAY || reply.elements != keys.size() * values_per_queue))
-        return connection_.drop("its answer is not Redis's");
+        return connection_.drop("its answer is not in the Redis protocol");
     for (std::size_t i = 0; i < keys.size(); ++i) {
         const auto queue = queues_.find(keys[i]);
         if (queue == queues_.end())

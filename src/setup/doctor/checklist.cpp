@@ -43,8 +43,8 @@ public:
         if (facts_.contains("error"))
             add({"boot", Severity::error, "the app does not boot: " + facts_.value("error", ""),
                  "no worker can start, and the checks that need the app were not made",
-                 fmt::format("as {}, run `php artisan` in {}, and mend what it shows", app_.launch.user.name,
-                             app_.launch.directory)});
+                 fmt::format("as {}, run `php artisan` in {}, and fix the error that it shows",
+                             app_.launch.user.name, app_.launch.directory)});
     }
 
     void check_php() {
@@ -168,7 +168,7 @@ public:
         if (cache.contains("error"))
             add({"cache", Severity::error,
                  fmt::format("{} cannot be read: {}", store, cache.value("error", "")),
-                 "a worker reads it as it starts, so none can",
+                 "each worker reads the cache as it starts, so no worker can start",
                  "start or migrate it, or choose another with CACHE_STORE"});
         else if (!cache.value("shared", true))
             add({"cache", Severity::warning, store + " is not shared between processes",
@@ -186,7 +186,7 @@ public:
         if (failed.contains("error"))
             add({"failed-jobs", Severity::error,
                  "the failed-jobs store cannot be read: " + failed.value("error", ""), lost,
-                 "mend the database that `failed` names in config/queue.php"});
+                 "fix the database that `failed` names in config/queue.php"});
         else if (failed.contains("missing_table"))
             add({"failed-jobs", Severity::error,
                  fmt::format("the table `{}` does not exist", failed.value("missing_table", "")), lost,
@@ -251,7 +251,7 @@ private:
                 {"connection", Severity::error,
                  fmt::format("the connection `{}` does not work: {}", name, connection.value("error", "")),
                  "its pools run no job, and its other checks were not made",
-                 "mend it in config/queue.php or .env, or change the pool's `connection`"});
+                 "fix it in config/queue.php or .env, or change the pool's `connection`"});
         if (!connection.value("keeps_jobs", true))
             return add(
                 {"sync", Severity::error, fmt::format("the connection `{}` keeps no queue", name),
@@ -259,7 +259,7 @@ private:
                  "set QUEUE_CONNECTION in the app, or the pool's `connection`, to redis or database"});
         for (const Json& gap : connection.value("unchecked", Json::array()))
             add({"unchecked", Severity::note, fmt::format("on `{}`, {}", name, gap.get<std::string>()),
-                 "a fault there would not show here", "check it by hand"});
+                 "the doctor would not find a problem there", "check it by hand"});
         if (connection.contains("database") &&
             connection.at("database") == facts_.at("cache").value("database", ""))
             add({"cache-database", Severity::error,
@@ -303,7 +303,7 @@ private:
             add({"memory-limit", Severity::warning,
                  fmt::format("pool {}: PHP's memory_limit ({}) is below `memory` ({})", pool.name,
                              format_size(limit), format_size(pool.memory)),
-                 "a worker that grows dies in a job, before it is ever replaced between two",
+                 "a worker that grows dies in a job, before Drover can replace it between jobs",
                  "lower `memory`, or raise the limit, as with `php: [php, -d, memory_limit=512M]`"});
     }
 

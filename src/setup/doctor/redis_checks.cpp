@@ -47,7 +47,8 @@ void check_migration(const std::string& name, const Json& connection, std::vecto
          fmt::format("`{}` has {}, and its fullest queue has {} delayed", name,
                      size < 0 ? "no migration_batch_size" : fmt::format("a migration_batch_size of {}", size),
                      count_of(delayed, "job")),
-         "if very many come due together, one pop moves them all, and Redis serves nobody meanwhile",
+         "if very many come due together, Laravel moves them all in one step, and Redis answers no other "
+         "client meanwhile",
          "add 'migration_batch_size' => 1000 to the connection in config/queue.php"});
 }
 
@@ -61,7 +62,7 @@ std::vector<Finding> check_redis(const std::string& name, const Json& connection
         findings.push_back({"redis-read-only", Severity::error,
                             fmt::format("{} takes no writes: {}", redis, why),
                             "no job can be dispatched or popped",
-                            "point the app at the primary, or mend what Redis's own log names"});
+                            "point the app at the primary, or fix the error in Redis's own log"});
     if (connection.value("persists", Json()) == false)
         findings.push_back({"persistence", Severity::warning, redis + " saves nothing to disk",
                             "a restart of Redis loses every waiting job",

@@ -115,11 +115,10 @@ std::vector<Finding> check_scheduler(const config::App& app, const std::vector<P
     } else if (as_programs.empty()) {
         return findings;
     } else {
-        findings.push_back(
-            {"schedule-program", Severity::note, as_programs[0] + " runs the scheduler",
-             "it holds memory between runs, a killed task keeps its overlap mutex, and no task is "
-             "listed or raises an alert",
-             "set `schedule: true` for the app, and remove the program", app.name});
+        findings.push_back({"schedule-program", Severity::note, as_programs[0] + " runs the scheduler",
+                            "it uses memory between runs, a killed task keeps its overlap mutex, and no task "
+                            "is listed or raises an alert",
+                            "set `schedule: true` for the app, and remove the program", app.name});
     }
     if (!others.empty())
         findings.push_back({"schedule-twice", Severity::warning,

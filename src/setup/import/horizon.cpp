@@ -79,9 +79,10 @@ public:
 
     void add_notes(Draft& draft) const {
         if (any_taken_)
-            draft.note("waits", "became `max_wait`, with Horizon's 60s for a queue that has none. It bounds "
-                                "the oldest job's age, not an estimate; to be "
-                                "told, set `alerts: {webhook: URL}`");
+            draft.note(
+                "waits",
+                "became `max_wait`, with Horizon's 60s for a queue that has none. It limits the age of the "
+                "oldest job, where Horizon estimates a wait; to get alerts, set `alerts: {webhook: URL}`");
         for (const auto& key : unused_)
             draft.note("waits",
                        fmt::format("`{}` is left out: no pool names that queue, or it is no number of "
@@ -142,7 +143,7 @@ long add_size(HorizonOptions& options, long queues, Item& pool, Draft& draft) {
     pool.set("balance", per_queue ? balance : "priority",
              per_queue ? "" : "each worker serves the queues in order");
     if (!per_queue && !balance.empty() && balance != "off" && balance != "false")
-        draft.note(options.name, fmt::format("Horizon takes the balance `{}` for off, so this is `priority`",
+        draft.note(options.name, fmt::format("Horizon treats the balance `{}` as off, so this is `priority`",
                                              balance.substr(0, 60)));
     if (most == 0)
         draft.note(options.name,
@@ -172,7 +173,7 @@ void add_supervisor(HorizonOptions options, HorizonWaits& waits, Item& pool, Dra
 
     if (!options.rest.contains("maxTries"))
         draft.note(options.name,
-                   "sets no `tries`, so Horizon retried a failing job for ever; so does `tries: 0`");
+                   "sets no `tries`, so Horizon retried a failing job for ever; `tries: 0` does the same");
     Variables work{{"tries", "0"}};
     Variables spellings;
     for (const auto& [theirs, ours] : {std::pair{"timeout", "timeout"},

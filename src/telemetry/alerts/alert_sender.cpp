@@ -90,7 +90,7 @@ void AlertSender::start() {
     if (!launch) {
         events_.add(Level::warning, {receiver_.app},
                     count_of(std::ssize(waiting_), "alert") +
-                        " given up: the file no longer has this command");
+                        " given up: the configuration no longer has this command");
         waiting_.clear();
         return;
     }

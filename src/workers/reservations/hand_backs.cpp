@@ -118,7 +118,7 @@ void HandBacks::send(Pending& pending, Seconds now) {
     if (ticket.empty() || !delay) {
         if (pending.reservation.length > 0)
             events_.add(Level::warning, pending.origin,
-                        pending.job + " cannot be handed back, and is left to retry_after");
+                        pending.job + " cannot be handed back now, and returns after retry_after");
         return;
     }
     auto text = "handed back " + pending.job;

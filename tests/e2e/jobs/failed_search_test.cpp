@@ -203,7 +203,7 @@ TEST_CASE_FIXTURE(FailedStore, "failed jobs: one whose tags() ends the worker st
     dispatch({{"id", "fatal"}, {"kind", "Tagged"}, {"with", "exit in tags"}});
     AWAIT(failed_jobs().size() == 1);
     run_job();
-    CHECK(found({"--error", "took its worker down"}) == 1);
+    CHECK(found({"--error", "crashed its worker"}) == 1);
 }
 
 TEST_CASE_FIXTURE(FailedStore, "failed jobs: a search of thousands misses none, from either end") {

@@ -316,7 +316,8 @@ TEST_CASE_FIXTURE(Backlog,
            \Illuminate\Support\Facades\Bus::batch([new Task('kept'), new ChargeTask('b1'), [new ChargeTask('b2'), new Task('b3')]])
                ->then(new Note('then', 'batch'))->dispatch();)");
     const auto trial = must({"jobs", "delete", "--all", "--class", charge_class, "--dry-run"});
-    CHECK_HAS(trial, "would delete 3 jobs from default\nthis cuts 2 chains: 3 jobs that would have followed");
+    CHECK_HAS(trial,
+              "would delete 3 jobs from default\nthis breaks 2 chains: 3 jobs that would have followed");
     CHECK(counted() == 5);
     CHECK(saved_file().empty());
 

@@ -184,7 +184,7 @@ TEST_CASE_FIXTURE(SharedHost, "an app's alert command is given up when a reload 
     AWAIT(logged("command fails, and is tried again"));
     put(root + "/other.yaml", "");
     must({"reload"});
-    AWAIT(logged("given up: the file no longer has this command") ||
+    AWAIT(logged("given up: the configuration no longer has this command") ||
           contains(os::read_if_there(shared("ran-as")), "root"));
     CHECK_FALSE(contains(os::read_if_there(shared("ran-as")), "root"));
 }

@@ -90,9 +90,9 @@ TEST_CASE_FIXTURE(Site, "workers whose connections go silent show in status, and
     proxy.silence();
     stream({{"id", "backlog"}, {"count", 20}});
     AWAIT(pids("stuck") == old);
-    CHECK_HAS(problems(), "2 workers stuck in a pop");
+    CHECK_HAS(problems(), "2 workers stuck while fetching a job");
     AWAIT(ended() == 20);
-    AWAIT(std::ranges::none_of(old, is_alive) && logged("killed: stuck in a pop for "));
+    AWAIT(std::ranges::none_of(old, is_alive) && logged("killed: stuck for "));
 }
 
 TEST_CASE_FIXTURE(Site, "work goes on while Redis is slow, and after it is flushed") {
@@ -295,7 +295,7 @@ TEST_CASE_FIXTURE(Site, "a worker that forges or floods its channel is cut off, 
     }
     forgery["gate"] = "job";
     const int pid = hold("job", {{"do", "forge"}, {"with", forgery}});
-    AWAIT(logged("so it is cut off") && entries("forged").size() == 1);
+    AWAIT(logged("so it is disconnected") && entries("forged").size() == 1);
     run_job();
     AWAIT(os::now() > starts("job")[0]["at"].get<double>() + 3);
     open("job");
@@ -308,7 +308,7 @@ TEST_CASE_FIXTURE(Site, "a key that Redis refuses to read costs only its own poo
     redis.command({"SET", "shop_queues:odd", "not a list"});
     start("main: {queues: [odd, even], min_workers: 0, sleep: 200ms}, other: {min_workers: 0, idle_timeout: "
           "100ms}");
-    AWAIT(contains(problems(), "will not tell the depth of odd: WRONGTYPE"));
+    AWAIT(contains(problems(), "refuses to count the jobs in odd: WRONGTYPE"));
     run_job({{"queue", "even"}});
     AWAIT(pool("other")["workers"].empty() && pool("other")["depth"] == "tracking");
     CHECK(pool()["depth"] == "unknown");

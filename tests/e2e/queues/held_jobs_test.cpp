@@ -126,8 +126,9 @@ TEST_CASE_FIXTURE(HoldingBroker, "holds: on SQS only a whole queue is held, and 
     const Sqs server(*this, {"default", "other"});
     app_keys = "breaker: true";
     start("main: {queues: [{name: default, rate: 2/500ms}, other], workers: 2, poll: 200ms}");
-    CHECK_HAS(must({"check", "--boot", "current"}), "shop/main: only whole queues can be held");
-    CHECK_HAS(problems(), "only whole queues can be held");
+    CHECK_HAS(must({"check", "--boot", "current"}),
+              "shop/main: this connection cannot hold a single job class");
+    CHECK_HAS(problems(), "cannot hold a single job class");
     CHECK(drover({"pause", "--class", charge_class}).status == 1);
     must({"pause", "--queue", "default"});
     dispatch(charges("held", 6));

@@ -98,8 +98,8 @@ TEST_CASE_FIXTURE(Fleet, "strain: a lone job gets a worker after an outage of th
     write_dotenv(root + "/current");
     boot_all(2, "main: {min_workers: 1, sleep: 100ms}");
     redis.kill();
-    AWAIT(std::ranges::all_of(hosts,
-                              [&](const Host& host) { return contains(host.master->text(), "cannot pop"); }));
+    AWAIT(std::ranges::all_of(
+        hosts, [&](const Host& host) { return contains(host.master->text(), "cannot fetch "); }));
     // Their workers leave before any pop has worked again.
     for (const Host& host : hosts)
         REQUIRE(on(host, {"pause"}).status == 0);

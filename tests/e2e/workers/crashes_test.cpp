@@ -92,7 +92,7 @@ TEST_CASE_FIXTURE(Site, "a hand-back respects tries and backoff") {
     AWAIT(failed_jobs().size() == 1);
     CHECK(started("once") == 1);
     CHECK_HAS(failed_jobs()[0]["exception"].get<std::string>(), "MaxAttemptsExceededException");
-    CHECK_HAS(failed_jobs()[0]["exception"].get<std::string>(), "took its worker down: exited with status 0");
+    CHECK_HAS(failed_jobs()[0]["exception"].get<std::string>(), "crashed its worker: exited with status 0");
     dispatch({{"id", "patient"}, {"do", "dieOnce"}, {"tries", 2}, {"backoff", 3}});
     AWAIT(ended("patient") == 1);
     CHECK(starts("patient")[1]["at"].get<double>() - starts("patient")[0]["at"].get<double>() > 2);

@@ -160,7 +160,7 @@ TEST_CASE_FIXTURE(Site, "renewal: a payload of 2 MB is renewed over TLS") {
     hold("big", {{"bytes", 2'000'000}});
     await_age("big", 6);
     CHECK(started("big") == 1);
-    CHECK_FALSE(logged("cut off"));
+    CHECK_FALSE(logged("so it is disconnected"));
 }
 
 TEST_CASE_FIXTURE(Site, "renewal: it and a hand-back go on while Redis is full, and a refusal is told") {

@@ -182,7 +182,7 @@ TEST_CASE_FIXTURE(ConfigFiles, "config: every problem is reported at once, with 
           "drover.yaml:10: apps.shop.pools.main.force: has no value; expected true or false\n"
           "drover.yaml:13: apps.shop.pools.main.nice: duplicate key, first set on line 12; remove one\n"
           "drover.yaml:14: apps.shop.pools.main.min_workers: min_workers (5) is above max_workers (2); lower "
-          "the one or raise the other\n"
+          "min_workers, or raise max_workers\n"
           "drover.yaml:16: apps.blog: has no `directory`; add the path that holds artisan\n"
           "drover.yaml:16: apps.blog: defines no pool; add one, as in `pools: {main: {queues: [default]}}`, "
           "or `schedule: true`");
@@ -213,7 +213,7 @@ TEST_CASE_FIXTURE(ConfigFiles, "config: bad pools") {
         {"backoff: [1, soon]", "not `soon`"},
         {"nice: 20", "from -20 to 19"},
         {"args: [--tries=3]", "set the pool's `tries` instead"},
-        {"args: --name=\"a\"", "no shell reads these quotes"},
+        {"args: --name=\"a\"", "its quotes have no effect"},
         {"queues: []", "lists no queue"},
         {"queues: 'a,,b'", "1 to 200 printable"},
         {"queues: [a, a]", "listed twice"},
@@ -271,6 +271,6 @@ TEST_CASE_FIXTURE(ConfigFiles, "config: patterns and poll") {
     CHECK(good_pool("queues: [{name: 'tenant-*', max_workers: 2}]").queues.at(0).is_pattern());
     CHECK(good_pool("poll: 250ms").poll == 0.25);
     refuses(pool("poll: 0"), "expected 10ms to 1h");
-    refuses(pool("queues: [{name: 't-*', min_workers: 1}]"), "they have no min_workers");
+    refuses(pool("queues: [{name: 't-*', min_workers: 1}]"), "cannot have min_workers");
     refuses(pool("queues: ['t-*'], balance: priority"), "needs `balance: auto`");
 }

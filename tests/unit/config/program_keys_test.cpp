@@ -77,10 +77,10 @@ TEST_CASE_FIXTURE(ConfigFiles, "config: bad programs") {
              {"command: []", "expected a command"},
              {"command: [sh, {instance}]", "put it in quotes"},
              {"command: [sh, 80{instance}]", "`{instance}` in quotes"},
-             {"command: sh && sh", "no shell reads this `&`; quote it, or write sh -c"},
-             {"command: sh >log", "no shell reads this `>`"},
+             {"command: sh && sh", "`&` has no effect; quote it, or write sh -c"},
+             {"command: sh >log", "`>` has no effect"},
              {"command: sh 'a", "ends inside quotes"},
-             {"command: A=b sh", "set it under `env`"},
+             {"command: A=b sh", "set the variable under `env`"},
              {"count: 1001", "from 0 to 1000"},
              {"umask: 088", "octal"},
              {"umask: 1000", "octal"},
@@ -89,7 +89,7 @@ TEST_CASE_FIXTURE(ConfigFiles, "config: bad programs") {
              {"stop_signal: 0", "expected a signal"},
              {"stop_signal: HALT", "expected a signal"},
              {"user: no-such-user", "the master's user"},
-             {"restart_on_deploy: true", "only an app is deployed"},
+             {"restart_on_deploy: true", "only an app's programs are restarted"},
              {"numprocs: 2", "did you mean `count`?"}})
         refuses(top_program(keys), expected);
     refuses("programs: {p: sh}", "expected a map");
@@ -137,7 +137,7 @@ TEST_CASE_FIXTURE(ConfigFiles, "config: logs") {
     refuses("log: {format: xml}", "expected text or json");
     refuses("log: a.log", "as in {file:");
     refuses("log: {file: .}", "is a directory");
-    refuses(app("log: {format: json}"), "all logs have one format");
+    refuses(app("log: {format: json}"), "all logs share one format");
     refuses("log: {file: a}\n" + app("log: {file: ./a}"), "another log is already written to a;");
     CHECK(problems(load("log: {keep: 1}\n" + pool(""))).find("add `file`") != std::string::npos);
 }

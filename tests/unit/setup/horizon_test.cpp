@@ -83,9 +83,9 @@ TEST_CASE_FIXTURE(Horizon, "import horizon: minProcesses counts for each queue, 
     CHECK(size("simple", "1", "9") == "simple 9..9");
     for (const char* off : {"", "false", "off"})
         CHECK(size(off, "2", "10") == "priority 2..10");
-    CHECK_FALSE(noted("for off"));
+    CHECK_FALSE(noted("as off"));
     CHECK(size("Auto", "2", "10") == "priority 2..10");
-    CHECK(noted("takes the balance `Auto` for off"));
+    CHECK(noted("treats the balance `Auto` as off"));
     CHECK(size("auto", "1", "0") == "auto 0..0");
     CHECK_THROWS_WITH(
         size("auto", "1", "ten"),

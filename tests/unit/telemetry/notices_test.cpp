@@ -18,7 +18,7 @@ TEST_CASE("notices: one outage is one notice, and it comes before all else") {
             app.pools.push_back({.name = pool,
                                  .problems = {{ProblemKind::crash, "a worker died"},
                                               {ProblemKind::broker, outage},
-                                              {ProblemKind::pop, "workers cannot pop"}},
+                                              {ProblemKind::pop, "workers cannot fetch jobs"}},
                                  .outage = outage});
         snapshot.alerts.push_back({"broker_unreachable", name, name, outage});
         snapshot.alerts.push_back({"crash_loop", name, std::string(name) + "/main", "workers keep dying"});

@@ -34,7 +34,7 @@ final class Locks
             }
         }
         if ($unknown > 0) {
-            throw new RuntimeException('it does not own one of them');
+            throw new RuntimeException('it does not own one of the locks');
         }
 
         return ['count' => count($locks)];

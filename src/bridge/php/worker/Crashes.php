@@ -38,10 +38,10 @@ final class Crashes
         $cause = $payload['drover:cause'];
         $deadline = ($payload['retryUntil'] ?? 0) ?: PHP_INT_MAX;
         if ($job->attempts() > $tries || time() > $deadline) {
-            $text = "$name has been attempted too many times. The last attempt took its worker down: $cause";
+            $text = "$name has been attempted too many times. The last attempt crashed its worker: $cause";
             $this->fail($job, self::maxAttemptsError($job, $text));
         } elseif ($this->maxCrashes > 0 && $crashes >= $this->maxCrashes) {
-            $text = "$name took its worker down $crashes times in a row. The last time: $cause";
+            $text = "$name crashed its worker $crashes times in a row. The last time: $cause";
             $this->fail($job, new WorkerCrashed($text));
         } elseif (str_starts_with($cause, self::HUNG_MARKER)) {
             // Laravel's timeout handler would have made these two checks, had the alarm interrupted the job.

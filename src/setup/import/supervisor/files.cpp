@@ -93,7 +93,8 @@ public:
             const auto matches = os::match_files(directory_of(file), pattern);
             if (matches.empty())
                 draft_.note("[include]",
-                            fmt::format("no file matches {}; name any that should", unmarked(pattern)));
+                            fmt::format("no file matches {}; if one should, pass it on the command line",
+                                        unmarked(pattern)));
             for (const auto& match : matches) {
                 const auto nested_include = parse(match);
                 if (!nested_include.values.empty())
@@ -285,9 +286,8 @@ private:
             found_.push_back(any);
         } else {
             if (count > 1)
-                draft_.note(
-                    name,
-                    "its processes differ in a way that {instance} cannot express, so each stands alone");
+                draft_.note(name, "its processes differ in a way that {instance} cannot express, so each "
+                                  "becomes its own entry");
             base.count = count == 0 ? "0" : "1";
             base.first = "0";
             for (long number = first; number < first + std::max(count, 1L); ++number) {

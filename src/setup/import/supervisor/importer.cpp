@@ -425,11 +425,10 @@ Draft import_supervisor(const std::vector<std::string>& files) {
         throw InputError(join(lines, "\n"));
     }
     importer.add_all(processes);
-    draft.heading = fmt::format("Imported from Supervisor: {}\n"
-                                "Each pool has a fixed size, as before. With min_workers and max_workers in "
-                                "place of workers, it follows demand.\n"
-                                "Next: drover check, then drover doctor.",
-                                printable(join(files, ", ")));
+    draft.heading = fmt::format(
+        "Imported from Supervisor: {}\nEach pool has a fixed size, as before. To scale it with the queue, "
+        "replace workers with min_workers and max_workers.\nNext: drover check, then drover doctor.",
+        printable(join(files, ", ")));
     return std::move(draft);
 }
 

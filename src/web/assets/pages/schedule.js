@@ -25,7 +25,7 @@ const troubles = (task) => [
 /** @param {any} app */
 const remarks = (app) => [
   !app.enabled && notice('info', 'Drover does not run this schedule', 'Set schedule: true for the app, in place of its cron line or its schedule:work program.'),
-  app.other_host && notice('info', `${app.other_host} runs the tasks`, 'This is what it knew as the minute began.'),
+  app.other_host && notice('info', `${app.other_host} runs the tasks`, 'These are its results as of the start of this minute.'),
   app.maintenance && notice('warn', 'The app is in maintenance mode', 'Only tasks with evenInMaintenanceMode() are due.'),
   app.problem && notice('bad', '', app.problem),
 ];

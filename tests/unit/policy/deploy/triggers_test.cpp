@@ -2,6 +2,7 @@
 
 #include <doctest/doctest.h>
 
+#include "policy/handover.hpp"
 #include "policy/simulation/world.hpp"
 
 using namespace drover;
@@ -96,4 +97,15 @@ TEST_CASE_FIXTURE(Linked, "upgrade: it waits for a deploy, and does not hold tha
     upgrade();
     REQUIRE(run_until([&] { return upgrades == 1; }, 30));
     CHECK(release() == "/v2");
+}
+
+TEST_CASE("upgrade: each cause of a deploy keeps the name under which version 0.1.0 stored it") {
+    for (const char* cause :
+         {"start", "reload", "restart", "queue:restart", "follow_symlink", "the present release cannot boot",
+          "the refused code boots now", "to join the fleet", "restart --fleet", "the fleet"}) {
+        Json stored;
+        stored["apps"]["shop"]["current"]["cause"] = cause;
+        const Json written = Archive::write(Archive::read<policy::Host>(stored));
+        CHECK(written.at("apps").at("shop").at("current").at("cause") == cause);
+    }
 }

@@ -63,8 +63,8 @@ TEST_CASE("fleet: a summary from another version, or from a stranger, is read fo
         {"4", 30, "[["}};
     const auto outcome = fleet::order_report(fleet::Action::restart, 7, peers).value_or(control::Reply{});
     CHECK(outcome.status == 1);
-    CHECK(outcome.text == "\\x1b: no contact for 30s; it follows once it is back\n"
-                          "?: no contact for 30s; it follows once it is back\nnew: ok");
+    CHECK(outcome.text == "\\x1b: no contact for 30s; it will carry out the command when it is back\n"
+                          "?: no contact for 30s; it will carry out the command when it is back\nnew: ok");
     CHECK_FALSE(fleet::order_report(fleet::Action::restart, 8, peers));
     const std::vector<fleet::Peer> namesakes{{"1", 0, R"({"name":"web","pause":7,"uptime":99})"},
                                              {"2", 30, R"({"name":"web"})"}};

@@ -283,7 +283,7 @@ TEST_CASE_FIXTURE(OneWorker, "kill_memory: off unless set, and only during a job
     edit(ref.pool).config.kill_memory = 0;
     CHECK(enforce_memory(ref, 200 * megabyte, now).empty());
     edit(ref.pool).config.kill_memory = 100 * megabyte;
-    CHECK(enforce_memory(ref, 200 * megabyte, now).at(0).why == "holds 200M, above the kill_memory of 100M");
+    CHECK(enforce_memory(ref, 200 * megabyte, now).at(0).why == "uses 200M, above the kill_memory of 100M");
 }
 
 TEST_CASE_FIXTURE(OneWorker, "reports: one that is impossible in the worker's phase is refused") {
