@@ -151,7 +151,6 @@ void ProbeClient::ask_what_is_due(bool reads_depth, Seconds now) {
 }
 
 void ProbeClient::start() {
-    must_start_ = false;
     const auto on_message =
         bridge::dispatch_to<bridge::ProbeMessage>([this](const auto& message) { return handle(message); });
     try {
@@ -227,6 +226,7 @@ bool ProbeClient::handle(const bridge::RequestDone& message) {
             light_ ? bridge::connect_request(light_->connection) : bridge::scripts_request());
         return true;
     case Question::setup:
+        must_start_ = false;
         handlers_.up();
         return true;
     case Question::light:
