@@ -145,7 +145,7 @@ TEST_CASE_FIXTURE(Site,
                    {"with", "{php} -d memory_limit=-1 -r '$kept = str_repeat(7, 200 << 20); sleep(7002);'"}});
     AWAIT(failed_jobs().size() == 2);
     CHECK(pool()["exits"] == Json{{"memory", 1}, {"kill_memory", 2}});
-    AWAIT(count_in(log(), "): holds ") == 2 && logged("above the kill_memory of 150M"));
+    AWAIT(count_in(log(), "): uses ") == 2 && logged("above the kill_memory of 150M"));
     CHECK(processes("7002").empty());
 }
 

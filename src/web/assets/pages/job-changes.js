@@ -22,13 +22,13 @@ const CHANGES = {
 
 /** @param {any} answer */
 const consequences = (answer) => [
-  answer.chains > 0 && `This cuts ${countOf(answer.chains, 'chain')}: ${countOf(answer.chained_jobs, 'job')} that would have followed will not run.`,
+  answer.chains > 0 && `This breaks ${countOf(answer.chains, 'chain')}: ${countOf(answer.chained_jobs, 'job')} that would have followed will not run.`,
   answer.in_batches > 0 && `This takes ${countOf(answer.in_batches, 'job')} out of batches. A batch that then waits for no job finishes, and may run its callbacks.`,
   answer.unknown_class > 0 && `This release lacks the class of ${countOf(answer.unknown_class, 'job')}, so a unique lock that such a job may have is not freed.`,
   answer.unique > 0 && `${countOf(answer.unique, 'job')} with a unique lock, which a delete frees.`,
-  answer.started_meanwhile > 0 && `${countOf(answer.started_meanwhile, 'job')} had left for a worker first.`,
+  answer.started_meanwhile > 0 && `${countOf(answer.started_meanwhile, 'job')} had already been taken by a worker.`,
   answer.restored_before > 0 && `${countOf(answer.restored_before, 'job')} had been restored before.`,
-  answer.doubtful > 0 && `${countOf(answer.doubtful, 'job')} may also have run already.`,
+  answer.doubtful > 0 && `${countOf(answer.doubtful, 'job')} may have run already, because an earlier delete or restore was killed half-way.`,
   answer.stopped && 'Stopped before the end. The other jobs are untouched.',
   ...answer.notes, ...answer.problems ?? [], ...answer.errors,
 ].filter(Boolean);
