@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2034,SC2154 # the sourcing script sets $project, and reads $architectures
 # Debian's packages for either architecture of a release, without a change to the host's own apt or dpkg.
 
 architectures=(x86_64 aarch64)

@@ -14,7 +14,9 @@ template <class Type>
 bool is_bounded(const Type& message) {
     constexpr std::size_t longest_text = 2000;
     bool holds = true;
-    if constexpr (requires { message.memory; })
+    if constexpr (requires { message.memory.peak; })
+        holds = holds && message.memory.at_boot >= 0 && message.memory.peak >= 0 && message.memory.now >= 0;
+    else if constexpr (requires { message.memory; })
         holds = holds && message.memory >= 0;
     if constexpr (requires { message.job; })
         holds = holds && message.job.timeout >= 0 && message.job.attempt >= 0;

@@ -29,7 +29,8 @@ final class Site
             'REDIS_PORT=6380',
             "CONFIG='" . json_encode($settings, JSON_UNESCAPED_SLASHES) . "'",
         ]));
-        foreach (['/opt/shared', '/opt/app/storage', '/opt/app/storage/framework', '/opt/app/bootstrap/cache'] as $path) {
+        $writable = ['/opt/shared', '/opt/app/storage', '/opt/app/storage/framework', '/opt/app/bootstrap/cache'];
+        foreach ($writable as $path) {
             is_dir($path) || mkdir($path, 0755, true);
             chown($path, self::UID);
         }
@@ -56,7 +57,8 @@ final class Site
     public function start()
     {
         $this->master = proc_open(['drover', 'run'], [1 => ['file', '/tmp/log', 'a'], 2 => ['redirect', 1]], $pipes);
-        $this->remote = proc_open(['php', '/opt/app/artisan', 'remote'], [['pipe', 'r'], ['pipe', 'w']], $this->remotePipes);
+        $command = ['php', '/opt/app/artisan', 'remote'];
+        $this->remote = proc_open($command, [['pipe', 'r'], ['pipe', 'w']], $this->remotePipes);
     }
 
     /** Gives the exit status and the output. */

@@ -5,7 +5,6 @@
 #include <tuple>
 #include <utility>
 
-#include <arpa/inet.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
@@ -14,6 +13,7 @@
 #include "os/linking/shared_library.hpp"
 #include "os/linking/static_build.hpp"
 #include "os/paths/path_walk.hpp"
+#include "os/sockets/tcp.hpp"
 #include "os/users.hpp"
 
 namespace drover::os {
@@ -124,11 +124,6 @@ TlsCredentials parse_credentials(const PemTexts& texts, const TlsSettings& setti
                     "cannot use " + settings.key_file);
     }
     return credentials;
-}
-
-bool is_ip_address(const std::string& name) {
-    in6_addr parsed{};
-    return inet_pton(AF_INET, name.c_str(), &parsed) == 1 || inet_pton(AF_INET6, name.c_str(), &parsed) == 1;
 }
 
 } // namespace
