@@ -65,8 +65,8 @@ TEST_CASE_FIXTURE(WebSite,
                           browser.backlog("Ready").back().is_null());
     CHECK(browser.rows("queues")[0][1] == "unknown");
     AWAIT(contains(status()["alerts"].dump(), "broker_unreachable") &&
-          contains(pool("more")["problems"].dump(), "pop"));
-    AWAIT_ON(browser, browser.shows("pop", ".notice"));
+          contains(pool("more")["problems"].dump(), "fetch"));
+    AWAIT_ON(browser, browser.shows("cannot fetch", ".notice"));
     CHECK(browser.count("main .notice.bad") == 1);
 
     CHECK(count_in(must({"top"}), "\n! A broker cannot be used") == 1);
