@@ -24,7 +24,8 @@ if is_static
   libraries += fmt.partial_dependency(compile_args: true)
   add_project_arguments('-DDROVER_STATIC', '-DFMT_HEADER_ONLY', '-fPIE', language: 'cpp')
   # The linker warns that lookups of users and hosts load shared libraries. src/os/linking turns that off.
-  add_project_link_arguments('-static-pie', cpp.get_supported_link_arguments('-Wl,--no-warnings'), language: 'cpp')
+  # Do not silence it with --no-warnings: ld 2.40 then also succeeds with undefined functions.
+  add_project_link_arguments('-static-pie', language: 'cpp')
 else
   libraries += fmt
 endif

@@ -108,10 +108,18 @@ final class Site
     public function await($what, callable $condition)
     {
         for ($deadline = time() + 300; !($result = $condition()); usleep(200_000)) {
+            $this->requireMaster();
             time() < $deadline || throw new RuntimeException("gave up waiting for $what");
         }
 
         return $result;
+    }
+
+    private function requireMaster()
+    {
+        $state = proc_get_status($this->master);
+        $how = $state['signaled'] ? "signal {$state['termsig']}" : "status {$state['exitcode']}";
+        $state['running'] || throw new RuntimeException("the master has ended with $how");
     }
 
     public function masterStatus()

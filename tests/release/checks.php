@@ -100,6 +100,7 @@ foreach ($checks as $name => $check) {
         $check();
     } catch (Throwable $error) {
         echo "failed  $name: {$error->getMessage()}\n", @file_get_contents('/tmp/log');
+        echo $site->drover('status')[1];
         break;
     }
     echo "passed  $name\n";
