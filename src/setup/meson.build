@@ -9,6 +9,7 @@ sources += files(
   'doctor/host.cpp',
   'doctor/redis_checks.cpp',
   'doctor/scheduler_checks.cpp',
+  'doctor/sqlite_checks.cpp',
   'import/horizon.cpp',
   'import/program_calls.cpp',
   'import/scheduler_command.cpp',
@@ -29,6 +30,7 @@ inquiry = files(
   'php/Outline.php',
   'php/RedisServer.php',
   'php/Secrets.php',
+  'php/SqliteFiles.php',
 )
 sources += custom_target('inquiry', input: inquiry, output: 'inquiry_files.cpp', capture: true,
   command: [embed, 'setup/inquiry_files.hpp', 'drover::setup::inquiry_files', '@INPUT@'])

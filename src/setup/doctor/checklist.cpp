@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "setup/doctor/redis_checks.hpp"
+#include "setup/doctor/sqlite_checks.hpp"
 
 namespace drover::setup {
 namespace {
@@ -98,7 +99,7 @@ public:
             add({"foreign-workers", Severity::warning,
                  "something else runs workers for this app: " + abbreviated_list(listed),
                  "they take jobs beyond max_workers, `drover restart` leaves them on old code, and their "
-                 "reservations are not renewed",
+                 "long jobs can start twice",
                  "stop them, and remove them from Supervisor, Horizon, systemd or cron"});
     }
 
@@ -195,6 +196,20 @@ public:
         else if (failed.value("discards", false))
             add({"failed-jobs", Severity::warning, "the app has no failed-jobs store", lost,
                  "set QUEUE_FAILED_DRIVER to database-uuids"});
+    }
+
+    void check_sqlite_files() {
+        for (const Json& file : facts_.value("sqlite", Json::array())) {
+            const std::vector<std::string> connections = file.at("connections");
+            int workers = 0;
+            for (const auto& pool : app_.pools) {
+                const auto members = members_of(pool);
+                if (std::ranges::find_first_of(members, connections) != members.end())
+                    workers += pool.max_workers;
+            }
+            for (auto& finding : check_sqlite(file, workers))
+                add(std::move(finding));
+        }
     }
 
     void check_job_classes() {
@@ -349,6 +364,7 @@ std::vector<Finding> check_app(const config::App& app, const Json& facts,
     list.check_cache();
     list.check_failed_jobs();
     list.check_batches();
+    list.check_sqlite_files();
     list.check_job_classes();
     return list.findings;
 }

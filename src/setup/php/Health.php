@@ -32,6 +32,7 @@ final class Health
                 $connections[$each] ??= Connections::describe($app, $each, true);
             }
         }
+        $usedConnections = array_map('strval', array_keys($connections));
         // Jobs may also wait on a connection that no pool uses.
         foreach ([$default, ...array_keys($app['config']['queue.connections'] ?? [])] as $name) {
             $connections[$name] ??= Connections::describe($app, (string) $name, false);
@@ -42,6 +43,7 @@ final class Health
             'connections' => (object) $connections,
             'cache' => ['name' => (string) $app['config']['cache.default']] + self::cache($app),
             'failed' => self::failedJobs($app),
+            'sqlite' => SqliteFiles::describe($app, $usedConnections),
             'missing_batches_table' => self::missingBatchesTable($app),
             'memory_limit' => self::memoryLimit(),
             'unwritable' => self::unwritable($app->storagePath()),
@@ -146,7 +148,7 @@ final class Health
      * Whether the path lies inside a release that a deploy will replace. PWD is the app's directory as it is
      * configured, which is a symlink where there are releases, and getcwd() is the release that it points to.
      */
-    private static function isInRelease(string $path): bool
+    public static function isInRelease(string $path): bool
     {
         while (realpath($path) === false && $path !== dirname($path)) {
             $path = dirname($path);

@@ -127,15 +127,34 @@ TEST_CASE_FIXTURE(Clinic, "doctor finds each fault of the app's settings") {
     CHECK(drover({"doctor", "shoe"}).status == 2);
 }
 
+TEST_CASE_FIXTURE(Clinic,
+                  "doctor finds a SQLite file that is inside the release, or has no write-ahead log") {
+    dotenv["QUEUE_CONNECTION"] = "database";
+    CHECK(diagnosis() == "sqlite-journal");
+
+    const std::string inside = root + "/current/database.sqlite";
+    std::filesystem::copy_file(root + "/shared/database.sqlite", inside);
+    REQUIRE(run({"php", "-r", "(new PDO('sqlite:' . $argv[1]))->exec('pragma journal_mode = wal');", inside},
+                root)
+                .status == 0);
+    settings["database.connections.sqlite.database"] = inside;
+    CHECK(diagnosis() == "sqlite-in-release");
+    CHECK_HAS(report, "the waiting jobs in this one");
+
+    dotenv["QUEUE_CONNECTION"] = "redis";
+    CHECK(diagnosis() == "sqlite-in-release");
+    CHECK_HAS(report, "the failed jobs in this one");
+}
+
 TEST_CASE_FIXTURE(Clinic, "doctor looks into the members of a failover connection") {
     SKIP_UNLESS(laravel_has("Queue/FailoverQueue"), "this Laravel has no failover driver");
     dispatch({{"id", "waits"}, {"connection", "database"}});
     dotenv["QUEUE_CONNECTION"] = "both";
     settings["queue.connections.both"] = {{"driver", "failover"},
                                           {"connections", {"redis", "database", "sync"}}};
-    CHECK(diagnosis() == "");
+    CHECK(diagnosis() == "sqlite-journal");
     settings["queue.connections.database.retry_after"] = 30;
-    CHECK(diagnosis() == "retry-after");
+    CHECK(diagnosis() == "retry-after sqlite-journal");
 }
 
 TEST_CASE_FIXTURE(Clinic, "doctor finds a serializer, and what PHP lacks") {
