@@ -6,6 +6,7 @@
 #include "os/files.hpp"
 #include "policy/deploy/watch.hpp"
 #include "policy/fleet/holds.hpp"
+#include "policy/holds/pauses.hpp"
 
 namespace drover::fleet {
 namespace {
@@ -161,11 +162,24 @@ void Commands::look_at_hosts(const SharedCommand& command, const Member& member,
             return;
         if (command->action != Action::status) {
             command->reply = order_report(command->action, command->order, *peers);
+            if (command->reply && (command->action == Action::resume || command->action == Action::end_hold))
+                add_remaining_pauses(*command->reply, command->app);
             return;
         }
         const auto hosts = member.silent_hosts().added_to(*peers, os::now());
         command->reply = {control::done, status_report(command->app, hosts, member.id())};
     });
+}
+
+/// `resume` ends only the pause that it names, which "resumed" alone would hide.
+void Commands::add_remaining_pauses(control::Reply& reply, const std::string& app_name) const {
+    const auto app = host_.apps.find(app_name);
+    if (app == host_.apps.end())
+        return;
+    for (const policy::Pause& pause : app->second.holds.fleet_pauses) {
+        if (!pause.target.is_whole_pools())
+            reply.text += "\nstill: " + policy::describe(pause, os::unix_time()) + " in the fleet";
+    }
 }
 
 void Commands::request_ended(Command& command, bool accepted, const Store& store) {

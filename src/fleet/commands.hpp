@@ -53,6 +53,7 @@ private:
     void send_hold(const Command& command, const Member& member, Store& store,
                    Store::OnOrdered on_answer) const;
     void look_at_hosts(const SharedCommand& command, const Member& member, Store& store);
+    void add_remaining_pauses(control::Reply& reply, const std::string& app_name) const;
     void request_ended(Command& command, bool accepted, const Store& store);
 
     const policy::Host& host_;

@@ -177,7 +177,7 @@ Dispatcher::Progress resume(const Call& call, HostRef host, telemetry::EventLog&
     policy::Result result{true, target.name() + ": " + text};
     if (stays_paused_by_fleet(target, what))
         result = {false,
-                  result.text + " on this host, but the fleet's pause stays until `drover resume --fleet`"};
+                  result.text + " on this host, but the fleet's pause stays; run this again with --fleet"};
     else if (ended == 0 && !what.is_whole_pools())
         result.text = fmt::format("{}: {} had no pause of its own", target.name(), policy::describe(what));
     for (const policy::Pause& other : target.app->holds.pauses) {

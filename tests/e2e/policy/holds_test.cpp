@@ -146,8 +146,9 @@ TEST_CASE_FIXTURE(Fleet, "holds: a fleet shares a rate, a max_running and a clas
     boot(hosts[1]);
     AWAIT(ended("single") == 8 && held_jobs(app_on(hosts[1])) == 24);
     CHECK_HAS(on(hosts[1], {"resume", "--class", charge_class}).text, "the fleet's pause stays");
+    CHECK_HAS(on(hosts[1], {"resume", "--fleet"}).text, R"(still: class App\Jobs\ChargeTask is paused)");
     CHECK(started("charge") == 0);
-    CHECK(on(hosts[1], {"resume", "--fleet", "--class", charge_class}).status == 0);
+    CHECK(on(hosts[1], {"resume", "--fleet", "--class", charge_class}).text == "h0: resumed\nh1: resumed\n");
     AWAIT(ended("charge") == 24);
     CHECK(most_within(starts("charge"), 1) <= 6);
     CHECK(most_at_once("single") == 1);
