@@ -8,7 +8,7 @@ function unlink(text,    link, label, target) {
         target = substr(link, length(label) + 3)
         sub(/#.*/, "", target)
         if (target ~ /^[a-z-]+\.md$/)
-            label = label " (*" target "*)"
+            label = label " (see *" target "*)"
         text = substr(text, 1, RSTART - 1) label substr(text, RSTART + RLENGTH)
     }
     return text

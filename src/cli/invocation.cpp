@@ -1,5 +1,6 @@
 #include "cli/invocation.hpp"
 
+#include <algorithm>
 #include <filesystem>
 #include <list>
 
@@ -12,6 +13,17 @@
 namespace drover::cli {
 namespace {
 
+/// In the reverse order that CLI11 wants. `help COMMAND` stands for `COMMAND --help`.
+std::vector<std::string> arguments_to_parse(int argc, char** argv) {
+    std::vector<std::string> words(argv + std::min(argc, 1), argv + argc);
+    if (!words.empty() && words.front() == "help") {
+        words.erase(words.begin());
+        words.emplace_back("--help");
+    }
+    std::ranges::reverse(words);
+    return words;
+}
+
 /// Builds CLI11's parser from the table, and holds what that writes to.
 class Parser {
 public:
@@ -19,7 +31,10 @@ public:
         for (const auto& option : control::common_options())
             add_argument(root_, option);
         root_.set_version_flag("--version", "drover " DROVER_VERSION);
-        root_.footer("Exit status: 0 done, 1 failed, 2 bad usage or configuration, 3 no master is running.");
+        // Each command inherits the footer and the labels.
+        root_.footer("Every command takes -c FILE, the configuration file, and --socket PATH.\n"
+                     "Exit status: 0 done, 1 failed, 2 bad usage or configuration, 3 Drover is not running.");
+        root_.get_formatter()->label("Excludes", "Not with");
         root_.fallthrough();
         root_.require_subcommand(0, 1);
         for (const auto& command : control::commands()) {
@@ -30,7 +45,7 @@ public:
 
     std::variant<Invocation, int> parse(int argc, char** argv) {
         try {
-            root_.parse(argc, argv);
+            root_.parse(arguments_to_parse(argc, argv));
         } catch (const CLI::ParseError& error) {
             if (const auto meant = mistyped_command())
                 return report(

@@ -47,8 +47,8 @@ void print_pool(const std::string& app, const telemetry::PoolSnapshot& pool) {
                count_of(std::ssize(pool.workers), "worker"), size, pool.scaled ? " (scaled)" : "",
                cell(pool.balance), pool.jobs.done, pool.jobs.released, pool.jobs.failed);
     for (const auto& problem : pool.problems)
-        print_problem("    ",
-                      problem.text == pool.outage ? "its broker cannot be used; see above" : problem.text);
+        print_problem("    ", problem.text == pool.outage ? "its queue server cannot be used; see above"
+                                                          : problem.text);
     if (pool.holds_classes == false && pool.problems.empty())
         fmt::print("    this connection can pause or limit whole queues, but not a single job class\n");
     std::vector<Row> rows{{"QUEUE", "WAITING", "OLDEST", "DELAYED", "HELD", "RUNNING", "WORKERS"}};

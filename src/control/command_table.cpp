@@ -86,7 +86,7 @@ std::vector<Argument> job_arguments() {
 std::vector<Argument> batch_arguments() {
     return with_list_options({
         {.name = "ACTION",
-         .help = "list (the default), show, retry, forget or prune; failed jobs also have flush",
+         .help = "list (the default), show, retry, forget or prune",
          .words = {"list", "show", "retry", "forget", "prune"}},
         {.name = "ID", .help = "The ids to show, retry or forget", .is_list = true},
         {"--older-than", "Prune only those older than this; 24h by default", "AGE"},
@@ -95,6 +95,8 @@ std::vector<Argument> batch_arguments() {
 
 std::vector<Argument> failed_job_arguments() {
     auto arguments = batch_arguments();
+    arguments.front().help =
+        "list (the default), show, retry, forget, prune, or flush, which deletes all without asking";
     arguments.front().words.push_back("flush");
     arguments.push_back({"--all", "Retry or forget every failed job that matches the filters"});
     return arguments;

@@ -1,7 +1,6 @@
 #include "master/problems.hpp"
 
 #include <algorithm>
-#include <regex>
 
 #include <fmt/core.h>
 
@@ -16,18 +15,12 @@ constexpr Seconds slow_pop = 3;
 /// A pool may have thousands of queues.
 constexpr std::size_t problem_limit = 20;
 
-/// Artisan colours a part of its errors even into a pipe.
-std::string without_colours(const std::string& text) {
-    static const std::regex colour("\x1b\\[[0-9;]{0,20}m");
-    return std::regex_replace(text, colour, "");
-}
-
 std::optional<telemetry::Problem> failure_of(const policy::Pool& pool, Seconds now) {
     using enum telemetry::ProblemKind;
     const bool has_crashed = pool.crashes > 0 && now - pool.failed_at < policy::crashes_are_forgotten;
     if (pool.boot_failures == 0 && !has_crashed)
         return std::nullopt;
-    const auto why = without_colours(pool.failure);
+    const auto& why = pool.failure;
     const auto age = format_duration(now - pool.failed_at);
     if (pool.boot_failures == 0)
         return {{crash, fmt::format("a worker died {} ago: {}", age, why), "a worker died: " + why}};
@@ -56,7 +49,7 @@ std::vector<telemetry::Problem> problems_of(const policy::Pool& pool, const std:
     if (!pool.search_failure.empty() && pool.boot_failures == 0)
         found.push_back(
             {other, "its waiting jobs cannot be counted, because no worker boots to find its queues: " +
-                        without_colours(pool.search_failure)});
+                        pool.search_failure});
     if (!broker_error.empty())
         found.push_back({broker, broker_error});
     if (pool.maintenance)

@@ -180,7 +180,8 @@ private:
         for (const auto& [number, instance] : program.instances) {
             const bool has_recovered = instance.running && now_ - instance.since > calm;
             if (program.wanted && !instance.finished && instance.failures >= loop_length && !has_recovered)
-                raise(AlertKind::crash_loop, program.app, name, "it keeps ending: " + instance.last_exit);
+                raise(AlertKind::crash_loop, program.app, name,
+                      "the program keeps stopping: " + instance.last_exit);
         }
     }
 

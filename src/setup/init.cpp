@@ -30,8 +30,10 @@ void add_first_pool(const Json& facts, Item& pool, Draft& draft) {
         found.push_back(queue.at("name"));
     std::ranges::transform(found, found.begin(), printable);
     if (const auto queues = queue_names(join(found, ","), name, draft); !queues.empty())
-        pool.set_list("queues", queues,
-                      fmt::format("on `{}`: its default, and any that app/ names or that hold jobs", name));
+        pool.set_list(
+            "queues", queues,
+            fmt::format("the default queue of `{}`, and those that are named in app/ or have jobs now",
+                        name));
 
     // Jobs mostly wait, so a core can carry several. Half of the memory is left to the rest of the host.
     constexpr long workers_per_core = 4;
@@ -81,8 +83,8 @@ Draft first_file(const std::string& directory, const std::string& php) {
     const UnconfiguredApp unconfigured(directory, php);
     const Json facts = unconfigured.ask({{"about", "outline"}});
     Draft draft;
-    draft.heading =
-        "Save this as drover.yaml, or as /etc/drover/drover.yaml.\nNext: drover doctor, then drover run.";
+    draft.heading = "Save this as drover.yaml, or as /etc/drover/drover.yaml.\nNext: run drover doctor, then "
+                    "start Drover.";
     Item& app = unconfigured.add_to(draft);
     const std::string driver =
         facts.at("connections").at(facts.at("default_connection").get<std::string>()).value("driver", "");

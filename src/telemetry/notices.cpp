@@ -19,7 +19,7 @@ struct Trouble {
 
 /// The worst first.
 constexpr std::array<Trouble, 21> troubles{{
-    {"broker_unreachable", "error", "A broker cannot be used"},
+    {"broker_unreachable", "error", "A queue server cannot be used"},
     {"cannot_boot", "error", "Workers cannot boot"},
     {"cannot_pop", "error", "Workers cannot take jobs"},
     {"fleet_unreachable", "error", "The fleet cannot be reached"},
@@ -27,7 +27,7 @@ constexpr std::array<Trouble, 21> troubles{{
     {"crash_loop", "error", "Processes keep ending"},
     {"schedule", "error", "No scheduled task is run"},
     {"breaker_open", "error", "A breaker holds jobs"},
-    {"failures", "error", "Many jobs fail"},
+    {"failures", "error", "Jobs are failing"},
     {"deploy_refused", "error", "Deploy refused"},
     {"rolled_back", "error", "Rolled back"},
     {"max_wait", "error", "Jobs wait too long"},

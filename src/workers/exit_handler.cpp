@@ -1,6 +1,7 @@
 #include "workers/exit_handler.hpp"
 
 #include <csignal>
+#include <regex>
 
 #include <fmt/core.h>
 
@@ -17,6 +18,12 @@ using policy::Reason;
 /// A process that KILL has not ended by then is stuck in the kernel.
 constexpr Seconds kill_timeout = 10;
 
+/// Artisan colours a part of its errors even into a pipe.
+std::string without_colours(const std::string& text) {
+    static const std::regex colour("\x1b\\[[0-9;]{0,20}m");
+    return std::regex_replace(text, colour, "");
+}
+
 std::string cause_of_end(WorkerProcess& worker, Reason reason, const std::string& how) {
     if (!worker.why_killed.empty())
         return worker.why_killed;
@@ -28,7 +35,7 @@ std::string cause_of_end(WorkerProcess& worker, Reason reason, const std::string
     if (words.empty())
         return how;
     const char separator = words.find('\n') == std::string::npos ? ' ' : '\n';
-    return fmt::format("{}:{}{}", how, separator, words);
+    return fmt::format("{}:{}{}", how, separator, without_colours(words));
 }
 
 /// True once none is left, or none is to be killed.

@@ -46,7 +46,7 @@ std::string describe_blame(const Watch& watch, const std::string& job_class) {
 
 std::vector<std::string> failed_job_lines(const Watch& watch) {
     std::vector<std::string> lines{
-        "These attempts failed meanwhile. `drover failed` has those without tries left:"};
+        "These attempts failed meanwhile. `drover failed` lists those with no tries left:"};
     for (const auto& job : watch.failed_jobs)
         lines.push_back("  " + job);
     if (const auto more = watch.failed_attempts - std::ssize(watch.failed_jobs); more > 0)
@@ -174,8 +174,9 @@ void finish_going_back(Host& host, App& app, Watch& watch, Seconds now) {
     const auto& release = app.current.launch.directory;
     if (release != watch.way_back)
         return end_with_verdict(host, app, watch, "and a later deploy has brought " + release);
-    end_with_verdict(host, app, watch,
-                     fmt::format("so the workers are back on {}. The app's symlink is as it was", release));
+    end_with_verdict(
+        host, app, watch,
+        fmt::format("so the workers are back on {}. Drover has not moved the app's symlink", release));
 }
 
 std::optional<Result> watch_result(const Host& host, const std::string& app, int generation, bool drained) {

@@ -346,7 +346,8 @@ void ProbeClient::overdue() {
     const auto what = (question_ == Question::boot ? "has not booted in " : "has not answered in ") +
                       format_duration(waited);
     if (is_late_) {
-        events_.add(Level::warning, {plan_.app}, "the probe " + what + ", and is replaced");
+        events_.add(Level::warning, {plan_.app},
+                    "the probe, which counts the waiting jobs, " + what + ", and is replaced");
         return lost(what + ", and is replaced");
     }
     is_late_ = true;

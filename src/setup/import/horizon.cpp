@@ -252,7 +252,7 @@ Draft import_horizon(const std::string& directory, const std::string& php, const
 
     Draft draft;
     draft.heading = fmt::format(
-        "Imported from Horizon, for the environment `{}`.\nNext: drover check, then drover doctor.",
+        "Imported from Horizon, for the environment `{}`.\nNext: run drover doctor, then start Drover.",
         printable(chosen));
     add_supervisors(answer.at("supervisors"), answer.at("waits"), unconfigured.add_to(draft).map("pools"),
                     draft);

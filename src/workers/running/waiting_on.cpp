@@ -75,7 +75,7 @@ Json waiting_on(const std::optional<bridge::Activity>& activity, const os::Waiti
                 {"pid", last.pid}};
     }
     if (process.state == ProcessState::sleeps)
-        return {{"kind", "sleep"}, {"text", "the end of its own sleep"}};
+        return {{"kind", "sleep"}, {"text", "a sleep in its own code"}};
     return {};
 }
 

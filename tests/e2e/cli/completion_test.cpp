@@ -107,3 +107,11 @@ TEST_CASE_FIXTURE(Site, "completion in zsh offers every command and option, and 
     SKIP_UNLESS(os::find_program("zsh", {}, "/").has_value(), "zsh is not installed");
     check_shell(*this, "zsh");
 }
+
+TEST_CASE("`help` gives the same text as --help") {
+    CHECK(run({DROVER_BINARY, "help"}).text == run({DROVER_BINARY, "--help"}).text);
+    const auto help = run({DROVER_BINARY, "help", "import", "horizon"});
+    CHECK(help.status == 0);
+    CHECK_HAS(help.text, "--env");
+    CHECK_HAS(help.text, "-c FILE");
+}

@@ -92,6 +92,16 @@ TEST_CASE_FIXTURE(Site, "with block_for 0 old workers leave at once and take no 
     CHECK(run_job()["release"] == "two");
 }
 
+TEST_CASE_FIXTURE(Site, "a refused release's error comes without its colours") {
+    start("main: {workers: 1}");
+    switch_to("two", R"(echo "\e[2m+3 vendor frames\e[22m\n"; exit(1);)");
+    for (const Words& command : {Words{"restart"}, Words{"check", "--boot", "current"}, Words{"status"}}) {
+        const auto text = drover(command).text;
+        CHECK_HAS(text, "+3 vendor frames");
+        CHECK_MESSAGE(!contains(text, "[22m"), text);
+    }
+}
+
 TEST_CASE_FIXTURE(Site, "a release with a syntax error is refused, by restart and by queue:restart") {
     start("main: {workers: 2}");
     const auto old = pids();

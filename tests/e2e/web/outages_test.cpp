@@ -69,7 +69,7 @@ TEST_CASE_FIXTURE(WebSite,
     AWAIT_ON(browser, browser.shows("cannot fetch", ".notice"));
     CHECK(browser.count("main .notice.bad") == 1);
 
-    CHECK(count_in(must({"top"}), "\n! A broker cannot be used") == 1);
+    CHECK(count_in(must({"top"}), "\n! A queue server cannot be used") == 1);
     CHECK_HAS(must({"top"}), "5+ ready, and 3 queues unknown");
     CHECK(count_in(must({"status"}), "! cannot use Redis") == 1);
     const auto metrics = fetch("/metrics").body;

@@ -238,7 +238,7 @@ private:
         note(process.option("autorestart") != "true", "unsafe: without autorestart=true, a worker stayed "
                                                       "down after queue:restart; Drover always replaces it");
         note(process.options.contains("stopsignal") || process.options.contains("stopasgroup"),
-             "stopsignal and stopasgroup are left out: a worker leaves between jobs, without a signal");
+             "stopsignal and stopasgroup are left out: a worker exits between jobs, without a signal");
         note(process.options.contains("exitcodes"),
              "exitcodes is left out: a worker is replaced whatever its status");
         note(process.options.contains("umask"),
@@ -427,7 +427,7 @@ Draft import_supervisor(const std::vector<std::string>& files) {
     importer.add_all(processes);
     draft.heading = fmt::format(
         "Imported from Supervisor: {}\nEach pool has a fixed size, as before. To scale it with the queue, "
-        "replace workers with min_workers and max_workers.\nNext: drover check, then drover doctor.",
+        "replace workers with min_workers and max_workers.\nNext: run drover doctor, then start Drover.",
         printable(join(files, ", ")));
     return std::move(draft);
 }

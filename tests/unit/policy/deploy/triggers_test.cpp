@@ -2,6 +2,7 @@
 
 #include <doctest/doctest.h>
 
+#include "base/archive.hpp"
 #include "policy/handover.hpp"
 #include "policy/simulation/world.hpp"
 
