@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <regex>
 
 #include <fmt/core.h>
 #include <fnmatch.h>
@@ -117,6 +118,11 @@ std::string printable(std::string_view text) {
         text.remove_prefix(length);
     }
     return result;
+}
+
+std::string without_colours(const std::string& text) {
+    static const std::regex colour("\x1b\\[[0-9;]{0,20}m");
+    return std::regex_replace(text, colour, "");
 }
 
 std::string printable_lines(std::string_view text) {

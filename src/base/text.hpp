@@ -35,4 +35,7 @@ std::string printable(std::string_view text);
 /// The same, but line breaks stay.
 std::string printable_lines(std::string_view text);
 
+/// Artisan colours a part of its errors even into a pipe.
+std::string without_colours(const std::string& text);
+
 } // namespace drover

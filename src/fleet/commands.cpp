@@ -176,10 +176,9 @@ void Commands::add_remaining_pauses(control::Reply& reply, const std::string& ap
     const auto app = host_.apps.find(app_name);
     if (app == host_.apps.end())
         return;
-    for (const policy::Pause& pause : app->second.holds.fleet_pauses) {
-        if (!pause.target.is_whole_pools())
-            reply.text += "\nstill: " + policy::describe(pause, os::unix_time()) + " in the fleet";
-    }
+    const auto& holds = app->second.holds;
+    reply.text += policy::describe_remaining(holds.fleet_pauses, ", by the fleet", os::unix_time());
+    reply.text += policy::describe_remaining(holds.pauses, ", by this host", os::unix_time());
 }
 
 void Commands::request_ended(Command& command, bool accepted, const Store& store) {

@@ -1,7 +1,6 @@
 #include "workers/exit_handler.hpp"
 
 #include <csignal>
-#include <regex>
 
 #include <fmt/core.h>
 
@@ -18,12 +17,6 @@ using policy::Reason;
 /// A process that KILL has not ended by then is stuck in the kernel.
 constexpr Seconds kill_timeout = 10;
 
-/// Artisan colours a part of its errors even into a pipe.
-std::string without_colours(const std::string& text) {
-    static const std::regex colour("\x1b\\[[0-9;]{0,20}m");
-    return std::regex_replace(text, colour, "");
-}
-
 std::string cause_of_end(WorkerProcess& worker, Reason reason, const std::string& how) {
     if (!worker.why_killed.empty())
         return worker.why_killed;
@@ -31,11 +24,11 @@ std::string cause_of_end(WorkerProcess& worker, Reason reason, const std::string
         return "ran past its timeout of " + format_duration(worker.state().job.timeout);
     auto words = reason == Reason::boot_failed ? worker.lines.take_boot_text() : "";
     if (!worker.last_words.empty())
-        words = worker.last_words;
+        words = without_colours(worker.last_words);
     if (words.empty())
         return how;
     const char separator = words.find('\n') == std::string::npos ? ' ' : '\n';
-    return fmt::format("{}:{}{}", how, separator, without_colours(words));
+    return fmt::format("{}:{}{}", how, separator, words);
 }
 
 /// True once none is left, or none is to be killed.

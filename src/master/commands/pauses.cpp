@@ -180,11 +180,7 @@ Dispatcher::Progress resume(const Call& call, HostRef host, telemetry::EventLog&
                   result.text + " on this host, but the fleet's pause stays; run this again with --fleet"};
     else if (ended == 0 && !what.is_whole_pools())
         result.text = fmt::format("{}: {} had no pause of its own", target.name(), policy::describe(what));
-    for (const policy::Pause& other : target.app->holds.pauses) {
-        if (!other.target.is_whole_pools())
-            result.text += fmt::format("\nstill: {}{}", policy::describe(other, os::unix_time()),
-                                       other.target.pool.empty() ? "" : ", in the pool " + other.target.pool);
-    }
+    result.text += policy::describe_remaining(target.app->holds.pauses, "", os::unix_time());
     for (const policy::Hold& hold : policy::list_holds(*target.app, os::now(), os::unix_time())) {
         if (hold.reason != policy::HoldReason::pause && !what.job_class.empty() &&
             (policy::covers(hold.target, what) || policy::covers(what, hold.target)))

@@ -46,6 +46,16 @@ std::string describe(const Pause& pause, Seconds unix_time) {
     return text;
 }
 
+std::string describe_remaining(const std::vector<Pause>& pauses, const char* ending, Seconds unix_time) {
+    std::string text;
+    for (const Pause& pause : pauses) {
+        const auto pool = pause.target.pool.empty() ? "" : ", in the pool " + pause.target.pool;
+        if (!pause.target.is_whole_pools())
+            text.append("\nstill: ").append(describe(pause, unix_time)).append(pool).append(ending);
+    }
+    return text;
+}
+
 bool covers(const HoldTarget& wide, const HoldTarget& narrow) {
     return part_covers(wide.pool, narrow.pool) && part_covers(wide.queue, narrow.queue) &&
            part_covers(wide.job_class, narrow.job_class);

@@ -16,6 +16,9 @@ std::string describe(const HoldTarget& target);
 /// "queue high is paused for 10m"
 std::string describe(const Pause& pause, Seconds unix_time);
 
+/// For the answer to `resume`: a further line for each pause of a class or a queue.
+std::string describe_remaining(const std::vector<Pause>& pauses, const char* ending, Seconds unix_time);
+
 /// Whether all that `narrow` names is within `wide`.
 bool covers(const HoldTarget& wide, const HoldTarget& narrow);
 

@@ -386,6 +386,8 @@ void ProbeClient::lost(const std::string& how) {
         return_to_app();
     ++failures_;
     start_due_ = os::now() + backoff(failures_);
+    // Even without a queue to read, or the broker would count as down until the next renewal.
+    must_start_ = true;
     // After an error, a probe exits if that is its only way to connect anew. The error then says more.
     const auto why = read_error_.empty() ? "the probe " + how : read_error_;
     read_error_.clear();

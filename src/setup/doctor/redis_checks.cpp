@@ -44,11 +44,12 @@ void check_migration(const std::string& name, const Json& connection, std::vecto
         delayed = std::max(delayed, queue.value("delayed", 0L));
     findings.push_back(
         {"migration", delayed > large_migration ? Severity::warning : Severity::note,
-         fmt::format("`{}` has {}, which limits how many due jobs are moved at once; its fullest queue has "
-                     "{} delayed",
-                     name,
-                     size < 0 ? "no migration_batch_size" : fmt::format("a migration_batch_size of {}", size),
-                     count_of(delayed, "job")),
+         fmt::format(
+             "`{}` has {} to limit how many due jobs are moved at once, and its fullest queue has {} delayed",
+             name,
+             size < 0 ? "no migration_batch_size"
+                      : fmt::format("too large a migration_batch_size ({})", size),
+             count_of(delayed, "job")),
          "if very many come due together, Laravel moves them all in one step, and Redis answers no other "
          "client meanwhile",
          "add 'migration_batch_size' => 1000 to the connection in config/queue.php"});

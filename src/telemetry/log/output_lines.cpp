@@ -57,7 +57,7 @@ void OutputLines::finish() {
 std::string OutputLines::take_boot_text() {
     held_.clear();
     std::vector<std::string> lines;
-    for (const auto& line : split(std::exchange(boot_text_, {}), '\n')) {
+    for (const auto& line : split(without_colours(std::exchange(boot_text_, {})), '\n')) {
         if (!trim(line).empty())
             lines.emplace_back(trim(line));
     }

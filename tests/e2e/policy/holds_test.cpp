@@ -148,7 +148,9 @@ TEST_CASE_FIXTURE(Fleet, "holds: a fleet shares a rate, a max_running and a clas
     CHECK_HAS(on(hosts[1], {"resume", "--class", charge_class}).text, "the fleet's pause stays");
     CHECK_HAS(on(hosts[1], {"resume", "--fleet"}).text, R"(still: class App\Jobs\ChargeTask is paused)");
     CHECK(started("charge") == 0);
-    CHECK(on(hosts[1], {"resume", "--fleet", "--class", charge_class}).text == "h0: resumed\nh1: resumed\n");
+    REQUIRE(on(hosts[1], {"pause", "--class", charge_class}).status == 0);
+    CHECK_HAS(on(hosts[1], {"resume", "--fleet", "--class", charge_class}).text, "is paused, by this host");
+    CHECK(on(hosts[1], {"resume", "--class", charge_class}).status == 0);
     AWAIT(ended("charge") == 24);
     CHECK(most_within(starts("charge"), 1) <= 6);
     CHECK(most_at_once("single") == 1);
