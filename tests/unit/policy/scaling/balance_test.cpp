@@ -263,6 +263,19 @@ TEST_CASE_FIXTURE(Balancing, "growth: boots are paced to the cores") {
         CHECK(boots[i] - boots[i - 2] >= 0.9 * boot_time);
 }
 
+TEST_CASE_FIXTURE(Balancing, "growth: a pool that replaces workers without end leaves boots for the others") {
+    cores = 1;
+    auto restless = pool_of("a", 2, 2, "restless");
+    restless.max_jobs = 1;
+    start({restless, pool_of("b", 3, 6)});
+    push("a", 5000, 0.01);
+    run(2);
+    push("b", 6, 50);
+    run(10);
+    CHECK(running("b") == 6);
+    CHECK(waiting("a") > 0);
+}
+
 TEST_CASE_FIXTURE(Balancing, "growth: stops while memory is short, and says so once") {
     start({pool_of("a", 2, 10)});
     free_memory = 40 * megabyte;
