@@ -5,9 +5,9 @@ import { createRequire } from 'node:module';
 import { createInterface } from 'node:readline';
 
 const puppeteer = createRequire(`${process.env.DROVER_TEST_NODE}/`)('puppeteer-core');
-const sandbox = process.getuid() === 0 ? ['--no-sandbox'] : [];
+// Chromium's sandbox cannot start for root, or in a chroot or container. It opens only the test's own pages.
 const browsers = {
-  chromium: { executablePath: '/usr/bin/chromium', pipe: true, args: [...sandbox, '--disable-gpu', '--disable-component-update'] },
+  chromium: { executablePath: '/usr/bin/chromium', pipe: true, args: ['--no-sandbox', '--disable-gpu', '--disable-component-update'] },
   firefox: { browser: 'firefox', executablePath: '/usr/bin/firefox-esr' },
 };
 const browser = await puppeteer.launch({ ...browsers[process.argv[2]], acceptInsecureCerts: true, timeout: 120_000 });
