@@ -36,13 +36,16 @@ function forgetPointer() {
 addEventListener('touchstart', forgetPointer, { passive: true });
 document.documentElement.addEventListener('pointerleave', forgetPointer);
 
-// A button that has gone cannot be held in place.
+// A button that has gone cannot be held in place. Whatever lies there now is not pressed.
 addEventListener('click', (event) => {
   const isByKeyboard = event.detail === 0;
   const pressed = controlOf(event.target);
   const aimed = aim;
   aim = null;
-  if (isByKeyboard || !pressed || !aimed || pressed === aimed) return;
+  if (isByKeyboard || !aimed || pressed === aimed) return;
+  // The hand has slipped off the edge of a button that is still there.
+  if (!pressed && aimed.isConnected) return;
+  event.preventDefault();
   event.stopPropagation();
   refusePress();
 }, { capture: true });

@@ -72,19 +72,26 @@ TEST_CASE_FIXTURE(SteeredSite, "in a browser, Pause reaches its pool while rows 
     AWAIT(!paused_pools().empty());
     CHECK(paused_pools() == Pools{"shop/pay"});
 
-    // Its row goes, so another pool's button comes to lie under the pointer.
-    browser.ask("point", "Pause", "beta");
-    configure(pool_keys({"alpha", "mail", "pay", "video"}));
-    must({"reload"});
-    AWAIT_ON(browser, browser.rows("pools").size() == 4);
-    browser.ask("click");
-    AWAIT_ON(browser, browser.shows("nothing was done", ".toasts"));
+    // A row goes, so another pool's button comes to lie under the pointer, or no button at all.
+    Words left{"alpha", "beta", "mail", "pay", "video"};
+    for (const std::string gone : {"alpha", "beta"}) {
+        browser.ask("point", "Pause", gone);
+        std::erase(left, gone);
+        configure(pool_keys(left));
+        must({"reload"});
+        AWAIT_ON(browser, browser.rows("pools").size() == left.size());
+        browser.ask("click");
+        AWAIT_ON(browser, browser.shows("nothing was done", ".toasts"));
+        browser.ask("evaluate",
+                    "document.querySelectorAll('.toasts button').forEach((close) => close.click())");
+        AWAIT_ON(browser, !browser.shows("nothing was done", ".toasts"));
+    }
 
     browser.ask("point", "Overview", "");
     browser.ask("tabTo", "Pause", "video");
-    configure(pool_keys({"mail", "pay", "video"}));
+    configure(pool_keys({"alpha", "mail", "pay", "video"}));
     must({"reload"});
-    AWAIT_ON(browser, browser.rows("pools").size() == 3);
+    AWAIT_ON(browser, browser.rows("pools").size() == 4);
     browser.ask("key", "Enter");
     browser.ask("doubleClick", "Pause", "mail");
     browser.ask("point", "Resume", "mail");
