@@ -156,8 +156,8 @@ void Broker::repeat_renewals() {
 
 void Broker::connected() {
     // Where there are queues to read, only a reading shows that the broker works. A replica, or a server that
-    // is still loading, accepts connections too.
-    if (watchers_.empty())
+    // is still loading, accepts connections too. During a stop a probe reads nothing.
+    if (watchers_.empty() || host_->stopping)
         recover_if_down();
     repeat_renewals();
 }

@@ -145,6 +145,27 @@ TEST_CASE_FIXTURE(Site, "the light probe gives way to the app for a hold, and wh
     CHECK(started("held") == 0);
 }
 
+TEST_CASE_FIXTURE(Site, "a probe that recovers during a stop hands back the job that the stop kills") {
+    dotenv.insert({{"QUEUE_CONNECTION", "database"}, {"RETRY_AFTER", "4"}});
+    start("main: {workers: 1, tries: 2}");
+    AWAIT(has_light_probe());
+    hold("job");
+    master->signal(SIGTERM);
+    AWAIT(logged("stopping"));
+    const int probe = probe_of(*this);
+    SUBCASE("from its death") {
+        kill(probe, SIGKILL);
+    }
+    SUBCASE("from a late answer") {
+        kill(probe, SIGSTOP);
+        AWAIT(logged("has not answered"));
+        kill(probe, SIGCONT);
+    }
+    AWAIT(logged("answers again"));
+    must({"stop", "--now"});
+    AWAIT(logged("handed back"));
+}
+
 TEST_CASE_FIXTURE(Site, "the probe keeps the app booted if the app's own code leads to the table") {
     dotenv["QUEUE_CONNECTION"] = "database";
     php("app('db')->statement('vacuum into ?', [\\App\\Journal::path('other.sqlite')]);");
