@@ -17,8 +17,8 @@ namespace {
 
 /// A boot that takes longer is waiting for something other than a core.
 constexpr Seconds boot_on_core = 1;
-/// After this long without a core, a pool goes ahead of those with fewer workers.
-constexpr Seconds longest_wait_for_core = 1;
+/// A pool boots out of turn no more often than this.
+constexpr Seconds between_boots_out_of_turn = 10;
 constexpr Seconds shortest_stall = 0.5;
 
 void forget_removed(Host& host) {
@@ -99,13 +99,11 @@ int cores_used_by_boots(const Host& host, Seconds now) {
     return used;
 }
 
-/// The pool with the fewest workers goes first, so that a burst in one does not hold up another's only
-/// worker. But a pool that replaces each worker at once always has the fewest, and would take every boot.
-double rank_for_boot(const PoolPlan& plan, Seconds now) {
-    const Seconds waited = now - plan.pool.waits_for_core_since.value_or(now);
-    if (waited >= longest_wait_for_core)
-        return -waited;
-    return static_cast<double>(plan.groups.fresh.size()) + plan.groups.booting;
+/// Pools take turns. One without any worker goes first, so that bursts in others do not hold up its only job.
+/// It may not do so each time, since a pool with `max_jobs: 1` would then take every boot.
+Seconds rank_for_boot(const Pool& pool, Seconds now) {
+    const bool goes_first = pool.workers.empty() && now - pool.last_boot_at >= between_boots_out_of_turn;
+    return pool.last_boot_at + (goes_first ? 2 * long_ago : 0);
 }
 
 void start_workers(Host& host, std::vector<PoolPlan>& plans, int cores, Seconds now) {
@@ -123,15 +121,14 @@ void start_workers(Host& host, std::vector<PoolPlan>& plans, int cores, Seconds 
     std::vector<Claim> claims;
     for (const PoolPlan& plan : plans) {
         const int wanted = std::max(0, boots_wanted(host, plan, now));
-        claims.push_back({.max = wanted, .demand = wanted, .rank = rank_for_boot(plan, now)});
+        claims.push_back({.max = wanted, .demand = wanted, .rank = rank_for_boot(plan.pool, now)});
     }
     const auto boots = share(claims, free_cores);
     for (std::size_t i = 0; i < plans.size(); ++i) {
         for (int n = 0; n < boots[i]; ++n)
             start(plans[i], plans[i].app.current);
-        auto& since = plans[i].pool.waits_for_core_since;
-        const bool waits = claims[i].demand > 0 && boots[i] == 0;
-        since = waits ? std::optional(since.value_or(now)) : std::nullopt;
+        if (boots[i] > 0)
+            plans[i].pool.last_boot_at = now;
     }
 }
 

@@ -221,8 +221,7 @@ struct Pool {
     std::string search_failure;
     Seconds search_retry_at = long_ago;
 
-    /// Since when it has wanted to start a worker, and had no core for that.
-    std::optional<Seconds> waits_for_core_since;
+    Seconds last_boot_at = long_ago;
 
     int boot_failures = 0;
     int crashes = 0;

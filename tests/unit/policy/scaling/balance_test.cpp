@@ -263,17 +263,33 @@ TEST_CASE_FIXTURE(Balancing, "growth: boots are paced to the cores") {
         CHECK(boots[i] - boots[i - 2] >= 0.9 * boot_time);
 }
 
-TEST_CASE_FIXTURE(Balancing, "growth: a pool that replaces workers without end leaves boots for the others") {
+TEST_CASE_FIXTURE(Balancing, "growth: a pool that replaces workers without end gets every other boot") {
     cores = 1;
-    auto restless = pool_of("a", 2, 2, "restless");
+    auto restless = pool_of("a", 1, 2, "restless");
     restless.max_jobs = 1;
-    start({restless, pool_of("b", 3, 6)});
+    start({restless, pool_of("b", 1, 21)});
     push("a", 5000, 0.01);
     run(2);
-    push("b", 6, 50);
-    run(10);
-    CHECK(running("b") == 6);
-    CHECK(waiting("a") > 0);
+    const auto waited_before = waiting("a");
+    push("b", 21, 500);
+    CHECK(run_until([&] { return running("b") == 21; }, 2 + 2 * 20 * 1.2 * boot_time));
+    CHECK(waited_before - waiting("a") >= 19);
+}
+
+TEST_CASE_FIXTURE(Balancing, "growth: a pool without a worker boots ahead of many that grow") {
+    cores = 1;
+    std::vector<config::Pool> pools;
+    for (int i = 0; i < 20; ++i)
+        pools.push_back(pool_of("busy" + std::to_string(i), 1, 10, "busy" + std::to_string(i)));
+    pools.push_back(pool_of("rare", 0, 1, "rare"));
+    start(pools);
+    run(20);
+    CHECK(wait_in("rare") < 3 * boot_time);
+    run(120);
+    for (int i = 0; i < 20; ++i)
+        push("busy" + std::to_string(i), 10, 500);
+    run(2);
+    CHECK(wait_in("rare") < 3 * boot_time);
 }
 
 TEST_CASE_FIXTURE(Balancing, "growth: stops while memory is short, and says so once") {
