@@ -47,6 +47,7 @@ Client::Handlers Broker::handlers() {
             .read = [this](const auto& key, const auto& reading) { depth_read(key, reading); },
             .refused = [this](const auto& key, const auto& why) { depth_refused(key, why); },
             .found = [this](const auto& key) { key_found(key); },
+            .reservation_answered = [this] { reservation_answered(); },
             .reservation_refused = [this](const auto& why) { reservation_refused(why); },
             .renewals_lost = [this] { repeat_renewals(); }};
 }
@@ -156,8 +157,8 @@ void Broker::repeat_renewals() {
 
 void Broker::connected() {
     // Where there are queues to read, only a reading shows that the broker works. A replica, or a server that
-    // is still loading, accepts connections too. During a stop a probe reads nothing.
-    if (watchers_.empty() || host_->stopping)
+    // is still loading, accepts connections too.
+    if (watchers_.empty())
         recover_if_down();
     repeat_renewals();
 }
@@ -254,6 +255,12 @@ void Broker::depth_refused(const std::string& key, const std::string& why) {
         policy::depth_lost(ref.pool);
         ticker_.tick_now();
     });
+}
+
+void Broker::reservation_answered() {
+    // No reading will come to show that the broker works: a probe takes none during a stop.
+    if (watchers_.empty() || host_->stopping)
+        recover_if_down();
 }
 
 void Broker::reservation_refused(const std::string& why) {

@@ -63,6 +63,7 @@ private:
     std::vector<std::string> blocked_classes(const std::string& key);
     void depth_read(const std::string& key, const policy::DepthReading& reading);
     void depth_refused(const std::string& key, const std::string& why);
+    void reservation_answered();
     void reservation_refused(const std::string& why);
 
     void key_found(const std::string& key);

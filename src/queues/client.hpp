@@ -43,6 +43,8 @@ public:
         std::function<void(const std::string& key, const std::string& why)> refused;
         /// The key may be a queue's, and may match a pattern.
         std::function<void(const std::string& key)> found;
+        /// The broker has answered a renewal or a hand-back. Only a probe tells this.
+        std::function<void()> reservation_answered;
         /// A renewal or a hand-back is refused, though depth may be readable.
         std::function<void(const std::string& why)> reservation_refused;
         /// Renewals are to be repeated now, though the broker has not answered yet.

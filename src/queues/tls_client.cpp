@@ -49,6 +49,7 @@ Client::Handlers TlsClient::probe_handlers() {
             .read = with_key(handlers_.read),
             .refused = with_key(handlers_.refused),
             .found = with_key(handlers_.found),
+            .reservation_answered = handlers_.reservation_answered,
             .reservation_refused = handlers_.reservation_refused};
 }
 

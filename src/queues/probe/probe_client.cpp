@@ -108,20 +108,6 @@ void ProbeClient::drop_obsolete_changes() {
         changes_size_ += change.request.size();
 }
 
-bool ProbeClient::reads_depth() const {
-    return !had_jobs_.empty() && !host_.stopping;
-}
-
-void ProbeClient::report_up() {
-    is_down_ = false;
-    handlers_.up();
-}
-
-void ProbeClient::report_down(const std::string& why) {
-    is_down_ = true;
-    handlers_.down(why);
-}
-
 void ProbeClient::advance() {
     if (question_ != Question::none)
         return;
@@ -133,21 +119,22 @@ void ProbeClient::advance() {
         events_.add(Level::warning, {plan_.app}, "the probe has leaked memory, and is replaced");
         process_.reset();
     }
+    const bool reads_depth = !had_jobs_.empty() && !host_.stopping;
     if (process_)
-        return ask_what_is_due(now);
-    if (!reads_depth() && changes_.empty() && !must_start_)
+        return ask_what_is_due(reads_depth, now);
+    if (!reads_depth && changes_.empty() && !must_start_)
         return;
     if (now < start_due_)
         return next_.start(start_due_ - now);
     start();
 }
 
-void ProbeClient::ask_what_is_due(Seconds now) {
+void ProbeClient::ask_what_is_due(bool reads_depth, Seconds now) {
     const Seconds never = now + 1e3;
     const auto change = std::ranges::min_element(changes_, {}, &ReservationChange::due);
     const Seconds change_at = change == changes_.end() ? never : change->due;
-    const Seconds read_at = reads_depth() ? std::max(read_due_, read_allowed_) : never;
-    const Seconds find_at = reads_depth() && !patterns_.empty() ? find_due_ : never;
+    const Seconds read_at = reads_depth ? std::max(read_due_, read_allowed_) : never;
+    const Seconds find_at = reads_depth && !patterns_.empty() ? find_due_ : never;
     if (change_at <= now) {
         std::iter_swap(change, changes_.begin());
         ask(Question::reservation, changes_.front().request);
@@ -240,7 +227,7 @@ bool ProbeClient::handle(const bridge::RequestDone& message) {
         return true;
     case Question::setup:
         must_start_ = false;
-        report_up();
+        handlers_.up();
         return true;
     case Question::light:
         return true;
@@ -251,10 +238,8 @@ bool ProbeClient::handle(const bridge::RequestDone& message) {
         search_step_done(message.yes, took);
         break;
     case Question::reservation:
+        handlers_.reservation_answered();
         change_done(message.yes);
-        // No reading will show that the broker works again.
-        if (is_down_ && !reads_depth())
-            report_up();
         break;
     }
     // Only an answer from the broker counts. A probe may boot and then fail every time.
@@ -304,7 +289,7 @@ bool ProbeClient::handle(const bridge::RequestFailed& message) {
     case Question::read:
         read_allowed_ = os::now() + retry_delay;
         read_error_ = message.error;
-        report_down(read_error_);
+        handlers_.down(read_error_);
         break;
     }
     return true;
@@ -372,7 +357,7 @@ void ProbeClient::overdue() {
         deadline_.start(answer_is_lost * std::min(1 + failures_, 6) - answer_is_late);
     else if (plan_.boot_timeout > 0)
         deadline_.start(std::max(0.0, plan_.boot_timeout - waited));
-    report_down("the probe " + what);
+    handlers_.down("the probe " + what);
 }
 
 void ProbeClient::return_to_app() {
@@ -407,7 +392,7 @@ void ProbeClient::lost(const std::string& how) {
     // After an error, a probe exits if that is its only way to connect anew. The error then says more.
     const auto why = read_error_.empty() ? "the probe " + how : read_error_;
     read_error_.clear();
-    report_down(why);
+    handlers_.down(why);
 }
 
 } // namespace drover::queues

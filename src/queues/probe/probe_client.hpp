@@ -51,11 +51,8 @@ private:
 
     void enqueue(ReservationChange change);
     void drop_obsolete_changes();
-    [[nodiscard]] bool reads_depth() const;
-    void report_up();
-    void report_down(const std::string& why);
     void advance();
-    void ask_what_is_due(Seconds now);
+    void ask_what_is_due(bool reads_depth, Seconds now);
     void start();
     void ask(Question question, const std::string& request);
     void ask_depth();
@@ -93,7 +90,6 @@ private:
     bool has_read_ = false;                           ///< Whether this process has given a reading.
     bool must_replace_ = false;
     bool must_start_ = false;
-    bool is_down_ = false; ///< Whether `down` was reported after the last `up`.
 
     std::map<std::string, bool> had_jobs_; ///< For each watched queue, at its last reading.
     std::vector<std::string> patterns_;

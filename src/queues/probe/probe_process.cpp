@@ -59,7 +59,8 @@ void ProbeProcess::ended(const std::string& how) {
     child_->drain_output();
     const auto words = lines_.take_boot_text();
     const auto on_end = on_end_; // the call may destroy this object
-    on_end(words.empty() ? how : how + ": " + words);
+    const auto fate = how.starts_with("killed") ? "was " + how : how;
+    on_end(words.empty() ? fate : fate + ": " + words);
 }
 
 bool ProbeProcess::has_leaked() {
