@@ -80,12 +80,20 @@ TEST_CASE_FIXTURE(SteeredSite, "in a browser, Pause reaches its pool while rows 
         configure(pool_keys(left));
         must({"reload"});
         AWAIT_ON(browser, browser.rows("pools").size() == left.size());
+        // What follows the last row depends on the page's height, so something that is no button is put
+        // there.
+        if (gone == "beta")
+            browser.ask(
+                "evaluate",
+                "window.cover = document.createElement('div'); document.documentElement.append(cover); "
+                "cover.style.cssText = 'position: fixed; inset: 0; z-index: 99'");
         browser.ask("click");
         AWAIT_ON(browser, browser.shows("nothing was done", ".toasts"));
         browser.ask("evaluate",
                     "document.querySelectorAll('.toasts button').forEach((close) => close.click())");
         AWAIT_ON(browser, !browser.shows("nothing was done", ".toasts"));
     }
+    browser.ask("evaluate", "cover.remove()");
 
     browser.ask("point", "Overview", "");
     browser.ask("tabTo", "Pause", "video");
