@@ -17,8 +17,6 @@ namespace {
 
 /// A boot that takes longer is waiting for something other than a core.
 constexpr Seconds boot_on_core = 1;
-/// A pool boots out of turn no more often than this.
-constexpr Seconds between_boots_out_of_turn = 10;
 constexpr Seconds shortest_stall = 0.5;
 
 void forget_removed(Host& host) {
@@ -99,11 +97,10 @@ int cores_used_by_boots(const Host& host, Seconds now) {
     return used;
 }
 
-/// Pools take turns. One without any worker goes first, so that bursts in others do not hold up its only job.
-/// It may not do so each time, since a pool with `max_jobs: 1` would then take every boot.
-Seconds rank_for_boot(const Pool& pool, Seconds now) {
-    const bool goes_first = pool.workers.empty() && now - pool.last_boot_at >= between_boots_out_of_turn;
-    return pool.last_boot_at + (goes_first ? 2 * long_ago : 0);
+/// A pool without any worker goes first, so that bursts in others do not hold up its only job. Such boots
+/// never follow each other, so the other pools cannot starve.
+bool boots_out_of_turn(const Host& host, const Pool& pool) {
+    return pool.workers.empty() && pool.boot_failures == 0 && !host.has_booted_out_of_turn;
 }
 
 void start_workers(Host& host, std::vector<PoolPlan>& plans, int cores, Seconds now) {
@@ -118,18 +115,24 @@ void start_workers(Host& host, std::vector<PoolPlan>& plans, int cores, Seconds 
             --free_cores;
         }
     }
+    // Pools take turns, or one that replaces each worker at once would take every boot.
     std::vector<Claim> claims;
     for (const PoolPlan& plan : plans) {
         const int wanted = std::max(0, boots_wanted(host, plan, now));
-        claims.push_back({.max = wanted, .demand = wanted, .rank = rank_for_boot(plan.pool, now)});
+        const Seconds head_start = boots_out_of_turn(host, plan.pool) ? 2 * long_ago : 0;
+        claims.push_back({.max = wanted, .demand = wanted, .rank = plan.pool.last_boot_at + head_start});
     }
     const auto boots = share(claims, free_cores);
+    std::optional<bool> is_out_of_turn;
     for (std::size_t i = 0; i < plans.size(); ++i) {
+        if (boots[i] == 0)
+            continue;
+        is_out_of_turn = is_out_of_turn.value_or(false) || boots_out_of_turn(host, plans[i].pool);
+        plans[i].pool.last_boot_at = now;
         for (int n = 0; n < boots[i]; ++n)
             start(plans[i], plans[i].app.current);
-        if (boots[i] > 0)
-            plans[i].pool.last_boot_at = now;
     }
+    host.has_booted_out_of_turn = is_out_of_turn.value_or(host.has_booted_out_of_turn);
 }
 
 /// Whether nothing is under way in this pool.

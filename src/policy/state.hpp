@@ -340,6 +340,7 @@ struct Host {
     bool stopping = false;
     bool stopping_now = false;
     WorkerId last_worker = 0;
+    bool has_booted_out_of_turn = false; ///< Whether the last boot was such a one.
     /// The last time that the master did not run, as when it was stopped or its host was frozen.
     Seconds stalled_from = long_ago;
     Seconds stalled_until = long_ago;

@@ -279,6 +279,7 @@ TEST_CASE_FIXTURE(Balancing, "growth: a pool that replaces workers without end g
 TEST_CASE_FIXTURE(Balancing, "growth: a pool without a worker boots ahead of many that grow") {
     cores = 1;
     std::vector<config::Pool> pools;
+    pools.reserve(21);
     for (int i = 0; i < 20; ++i)
         pools.push_back(pool_of("busy" + std::to_string(i), 1, 10, "busy" + std::to_string(i)));
     pools.push_back(pool_of("rare", 0, 1, "rare"));
@@ -290,6 +291,26 @@ TEST_CASE_FIXTURE(Balancing, "growth: a pool without a worker boots ahead of man
         push("busy" + std::to_string(i), 10, 500);
     run(2);
     CHECK(wait_in("rare") < 3 * boot_time);
+}
+
+TEST_CASE_FIXTURE(Balancing, "growth: many pools that cannot boot leave boots for one that can") {
+    cores = 1;
+    boot_time = 0.8;
+    std::vector<config::Pool> failing;
+    failing.reserve(20);
+    for (int i = 0; i < 20; ++i)
+        failing.push_back(pool_of("other" + std::to_string(i), 1, 1, "other" + std::to_string(i)));
+    auto healthy = pool_of("a", 1, 4);
+    healthy.work.timeout = 0;
+    auto config = host_of({healthy});
+    config.apps.push_back(host_of(failing).apps[0]);
+    config.apps[1].name = "blog";
+    config.apps[1].launch.directory = "/blog";
+    broken.insert("/blog");
+    load(config);
+    run(120);
+    push("a", 4, 500);
+    CHECK(run_until([&] { return running("a") == 4; }, 3 * 21 * 1.2 * boot_time));
 }
 
 TEST_CASE_FIXTURE(Balancing, "growth: stops while memory is short, and says so once") {
