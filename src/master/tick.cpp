@@ -1,6 +1,7 @@
 // One turn of the master: gather news, let the policy plan, carry out its orders, and answer who waits.
 
 #include <algorithm>
+#include <limits>
 
 #include "master/master.hpp"
 #include "policy/deploy/symlink.hpp"
@@ -102,8 +103,10 @@ void Master::finish_stopping(Seconds now) {
     const Seconds drained_at = drained_at_.value_or(now);
     drained_at_ = drained_at;
     const bool has_left_fleets = fleets_.leave();
+    // However long its broker has been down: a probe that reads no depth may not have noticed its return.
+    const Seconds any_outage = std::numeric_limits<Seconds>::infinity();
     const bool is_handing_back =
-        brokers_.is_handing_back(now, stop_patience) || workers_.is_handing_back(now, stop_patience);
+        brokers_.is_handing_back(now, any_outage) || workers_.is_handing_back(now, any_outage);
     const bool is_sending = !has_left_fleets || is_handing_back || alerts_.is_sending();
     if (is_sending && now - drained_at < stop_patience)
         return ticker_.tick_within(tick_while_stopping);

@@ -146,22 +146,33 @@ TEST_CASE_FIXTURE(Site, "the light probe gives way to the app for a hold, and wh
 }
 
 TEST_CASE_FIXTURE(Site, "a probe that recovers during a stop hands back the job that the stop kills") {
-    dotenv.insert({{"QUEUE_CONNECTION", "database"}, {"RETRY_AFTER", "4"}});
+    bool is_renewed = true;
+    int signal = SIGKILL;
+    SUBCASE("from its death") {}
+    SUBCASE("from its death, long before the job's first renewal") {
+        is_renewed = false;
+    }
+    SUBCASE("from a late answer") {
+        signal = SIGSTOP;
+    }
+    dotenv.insert({{"QUEUE_CONNECTION", "database"}, {"RETRY_AFTER", is_renewed ? "4" : "3600"}});
     start("main: {workers: 1, tries: 2}");
     AWAIT(has_light_probe());
     hold("job");
     master->signal(SIGTERM);
     AWAIT(logged("stopping"));
     const int probe = probe_of(*this);
-    SUBCASE("from its death") {
-        kill(probe, SIGKILL);
-    }
-    SUBCASE("from a late answer") {
-        kill(probe, SIGSTOP);
-        AWAIT(logged("has not answered"));
+    kill(probe, signal);
+    AWAIT(logged("cannot use"));
+    if (signal == SIGSTOP)
         kill(probe, SIGCONT);
+    if (is_renewed) {
+        AWAIT(logged("answers again"));
+    } else {
+        await_age("job", 5);
+        AWAIT(processes("drover: probe").size() == 1);
+        CHECK_FALSE(logged("answers again"));
     }
-    AWAIT(logged("answers again"));
     must({"stop", "--now"});
     AWAIT(logged("handed back"));
 }
