@@ -97,8 +97,8 @@ int cores_used_by_boots(const Host& host, Seconds now) {
     return used;
 }
 
-/// A pool without any worker goes first, so that bursts in others do not hold up its only job. Such boots
-/// never follow each other, so the other pools cannot starve.
+/// A pool without any worker goes first, so that bursts in others do not hold up its only job. That holds
+/// only in every other round of boots, so the other pools cannot starve.
 bool boots_out_of_turn(const Host& host, const Pool& pool) {
     return pool.workers.empty() && pool.boot_failures == 0 && !host.has_booted_out_of_turn;
 }

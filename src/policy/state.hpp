@@ -340,7 +340,8 @@ struct Host {
     bool stopping = false;
     bool stopping_now = false;
     WorkerId last_worker = 0;
-    bool has_booted_out_of_turn = false; ///< Whether the last boot was such a one.
+    /// Whether a pool without a worker went first in the last round of boots.
+    bool has_booted_out_of_turn = false;
     /// The last time that the master did not run, as when it was stopped or its host was frozen.
     Seconds stalled_from = long_ago;
     Seconds stalled_until = long_ago;

@@ -80,8 +80,7 @@ TEST_CASE_FIXTURE(SteeredSite, "in a browser, Pause reaches its pool while rows 
         configure(pool_keys(left));
         must({"reload"});
         AWAIT_ON(browser, browser.rows("pools").size() == left.size());
-        // What follows the last row depends on the page's height, so something that is no button is put
-        // there.
+        // What comes to lie there depends on the layout, so this case covers the page with a plain element.
         if (gone == "beta")
             browser.ask(
                 "evaluate",

@@ -293,6 +293,21 @@ TEST_CASE_FIXTURE(Balancing, "growth: a pool without a worker boots ahead of man
     CHECK(wait_in("rare") < 3 * boot_time);
 }
 
+TEST_CASE_FIXTURE(Balancing, "growth: many pools that wake at once leave boots for one that has a worker") {
+    cores = 1;
+    std::vector<config::Pool> pools{pool_of("a", 1, 2)};
+    pools.reserve(21);
+    for (int i = 0; i < 20; ++i)
+        pools.push_back(pool_of("rare" + std::to_string(i), 0, 1, "rare" + std::to_string(i)));
+    start(pools);
+    run(60);
+    REQUIRE(workers().size() == 1);
+    for (int i = 0; i < 20; ++i)
+        push("rare" + std::to_string(i), 1, 500);
+    push("a", 2, 500);
+    CHECK(run_until([&] { return running("a") == 2; }, 10 * boot_time));
+}
+
 TEST_CASE_FIXTURE(Balancing, "growth: many pools that cannot boot leave boots for one that can") {
     cores = 1;
     boot_time = 0.8;
