@@ -63,7 +63,7 @@ void TlsClient::open_probe() {
         Level::warning, {},
         fmt::format("the master cannot use TLS for {}, so a probe polls it: {}", label_, own_.tls_error()));
     probe_ = open_probe_(probe_handlers());
-    // An old release's broker watches no queue. It would count as down, and a stop would not wait for its
+    // An old release's broker watches no queue. It would count as down, and an upgrade would not wait for its
     // hand-backs.
     probe_->start_soon();
     watch_with_probe();

@@ -169,7 +169,9 @@ TEST_CASE_FIXTURE(Site, "a probe that recovers during a stop hands back the job 
     if (is_renewed) {
         AWAIT(logged("answers again"));
     } else {
-        await_age("job", 5);
+        // Longer than a stop waits for a broker.
+        const double down_since = os::now();
+        AWAIT(os::now() - down_since > 3.5);
         AWAIT(processes("drover: probe").size() == 1);
         CHECK_FALSE(logged("answers again"));
     }
