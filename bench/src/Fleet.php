@@ -32,6 +32,8 @@ final class Fleet
             [$scripts, $all] = array_map($rate, $count(), $before);
             printf("| %d | %.0f | %.0f | %.1f | %.1f |\n", $hosts, $scripts, $all, $all / $hosts, $cpu);
         }
+        // They must end before the site removes its directory, or they would write there again.
+        unset($masters);
     }
 
     private static function start(Site $site, int $number): Process

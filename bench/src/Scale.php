@@ -30,18 +30,19 @@ final class Scale
         ];
         $config = ['socket' => 'drover.sock', 'state_directory' => '.', 'apps' => ['shop' => $app]];
         file_put_contents("$site->root/drover.yaml", json_encode($config));
-        $master = $site->manager = $site->start(Contender::drover(), 'run');
+        $site->manager = $site->start(Contender::drover(), 'run');
+        $master = $site->manager->pid;
         $status = static fn (): string => (string) shell_exec(
             sprintf('%s --socket %s/drover.sock status 2>&1', escapeshellarg(Contender::drover()), $site->root),
         );
         $site->await(static fn (): bool => substr_count($status(), ' idle ') === $workers, 1);
-        $cpu = Process::cpu([$master->pid], 6);
+        $cpu = Process::cpu([$master], 6);
         for ($times = [], $i = 0; $i < 9; $i++) {
             $began = hrtime(true);
             $status();
             $times[] = (hrtime(true) - $began) / 1e6;
         }
 
-        return [$cpu, Process::megabytes([$master->pid]), Report::median($times)];
+        return [$cpu, Process::megabytes([$master]), Report::median($times)];
     }
 }

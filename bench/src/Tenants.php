@@ -34,14 +34,15 @@ final class Tenants
         $config = ['socket' => 'drover.sock', 'state_directory' => '.', 'apps' => ['shop' => $app]];
         file_put_contents("$site->root/drover.yaml", json_encode($config));
         $began = hrtime(true) / 1e9;
-        $master = $site->manager = $site->start(Contender::drover(), 'run');
+        $site->manager = $site->start(Contender::drover(), 'run');
+        $master = $site->manager->pid;
         $found = $site->entries('start', 'old', 20)[19]['at'] - $began;
         sleep(self::SPAN);
-        $cpu = [Process::cpu([$master->pid], self::SPAN), Process::cpu([$server], self::SPAN)];
+        $cpu = [Process::cpu([$master], self::SPAN), Process::cpu([$server], self::SPAN)];
         for ($i = 0; $i < 9; $i++) {
             $site->dispatch(['id' => "new-$i", 'queue' => "tenant-new-$i", 'every' => 0.5]);
         }
 
-        return [$found, Report::median($site->waits('new', 9)), ...$cpu, Process::megabytes([$master->pid])];
+        return [$found, Report::median($site->waits('new', 9)), ...$cpu, Process::megabytes([$master])];
     }
 }
