@@ -13,13 +13,14 @@ final class Fleet
     {
         echo "\n| Hosts | Scripts a second | Commands a second | For each host | Redis's CPU, ms/s |";
         echo "\n|---|---|---|---|---|\n";
+        // PHP frees variables in this order, so the masters end before the site removes their directory.
+        $masters = [];
         $site = new Site();
         $redis = $site->redis();
         $count = static fn (): array => [
             (int) substr(((array) $redis->info('commandstats'))['cmdstat_eval'], strlen('calls=')),
             (int) ((array) $redis->info('stats'))['total_commands_processed'],
         ];
-        $masters = [];
         foreach ([10, 50, 200] as $hosts) {
             while (count($masters) < $hosts) {
                 $masters[] = self::start($site, count($masters));
@@ -32,8 +33,6 @@ final class Fleet
             [$scripts, $all] = array_map($rate, $count(), $before);
             printf("| %d | %.0f | %.0f | %.1f | %.1f |\n", $hosts, $scripts, $all, $all / $hosts, $cpu);
         }
-        // They must end before the site removes its directory, or they would write there again.
-        unset($masters);
     }
 
     private static function start(Site $site, int $number): Process
